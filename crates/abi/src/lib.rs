@@ -1,0 +1,1 @@
+//! Layouts and helpers that compiled code, the collector and the runtime share.

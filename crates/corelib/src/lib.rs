@@ -1,0 +1,1 @@
+//! What the .NET class library calls in its runtime.

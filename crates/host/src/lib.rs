@@ -1,0 +1,1 @@
+//! Finds .NET and reads an application's configuration.

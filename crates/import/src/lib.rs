@@ -1,0 +1,1 @@
+//! Translates IL to IR, inlining as it goes.

@@ -1,0 +1,1 @@
+//! Claret's SSA intermediate representation.

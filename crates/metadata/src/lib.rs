@@ -1,0 +1,1 @@
+//! Reads PE files, ECMA-335 tables, signatures and IL.

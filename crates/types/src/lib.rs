@@ -1,0 +1,1 @@
+//! Binds assemblies, and loads and lays out types.

@@ -1,0 +1,1 @@
+//! Threads, objects, statics, dispatch and exceptions.
