@@ -1,1 +1,15 @@
 //! Layouts and helpers that compiled code, the collector and the runtime share.
+//!
+//! Everything here is plain data. Offsets baked into machine code come from these definitions.
+#![forbid(unsafe_code)]
+
+mod convention;
+mod helper;
+mod method_table;
+pub mod object;
+mod thread;
+
+pub use convention::*;
+pub use helper::Helper;
+pub use method_table::*;
+pub use thread::*;

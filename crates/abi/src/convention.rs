@@ -1,0 +1,65 @@
+//! Machine-level value types.
+
+/// What a register holds. References, byrefs and native integers are `I64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ty {
+    I32,
+    I64,
+    F32,
+    F64,
+    V128,
+}
+
+/// What a piece of memory holds. Small integers widen to `I32` when loaded and truncate when stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Mem {
+    I8,
+    U8,
+    I16,
+    U16,
+    I32,
+    I64,
+    F32,
+    F64,
+    V128,
+    /// An object reference: storing one to the heap needs a write barrier.
+    Ref,
+}
+
+impl Ty {
+    pub const fn is_integer(self) -> bool {
+        matches!(self, Ty::I32 | Ty::I64)
+    }
+
+    pub const fn mem(self) -> Mem {
+        match self {
+            Ty::I32 => Mem::I32,
+            Ty::I64 => Mem::I64,
+            Ty::F32 => Mem::F32,
+            Ty::F64 => Mem::F64,
+            Ty::V128 => Mem::V128,
+        }
+    }
+}
+
+impl Mem {
+    pub const fn size(self) -> u32 {
+        match self {
+            Mem::I8 | Mem::U8 => 1,
+            Mem::I16 | Mem::U16 => 2,
+            Mem::I32 | Mem::F32 => 4,
+            Mem::I64 | Mem::F64 | Mem::Ref => 8,
+            Mem::V128 => 16,
+        }
+    }
+
+    pub const fn ty(self) -> Ty {
+        match self {
+            Mem::I8 | Mem::U8 | Mem::I16 | Mem::U16 | Mem::I32 => Ty::I32,
+            Mem::I64 | Mem::Ref => Ty::I64,
+            Mem::F32 => Ty::F32,
+            Mem::F64 => Ty::F64,
+            Mem::V128 => Ty::V128,
+        }
+    }
+}

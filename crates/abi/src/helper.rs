@@ -1,0 +1,92 @@
+//! The runtime's routines that compiled code calls.
+
+use crate::Ty;
+
+macro_rules! helpers {
+    ($($(#[$doc:meta])* $name:ident($($param:ident),*) $(-> $result:ident)?;)*) => {
+        /// All but [`Helper::Poll`] follow the managed calling convention. Types are passed as type handles.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Helper {
+            $($(#[$doc])* $name,)*
+        }
+
+        impl Helper {
+            pub const ALL: &[Helper] = &[$(Helper::$name),*];
+
+            pub const fn params(self) -> &'static [Ty] {
+                match self {
+                    $(Helper::$name => &[$(Ty::$param),*],)*
+                }
+            }
+
+            pub const fn results(self) -> &'static [Ty] {
+                match self {
+                    $(Helper::$name => &[$(Ty::$result)?],)*
+                }
+            }
+        }
+    };
+}
+
+helpers! {
+    /// Stops for a collection or reports a stack overflow. Preserves every register and never throws.
+    Poll();
+    /// (type): a zeroed instance, registered for finalization if its type has a finalizer.
+    NewObject(I64) -> I64;
+    /// (array type, length). Throws if the length is negative or too large.
+    NewVector(I64, I64) -> I64;
+    /// (array type, address of `i32` arguments, their count)
+    NewArray(I64, I64, I32) -> I64;
+    /// (object, type): the object or null. The object may be null.
+    IsInstance(I64, I64) -> I64;
+    /// (object, type): the object. The object may be null.
+    Cast(I64, I64) -> I64;
+    /// (object, type): throws unless the object is a box that can be read as the type.
+    CheckUnbox(I64, I64);
+    /// (destination, object, nullable type)
+    UnboxNullable(I64, I64, I64);
+    /// (array, value): throws unless the value, which may be null, can be stored in the array.
+    CheckArrayStore(I64, I64);
+    /// (type): runs its initializer unless that is done or running on this thread.
+    InitializeType(I64);
+    /// (type): the address of this thread's statics of the type.
+    ThreadStatics(I64) -> I64;
+    /// (type): its `RuntimeType`.
+    RuntimeType(I64) -> I64;
+    /// (method): the object that a `RuntimeMethodHandle` wraps.
+    MethodHandle(I64) -> I64;
+    /// (field): the object that a `RuntimeFieldHandle` wraps.
+    FieldHandle(I64) -> I64;
+    /// (object, method): the entry address of the object's override.
+    VirtualEntry(I64, I64) -> I64;
+    /// (delegate, target, entry address)
+    BindDelegate(I64, I64, I64);
+    /// (size): zeroed memory on the side stack.
+    StackAllocate(I64) -> I64;
+    /// (destination, source, size). The two may overlap.
+    MoveBytes(I64, I64, I64);
+    /// (destination, source, size): moves whole words and marks the destination's cards.
+    MoveWithBarrier(I64, I64, I64);
+    /// (destination, byte, size)
+    FillBytes(I64, I32, I64);
+    RemF32(F32, F32) -> F32;
+    RemF64(F64, F64) -> F64;
+    /// (transition record): from here to `LeaveNative` collections do not wait for this thread.
+    EnterNative(I64);
+    /// (transition record)
+    LeaveNative(I64);
+    /// (exception), which may be null.
+    Throw(I64);
+    /// (exception): throws it again, keeping its stack trace.
+    Rethrow(I64);
+    /// (exception, token): continues the second pass after a frame's `finally` and `fault` blocks.
+    Resume(I64, I64);
+    /// (failure): throws for a token that could not be resolved when its method was compiled.
+    ThrowFailure(I64);
+    ThrowNullReference();
+    ThrowIndexOutOfRange();
+    ThrowOverflow();
+    ThrowDivideByZero();
+    ThrowArithmetic();
+    ThrowArrayTypeMismatch();
+}

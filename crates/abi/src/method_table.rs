@@ -1,0 +1,89 @@
+//! The structure that the first word of every object points to.
+
+use std::mem::{offset_of, size_of};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+
+/// Bits of [`MethodTable::flags`], as CoreLib reads them.
+pub mod flags {
+    /// The low 16 bits are then the size of an element, and the `LOW_` flags do not apply.
+    pub const HAS_COMPONENT_SIZE: u32 = 0x8000_0000;
+    pub const CONTAINS_GENERIC_VARIABLES: u32 = 0x2000_0000;
+    pub const CONTAINS_REFERENCES: u32 = 0x0100_0000;
+    pub const HAS_FINALIZER: u32 = 0x0010_0000;
+
+    pub const CATEGORY_VALUE_TYPE: u32 = 0x4_0000;
+    pub const CATEGORY_NULLABLE: u32 = 0x5_0000;
+    pub const CATEGORY_ENUM: u32 = 0x6_0000;
+    pub const CATEGORY_PRIMITIVE: u32 = 0x7_0000;
+    pub const CATEGORY_ARRAY: u32 = 0x8_0000;
+    pub const CATEGORY_VECTOR: u32 = 0xA_0000;
+    pub const CATEGORY_INTERFACE: u32 = 0xC_0000;
+
+    pub const LOW_BYREF_LIKE: u32 = 0x1000;
+    pub const LOW_HAS_DEFAULT_CONSTRUCTOR: u32 = 0x200;
+    pub const LOW_GENERIC_INSTANCE: u32 = 0x10;
+    pub const LOW_GENERIC_DEFINITION: u32 = 0x30;
+}
+
+/// CoreLib reads `flags`, `base_size`, `parent`, `auxiliary`, `element` and `nullable` at these offsets.
+/// The virtual method slots, one code address each, follow the structure in memory.
+#[repr(C)]
+#[derive(Debug, Default)]
+pub struct MethodTable {
+    pub flags: u32,
+    /// The size of an instance with no elements, header included.
+    pub base_size: u32,
+    /// The number of ancestors.
+    pub depth: u32,
+    pub reserved: u32,
+    pub parent: usize,
+    /// The type system's description of this type.
+    pub ty: usize,
+    /// The address of an [`Auxiliary`].
+    pub auxiliary: usize,
+    /// The address of a hash table from interface methods to code and from types to cast results.
+    pub dispatch: AtomicUsize,
+    /// An array's element type handle. For `Nullable<T>`, the address of the address of `T`'s.
+    pub element: usize,
+    /// The offset and size of a `Nullable<T>`'s value.
+    pub nullable: [u32; 2],
+    /// Where the references are, ascending: offsets from the object's address or, with
+    /// [`flags::HAS_COMPONENT_SIZE`], from the start of each element. Elements begin at `base_size - 8`.
+    pub references: &'static [u32],
+}
+
+impl MethodTable {
+    pub const DISPATCH_OFFSET: u32 = offset_of!(Self, dispatch) as u32;
+    pub const ELEMENT_OFFSET: u32 = offset_of!(Self, element) as u32;
+    pub const AUXILIARY_OFFSET: u32 = offset_of!(Self, auxiliary) as u32;
+
+    pub const fn slot_offset(slot: u32) -> u32 {
+        size_of::<Self>() as u32 + 8 * slot
+    }
+
+    /// The size of an array's element or a string's character, else 0.
+    pub const fn component_size(&self) -> u32 {
+        if self.flags & flags::HAS_COMPONENT_SIZE != 0 { self.flags & 0xFFFF } else { 0 }
+    }
+}
+
+/// The mutable part of a method table, which CoreLib reads too.
+#[repr(C)]
+#[derive(Debug, Default)]
+pub struct Auxiliary {
+    pub flags: AtomicU32,
+    pub reserved: usize,
+    /// The `RuntimeType`, or 0 before it is first asked for.
+    pub runtime_type: AtomicUsize,
+}
+
+impl Auxiliary {
+    pub const INITIALIZED: u32 = 1;
+    pub const RUNTIME_TYPE_OFFSET: u32 = offset_of!(Self, runtime_type) as u32;
+}
+
+const _: () = {
+    assert!(offset_of!(MethodTable, parent) == 16 && offset_of!(MethodTable, auxiliary) == 32);
+    assert!(offset_of!(MethodTable, element) == 48 && offset_of!(MethodTable, nullable) == 56);
+    assert!(offset_of!(Auxiliary, runtime_type) == 16);
+};

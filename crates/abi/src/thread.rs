@@ -1,0 +1,54 @@
+//! The per-thread data that compiled code reaches through a reserved register.
+
+use std::cell::Cell;
+use std::mem::offset_of;
+use std::sync::atomic::AtomicUsize;
+
+/// Zeroed memory that one thread allocates from. The next object's header goes at `cursor`.
+#[repr(C)]
+#[derive(Debug, Default)]
+pub struct AllocationBuffer {
+    pub cursor: Cell<usize>,
+    pub limit: Cell<usize>,
+}
+
+/// What the write barrier needs. The card of `slot` is the byte at `cards + (slot >> CARD_SHIFT)`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Barrier {
+    pub cards: usize,
+    pub heap_start: usize,
+    pub heap_size: usize,
+}
+
+#[repr(C)]
+#[derive(Debug, Default)]
+pub struct ThreadContext {
+    pub buffer: AllocationBuffer,
+    /// Prologues and loops call [`crate::Helper::Poll`] when the stack pointer is below this.
+    /// Raising it to `usize::MAX` therefore asks the thread to stop.
+    pub stack_limit: AtomicUsize,
+    pub barrier: Barrier,
+    /// The frame pointer of the stub through which managed code last left for the runtime or native code.
+    pub exit_frame: Cell<usize>,
+    /// An array of addresses, indexed by a type's thread-static index; 0 where none is allocated yet.
+    pub thread_statics: Cell<usize>,
+    pub thread_statics_len: Cell<usize>,
+    /// `localloc` blocks of variable size come from a side stack. A method restores this as it returns.
+    pub side_stack_top: Cell<usize>,
+    pub managed_id: Cell<u32>,
+}
+
+impl ThreadContext {
+    pub const CURSOR: u32 = offset_of!(Self, buffer.cursor) as u32;
+    pub const LIMIT: u32 = offset_of!(Self, buffer.limit) as u32;
+    pub const STACK_LIMIT: u32 = offset_of!(Self, stack_limit) as u32;
+    pub const CARDS: u32 = offset_of!(Self, barrier.cards) as u32;
+    pub const HEAP_START: u32 = offset_of!(Self, barrier.heap_start) as u32;
+    pub const HEAP_SIZE: u32 = offset_of!(Self, barrier.heap_size) as u32;
+    pub const EXIT_FRAME: u32 = offset_of!(Self, exit_frame) as u32;
+    pub const THREAD_STATICS: u32 = offset_of!(Self, thread_statics) as u32;
+    pub const THREAD_STATICS_LEN: u32 = offset_of!(Self, thread_statics_len) as u32;
+    pub const SIDE_STACK_TOP: u32 = offset_of!(Self, side_stack_top) as u32;
+    pub const MANAGED_ID: u32 = offset_of!(Self, managed_id) as u32;
+}
