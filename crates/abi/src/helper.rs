@@ -51,8 +51,6 @@ helpers! {
     InitializeType(I64);
     /// (type): the address of this thread's statics of the type.
     ThreadStatics(I64) -> I64;
-    /// (type): its `RuntimeType`.
-    RuntimeType(I64) -> I64;
     /// (method): the object that a `RuntimeMethodHandle` wraps.
     MethodHandle(I64) -> I64;
     /// (field): the object that a `RuntimeFieldHandle` wraps.

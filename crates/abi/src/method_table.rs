@@ -33,13 +33,13 @@ pub struct MethodTable {
     pub flags: u32,
     /// The size of an instance with no elements, header included.
     pub base_size: u32,
-    /// The number of ancestors.
-    pub depth: u32,
+    /// The index into [`crate::ThreadContext::thread_statics`], or `u32::MAX` before one is assigned.
+    pub thread_static_index: AtomicU32,
     pub reserved: u32,
     pub parent: usize,
     /// The type system's description of this type.
     pub ty: usize,
-    /// The address of an [`Auxiliary`].
+    /// The address of the [`Auxiliary`], which lies just before this structure.
     pub auxiliary: usize,
     /// The address of a hash table from interface methods to code and from types to cast results.
     pub dispatch: AtomicUsize,
@@ -55,7 +55,9 @@ pub struct MethodTable {
 impl MethodTable {
     pub const DISPATCH_OFFSET: u32 = offset_of!(Self, dispatch) as u32;
     pub const ELEMENT_OFFSET: u32 = offset_of!(Self, element) as u32;
-    pub const AUXILIARY_OFFSET: u32 = offset_of!(Self, auxiliary) as u32;
+    pub const THREAD_STATIC_INDEX_OFFSET: u32 = offset_of!(Self, thread_static_index) as u32;
+    /// Of the `u32` that holds [`Auxiliary::INITIALIZED`].
+    pub const AUXILIARY_FLAGS_OFFSET: i32 = -(size_of::<Auxiliary>() as i32);
 
     pub const fn slot_offset(slot: u32) -> u32 {
         size_of::<Self>() as u32 + 8 * slot
@@ -79,7 +81,6 @@ pub struct Auxiliary {
 
 impl Auxiliary {
     pub const INITIALIZED: u32 = 1;
-    pub const RUNTIME_TYPE_OFFSET: u32 = offset_of!(Self, runtime_type) as u32;
 }
 
 const _: () = {

@@ -36,6 +36,11 @@ pub struct ThreadContext {
     pub thread_statics_len: Cell<usize>,
     /// `localloc` blocks of variable size come from a side stack. A method restores this as it returns.
     pub side_stack_top: Cell<usize>,
+    /// The exception that the unwinder hands to a landing pad.
+    pub exception: Cell<usize>,
+    /// Beside it: the number of the clause that catches it in that frame, or else a token for
+    /// [`crate::Helper::Resume`], which is larger than any clause number.
+    pub unwind_token: Cell<usize>,
     pub managed_id: Cell<u32>,
 }
 
@@ -50,5 +55,7 @@ impl ThreadContext {
     pub const THREAD_STATICS: u32 = offset_of!(Self, thread_statics) as u32;
     pub const THREAD_STATICS_LEN: u32 = offset_of!(Self, thread_statics_len) as u32;
     pub const SIDE_STACK_TOP: u32 = offset_of!(Self, side_stack_top) as u32;
+    pub const EXCEPTION: u32 = offset_of!(Self, exception) as u32;
+    pub const UNWIND_TOKEN: u32 = offset_of!(Self, unwind_token) as u32;
     pub const MANAGED_ID: u32 = offset_of!(Self, managed_id) as u32;
 }

@@ -1,0 +1,225 @@
+//! Functions, blocks and the edges between them.
+
+use std::ops::{Index, IndexMut};
+
+use smallvec::SmallVec;
+
+use crate::{Callee, Op, Ty};
+
+macro_rules! ids {
+    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            pub const fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    )*};
+}
+
+ids! {
+    /// An instruction or a block parameter, and the value that it defines, if any.
+    Value;
+    Block;
+    /// A piece of the frame.
+    Slot;
+    /// An address that is known when the code is installed: a method table, an entry, a literal.
+    /// It is never null, and two symbols never have the same address.
+    Symbol;
+    /// Where an instruction came from: its IL offset, inlined frames and enclosing clauses.
+    Site;
+    /// An index into [`Function::signatures`].
+    SignatureId;
+    /// An index into [`Function::vectors`].
+    VectorId;
+}
+
+pub type Values = SmallVec<[Value; 4]>;
+
+#[derive(Clone, Debug)]
+pub struct Inst {
+    pub op: Op,
+    pub args: Values,
+    /// `None` if it defines no value.
+    pub ty: Option<Ty>,
+    pub site: Site,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Edge {
+    pub target: Block,
+    pub args: Values,
+}
+
+impl From<Block> for Edge {
+    fn from(target: Block) -> Self {
+        Edge { target, args: Values::new() }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Terminator {
+    Jump(Edge),
+    /// To the first edge if the integer is not zero.
+    Branch(Value, [Edge; 2]),
+    /// By an unsigned `I32`. The last edge is taken for every index that has none of its own.
+    Switch(Value, Vec<Edge>),
+    /// Goes to the first edge's block, which has no other predecessor. An exception from any instruction
+    /// *of that one block* takes the second edge, which leads to an [`Op::Landing`].
+    ///
+    /// The handler thus sees values as they were before the block, and dominance needs no special case.
+    /// In return, no instruction that throws may follow one that writes memory within a protected block.
+    /// An exception from any other block leaves the function.
+    Protect([Edge; 2]),
+    Return(Values),
+    /// Replaces this frame. For [`Callee::Indirect`], the first argument is the address.
+    TailCall(Callee, SignatureId, Values),
+    /// Follows a call that never returns.
+    #[default]
+    Unreachable,
+}
+
+impl Terminator {
+    pub fn edges(&self) -> &[Edge] {
+        match self {
+            Terminator::Jump(edge) => std::slice::from_ref(edge),
+            Terminator::Branch(_, edges) | Terminator::Protect(edges) => edges,
+            Terminator::Switch(_, edges) => edges,
+            Terminator::Return(_) | Terminator::TailCall(..) | Terminator::Unreachable => &[],
+        }
+    }
+
+    pub fn edges_mut(&mut self) -> &mut [Edge] {
+        match self {
+            Terminator::Jump(edge) => std::slice::from_mut(edge),
+            Terminator::Branch(_, edges) | Terminator::Protect(edges) => edges,
+            Terminator::Switch(_, edges) => edges,
+            Terminator::Return(_) | Terminator::TailCall(..) | Terminator::Unreachable => &mut [],
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct BlockData {
+    /// Each is an [`Op::Param`].
+    pub params: Vec<Value>,
+    pub insts: Vec<Value>,
+    pub terminator: Terminator,
+    /// Expected to run rarely.
+    pub cold: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SlotData {
+    pub size: u32,
+    pub align: u32,
+    /// It stays in memory and every store to it happens, because the collector or a filter reads it.
+    pub observed: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Signature {
+    pub params: Vec<Ty>,
+    pub results: Vec<Ty>,
+}
+
+/// The entry block is [`Function::ENTRY`]. Its parameters are the function's, and no edge leads to it.
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub results: Vec<Ty>,
+    pub blocks: Vec<BlockData>,
+    pub insts: Vec<Inst>,
+    pub slots: Vec<SlotData>,
+    pub signatures: Vec<Signature>,
+    pub vectors: Vec<u128>,
+}
+
+impl Function {
+    pub const ENTRY: Block = Block(0);
+
+    pub fn new(signature: &Signature) -> Function {
+        let mut function = Function { results: signature.results.clone(), ..Function::default() };
+        let entry = function.add_block();
+        for &ty in &signature.params {
+            function.add_param(entry, ty);
+        }
+        function
+    }
+
+    pub fn add_block(&mut self) -> Block {
+        self.blocks.push(BlockData::default());
+        Block(self.blocks.len() as u32 - 1)
+    }
+
+    pub fn add_param(&mut self, block: Block, ty: Ty) -> Value {
+        let value = self.create(Inst { op: Op::Param, args: Values::new(), ty: Some(ty), site: Site::default() });
+        self[block].params.push(value);
+        value
+    }
+
+    /// An instruction that is in no block yet.
+    pub fn create(&mut self, inst: Inst) -> Value {
+        self.insts.push(inst);
+        Value(self.insts.len() as u32 - 1)
+    }
+
+    pub fn append(&mut self, block: Block, inst: Inst) -> Value {
+        let value = self.create(inst);
+        self[block].insts.push(value);
+        value
+    }
+
+    pub fn add_slot(&mut self, slot: SlotData) -> Slot {
+        self.slots.push(slot);
+        Slot(self.slots.len() as u32 - 1)
+    }
+
+    pub fn add_signature(&mut self, signature: Signature) -> SignatureId {
+        self.signatures.push(signature);
+        SignatureId(self.signatures.len() as u32 - 1)
+    }
+
+    /// Equal vectors get the same id.
+    pub fn add_vector(&mut self, bits: u128) -> VectorId {
+        let index = self.vectors.iter().position(|&known| known == bits).unwrap_or_else(|| {
+            self.vectors.push(bits);
+            self.vectors.len() - 1
+        });
+        VectorId(index as u32)
+    }
+
+    /// The type of a value that an instruction defines.
+    pub fn ty(&self, value: Value) -> Ty {
+        self[value].ty.expect("an operand defines a value")
+    }
+
+    /// The value of an integer constant.
+    pub fn integer(&self, value: Value) -> Option<i64> {
+        match self[value] {
+            Inst { op: Op::Const(bits), ty: Some(Ty::I32 | Ty::I64), .. } => Some(bits),
+            _ => None,
+        }
+    }
+}
+
+macro_rules! index {
+    ($($id:ty => $field:ident: $data:ty),*) => {$(
+        impl Index<$id> for Function {
+            type Output = $data;
+            fn index(&self, id: $id) -> &$data {
+                &self.$field[id.index()]
+            }
+        }
+
+        impl IndexMut<$id> for Function {
+            fn index_mut(&mut self, id: $id) -> &mut $data {
+                &mut self.$field[id.index()]
+            }
+        }
+    )*};
+}
+
+index!(Value => insts: Inst, Block => blocks: BlockData, Slot => slots: SlotData, SignatureId => signatures: Signature);

@@ -1,0 +1,245 @@
+//! The operations and their effects.
+
+use crate::{Helper, Mem, SignatureId, Slot, Symbol, VectorId};
+
+/// An operation's operands are given in brackets. Its result's type is in the instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Param,
+    /// An integer, sign-extended from its type, or a float's bits.
+    Const(i64),
+    VectorConst(VectorId),
+    Symbol(Symbol),
+    /// The address of the running thread's `ThreadContext`.
+    Thread,
+    SlotAddress(Slot),
+
+    /// [a]
+    Unary(Unary),
+    /// [a, b], of one type, except that a shift count is an `I32`, taken modulo the width.
+    Binary(Binary),
+    /// [a, b]: integer arithmetic that throws `OverflowException`.
+    Checked(Checked),
+    /// [a, b]: an `I32`, 0 or 1.
+    Compare(Cond),
+    /// [condition, if not zero, if zero]
+    Select,
+    /// [a, b, c]: `a * b + c`, rounded once.
+    MultiplyAdd,
+
+    /// [address]. It never faults unless the program is unsafe: a [`Op::NullCheck`] precedes it.
+    Load(Mem, i32, Access),
+    /// [address, value]
+    Store(Mem, i32, Barrier),
+    /// [destination, source], which are the same or do not overlap. Where the size is a multiple of 8, aligned
+    /// words are never torn. The barrier marks every card of the destination.
+    Copy(u32, Barrier),
+    /// [destination]
+    Zero(u32),
+    /// [address, value], or [address, value, expected] to compare and exchange: the old value. A full fence.
+    /// For `Mem::Ref` it includes a checked barrier.
+    Atomic(Atomic, Mem),
+    Fence,
+
+    /// [address]: throws `NullReferenceException` if it is below `NULL_GUARD_SIZE`.
+    NullCheck,
+    /// [index, length], of one type: throws `IndexOutOfRangeException` unless `index < length`, unsigned.
+    BoundsCheck,
+    /// [condition]: calls the helper, which throws, if it is not zero.
+    ThrowIf(Helper),
+
+    /// [method table]: a zeroed object of this size, header included, whose type has no finalizer.
+    New(u32),
+    /// [method table, `I64` length]: a zeroed `T[]` with elements of this size.
+    NewVector(u32),
+    /// Runs the initializer of the type, named by its method table, unless that has been done.
+    InitializeType(Symbol),
+    /// The address of a type's static fields in the current domain.
+    Statics(Symbol),
+    /// The address of the running thread's static fields of the type, named by its method table.
+    ThreadStatics(Symbol),
+
+    /// [arguments], after the address if the callee is indirect. Its value is its first result.
+    Call(Callee, SignatureId),
+    /// [call]: a later result of a call. It stands directly after the call or another such result.
+    Result(u8),
+    /// Begins the block that an exception edge leads to. Memory may have changed in any way.
+    Landing,
+    /// [reference]: the collector must see it up to here.
+    KeepAlive,
+    /// Lets the runtime stop the thread.
+    Poll,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unary {
+    /// Of an integer or a float.
+    Neg,
+    Not,
+    /// `I32` to `I32`, from its low 8 or 16 bits, extended as a load of this kind would.
+    Narrow(Mem),
+    /// `I32` to `I64`.
+    SignExtend,
+    ZeroExtend,
+    /// `I64` to `I32`.
+    Truncate,
+    SignedToFloat,
+    UnsignedToFloat,
+    /// Saturating; NaN gives 0.
+    FloatToSigned,
+    FloatToUnsigned,
+    /// `F32` to `F64` or back.
+    FloatToFloat,
+    /// Between an integer and a float of one size.
+    Bitcast,
+    Abs,
+    Sqrt,
+    Floor,
+    Ceiling,
+    /// Towards zero.
+    RoundToZero,
+    /// To the nearest, ties to even.
+    RoundToEven,
+    /// These three have their operand's type, and are defined for 0.
+    LeadingZeros,
+    TrailingZeros,
+    PopCount,
+    SwapBytes,
+}
+
+/// The first four apply to floats too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    /// For integers, the four divisions trap on what checks before them must have excluded.
+    Div,
+    Rem,
+    DivUnsigned,
+    RemUnsigned,
+    /// The upper half of the product.
+    MulHigh,
+    MulHighUnsigned,
+    And,
+    Or,
+    Xor,
+    Shl,
+    Shr,
+    ShrUnsigned,
+    RotateLeft,
+    RotateRight,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Checked {
+    Add,
+    Sub,
+    Mul,
+    AddUnsigned,
+    SubUnsigned,
+    MulUnsigned,
+}
+
+/// As in IL, `Un` means unsigned for integers and "or unordered" for floats. `Ne` holds for unordered floats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cond {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+    LtUn,
+    LeUn,
+    GtUn,
+    GeUn,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Access {
+    /// Any store through an unknown address may change it: IL puns types, so types prove nothing.
+    Plain,
+    /// An acquire: it is never removed or moved, and no later load moves above it.
+    Volatile,
+    /// An array's or a string's length, which never changes and is not negative.
+    Length,
+    /// An object's method table, which never changes.
+    MethodTable,
+    /// Anything else that never changes.
+    Invariant,
+}
+
+/// What a store must tell the collector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Barrier {
+    None,
+    /// The destination is in the heap.
+    Heap,
+    /// The destination may be anywhere.
+    Checked,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Atomic {
+    Exchange,
+    CompareExchange,
+    Add,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Callee {
+    Direct(Symbol),
+    Helper(Helper),
+    Indirect,
+    /// Indirect, by the platform's C convention. It neither throws nor collects by itself.
+    Native,
+}
+
+/// What a pass must respect when it moves, merges or drops an instruction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Effects {
+    /// Its result depends on memory that can change.
+    pub reads: bool,
+    pub writes: bool,
+    pub throws: bool,
+    pub collects: bool,
+    /// It stays even if its result is unused.
+    pub required: bool,
+}
+
+impl Op {
+    pub const fn effects(self) -> Effects {
+        const NONE: Effects = Effects { reads: false, writes: false, throws: false, collects: false, required: false };
+        const WRITES: Effects = Effects { writes: true, required: true, ..NONE };
+        const UPDATES: Effects = Effects { reads: true, ..WRITES };
+        match self {
+            Op::Param
+            | Op::Const(_)
+            | Op::VectorConst(_)
+            | Op::Symbol(_)
+            | Op::Thread
+            | Op::SlotAddress(_)
+            | Op::Unary(_)
+            | Op::Binary(_)
+            | Op::Compare(_)
+            | Op::Select
+            | Op::MultiplyAdd
+            | Op::Statics(_)
+            | Op::Result(_)
+            | Op::Load(_, _, Access::Length | Access::MethodTable | Access::Invariant) => NONE,
+            Op::Load(_, _, Access::Plain) => Effects { reads: true, ..NONE },
+            Op::Store(..) | Op::Zero(_) => WRITES,
+            Op::Load(_, _, Access::Volatile) | Op::Copy(..) | Op::Atomic(..) | Op::Fence | Op::Landing => UPDATES,
+            Op::Checked(_) | Op::NullCheck | Op::BoundsCheck | Op::ThrowIf(_) => {
+                Effects { throws: true, required: true, ..NONE }
+            }
+            Op::New(_) | Op::ThreadStatics(_) => Effects { throws: true, collects: true, ..NONE },
+            Op::NewVector(_) => Effects { throws: true, collects: true, required: true, ..NONE },
+            Op::Call(Callee::Native, _) => Effects { collects: true, ..UPDATES },
+            Op::InitializeType(_) | Op::Call(..) => Effects { throws: true, collects: true, ..UPDATES },
+            Op::KeepAlive => Effects { required: true, ..NONE },
+            Op::Poll => Effects { collects: true, required: true, ..NONE },
+        }
+    }
+}
