@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use smallvec::SmallVec;
 
-use crate::{Callee, Op, Ty};
+use crate::{Binary, Callee, Op, Ty};
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
@@ -98,6 +98,37 @@ impl Terminator {
             Terminator::Branch(_, edges) | Terminator::Protect(edges) => edges,
             Terminator::Switch(_, edges) => edges,
             Terminator::Return(_) | Terminator::TailCall(..) | Terminator::Unreachable => &mut [],
+        }
+    }
+
+    /// The values that it uses itself, without the arguments of its edges.
+    pub fn operands(&self) -> &[Value] {
+        match self {
+            Terminator::Branch(value, _) | Terminator::Switch(value, _) => std::slice::from_ref(value),
+            Terminator::Return(values) | Terminator::TailCall(_, _, values) => values,
+            Terminator::Jump(_) | Terminator::Protect(_) | Terminator::Unreachable => &[],
+        }
+    }
+
+    pub fn operands_mut(&mut self) -> &mut [Value] {
+        match self {
+            Terminator::Branch(value, _) | Terminator::Switch(value, _) => std::slice::from_mut(value),
+            Terminator::Return(values) | Terminator::TailCall(_, _, values) => values,
+            Terminator::Jump(_) | Terminator::Protect(_) | Terminator::Unreachable => &mut [],
+        }
+    }
+
+    /// Its operands, then the arguments of its edges.
+    pub fn uses(&self) -> impl Iterator<Item = Value> {
+        self.operands().iter().chain(self.edges().iter().flat_map(|edge| &edge.args)).copied()
+    }
+
+    pub fn map_uses(&mut self, mut map: impl FnMut(Value) -> Value) {
+        for value in self.operands_mut() {
+            *value = map(*value);
+        }
+        for value in self.edges_mut().iter_mut().flat_map(|edge| &mut edge.args) {
+            *value = map(*value);
         }
     }
 }
@@ -202,6 +233,19 @@ impl Function {
             Inst { op: Op::Const(bits), ty: Some(Ty::I32 | Ty::I64), .. } => Some(bits),
             _ => None,
         }
+    }
+
+    /// An address as a base and the constants that were added to it.
+    pub fn split_offset(&self, mut address: Value) -> (Value, i64) {
+        let mut offset = 0i64;
+        // The bound keeps the cost of a long chain linear.
+        for _ in 0..8 {
+            let inst = &self[address];
+            let Op::Binary(Binary::Add) = inst.op else { break };
+            let Some(addend) = self.integer(inst.args[1]) else { break };
+            (address, offset) = (inst.args[0], offset.wrapping_add(addend));
+        }
+        (address, offset)
     }
 }
 

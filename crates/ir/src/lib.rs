@@ -4,9 +4,20 @@
 //! What remains of the language is explicit checks, allocation, static access and exception edges.
 #![forbid(unsafe_code)]
 
+mod evaluate;
+mod flow;
+mod fold;
 mod function;
+mod names;
 mod op;
+mod parse;
+mod print;
+mod verify;
 
 pub use claret_abi::{Helper, Mem, Ty};
+pub use flow::{Cfg, Dominators, EdgeId, Loop, Loops};
+pub use fold::{Folded, fold, is_boolean, is_non_null};
 pub use function::*;
 pub use op::*;
+pub use parse::parse;
+pub use verify::verify;

@@ -1,6 +1,6 @@
 //! The operations and their effects.
 
-use crate::{Helper, Mem, SignatureId, Slot, Symbol, VectorId};
+use crate::{Helper, Mem, SignatureId, Slot, Symbol, Ty, VectorId};
 
 /// An operation's operands are given in brackets. Its result's type is in the instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -131,6 +131,23 @@ pub enum Binary {
     RotateRight,
 }
 
+impl Binary {
+    /// For integers.
+    pub const fn is_commutative(self) -> bool {
+        use Binary::*;
+        matches!(self, Add | Mul | MulHigh | MulHighUnsigned | And | Or | Xor)
+    }
+
+    pub const fn is_shift(self) -> bool {
+        use Binary::*;
+        matches!(self, Shl | Shr | ShrUnsigned | RotateLeft | RotateRight)
+    }
+
+    pub const fn is_division(self) -> bool {
+        matches!(self, Binary::Div | Binary::Rem | Binary::DivUnsigned | Binary::RemUnsigned)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Checked {
     Add,
@@ -154,6 +171,42 @@ pub enum Cond {
     LeUn,
     GtUn,
     GeUn,
+}
+
+impl Cond {
+    /// The same relation with its operands exchanged.
+    pub const fn swapped(self) -> Cond {
+        use Cond::*;
+        match self {
+            Eq | Ne => self,
+            Lt => Gt,
+            Le => Ge,
+            Gt => Lt,
+            Ge => Le,
+            LtUn => GtUn,
+            LeUn => GeUn,
+            GtUn => LtUn,
+            GeUn => LeUn,
+        }
+    }
+
+    /// What holds between operands of this type exactly when `self` does not.
+    pub const fn negated(self, operands: Ty) -> Cond {
+        use Cond::*;
+        let (of_integers, of_floats) = match self {
+            Eq => (Ne, Ne),
+            Ne => (Eq, Eq),
+            Lt => (Ge, GeUn),
+            Le => (Gt, GtUn),
+            Gt => (Le, LeUn),
+            Ge => (Lt, LtUn),
+            LtUn => (GeUn, Ge),
+            LeUn => (GtUn, Gt),
+            GtUn => (LeUn, Le),
+            GeUn => (LtUn, Lt),
+        };
+        if operands.is_integer() { of_integers } else { of_floats }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -209,6 +262,14 @@ pub struct Effects {
 }
 
 impl Op {
+    /// It has no operands and costs so little that code generation repeats it at each use.
+    pub const fn is_constant(self) -> bool {
+        matches!(
+            self,
+            Op::Const(_) | Op::VectorConst(_) | Op::Symbol(_) | Op::Thread | Op::SlotAddress(_) | Op::Statics(_)
+        )
+    }
+
     pub const fn effects(self) -> Effects {
         const NONE: Effects = Effects { reads: false, writes: false, throws: false, collects: false, required: false };
         const WRITES: Effects = Effects { writes: true, required: true, ..NONE };

@@ -1,0 +1,62 @@
+//! The words of the IR's text, which the printer and the parser share.
+
+use crate::{Access, Atomic, Barrier, Binary, Checked, Cond, Mem, Op, Ty, Unary};
+
+pub(crate) trait Named: Copy + PartialEq + 'static {
+    const NAMES: &'static [(Self, &'static str)];
+
+    fn name(self) -> &'static str {
+        Self::NAMES.iter().find(|(known, _)| *known == self).map_or("?", |&(_, name)| name)
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        Self::NAMES.iter().find(|(_, known)| *known == name).map(|&(value, _)| value)
+    }
+}
+
+macro_rules! names {
+    ($($ty:ident { $($variant:ident $(($inner:expr))? = $name:literal)* })*) => {$(
+        impl Named for $ty {
+            const NAMES: &'static [(Self, &'static str)] = &[$(($ty::$variant $(($inner))?, $name)),*];
+        }
+    )*};
+}
+
+names! {
+    Ty { I32 = "i32" I64 = "i64" F32 = "f32" F64 = "f64" V128 = "v128" }
+    Mem {
+        I8 = "i8" U8 = "u8" I16 = "i16" U16 = "u16" I32 = "i32" I64 = "i64" F32 = "f32" F64 = "f64"
+        V128 = "v128" Ref = "ref"
+    }
+    Unary {
+        Neg = "neg" Not = "not"
+        Narrow(Mem::I8) = "narrow_i8" Narrow(Mem::U8) = "narrow_u8"
+        Narrow(Mem::I16) = "narrow_i16" Narrow(Mem::U16) = "narrow_u16"
+        SignExtend = "sign_extend" ZeroExtend = "zero_extend" Truncate = "truncate"
+        SignedToFloat = "signed_to_float" UnsignedToFloat = "unsigned_to_float"
+        FloatToSigned = "float_to_signed" FloatToUnsigned = "float_to_unsigned" FloatToFloat = "float_to_float"
+        Bitcast = "bitcast" Abs = "abs" Sqrt = "sqrt" Floor = "floor" Ceiling = "ceiling"
+        RoundToZero = "round_to_zero" RoundToEven = "round_to_even"
+        LeadingZeros = "leading_zeros" TrailingZeros = "trailing_zeros" PopCount = "pop_count" SwapBytes = "swap_bytes"
+    }
+    Binary {
+        Add = "add" Sub = "sub" Mul = "mul" Div = "div" Rem = "rem" DivUnsigned = "div_un" RemUnsigned = "rem_un"
+        MulHigh = "mul_high" MulHighUnsigned = "mul_high_un" And = "and" Or = "or" Xor = "xor"
+        Shl = "shl" Shr = "shr" ShrUnsigned = "shr_un" RotateLeft = "rotate_left" RotateRight = "rotate_right"
+    }
+    Checked {
+        Add = "add_ovf" Sub = "sub_ovf" Mul = "mul_ovf"
+        AddUnsigned = "add_ovf_un" SubUnsigned = "sub_ovf_un" MulUnsigned = "mul_ovf_un"
+    }
+    Cond {
+        Eq = "eq" Ne = "ne" Lt = "lt" Le = "le" Gt = "gt" Ge = "ge"
+        LtUn = "lt_un" LeUn = "le_un" GtUn = "gt_un" GeUn = "ge_un"
+    }
+    Access { Plain = "" Volatile = "volatile" Length = "length" MethodTable = "method_table" Invariant = "invariant" }
+    Barrier { None = "" Heap = "heap" Checked = "checked" }
+    Atomic { Exchange = "exchange" CompareExchange = "compare_exchange" Add = "add" }
+    Op {
+        Thread = "thread" Select = "select" MultiplyAdd = "multiply_add" Fence = "fence" NullCheck = "null_check"
+        BoundsCheck = "bounds_check" Landing = "landing" KeepAlive = "keep_alive" Poll = "poll"
+    }
+}

@@ -1,0 +1,197 @@
+//! Checks the rules that passes and code generation rely on.
+
+use crate::{Atomic, Binary, Block, Callee, Cfg, Dominators, Function, Op, SignatureId, Terminator, Ty, Unary, Value};
+
+/// Checks types, dominance and the shape of exception edges, in the reachable blocks.
+pub fn verify(f: &Function) -> Result<(), String> {
+    let mut edges = f.blocks.iter().flat_map(|block| block.terminator.edges());
+    if f.blocks.is_empty() || edges.any(|edge| edge.target.index() >= f.blocks.len()) {
+        return Err("a block is missing".into());
+    }
+    let cfg = Cfg::new(f);
+    let mut verifier = Verifier { f, dominators: Dominators::new(&cfg), cfg: &cfg, homes: vec![None; f.insts.len()] };
+    // Blocks are named as the printer names them.
+    cfg.order()
+        .iter()
+        .try_for_each(|&block| verifier.block(block).map_err(|cause| format!("b{}: {cause}", cfg.position(block))))
+}
+
+struct Verifier<'a> {
+    f: &'a Function,
+    cfg: &'a Cfg,
+    dominators: Dominators,
+    /// The block of each value that has been defined so far.
+    homes: Vec<Option<Block>>,
+}
+
+fn require(holds: bool, otherwise: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(otherwise.into()) }
+}
+
+impl Verifier<'_> {
+    fn block(&mut self, block: Block) -> Result<(), String> {
+        let f = self.f;
+        require(block != Function::ENTRY || self.cfg.incoming(block).is_empty(), "an edge leads to the entry")?;
+        for &param in &f[block].params {
+            require(f[param].op == Op::Param && f[param].ty.is_some(), "a parameter is an instruction")?;
+            self.define(param, block)?;
+        }
+        let mut call = None;
+        for (index, &value) in f[block].insts.iter().enumerate() {
+            self.inst(value, block, call)
+                .map_err(|cause| format!("instruction {index}, {:?}: {cause}", f[value].op))?;
+            match f[value].op {
+                Op::Call(..) => call = Some(value),
+                Op::Result(_) => {}
+                _ => call = None,
+            }
+        }
+        self.terminator(block)
+    }
+
+    fn define(&mut self, value: Value, block: Block) -> Result<(), String> {
+        require(self.homes[value.index()].replace(block).is_none(), "a value is defined twice")
+    }
+
+    fn types(&self, values: &[Value], block: Block) -> Result<Vec<Ty>, String> {
+        let ty = |value: &Value| match self.homes.get(value.index()) {
+            Some(&Some(home)) if self.dominators.dominates(home, block) => {
+                self.f[*value].ty.ok_or_else(|| "an operand defines no value".into())
+            }
+            _ => Err("a definition does not dominate its use".into()),
+        };
+        values.iter().map(ty).collect()
+    }
+
+    fn inst(&mut self, value: Value, block: Block, call: Option<Value>) -> Result<(), String> {
+        let inst = &self.f[value];
+        if let Op::Result(index) = inst.op {
+            let Some(Op::Call(_, signature)) = call.filter(|&call| inst.args[..] == [call]).map(|call| self.f[call].op)
+            else {
+                return Err("it does not follow its call".into());
+            };
+            require(self.f[signature].results.get(usize::from(index)) == inst.ty.as_ref(), "it has the wrong type")?;
+        } else {
+            let args = self.types(&inst.args, block)?;
+            if !self.is_well_typed(inst.op, &args, inst.ty) {
+                return Err(format!("it cannot take {args:?} and give {:?}", inst.ty));
+            }
+        }
+        self.define(value, block)
+    }
+
+    fn fits_call(&self, callee: Callee, signature: SignatureId, args: &[Ty]) -> bool {
+        let signature = &self.f[signature];
+        match callee {
+            Callee::Direct(_) => signature.params == args,
+            Callee::Helper(helper) => {
+                signature.params == args && helper.params() == args && helper.results() == signature.results
+            }
+            Callee::Indirect | Callee::Native => args.split_first() == Some((&Ty::I64, &signature.params)),
+        }
+    }
+
+    fn is_well_typed(&self, op: Op, args: &[Ty], ty: Option<Ty>) -> bool {
+        use Ty::*;
+        match (op, args, ty) {
+            (Op::Const(bits), [], Some(I32)) => i32::try_from(bits).is_ok(),
+            (Op::Const(_), [], Some(I64 | F32 | F64)) => true,
+            (Op::VectorConst(id), [], Some(V128)) => id.index() < self.f.vectors.len(),
+            (Op::SlotAddress(slot), [], Some(I64)) => slot.index() < self.f.slots.len(),
+            (Op::Symbol(_) | Op::Thread | Op::Statics(_) | Op::ThreadStatics(_), [], Some(I64)) => true,
+            (Op::Unary(op), &[from], Some(to)) => unary_is_well_typed(op, from, to),
+            (Op::Binary(op), &[a, b], Some(ty)) if a == ty => match op {
+                Binary::Add | Binary::Sub | Binary::Mul | Binary::Div => b == ty && ty != V128,
+                _ => ty.is_integer() && b == if op.is_shift() { I32 } else { ty },
+            },
+            (Op::Checked(_), &[a, b], Some(ty)) => a == ty && b == ty && ty.is_integer(),
+            (Op::Compare(_), &[a, b], Some(I32)) => a == b && a != V128,
+            (Op::Select, &[I32 | I64, a, b], Some(ty)) => a == ty && b == ty,
+            (Op::MultiplyAdd, _, Some(ty @ (F32 | F64))) => args == [ty; 3],
+            (Op::Load(mem, ..), [I64], Some(ty)) | (Op::Store(mem, ..), &[I64, ty], None) => mem.ty() == ty,
+            (Op::Atomic(op, mem), [I64, values @ ..], Some(ty @ (I32 | I64))) => {
+                mem.ty() == ty && values == &[ty; 2][..1 + usize::from(op == Atomic::CompareExchange)]
+            }
+            (Op::Copy(..), [I64, I64], None)
+            | (Op::Zero(_) | Op::NullCheck | Op::KeepAlive, [I64], None)
+            | (Op::BoundsCheck, [I32, I32] | [I64, I64], None)
+            | (Op::Fence | Op::Poll | Op::Landing | Op::InitializeType(_), [], None)
+            | (Op::New(_), [I64], Some(I64))
+            | (Op::NewVector(_), [I64, I64], Some(I64)) => true,
+            (Op::ThrowIf(helper), [I32 | I64], None) => helper.params().is_empty(),
+            (Op::Call(callee, signature), ..) => {
+                self.fits_call(callee, signature, args) && self.f[signature].results.first() == ty.as_ref()
+            }
+            _ => false,
+        }
+    }
+
+    fn terminator(&self, block: Block) -> Result<(), String> {
+        let f = self.f;
+        let terminator = &f[block].terminator;
+        for edge in terminator.edges() {
+            let params = f[edge.target].params.iter().map(|&param| f[param].ty);
+            let args = self.types(&edge.args, block)?;
+            require(params.eq(args.into_iter().map(Some)), "an edge's arguments do not fit its target")?;
+        }
+        let operands = self.types(terminator.operands(), block)?;
+        match terminator {
+            Terminator::Jump(_) | Terminator::Unreachable => Ok(()),
+            Terminator::Branch(..) => require(operands[0].is_integer(), "a condition is not an integer"),
+            Terminator::Switch(_, edges) => {
+                require(operands[0] == Ty::I32 && !edges.is_empty(), "a switch needs an `I32` and an edge")
+            }
+            Terminator::Protect([body, handler]) => {
+                require(self.cfg.incoming(body.target).len() == 1, "a protected block has another predecessor")?;
+                let lands = f[handler.target].insts.iter().any(|&value| f[value].op == Op::Landing);
+                require(lands, "an exception edge leads to no landing")
+            }
+            Terminator::Return(_) => require(operands == f.results, "the results have the wrong types"),
+            &Terminator::TailCall(callee, signature, _) => {
+                let fits = callee != Callee::Native && self.fits_call(callee, signature, &operands);
+                require(fits && f[signature].results == f.results, "a tail call has the wrong signature")
+            }
+        }
+    }
+}
+
+fn unary_is_well_typed(op: Unary, from: Ty, to: Ty) -> bool {
+    use Unary::*;
+    let is_float = |ty| matches!(ty, Ty::F32 | Ty::F64);
+    match op {
+        Neg | Abs => from == to && to != Ty::V128,
+        Not | LeadingZeros | TrailingZeros | PopCount | SwapBytes => from == to && to.is_integer(),
+        Narrow(mem) => mem.size() < 4 && (from, to) == (Ty::I32, Ty::I32),
+        SignExtend | ZeroExtend => (from, to) == (Ty::I32, Ty::I64),
+        Truncate => (from, to) == (Ty::I64, Ty::I32),
+        SignedToFloat | UnsignedToFloat => from.is_integer() && is_float(to),
+        FloatToSigned | FloatToUnsigned => is_float(from) && to.is_integer(),
+        FloatToFloat => from != to && is_float(from) && is_float(to),
+        Bitcast => from != to && from.mem().size() == to.mem().size(),
+        Sqrt | Floor | Ceiling | RoundToZero | RoundToEven => from == to && is_float(to),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    fn error(text: &str) -> String {
+        super::verify(&crate::parse(text).unwrap().0).unwrap_err()
+    }
+
+    #[test]
+    fn refuses_a_use_that_is_not_dominated() {
+        let text = "function -> i32\nb0(a: i32):\nbranch a, b1, b2\nb1:\nx: i32 = not a\njump b2\nb2:\nreturn x";
+        assert_eq!(error(text), "b2: a definition does not dominate its use");
+    }
+
+    #[test]
+    fn refuses_mixed_types() {
+        assert!(error("b0(a: i32, b: i64):\nx: i64 = add a, b\nreturn").contains("cannot take [I32, I64]"));
+    }
+
+    #[test]
+    fn refuses_a_shared_protected_block() {
+        let text = "b0:\nprotect b1, b2\nb1:\nreturn\nb2:\nlanding\njump b1";
+        assert_eq!(error(text), "b0: a protected block has another predecessor");
+    }
+}
