@@ -1,1 +1,35 @@
 //! Reads PE files, ECMA-335 tables, signatures and IL.
+//!
+//! Everything is read in place and on demand. Opening a file checks its headers and nothing else, so every accessor
+//! checks what it touches and reports malformed input as a [`MetadataError`].
+
+#![deny(unsafe_code)]
+
+mod body;
+mod error;
+mod flags;
+pub mod il;
+mod mapping;
+mod metadata;
+mod name;
+mod pe;
+mod query;
+mod reader;
+mod schema;
+mod signature;
+#[cfg(test)]
+mod tests;
+mod token;
+
+pub use body::{Clause, ClauseKind, MethodBody};
+pub use error::{MetadataError, OpenError, Result};
+pub use flags::*;
+pub use il::op;
+pub use metadata::Metadata;
+pub use name::{AssemblyName, InvalidAssemblyName, Version, public_key_token};
+pub use pe::{Image, PdbLocation};
+pub use query::TypeName;
+pub use reader::Reader;
+pub use schema::{Col, Column, Table, col, column, row};
+pub use signature::{ArrayShape, CallKind, Element, ElementType, MethodHeader, SigReader};
+pub use token::{Token, Tokens};
