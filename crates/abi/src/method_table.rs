@@ -10,6 +10,8 @@ pub mod flags {
     pub const CONTAINS_GENERIC_VARIABLES: u32 = 0x2000_0000;
     pub const CONTAINS_REFERENCES: u32 = 0x0100_0000;
     pub const HAS_FINALIZER: u32 = 0x0010_0000;
+    /// Only meaningful without [`HAS_COMPONENT_SIZE`].
+    pub const HAS_CRITICAL_FINALIZER: u32 = 0x0000_0002;
 
     pub const CATEGORY_VALUE_TYPE: u32 = 0x4_0000;
     pub const CATEGORY_NULLABLE: u32 = 0x5_0000;

@@ -1,0 +1,162 @@
+//! The phases of a collection, in order.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use claret_abi::AllocationBuffer;
+
+use crate::conservative::Candidates;
+use crate::heap::State;
+use crate::mark::Marker;
+use crate::object::{Object, WORD};
+use crate::policy::Outcome;
+use crate::space::CARD_SIZE;
+use crate::{Handle, HandleKind, Heap, Mutator};
+
+/// What stopping and restarting one more running thread costs, in bytes that could be marked meanwhile.
+const THREAD_OVERHEAD: usize = 128 << 10;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Generation {
+    /// Reclaims only objects allocated since the last collection.
+    #[default]
+    Minor,
+    Major,
+}
+
+/// The stopped threads. Neither method may call back into the heap.
+pub trait Roots {
+    /// Visits every mutator that has allocated and has not retired.
+    fn mutators(&mut self, visit: &mut dyn FnMut(&Mutator, &AllocationBuffer));
+    /// Visits the memory in which any aligned word may point into an object: stacks and saved registers.
+    fn conservative(&mut self, visit: &mut dyn FnMut(Range<usize>));
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Collection {
+    pub generation: Generation,
+    /// Whether [`Heap::next_finalizable`] has work.
+    pub finalizers_pending: bool,
+    /// The bytes marked.
+    pub promoted: usize,
+    pub pause: Duration,
+}
+
+/// What marking did, in the terms of [`Outcome`].
+struct Traced {
+    marked: usize,
+    overhead: usize,
+}
+
+impl Heap {
+    /// # Safety
+    /// Every other thread that uses the heap must be stopped outside it, and not between a store and its
+    /// barrier. `roots` must give every mutator, and readable memory. Every reference in an object, a handle
+    /// or a root area must be null or an object that no earlier collection reclaimed.
+    pub unsafe fn collect(&self, generation: Generation, roots: &mut dyn Roots) -> Collection {
+        let began = Instant::now();
+        let state = &mut *self.state.lock();
+        let mut running = 0usize;
+        state.collected_bytes += std::mem::take(&mut state.retired_bytes);
+        roots.mutators(&mut |mutator, buffer| {
+            let bytes = mutator.flush(buffer);
+            state.collected_bytes += bytes;
+            running += usize::from(bytes != 0);
+        });
+        let young = self.stress.as_ref().map(|stress| stress.verify_before(self, &state.pool));
+
+        let mut candidates = Candidates::default();
+        // SAFETY: the caller promises that the memory is readable.
+        roots.conservative(&mut |range| unsafe { candidates.scan(&self.space, range) });
+        let stack_bytes = candidates.scanned_bytes;
+        let pinned = candidates.resolve(&self.space, generation);
+        // SAFETY: the caller's promises.
+        let traced = unsafe { self.trace(generation, state.pool.frontier(), &pinned, young.as_deref()) };
+
+        if let Some(stress) = &self.stress {
+            // SAFETY: marking is complete, and the world is still stopped.
+            unsafe { stress.verify_after(self, &state.pool, generation) };
+        }
+        let overhead = traced.overhead + stack_bytes + running.saturating_sub(1) * THREAD_OVERHEAD;
+        self.reclaim(state, generation, Traced { overhead, ..traced });
+
+        let pause = began.elapsed();
+        state.history.last_pause = pause;
+        state.history.total_pause += pause;
+        let finalizers_pending = self.finalization.lock().pending() != 0;
+        Collection { generation, finalizers_pending, promoted: state.history.promoted, pause }
+    }
+
+    /// Marks what is alive, clears weak handles and queues finalizers.
+    /// Under stress, `young` lists the young objects, so that roots can be checked.
+    ///
+    /// # Safety
+    /// As for [`Heap::collect`].
+    unsafe fn trace(
+        &self,
+        generation: Generation,
+        blocks: usize,
+        pinned: &[Object],
+        young: Option<&[Object]>,
+    ) -> Traced {
+        let (space, marks) = (&self.space, self.space.marks());
+        let (table, statics) = (self.handles().lock(), self.statics.lock());
+        let mut finalization = self.finalization.lock();
+        let handles: Vec<Handle> = table.take_relevant(generation).collect();
+        let of_kind = |kind| handles.iter().copied().filter(move |handle| handle.kind() == kind);
+        if let Some(young) = young {
+            crate::verify::check_roots(space, young, &handles, statics.slots());
+        }
+
+        // SAFETY: the caller's promises.
+        let mut marker = unsafe { Marker::new(space) };
+        let mut overhead = handles.len() * 2 * WORD + blocks * WORD;
+        match generation {
+            Generation::Minor => overhead += marker.reach_from_cards(blocks) * CARD_SIZE,
+            Generation::Major => {
+                for index in 0..blocks {
+                    // SAFETY: the world is stopped.
+                    unsafe { space.take_dirty_cards(index) };
+                    space.clear_marks(index);
+                }
+                finalization.queued().for_each(|object| marker.reach(object.address()));
+            }
+        }
+        pinned.iter().for_each(|object| marker.reach(object.address()));
+        for slot in statics.slots() {
+            marker.reach(slot.get());
+            overhead += WORD;
+        }
+        of_kind(HandleKind::Strong).chain(of_kind(HandleKind::Pinned)).for_each(|handle| marker.reach(handle.get()));
+        marker.drain();
+        of_kind(HandleKind::Dependent).for_each(|handle| marker.reach_with(handle.get(), handle.dependent()));
+        marker.drain();
+
+        let is_unreached = |handle: &Handle| marks.is_unmarked(handle.get());
+        of_kind(HandleKind::Weak).filter(is_unreached).for_each(Handle::clear);
+        finalization.queue_unreached(marks, generation).iter().for_each(|object| marker.reach(object.address()));
+        marker.drain();
+        handles.iter().copied().filter(is_unreached).for_each(Handle::clear);
+        Traced { marked: marker.marked_bytes, overhead }
+    }
+
+    fn reclaim(&self, state: &mut State, generation: Generation, Traced { marked, overhead }: Traced) {
+        match generation {
+            Generation::Minor => {
+                state.pool.sweep_young(&self.space);
+                state.history.minor_collections += 1;
+            }
+            Generation::Major => {
+                state.pool.sweep_all(&self.space);
+                state.history.major_collections += 1;
+            }
+        }
+        let (allocated, occupied) = (self.allocated.swap(0, Relaxed), state.pool.occupied_bytes());
+        state.policy.update(&Outcome { generation, allocated, marked, overhead, occupied, limit: self.limit() });
+        let keep = state.policy.reserve().min(self.limit().saturating_sub(occupied));
+        state.pool.trim(&self.space, keep, generation == Generation::Major);
+        state.last_generation = generation;
+        state.history.promoted = marked;
+    }
+}

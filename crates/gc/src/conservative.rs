@@ -1,0 +1,58 @@
+//! Turning words that may be pointers into objects.
+//!
+//! A word is believed only if it points into an old object or into one allocated since the last collection.
+//! Either kind may be unreachable, but everything that it refers to is still intact: the cards of old objects
+//! are traced whether or not they are alive. Anything else is reclaimed memory, which is never read.
+
+use std::ops::Range;
+
+use crate::Generation;
+use crate::object::{Object, WORD};
+use crate::space::{Kind, Space};
+
+#[derive(Default)]
+pub struct Candidates {
+    /// Each word less one, which credits a pointer just past an object's end to that object.
+    addresses: Vec<usize>,
+    pub scanned_bytes: usize,
+}
+
+impl Candidates {
+    /// # Safety
+    /// `range` must be readable.
+    pub unsafe fn scan(&mut self, space: &Space, range: Range<usize>) {
+        self.scanned_bytes += range.len();
+        for slot in (range.start.next_multiple_of(WORD)..range.end & !(WORD - 1)).step_by(WORD) {
+            // SAFETY: the word is in the range. A thread in native code may be changing it, but not to a
+            // reference that it does not also hold elsewhere.
+            let address = unsafe { (slot as *const usize).read_volatile() }.wrapping_sub(1);
+            if space.contains(address) {
+                self.addresses.push(address);
+            }
+        }
+    }
+
+    /// Must run before any mark bit changes. Each young block is walked at most once.
+    pub fn resolve(mut self, space: &Space, generation: Generation) -> Vec<Object> {
+        self.addresses.sort_unstable();
+        self.addresses.dedup();
+        let mut found = Vec::new();
+        for addresses in self.addresses.chunk_by(|&a, &b| space.block_index(a) == space.block_index(b)) {
+            let index = space.block_index(addresses[0]);
+            if space.blocks()[index].kind() != Kind::Small {
+                found.extend(space.large_object(index).filter(|object| addresses[0] < object.end()));
+                continue;
+            }
+            let mut young = space.young_objects(index).peekable();
+            for &address in addresses {
+                while young.next_if(|object| object.end() <= address).is_some() {}
+                match young.peek() {
+                    Some(&object) if object.start() <= address => found.push(object),
+                    _ if generation == Generation::Major => found.extend(space.marked_covering(address)),
+                    _ => {}
+                }
+            }
+        }
+        found
+    }
+}

@@ -1,0 +1,205 @@
+//! The heap: its creation, its barrier and what it reports.
+
+use std::io;
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use claret_abi::Barrier;
+use claret_abi::object::{CARD_DIRTY, CARD_SHIFT};
+use parking_lot::Mutex;
+
+use crate::finalize::Finalization;
+use crate::policy::Policy;
+use crate::pool::Pool;
+use crate::space::{CARD_SIZE, Space};
+use crate::statics::Statics;
+use crate::verify::Stress;
+use crate::{Generation, Handles, os};
+
+/// No process runs in less, so a heap this small need not read its control group's limit.
+const ALWAYS_AVAILABLE: usize = 8 << 20;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Config {
+    /// Collect and verify the heap at every Nth allocation.
+    pub stress: Option<u32>,
+    /// The most bytes that the heap may occupy. By default, the physical memory.
+    pub limit: Option<usize>,
+}
+
+/// Sizes are in bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Statistics {
+    pub minor_collections: u64,
+    pub major_collections: u64,
+    /// Old objects, plus the memory handed to threads since the last collection.
+    pub in_use: usize,
+    /// Old objects: what the last collection left.
+    pub old: usize,
+    /// Blocks that take memory, whether occupied or free.
+    pub committed: usize,
+    /// Exact up to the last collection; since then, the memory handed to threads. It never decreases.
+    pub total_allocated: u64,
+    pub total_pause: Duration,
+    pub last_pause: Duration,
+    pub last_generation: Generation,
+    /// What the last collection marked.
+    pub promoted: usize,
+    pub finalizers_pending: usize,
+    pub limit: usize,
+    /// The machine's memory, or the control group's limit.
+    pub physical_memory: usize,
+    /// How much of `physical_memory` was in use when [`Heap::statistics`] was called.
+    pub memory_load: usize,
+}
+
+pub(crate) struct State {
+    pub pool: Pool,
+    pub policy: Policy,
+    /// The bytes allocated by threads that have ended since the last collection.
+    pub retired_bytes: u64,
+    /// The bytes allocated before the last collection.
+    pub collected_bytes: u64,
+    pub last_generation: Generation,
+    /// The figures that are not derived on request.
+    pub history: Statistics,
+}
+
+pub struct Heap {
+    pub(crate) space: Space,
+    pub(crate) state: Mutex<State>,
+    /// The bytes handed to threads since the last collection.
+    pub(crate) allocated: AtomicUsize,
+    pub(crate) finalization: Mutex<Finalization>,
+    pub(crate) statics: Mutex<Statics>,
+    pub(crate) stress: Option<Stress>,
+    handles: Handles,
+    configured_limit: usize,
+    physical_memory: OnceLock<usize>,
+}
+
+impl Heap {
+    /// Reserves address space; memory is taken only as objects are allocated.
+    pub fn new(config: Config) -> io::Result<Heap> {
+        let configured_limit = config.limit.unwrap_or(usize::MAX);
+        // Twice an explicit limit leaves room to find runs among blocks that never move. Half of the
+        // address space is left for code, stacks and native libraries.
+        let mut size =
+            configured_limit.saturating_mul(2).min(os::installed_memory()).min(os::address_space_limit() / 2);
+        let space = loop {
+            match Space::new(size) {
+                Err(_) if size > ALWAYS_AVAILABLE => size /= 2,
+                result => break result?,
+            }
+        };
+        let state = State {
+            pool: Pool::default(),
+            policy: Policy::new(),
+            retired_bytes: 0,
+            collected_bytes: 0,
+            last_generation: Generation::Minor,
+            history: Statistics::default(),
+        };
+        Ok(Heap {
+            configured_limit: configured_limit.min(space.range().len()),
+            space,
+            state: Mutex::new(state),
+            allocated: AtomicUsize::new(0),
+            finalization: Mutex::default(),
+            statics: Mutex::default(),
+            stress: config.stress.map(Stress::new),
+            handles: Handles::default(),
+            physical_memory: OnceLock::new(),
+        })
+    }
+
+    pub fn barrier(&self) -> Barrier {
+        let heap = self.space.range();
+        let cards = (self.space.cards().as_ptr() as usize).wrapping_sub(heap.start >> CARD_SHIFT);
+        Barrier { cards, heap_start: heap.start, heap_size: heap.len() }
+    }
+
+    pub fn handles(&self) -> &Handles {
+        &self.handles
+    }
+
+    #[inline]
+    pub fn contains(&self, address: usize) -> bool {
+        self.space.contains(address)
+    }
+
+    /// The write barrier: call it after storing a reference at `slot`, which may be any address.
+    #[inline]
+    pub fn mark_card(&self, slot: usize) {
+        if let Some(card) = self.space.card(slot) {
+            card.store(CARD_DIRTY, Relaxed);
+        }
+    }
+
+    /// The write barrier for every slot in `range`, which may be any addresses.
+    #[inline]
+    pub fn mark_cards(&self, range: Range<usize>) {
+        let heap = self.space.range();
+        let (start, end) = (range.start.max(heap.start), range.end.min(heap.end));
+        if start < end {
+            let cards = &self.space.cards()[(start - heap.start) / CARD_SIZE..(end - heap.start).div_ceil(CARD_SIZE)];
+            cards.iter().for_each(|card| card.store(CARD_DIRTY, Relaxed));
+        }
+    }
+
+    /// 0 until the object survives a collection, then 2.
+    pub fn generation_of(&self, object: usize) -> u32 {
+        if self.space.marks().is_unmarked(object) { 0 } else { 2 }
+    }
+
+    /// The owner of the block that holds `object`.
+    pub fn owner_of(&self, object: usize) -> Option<u16> {
+        self.contains(object).then(|| self.space.blocks()[self.space.block_index(object)].owner())
+    }
+
+    /// Counts native memory that managed objects hold, or have released if `bytes` is negative. Returns
+    /// the collection that this makes due. If the caller does not run it, a later allocation asks again.
+    pub fn add_pressure(&self, bytes: i64) -> Option<Generation> {
+        let policy = &mut self.state.lock().policy;
+        policy.add_pressure(bytes);
+        policy.is_under_pressure().then_some(Generation::Major)
+    }
+
+    /// [`Heap::counters`], with the memory load read from the system.
+    pub fn statistics(&self) -> Statistics {
+        let counters = self.counters();
+        Statistics { memory_load: os::memory_load(counters.physical_memory), ..counters }
+    }
+
+    /// The figures that cost no system call: all but `memory_load`.
+    pub fn counters(&self) -> Statistics {
+        let mut state = self.state.lock();
+        let allocated = self.allocated.load(Relaxed);
+        state.history.total_allocated = state.history.total_allocated.max(state.collected_bytes + allocated as u64);
+        Statistics {
+            in_use: state.policy.old + allocated,
+            old: state.policy.old,
+            committed: state.pool.occupied_bytes() + state.pool.warm_bytes(),
+            last_generation: state.last_generation,
+            finalizers_pending: self.finalization.lock().pending(),
+            limit: self.limit(),
+            physical_memory: self.physical_memory(),
+            ..state.history
+        }
+    }
+
+    fn physical_memory(&self) -> usize {
+        *self.physical_memory.get_or_init(os::physical_memory)
+    }
+
+    pub(crate) fn limit(&self) -> usize {
+        self.configured_limit.min(self.physical_memory())
+    }
+
+    pub(crate) fn is_within_limit(&self, bytes: usize) -> bool {
+        bytes <= self.configured_limit && (bytes <= ALWAYS_AVAILABLE || bytes <= self.physical_memory())
+    }
+}
