@@ -1,1 +1,17 @@
-//! Finds .NET and reads an application's configuration.
+//! Finds .NET and reads an application's configuration, as the `dotnet` host would.
+//!
+//! It reads folders and JSON files only: it never opens an assembly or loads a library.
+#![forbid(unsafe_code)]
+
+mod app;
+mod deps;
+mod error;
+mod installation;
+mod json;
+mod runtime_config;
+#[cfg(test)]
+mod tests;
+mod version;
+
+pub use app::App;
+pub use error::HostError;

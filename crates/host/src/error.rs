@@ -1,0 +1,33 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+const ADVICE: &str = "install .NET 10 from https://dot.net/download, or set DOTNET_ROOT to the folder that holds it";
+
+/// Why a program cannot be started. Each message is one line.
+#[derive(Debug, thiserror::Error)]
+pub enum HostError {
+    #[error("{}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("{}: {problem}", path.display())]
+    Malformed { path: PathBuf, problem: String },
+    #[error(".NET was not found on PATH or in the standard places; {ADVICE}")]
+    NoDotnet,
+    #[error("{}: {name} 10.0 is not installed there{}; {ADVICE}", root.display(), others(found))]
+    MissingFramework { root: PathBuf, name: String, found: Vec<String> },
+    #[error("{}: the program needs {name} {version}, but Claret runs programs for .NET 10.0 and older", path.display())]
+    NewerFramework { path: PathBuf, name: String, version: String },
+}
+
+fn others(found: &[String]) -> String {
+    if found.is_empty() { String::new() } else { format!(" (found {})", found.join(", ")) }
+}
+
+impl HostError {
+    pub(crate) fn unreadable(path: &Path, cause: io::Error) -> HostError {
+        HostError::Unreadable { path: path.to_owned(), cause }
+    }
+
+    pub(crate) fn malformed(path: &Path, problem: impl ToString) -> HostError {
+        HostError::Malformed { path: path.to_owned(), problem: problem.to_string() }
+    }
+}
