@@ -6,7 +6,7 @@ using System.Linq;
 using System.Numerics;
 
 string puzzle = args.FirstOrDefault()
-    ?? "..9..7.4..2.5....17...3.6....4.1...9.6.2...8.3....95....1.8...3.5...4.2.9..6..7..";
+    ?? "..4.7.9...7.9..1.........8.38...7...1....43.........9.7.9..8..2..6.4975..4..2..6.";
 try
 {
     var board = new Board(puzzle);
