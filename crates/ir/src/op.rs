@@ -297,7 +297,9 @@ impl Op {
             }
             Op::New(_) | Op::ThreadStatics(_) => Effects { throws: true, collects: true, ..NONE },
             Op::NewVector(_) => Effects { throws: true, collects: true, required: true, ..NONE },
-            Op::Call(Callee::Native, _) => Effects { collects: true, ..UPDATES },
+            Op::Call(Callee::Helper(Helper::RemF32 | Helper::RemF64), _) => NONE,
+            Op::Call(Callee::Helper(Helper::MoveBytes | Helper::MoveWithBarrier | Helper::FillBytes), _) => UPDATES,
+            Op::Call(Callee::Native | Callee::Helper(Helper::Poll), _) => Effects { collects: true, ..UPDATES },
             Op::InitializeType(_) | Op::Call(..) => Effects { throws: true, collects: true, ..UPDATES },
             Op::KeepAlive => Effects { required: true, ..NONE },
             Op::Poll => Effects { collects: true, required: true, ..NONE },
