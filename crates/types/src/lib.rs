@@ -1,1 +1,95 @@
 //! Binds assemblies, and loads and lays out types.
+//!
+//! Handles are interned, so equality is a comparison of pointers. A type gets its identity first; its parent, layout
+//! and vtable are separate queries, answered on demand. That lets `class Node : IComparable<Node>` load, while a
+//! struct that contains itself is an error.
+//!
+//! Every query is thread-safe and re-entrant. No lock is held across a call to the [`Binder`] or a nested load: racing
+//! threads both compute, and the first to finish publishes. Errors are never cached. This crate never runs managed
+//! code or touches the managed heap.
+
+#![forbid(unsafe_code)]
+
+/// Declares a handle to leaked data, compared and hashed by address.
+macro_rules! handle {
+    ($(#[$doc:meta])* $name:ident, $data:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy)]
+        pub struct $name(pub &'static $data);
+
+        impl $name {
+            /// A word, at first zero, in which the VM keeps its own data.
+            #[inline]
+            pub fn runtime(self) -> &'static std::sync::atomic::AtomicUsize {
+                &self.0.runtime
+            }
+        }
+
+        impl PartialEq for $name {
+            #[inline]
+            fn eq(&self, other: &$name) -> bool {
+                std::ptr::eq(self.0, other.0)
+            }
+        }
+
+        impl Eq for $name {}
+
+        impl std::hash::Hash for $name {
+            #[inline]
+            fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+                std::ptr::hash(self.0, state);
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(self, f)
+            }
+        }
+    };
+}
+
+mod assembly;
+mod body;
+mod cache;
+mod cast;
+mod context;
+mod definition;
+mod display;
+mod error;
+mod field;
+mod generics;
+mod hierarchy;
+mod interface;
+mod layout;
+mod loader;
+mod matching;
+mod members;
+mod method;
+mod primitive;
+mod recursion;
+mod resolve;
+mod signature;
+#[cfg(test)]
+mod tests;
+mod ty;
+mod vtable;
+
+pub use assembly::{Assembly, AssemblyData};
+pub use body::{Body, BodySource, Local, Scope};
+pub use claret_metadata::{
+    Access, AssemblyName, Clause, ClauseKind, ElementType, FieldFlags, GenericParamFlags, MethodFlags, MethodImplFlags,
+    PInvokeFlags, Token, TypeFlags,
+};
+pub use context::{Binder, Context, ContextData, without_loading};
+pub use error::{LoadError, LoadErrorKind, Result};
+pub use field::{Field, FieldData};
+pub use generics::{GenericContext, MAX_NESTING};
+pub use layout::Layout;
+pub use loader::{CoreTypes, Loader};
+pub use method::{ArrayMethod, Method, MethodData, MethodKind, PInvoke};
+pub use primitive::Primitive;
+pub use recursion::MAX_DEPENDENCY_DEPTH;
+pub use resolve::Member;
+pub use signature::{Convention, Signature, SignatureScope, Unmanaged};
+pub use ty::{MAX_RANK, ParameterOwner, Type, TypeData, TypeKind};

@@ -1,0 +1,191 @@
+//! Load contexts: each owns assemblies and gives every assembly name one meaning.
+
+use std::cell::Cell;
+use std::fmt;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicUsize;
+
+use claret_metadata::{AssemblyName, Metadata, OpenError};
+
+use crate::cache::{Interner, leak};
+use crate::recursion::upcall;
+use crate::{Assembly, LoadError, LoadErrorKind, Loader, Result};
+
+/// Finds assemblies. It may run managed code and call back into the loader.
+pub trait Binder: Send + Sync {
+    /// Called when `context` has not yet bound `name`, or has bound it to too low a version.
+    fn bind(&self, context: Context, name: &AssemblyName, requester: Option<Assembly>) -> Result<Assembly>;
+
+    /// Called once for each assembly but CoreLib, after its context has it.
+    fn loaded(&self, _assembly: Assembly) {}
+}
+
+thread_local! {
+    static MAY_BIND: Cell<bool> = const { Cell::new(true) };
+}
+
+/// Runs `work` so that a reference to an assembly not yet bound fails with `NotLoaded` and the binder is not called.
+pub fn without_loading<T>(work: impl FnOnce() -> T) -> T {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            MAY_BIND.set(self.0);
+        }
+    }
+    let _restore = Restore(MAY_BIND.replace(false));
+    work()
+}
+
+/// The simple name and the culture, which match without regard to case.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key(String, String);
+
+impl Key {
+    fn new(name: &str, culture: &str) -> Key {
+        Key(name.to_lowercase(), culture.to_lowercase())
+    }
+
+    fn of(name: &AssemblyName) -> Key {
+        Key::new(&name.name, name.culture())
+    }
+}
+
+pub struct ContextData {
+    runtime: AtomicUsize,
+    loader: &'static Loader,
+    id: u32,
+    owned: Interner<Key, Assembly>,
+    files: Interner<PathBuf, Assembly>,
+    /// The binder's answers, which may belong to other contexts.
+    bound: Interner<Key, Assembly>,
+}
+
+handle! {
+    /// A load context.
+    Context, ContextData
+}
+
+impl Context {
+    pub(crate) fn new(loader: &'static Loader, id: u32) -> Context {
+        Context(leak(ContextData {
+            runtime: AtomicUsize::new(0),
+            loader,
+            id,
+            owned: Interner::default(),
+            files: Interner::default(),
+            bound: Interner::default(),
+        }))
+    }
+
+    #[inline]
+    pub fn loader(self) -> &'static Loader {
+        self.0.loader
+    }
+
+    /// Contexts are numbered in order of creation, from 0 for the default one.
+    pub fn id(self) -> u32 {
+        self.0.id
+    }
+
+    pub fn is_default(self) -> bool {
+        self.0.id == 0
+    }
+
+    /// The owner of something made from parts of both contexts: the younger.
+    pub(crate) fn join(self, other: Context) -> Context {
+        if other.0.id > self.0.id { other } else { self }
+    }
+
+    pub fn assemblies(self) -> Vec<Assembly> {
+        self.loader().assemblies.read().iter().copied().filter(|assembly| assembly.context() == self).collect()
+    }
+
+    /// The culture-neutral assembly of this name that was loaded into this context.
+    pub fn find(self, simple_name: &str) -> Option<Assembly> {
+        self.0.owned.get(&Key::new(simple_name, ""))
+    }
+
+    /// Loads a file, or gives the assembly that this context already has from the same build of it.
+    pub fn load_file(self, path: &Path) -> Result<Assembly> {
+        if let Some(assembly) = self.0.files.get(path) {
+            return Ok(assembly);
+        }
+        let assembly = self.adopt(Assembly::new(self, open(path)?, Some(path), false)?)?;
+        Ok(self.0.files.publish(path.to_owned(), assembly))
+    }
+
+    pub fn load_bytes(self, bytes: Vec<u8>) -> Result<Assembly> {
+        let metadata = Metadata::from_bytes(bytes).map_err(|cause| LoadError::bad_image(Assembly::IN_MEMORY, cause))?;
+        self.adopt(Assembly::new(self, metadata, None, false)?)
+    }
+
+    pub(crate) fn load_corelib(self, path: &Path) -> Result<Assembly> {
+        let corelib = Assembly::new(self, open(path)?, Some(path), true)?;
+        self.loader().assemblies.write().push(corelib);
+        Ok(self.0.owned.publish(Key::of(corelib.name()), corelib))
+    }
+
+    fn adopt(self, assembly: Assembly) -> Result<Assembly> {
+        let standing = {
+            // Held so that no thread can find the assembly by name and then miss it in the list.
+            let mut assemblies = self.loader().assemblies.write();
+            let standing = self.0.owned.publish(Key::of(assembly.name()), assembly);
+            if standing == assembly {
+                assemblies.push(assembly);
+            }
+            standing
+        };
+        if standing == assembly {
+            upcall(|| self.loader().binder.loaded(assembly));
+        } else if standing.mvid() != assembly.mvid() {
+            return Err(LoadError::file_load(assembly, "Assembly with same name is already loaded"));
+        }
+        Ok(standing)
+    }
+
+    pub fn bind(self, name: &AssemblyName) -> Result<Assembly> {
+        self.bind_for(name, None)
+    }
+
+    /// What `name` already means in this context, without asking the binder.
+    pub fn bound(self, name: &AssemblyName) -> Option<Assembly> {
+        let corelib = self.loader().corelib();
+        if name.name.eq_ignore_ascii_case(&corelib.name().name) {
+            return Some(corelib);
+        }
+        let key = Key::of(name);
+        let assembly = self.0.bound.get(&key).or_else(|| self.0.owned.get(&key))?;
+        name.version
+            .is_none_or(|wanted| assembly.name().version.unwrap_or_default().satisfies(wanted))
+            .then_some(assembly)
+    }
+
+    pub fn bind_for(self, name: &AssemblyName, requester: Option<Assembly>) -> Result<Assembly> {
+        if let Some(assembly) = self.bound(name) {
+            return Ok(assembly);
+        }
+        if !MAY_BIND.get() {
+            return Err(LoadError::new(LoadErrorKind::NotLoaded, format!("'{}' is not loaded yet.", name.name)));
+        }
+        let assembly = upcall(|| self.loader().binder.bind(self, name, requester))?;
+        self.0.bound.publish(Key::of(name), assembly);
+        Ok(self.bound(name).unwrap_or(assembly))
+    }
+}
+
+fn open(path: &Path) -> Result<Metadata> {
+    Metadata::open(path).map_err(|error| match error {
+        OpenError::Io(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            LoadError::file_not_found(path.display())
+        }
+        OpenError::Io(cause) => LoadError::file_load(path.display(), format_args!("It cannot be read: {cause}.")),
+        OpenError::Format(cause) => LoadError::bad_image(path.display(), cause),
+    })
+}
+
+impl fmt::Display for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_default() { f.write_str("Default") } else { write!(f, "Context #{}", self.0.id) }
+    }
+}

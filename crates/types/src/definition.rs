@@ -1,0 +1,143 @@
+//! Gives a `TypeDef` row its identity, and holds what all instantiations of it share.
+
+use std::sync::OnceLock;
+
+use claret_metadata::{Element, FieldFlags, MetadataError, SigReader, Table, Token, Tokens, TypeFlags, col};
+
+use crate::assembly::{Location, MAX_HOPS};
+use crate::cache::{Interner, NameIndex, leak};
+use crate::error::Within;
+use crate::interface::Override;
+use crate::ty::Traits;
+use crate::vtable::VTable;
+use crate::{Assembly, GenericParamFlags, LoadError, ParameterOwner, Primitive, Result, Type, TypeData, TypeKind};
+
+pub(crate) struct Definition {
+    pub assembly: Assembly,
+    pub token: Token,
+    pub name: &'static str,
+    pub namespace: &'static str,
+    pub flags: TypeFlags,
+    pub extends: Option<Token>,
+    pub enclosing: Option<Type>,
+    pub fields: Tokens,
+    pub methods: Tokens,
+    pub instances: Interner<&'static [Type], Type>,
+    pub field_names: OnceLock<NameIndex>,
+    pub method_names: OnceLock<NameIndex>,
+    pub vtable: OnceLock<VTable>,
+    pub overrides: OnceLock<Box<[Override]>>,
+}
+
+impl Definition {
+    pub fn location(&self) -> Location {
+        Location { assembly: self.assembly, token: self.token }
+    }
+
+    /// What the base class makes of the type. The base class is found, but not loaded.
+    fn inherited_traits(&self) -> Result<Traits> {
+        let Some(extends) = self.extends.filter(|token| !token.is(Table::TypeSpec)) else { return Ok(Traits::empty()) };
+        let base = self.assembly.metadata().type_name(extends).within(self.assembly)?;
+        let traits = match (base.namespace, base.name) {
+            ("System", "ValueType") if !self.is_system("Enum") => Traits::VALUE,
+            ("System", "Enum") => Traits::VALUE | Traits::ENUM,
+            ("System", "MulticastDelegate") => Traits::DELEGATE,
+            _ => return Ok(Traits::empty()),
+        };
+        Ok(if self.assembly.locate(extends)?.assembly.is_corelib() { traits } else { Traits::empty() })
+    }
+
+    fn is_in_system(&self) -> bool {
+        self.assembly.is_corelib() && self.namespace == "System"
+    }
+
+    fn is_system(&self, name: &str) -> bool {
+        self.is_in_system() && self.name == name
+    }
+
+    /// The type of an enum's one instance field.
+    fn underlying(&self) -> Result<Primitive> {
+        let (assembly, metadata) = (self.assembly, self.assembly.metadata());
+        let is_instance = |&field: &Token| {
+            metadata.get(col::field::flags, field).is_ok_and(|flags| !flags.contains(FieldFlags::STATIC))
+        };
+        if let Some(field) = self.fields.clone().find(is_instance) {
+            let mut signature = SigReader::new(metadata.get(col::field::signature, field).within(assembly)?);
+            signature.field_header().within(assembly)?;
+            if let Element::Simple(element) = signature.unmodified_element().within(assembly)?
+                && let Some(primitive) = Primitive::from_element_type(element).filter(|&found| found != Primitive::Void)
+            {
+                return Ok(primitive);
+            }
+        }
+        Err(LoadError::unloadable(self.name, assembly, " because an enum needs one field of a primitive type"))
+    }
+}
+
+impl Assembly {
+    /// The type that a `TypeDef` row defines.
+    #[inline]
+    pub fn type_def(self, token: Token) -> Result<Type> {
+        self.nested_type_def(token, 0)
+    }
+
+    #[inline]
+    fn nested_type_def(self, token: Token, depth: usize) -> Result<Type> {
+        match self.0.types.get(token) {
+            Some(ty) if token.is(Table::TypeDef) => Ok(ty),
+            _ => self.define(token, depth),
+        }
+    }
+
+    fn define(self, token: Token, depth: usize) -> Result<Type> {
+        if depth > MAX_HOPS {
+            return Err(self.malformed(MetadataError::Malformed("the nesting of types")));
+        }
+        let metadata = self.metadata();
+        let row = metadata.type_def(token).within(self)?;
+        let enclosing = if row.flags.is_nested() { metadata.enclosing_type(token).within(self)? } else { None };
+        let definition = Definition {
+            enclosing: enclosing.map(|outer| self.nested_type_def(outer, depth + 1)).transpose()?,
+            assembly: self,
+            token,
+            name: row.name,
+            namespace: row.namespace,
+            flags: row.flags,
+            extends: row.extends.present().filter(|_| !row.flags.contains(TypeFlags::INTERFACE)),
+            fields: metadata.fields_of(token).within(self)?,
+            methods: metadata.methods_of(token).within(self)?,
+            instances: Interner::default(),
+            field_names: OnceLock::new(),
+            method_names: OnceLock::new(),
+            vtable: OnceLock::new(),
+            overrides: OnceLock::new(),
+        };
+        let parameters = self.parameter_rows(token)?;
+        let mut traits = definition.inherited_traits()?;
+        let is_value = traits.contains(Traits::VALUE);
+        let primitive = match traits.contains(Traits::ENUM) {
+            true => Some(definition.underlying()?),
+            false if is_value && definition.is_in_system() => Primitive::from_name(row.name),
+            false => None,
+        };
+        let variance = GenericParamFlags::COVARIANT | GenericParamFlags::CONTRAVARIANT;
+        let marker = "System.Runtime.CompilerServices.IsByRefLikeAttribute";
+        traits.set(Traits::REFERENCE, !is_value);
+        traits.set(Traits::INTERFACE, row.flags.contains(TypeFlags::INTERFACE));
+        traits.set(Traits::BYREF_LIKE, is_value && primitive.is_none() && self.has_attribute(token, marker));
+        traits.set(Traits::NULLABLE, definition.is_system("Nullable`1"));
+        traits.set(Traits::OPEN, !parameters.is_empty());
+        traits.set(
+            Traits::VARIANT,
+            traits.intersects(Traits::INTERFACE | Traits::DELEGATE)
+                && parameters.iter().any(|(_, parameter)| parameter.flags.intersects(variance)),
+        );
+
+        let mut data = TypeData::new(TypeKind::Definition, self, traits);
+        data.definition = Some(leak(definition));
+        data.primitive = primitive;
+        let ty = Type(leak(data));
+        ty.0.arguments.get_or_init(|| Type::parameters(ParameterOwner::Type(ty), self, &parameters));
+        Ok(self.0.types.publish(token, ty))
+    }
+}

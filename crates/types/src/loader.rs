@@ -1,0 +1,108 @@
+//! The root of everything loaded: CoreLib, the load contexts and the tables that they share.
+
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use parking_lot::RwLock;
+
+use crate::cache::{Interner, cached, leak};
+use crate::{Assembly, Binder, Context, LoadError, Result, Signature, Type};
+
+macro_rules! core_types {
+    ($($field:ident $name:literal)*) => {
+        /// The types of CoreLib's `System` namespace that the type system itself depends on.
+        pub struct CoreTypes {
+            $(pub $field: Type),*
+        }
+
+        impl CoreTypes {
+            fn load(corelib: Assembly) -> Result<CoreTypes> {
+                Ok(CoreTypes { $($field: corelib.require_type("System", $name)?),* })
+            }
+        }
+    };
+}
+
+core_types! {
+    object "Object" value_type "ValueType" enum_ "Enum" string "String" array "Array"
+    void "Void" boolean "Boolean" char "Char" i8 "SByte" u8 "Byte" i16 "Int16" u16 "UInt16" i32 "Int32" u32 "UInt32"
+    i64 "Int64" u64 "UInt64" isize "IntPtr" usize "UIntPtr" f32 "Single" f64 "Double"
+    nullable "Nullable`1" delegate "Delegate" multicast_delegate "MulticastDelegate" exception "Exception"
+    typed_reference "TypedReference" runtime_type "RuntimeType"
+}
+
+pub struct Loader {
+    pub(crate) binder: Box<dyn Binder>,
+    pub(crate) assemblies: RwLock<Vec<Assembly>>,
+    pub(crate) arrays: Interner<(Type, u32), Type>,
+    pub(crate) fn_pointers: Interner<&'static Signature, Type>,
+    type_lists: Interner<&'static [Type], &'static [Type]>,
+    contexts: AtomicU32,
+    corelib: OnceLock<Assembly>,
+    core: OnceLock<CoreTypes>,
+    vector_interfaces: OnceLock<Vec<Type>>,
+}
+
+impl Loader {
+    /// Loads CoreLib into a new default context. The binder is not told of it.
+    pub fn new(corelib: &Path, binder: Box<dyn Binder>) -> Result<&'static Loader> {
+        let loader = leak(Loader {
+            binder,
+            assemblies: RwLock::default(),
+            arrays: Interner::default(),
+            fn_pointers: Interner::default(),
+            type_lists: Interner::default(),
+            contexts: AtomicU32::new(0),
+            corelib: OnceLock::new(),
+            core: OnceLock::new(),
+            vector_interfaces: OnceLock::new(),
+        });
+        let corelib = *cached(&loader.corelib, || loader.new_context().load_corelib(corelib))?;
+        cached(&loader.core, || CoreTypes::load(corelib))?;
+        Ok(loader)
+    }
+
+    pub fn default_context(&self) -> Context {
+        self.corelib().context()
+    }
+
+    pub fn new_context(&'static self) -> Context {
+        Context::new(self, self.contexts.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// The assemblies of every context, in the order in which they were loaded.
+    pub fn assemblies(&self) -> Vec<Assembly> {
+        self.assemblies.read().clone()
+    }
+
+    #[inline]
+    pub fn corelib(&self) -> Assembly {
+        *self.corelib.get().expect("set by Loader::new")
+    }
+
+    #[inline]
+    pub fn core(&self) -> &CoreTypes {
+        self.core.get().expect("set by Loader::new")
+    }
+
+    /// A type of CoreLib by a name such as `System.Foo+Nested`.
+    pub fn core_type(&self, name: &str) -> Result<Type> {
+        self.corelib().type_named(name)?.ok_or_else(|| LoadError::type_not_found(name, self.corelib()))
+    }
+
+    /// A lasting copy of a list of types, shared with every equal list.
+    pub fn intern(&self, types: &[Type]) -> &'static [Type] {
+        self.type_lists.get(types).unwrap_or_else(|| {
+            let types = &*types.to_vec().leak();
+            self.type_lists.publish(types, types)
+        })
+    }
+
+    /// The generic interfaces that `T[]` implements over `T`.
+    pub(crate) fn vector_interfaces(&self) -> Result<&[Type]> {
+        let names = ["IList`1", "ICollection`1", "IEnumerable`1", "IReadOnlyList`1", "IReadOnlyCollection`1"];
+        let load = |name| self.corelib().require_type("System.Collections.Generic", name);
+        Ok(cached(&self.vector_interfaces, || names.into_iter().map(load).collect())?)
+    }
+}

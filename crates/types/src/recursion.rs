@@ -1,0 +1,54 @@
+//! Detects queries that depend on themselves, and bounds those that would go on for ever.
+
+use std::cell::RefCell;
+
+use crate::{Result, Type};
+
+/// How long a chain of base classes, base interfaces or struct fields one query may follow.
+pub const MAX_DEPENDENCY_DEPTH: usize = 512;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Query {
+    Ancestors,
+    Interfaces,
+    Layout,
+    Constraints,
+}
+
+thread_local! {
+    static ACTIVE: RefCell<Vec<(Query, Type)>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Marks a query as running on this thread until it is dropped.
+pub(crate) struct Running(());
+
+pub(crate) fn enter(query: Query, ty: Type) -> Result<Running> {
+    ACTIVE.with_borrow_mut(|active| {
+        if active.contains(&(query, ty)) {
+            return Err(ty.invalid(match query {
+                Query::Ancestors | Query::Interfaces => "it inherits from itself",
+                Query::Layout => "it contains itself",
+                Query::Constraints => "its constraints are circular",
+            }));
+        }
+        if active.len() >= MAX_DEPENDENCY_DEPTH {
+            return Err(ty.invalid(format_args!("it depends on a chain of over {MAX_DEPENDENCY_DEPTH} types")));
+        }
+        active.push((query, ty));
+        Ok(Running(()))
+    })
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        ACTIVE.with_borrow_mut(Vec::pop);
+    }
+}
+
+/// Runs code outside this crate, which may rightly ask again for something that is being loaded.
+pub(crate) fn upcall<T>(call: impl FnOnce() -> T) -> T {
+    let suspended = ACTIVE.take();
+    let result = call();
+    ACTIVE.set(suspended);
+    result
+}
