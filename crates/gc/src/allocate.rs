@@ -193,6 +193,9 @@ impl Heap {
     fn refill(&self, lane: &mut Lane, size: usize, attempt: Attempt) -> Result<(), Exhausted> {
         let SmallGrant { index, zeroed } =
             self.take(size, BLOCK_SIZE, attempt, |state, may_grow| state.pool.take_small(&self.space, size, may_grow))?;
+        if zeroed {
+            self.space.populate(index);
+        }
         let block = &self.space.blocks()[index];
         if block.used() == 0 {
             lane.holes.push(self.space.block_range(index));

@@ -8,7 +8,7 @@ use crate::os::prefetch;
 use crate::space::{BLOCK_SIZE, CARD_SIZE, Kind, Marks, Space};
 
 /// How many objects are on their way from memory at once. A power of two.
-const PREFETCH_DEPTH: usize = 8;
+const PREFETCH_DEPTH: usize = 16;
 /// Large arrays are traced this many bytes at a time, which keeps the stack short and in cache.
 const SLICE_SIZE: usize = 4096;
 
@@ -97,7 +97,9 @@ impl<'a> Marker<'a> {
             while tail - head < PREFETCH_DEPTH
                 && let Some(object) = stack.pop()
             {
+                // A small object often straddles two cache lines.
                 prefetch(object.address());
+                prefetch(object.address() + 32);
                 queue[tail % PREFETCH_DEPTH] = object;
                 tail += 1;
             }

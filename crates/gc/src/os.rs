@@ -30,10 +30,10 @@ impl Mapping {
         self.start
     }
 
-    /// A hint, which kernels without transparent huge pages ignore.
-    pub fn prefer_huge_pages(&self, range: Range<usize>) {
+    /// Takes the page faults of `range` in one call. It is a hint, which kernels before 5.14 refuse.
+    pub fn populate(&self, range: Range<usize>) {
         // SAFETY: this advice does not change the contents of any memory.
-        unsafe { libc::madvise(range.start as *mut _, range.len(), libc::MADV_HUGEPAGE) };
+        unsafe { libc::madvise(range.start as *mut _, range.len(), libc::MADV_POPULATE_WRITE) };
     }
 
     /// Returns whole pages to the system. If it succeeds, they read as zero afterwards.

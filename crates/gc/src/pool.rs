@@ -169,7 +169,8 @@ impl Pool {
     }
 
     /// Returns warm blocks to the system, from the top, until about `keep` bytes of them are left.
-    /// Whole huge pages go first; the others are split only if `thorough`.
+    /// Aligned runs of 64 free blocks go first, which takes few calls and splits no huge page;
+    /// shorter runs go only if `thorough`.
     pub fn trim(&mut self, space: &Space, keep: usize, thorough: bool) {
         for split in [false, true].into_iter().filter(|&split| thorough || !split) {
             for word in (0..self.frontier.div_ceil(64)).rev() {

@@ -137,8 +137,6 @@ impl Space {
         let tables = size / MARK_SPAN * WORD + size / CARD_SIZE + size / BLOCK_SIZE * size_of::<Block>();
         let mapping = Mapping::new(HUGE_PAGE_SIZE + size + tables)?;
         let start = mapping.start().next_multiple_of(HUGE_PAGE_SIZE);
-        // A program that allocates little should not pay for clearing a huge page.
-        mapping.prefer_huge_pages(start + HUGE_PAGE_SIZE..start + size);
         Ok(Space { mapping, start, size })
     }
 
@@ -186,6 +184,10 @@ impl Space {
 
     pub fn run_range(&self, run: Range<usize>) -> Range<usize> {
         self.start + run.start * BLOCK_SIZE..self.start + run.end * BLOCK_SIZE
+    }
+
+    pub fn populate(&self, index: usize) {
+        self.mapping.populate(self.block_range(index));
     }
 
     /// Returns free blocks to the system. If it succeeds, they read as zero afterwards.
