@@ -37,17 +37,20 @@ pub trait BodySource: Any + Send + Sync {
     fn body(&self, method: Method) -> Result<Arc<Body>>;
 }
 
-impl Scope for Method {
+/// The tokens of a method in metadata.
+struct ModuleScope(Method);
+
+impl Scope for ModuleScope {
     fn member(&self, token: Token) -> Result<Member> {
-        self.assembly().resolve_member(token, &self.generic_context())
+        self.0.assembly().resolve_member(token, &self.0.generic_context())
     }
 
     fn signature(&self, token: Token) -> Result<Signature> {
-        self.assembly().resolve_signature(token, &self.generic_context())
+        self.0.assembly().resolve_signature(token, &self.0.generic_context())
     }
 
     fn string(&self, token: Token) -> Result<Vec<u16>> {
-        self.assembly().metadata().user_string(token).within(self.assembly())
+        self.0.assembly().metadata().user_string(token).within(self.0.assembly())
     }
 }
 
@@ -68,7 +71,7 @@ impl Method {
             init_locals: body.init_locals,
             locals: locals.transpose()?.unwrap_or_default(),
             clauses: body.clauses().map_err(|cause| LoadError::invalid_program(format!("In '{self}', {cause}.")))?,
-            scope: Box::new(self),
+            scope: Box::new(ModuleScope(self)),
         })))
     }
 
