@@ -29,6 +29,8 @@ pub struct Layout {
     pub has_byrefs: bool,
     /// Whether the type states its fields' offsets, so that they may overlap.
     pub explicit: bool,
+    /// Whether the fields are in their declared order. A type that asks for that does not get it if it has references.
+    pub sequential: bool,
     /// Whether the type's own fields do not describe it: it is explicit, has a declared size beyond them, or is an
     /// inline array. Such a struct must be copied as bytes.
     pub opaque: bool,
@@ -301,14 +303,19 @@ impl Type {
         if explicit && !self.arguments().is_empty() {
             return Err(self.invalid("generic types cannot have explicit layout"));
         }
-        if explicit || self.flags().contains(TypeFlags::SEQUENTIAL_LAYOUT) && !builder.has_references() {
+        let sequential = self.flags().contains(TypeFlags::SEQUENTIAL_LAYOUT)
+            && !builder.has_references()
+            && inherited.is_none_or(|base| base.sequential || base.size == 0);
+        if explicit || sequential {
             let declared = self.declared_layout()?;
             if explicit {
                 builder.explicit(&declared)?
             } else {
                 builder.sequential(&declared)
             }
-            opaque |= builder.pad(&declared);
+            if sequential || self.is_value_type() || declared.size > 0 && !builder.has_references() {
+                opaque |= builder.pad(&declared);
+            }
         } else {
             builder.automatic();
         }
@@ -318,7 +325,7 @@ impl Type {
             return Err(self.invalid("an inline array must have one field and no explicit layout"));
         }
         opaque |= inline_length.is_some();
-        Ok(Layout { explicit, opaque, inline_length, ..builder.finish(inline_length.unwrap_or(1))? })
+        Ok(Layout { explicit, sequential, opaque, inline_length, ..builder.finish(inline_length.unwrap_or(1))? })
     }
 
     fn declared_layout(self) -> Result<Declared> {
