@@ -1,4 +1,4 @@
-//! Machine-level value types.
+//! Machine-level value types and calling conventions.
 
 /// What a register holds. References, byrefs and native integers are `I64`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -63,3 +63,10 @@ impl Mem {
         }
     }
 }
+
+/// The argument registers of both the managed and the C convention.
+pub const INTEGER_ARGUMENT_REGISTERS: usize = 6;
+pub const VECTOR_ARGUMENT_REGISTERS: usize = 8;
+
+/// The frame space that [`crate::Helper::EnterNative`] fills.
+pub const TRANSITION_RECORD_SIZE: u32 = 48;

@@ -43,18 +43,12 @@ helpers! {
     Cast(I64, I64) -> I64;
     /// (object, type): throws unless the object is a box that can be read as the type.
     CheckUnbox(I64, I64);
-    /// (destination, object, nullable type)
-    UnboxNullable(I64, I64, I64);
     /// (array, value): throws unless the value, which may be null, can be stored in the array.
     CheckArrayStore(I64, I64);
     /// (type): runs its initializer unless that is done or running on this thread.
     InitializeType(I64);
     /// (type): the address of this thread's statics of the type.
     ThreadStatics(I64) -> I64;
-    /// (method): the object that a `RuntimeMethodHandle` wraps.
-    MethodHandle(I64) -> I64;
-    /// (field): the object that a `RuntimeFieldHandle` wraps.
-    FieldHandle(I64) -> I64;
     /// (object, method): the entry address of the object's override.
     VirtualEntry(I64, I64) -> I64;
     /// (delegate, target, entry address)
@@ -85,6 +79,6 @@ helpers! {
     ThrowIndexOutOfRange();
     ThrowOverflow();
     ThrowDivideByZero();
-    ThrowArithmetic();
+    ThrowInvalidCast();
     ThrowArrayTypeMismatch();
 }

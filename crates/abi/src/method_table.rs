@@ -55,6 +55,7 @@ pub struct MethodTable {
 }
 
 impl MethodTable {
+    pub const BASE_SIZE_OFFSET: u32 = offset_of!(Self, base_size) as u32;
     pub const DISPATCH_OFFSET: u32 = offset_of!(Self, dispatch) as u32;
     pub const ELEMENT_OFFSET: u32 = offset_of!(Self, element) as u32;
     pub const THREAD_STATIC_INDEX_OFFSET: u32 = offset_of!(Self, thread_static_index) as u32;

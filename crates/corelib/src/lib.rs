@@ -1,1 +1,31 @@
-//! What the .NET class library calls in its runtime.
+//! What the .NET class library calls in its runtime, grouped by managed class.
+//!
+//! Everything that depends on CoreLib's version is here, apart from the importer's intrinsics.
+
+mod arrays;
+mod delegates;
+mod environment;
+mod exceptions;
+mod gc;
+mod interop;
+mod library;
+mod loading;
+mod math;
+mod mirrors;
+mod natives;
+mod objects;
+mod overlay;
+mod prelude;
+mod program;
+mod qcall;
+mod reflection;
+mod strings;
+mod threading;
+
+pub use interop::native_import;
+pub use library::CoreLibrary;
+pub use loading::AppBinder;
+pub use mirrors::{field_object, method_object, runtime_type};
+pub use overlay::body;
+pub use program::{Program, app};
+pub use strings::literal;

@@ -1,1 +1,121 @@
 //! Translates IL to IR, inlining as it goes.
+//!
+//! Blocks are translated in reverse postorder and only once an edge reaches them, so code behind a
+//! test that folds (`typeof(T) == typeof(int)`, `IsSupported`) is never resolved, let alone compiled.
+//! Variables become frame slots, which the optimizer turns into SSA values.
+#![forbid(unsafe_code)]
+
+mod arithmetic;
+mod arrays;
+mod builder;
+mod calls;
+mod casts;
+mod control;
+mod fields;
+mod flow;
+mod handlers;
+mod inline;
+mod intrinsics;
+mod item;
+mod method;
+mod native_calls;
+mod translate;
+mod variables;
+
+use std::sync::Arc;
+
+use claret_ir::{Function, Slot};
+use claret_types::{Body, Field, LoadError, Method, Type};
+
+pub use flow::FlowCache;
+pub use inline::NoInline;
+pub use method::{import, import_filter};
+
+/// What the importer asks of the runtime.
+pub trait Resolver {
+    /// The IL that implements a method, which may be a stub. `None` if native code does.
+    fn body(&self, method: Method) -> Result<Option<Arc<Body>>, LoadError>;
+
+    /// Whether a type's initializer has finished.
+    fn is_initialized(&self, ty: Type) -> bool;
+
+    fn flows(&self) -> &FlowCache;
+}
+
+/// What a symbol stands for. The IR holds no run-time address.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Name {
+    TypeHandle(Type),
+    /// The `RuntimeType` object.
+    RuntimeType(Type),
+    MethodHandle(Method),
+    /// The objects that a `RuntimeMethodHandle` and a `RuntimeFieldHandle` wrap.
+    MethodObject(Method),
+    FieldObject(Field),
+    Literal(Box<[u16]>),
+    Statics(Type),
+    /// The initial data of a field with an RVA.
+    FieldData(Field),
+    /// Any address that calls the method.
+    Code(Method),
+    /// The method's stable address.
+    Entry(Method),
+    /// An address that calls the receiver's override.
+    Dispatch(Method),
+    /// The address at which C code calls the method.
+    NativeEntry(Method),
+    /// The C function that a P/Invoke method names.
+    Import(Method),
+    /// An index into [`Imported::failures`].
+    Failure(usize),
+}
+
+/// Where an instruction came from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SiteData {
+    /// An index into [`Imported::frames`].
+    pub frame: u32,
+    pub il_offset: u32,
+    /// The innermost clause that protects it.
+    pub clause: Option<u16>,
+}
+
+pub struct InlinedFrame {
+    pub method: Method,
+    /// The caller's frame and the IL offset of the call.
+    pub caller: Option<(u32, u32)>,
+}
+
+pub struct Imported {
+    pub function: Function,
+    /// By symbol.
+    pub names: Vec<Name>,
+    /// By site.
+    pub sites: Vec<SiteData>,
+    /// The first is the method itself.
+    pub frames: Vec<InlinedFrame>,
+    /// Tokens that did not resolve. Their instructions throw these when they run.
+    pub failures: Vec<LoadError>,
+    pub body: Option<Arc<Body>>,
+    /// For each clause of the body, the next one to try.
+    pub outer_clauses: Vec<Option<u16>>,
+    /// The variables that the method's filters use.
+    pub home: Option<Slot>,
+    pub declined: Vec<(Method, NoInline)>,
+}
+
+enum Error {
+    /// A token did not resolve.
+    Load(LoadError),
+    Invalid(&'static str),
+    /// It is only being inlined, and cannot be.
+    Declined(NoInline),
+}
+
+impl From<LoadError> for Error {
+    fn from(error: LoadError) -> Error {
+        Error::Load(error)
+    }
+}
+
+type Result<T, E = Error> = std::result::Result<T, E>;

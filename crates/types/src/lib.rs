@@ -52,6 +52,7 @@ macro_rules! handle {
 mod assembly;
 mod body;
 mod cache;
+mod calling;
 mod cast;
 mod context;
 mod definition;
@@ -69,6 +70,7 @@ mod method;
 mod primitive;
 mod recursion;
 mod resolve;
+mod shape;
 mod signature;
 #[cfg(test)]
 mod tests;
@@ -91,5 +93,6 @@ pub use method::{ArrayMethod, Method, MethodData, MethodKind, PInvoke};
 pub use primitive::Primitive;
 pub use recursion::MAX_DEPENDENCY_DEPTH;
 pub use resolve::Member;
+pub use shape::{CShape, Parts, Shape};
 pub use signature::{Convention, Signature, SignatureScope, Unmanaged};
 pub use ty::{MAX_RANK, ParameterOwner, Type, TypeData, TypeKind};

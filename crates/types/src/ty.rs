@@ -74,6 +74,7 @@ pub(crate) struct Lazy {
     /// The methods of an instantiation that have been asked for.
     pub instance_methods: Interner<Token, Method>,
     pub layout: OnceLock<Box<Layout>>,
+    pub shape: OnceLock<crate::Shape>,
     pub static_layout: OnceLock<Box<Layout>>,
     pub thread_static_layout: OnceLock<Box<Layout>>,
 }

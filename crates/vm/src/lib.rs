@@ -1,1 +1,44 @@
 //! Threads, objects, statics, dispatch and exceptions.
+//!
+//! The VM calls up through two traits: an [`Engine`] turns IL into code, and a [`Library`] knows
+//! what CoreLib expects. Stacks are scanned conservatively and objects never move, so Rust code may
+//! hold an [`Obj`] in a local across a collection. Anywhere else, a `Vec` included, it needs a [`Root`].
+
+mod arch;
+mod call;
+mod cast;
+mod code;
+mod entry;
+mod exception;
+mod foreign;
+mod helpers;
+mod initializer;
+mod members;
+mod native;
+mod object;
+mod os;
+mod runtime;
+mod stack;
+mod statics;
+mod stub;
+mod thread;
+mod type_handle;
+mod world;
+
+pub use arch::Registers;
+pub use call::Word;
+pub use code::{Clause, ClauseKind, CodeMap, CodeSite, CompiledCode, InlineFrame, Landing, compiled_code};
+pub use entry::{
+    callable, dispatch_entry, entry, helper_entry, is_prepared, method_of_entry, native_entry, virtual_entry,
+};
+pub use exception::{Fault, Origin, Thrown, Throws};
+pub use initializer::is_initialized;
+pub use members::{CoreField, CoreMethod, CoreType};
+pub use native::{Argument, Arguments, NativeFn, NativeFunction, Ptr, Return};
+pub use object::{Obj, Root, Storable, move_with_barrier};
+pub use runtime::{Engine, Implementation, Library, Runtime, runtime};
+pub use stack::Frame;
+pub use statics::statics;
+pub use stub::{Label, Stub};
+pub use thread::{ManagedId, Thread};
+pub use type_handle::TypeHandle;

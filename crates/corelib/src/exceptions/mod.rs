@@ -1,0 +1,220 @@
+//! Making exceptions, and what CoreLib expects to happen when one is thrown.
+
+pub mod trace;
+
+use std::cell::Cell;
+use std::io::Write;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use claret_types::{LoadError, LoadErrorKind};
+use claret_vm::{Frame, Origin, Word};
+
+use crate::prelude::*;
+
+static EXCEPTION: CoreType = CoreType::new("System.Exception");
+static OUT_OF_MEMORY: OnceLock<Root> = OnceLock::new();
+static THROWN: AtomicU32 = AtomicU32::new(0);
+
+fn create(cx: &Thread, class: &str, params: &[&str], arguments: &[Word]) -> Throws<Obj> {
+    let constructor = runtime().loader.core_type(class)?.overload(".ctor", params)?;
+    cx.construct(constructor.unwrap_or_else(|| panic!("CoreLib lacks {class}{params:?}")), arguments)
+}
+
+/// Whichever there is: the exception that was made, or the one that making it threw.
+fn made(outcome: Throws<Obj>) -> Thrown {
+    outcome.map_or_else(|other| other, Thrown)
+}
+
+fn with_message(cx: &Thread, class: &str, message: Option<Obj>) -> Throws<Obj> {
+    static MESSAGE: CoreField<Option<Obj>> = CoreField::new("System.Exception", "_message");
+    // Constructors disagree on what their one string means.
+    create(cx, class, &[], &[]).inspect(|&exception| MESSAGE.set(exception, message))
+}
+
+/// A new exception of one of CoreLib's classes, given by its full name.
+#[cold]
+pub fn exception(class: &str, message: &str) -> Thrown {
+    Thread::with_current(|cx| made(cx.new_string(message).and_then(|message| with_message(cx, class, Some(message)))))
+}
+
+/// The same, with the message that CoreLib has under `key`, its `{0}`, `{1}` and so on replaced.
+#[cold]
+pub fn resource_exception(class: &str, key: &str, arguments: &[&str]) -> Thrown {
+    match Thread::with_current(|cx| resource(cx, key)) {
+        Ok(format) => {
+            let mut pieces = format.split('{');
+            let mut message = pieces.next().unwrap_or_default().to_owned();
+            for (index, rest) in pieces.filter_map(|piece| piece.split_once('}')) {
+                message += index.parse().ok().and_then(|index: usize| arguments.get(index)).unwrap_or(&"");
+                message += rest;
+            }
+            exception(class, &message)
+        }
+        Err(thrown) => thrown,
+    }
+}
+
+fn resource(cx: &Thread, key: &str) -> Throws<String> {
+    static GET: CoreMethod = CoreMethod::new("System.SR", "GetResourceString", &["String"]);
+    Ok(cx.call(GET.get(), &[cx.new_string(key)?.into()])?.object().map_or_else(|| key.to_owned(), Obj::text))
+}
+
+/// Carries a managed exception through the loader, which gives it back.
+pub fn through_loader(thrown: Thrown) -> LoadError {
+    LoadError::foreign(Arc::new(Root::new(thrown.0)))
+}
+
+/// Makes the exception that must not need memory when it is thrown.
+pub fn preallocate(cx: &Thread) -> Throws<()> {
+    static HRESULT: CoreField<i32> = CoreField::new("System.Exception", "_HResult");
+    static CLASS: CoreType = CoreType::new("System.OutOfMemoryException");
+    let exception = cx.new_object(CLASS.handle())?;
+    HRESULT.set(exception, 0x8007_000E_u32 as i32);
+    OUT_OF_MEMORY.get_or_init(|| Root::new(exception));
+    Ok(())
+}
+
+fn out_of_memory(cx: &Thread) -> Thrown {
+    thread_local!(static TRYING: Cell<bool> = const { Cell::new(false) });
+    if TRYING.replace(true) {
+        return Thrown(OUT_OF_MEMORY.get().map_or_else(|| cx.fail("Out of memory."), Root::get));
+    }
+    let thrown = made(create(cx, "System.OutOfMemoryException", &[], &[]));
+    TRYING.set(false);
+    thrown
+}
+
+pub fn for_fault(cx: &Thread, fault: Fault) -> Thrown {
+    macro_rules! plain {
+        ($class:literal) => {{
+            static CONSTRUCTOR: CoreMethod = CoreMethod::new($class, ".ctor", &[]);
+            made(cx.construct(CONSTRUCTOR.get(), &[]))
+        }};
+    }
+    match fault {
+        Fault::NullReference => plain!("System.NullReferenceException"),
+        Fault::IndexOutOfRange => plain!("System.IndexOutOfRangeException"),
+        Fault::Overflow => plain!("System.OverflowException"),
+        Fault::DivideByZero => plain!("System.DivideByZeroException"),
+        Fault::ArrayTypeMismatch => plain!("System.ArrayTypeMismatchException"),
+        Fault::WrongTypedReference => plain!("System.InvalidCastException"),
+        Fault::OutOfMemory => out_of_memory(cx),
+        Fault::InvalidCast { from, to } => {
+            exception("System.InvalidCastException", &format!("Unable to cast object of type '{from}' to type '{to}'."))
+        }
+        Fault::TypeInitialization(ty, inner) => made(cx.new_string(&initializer_name(ty)).and_then(|name| {
+            let inner = wrapped(cx, inner);
+            create(cx, "System.TypeInitializationException", &["String", "Exception"], &[name.into(), inner.into()])
+        })),
+        Fault::Load(error) => made(for_load_error(cx, &error)),
+    }
+}
+
+/// Without type arguments or enclosing types.
+fn initializer_name(ty: Type) -> String {
+    if ty.namespace().is_empty() { ty.name().to_owned() } else { format!("{}.{}", ty.namespace(), ty.name()) }
+}
+
+fn for_load_error(cx: &Thread, error: &LoadError) -> Throws<Obj> {
+    let message = cx.new_string(error.message())?;
+    let named =
+        |class, name: &str| create(cx, class, &["String", "String"], &[message.into(), cx.new_string(name)?.into()]);
+    let class = match error.kind() {
+        LoadErrorKind::FileNotFound { name } => return named("System.IO.FileNotFoundException", name),
+        LoadErrorKind::FileLoad { name } => return named("System.IO.FileLoadException", name),
+        LoadErrorKind::BadImage { name } => return named("System.BadImageFormatException", name),
+        LoadErrorKind::TypeLoad { type_name, .. } => return named("System.TypeLoadException", type_name),
+        LoadErrorKind::Foreign(root) => {
+            return Ok(root.downcast_ref::<Root>().expect("`through_loader` made it").get());
+        }
+        LoadErrorKind::MissingMethod => "System.MissingMethodException",
+        LoadErrorKind::MissingField => "System.MissingFieldException",
+        LoadErrorKind::InvalidProgram => "System.InvalidProgramException",
+        LoadErrorKind::AmbiguousImplementation => "System.Runtime.AmbiguousImplementationException",
+        LoadErrorKind::EntryPointNotFound => "System.EntryPointNotFoundException",
+        LoadErrorKind::NotLoaded => "System.IO.FileLoadException",
+    };
+    with_message(cx, class, Some(message))
+}
+
+/// IL may throw any object.
+fn is_exception(object: Obj) -> bool {
+    object.is_instance(EXCEPTION.handle()).is_ok_and(|is| is)
+}
+
+fn wrapped(cx: &Thread, object: Obj) -> Obj {
+    let class = "System.Runtime.CompilerServices.RuntimeWrappedException";
+    if is_exception(object) { object } else { made(create(cx, class, &["Object"], &[object.into()])).0 }
+}
+
+/// Handlers see an object that is no `Exception` wrapped, if their assembly asks for that, as C#'s do.
+pub fn as_seen_by(cx: &Thread, object: Obj, assembly: Assembly) -> Obj {
+    let wraps = || {
+        let class = "System.Runtime.CompilerServices.RuntimeCompatibilityAttribute";
+        let blob = assembly.metadata().attribute(claret_metadata::Token(0x2000_0001), class);
+        // Its one named argument is a Boolean, which ends the blob.
+        blob.ok().flatten().is_some_and(|blob| blob.ends_with(b"WrapNonExceptionThrows\x01"))
+    };
+    if !is_exception(object) && wraps() { wrapped(cx, object) } else { object }
+}
+
+pub fn throwing(cx: &Thread, exception: Obj, origin: Origin, frames: &[Frame]) {
+    static HANDLERS: CoreField<Option<Obj>> = CoreField::new("System.AppContext", "FirstChanceException");
+    if !is_exception(exception) {
+        return;
+    }
+    let is_new = trace::begin(exception, origin);
+    trace::extend(cx, exception, frames);
+    if is_new || origin != Origin::Runtime {
+        THROWN.fetch_add(1, Relaxed);
+        if let Ok(Some(handlers)) = HANDLERS.get_static() {
+            // The exception in flight matters more than one from its observer.
+            let _ = first_chance(cx, handlers, exception);
+        }
+    }
+}
+
+fn first_chance(cx: &Thread, handlers: Obj, exception: Obj) -> Throws<()> {
+    static DOMAIN: CoreMethod = CoreMethod::new("System.AppDomain", "get_CurrentDomain", &[]);
+    let class = "System.Runtime.ExceptionServices.FirstChanceExceptionEventArgs";
+    let event = create(cx, class, &["Exception"], &[exception.into()])?;
+    let sender = cx.call(DOMAIN.get(), &[])?;
+    cx.call(handlers.ty().method("Invoke", 2)?, &[handlers.into(), sender, event.into()]).map(drop)
+}
+
+/// What `ToString` says of an object, or else its class.
+pub fn describe(cx: &Thread, object: Obj) -> String {
+    static TO_STRING: CoreMethod = CoreMethod::new("System.Object", "ToString", &[]);
+    let text = cx.call_virtual(TO_STRING.get(), object, &[]).ok().and_then(Word::object);
+    text.map_or_else(|| object.ty().to_string(), Obj::text)
+}
+
+pub fn unhandled(cx: &Thread, exception: Obj) -> ! {
+    static NOTIFY: CoreMethod = CoreMethod::new("System.AppContext", "OnUnhandledException", &["Object"]);
+    // Whatever fails from here on, the process is ending.
+    let _ = cx.call(NOTIFY.get(), &[exception.into()]);
+    let _ = writeln!(std::io::stderr(), "Unhandled exception. {}", describe(cx, wrapped(cx, exception)));
+    std::process::abort()
+}
+
+#[fcall("Exception::IsImmutableAgileException")]
+fn is_preallocated(_: &Thread, exception: Obj) -> bool {
+    OUT_OF_MEMORY.get().is_some_and(|shared| shared.get() == exception)
+}
+
+#[fcall("Exception::GetExceptionCount")]
+fn count(_: &Thread) -> u32 {
+    THROWN.load(Relaxed)
+}
+
+#[qcall("ExceptionNative_GetMessageFromNativeResources")]
+fn native_message(cx: &Thread, kind: i32, result: ObjectOnStack) -> Throws<()> {
+    let message = match kind {
+        1 => "Thread was being aborted.",
+        2 => "Thread was interrupted from a waiting state.",
+        _ => "Insufficient memory to continue the execution of the program.",
+    };
+    result.set(Some(cx.new_string(message)?));
+    Ok(())
+}

@@ -1,0 +1,65 @@
+//! The one list of methods whose IL the runtime supplies or replaces.
+
+use std::sync::Arc;
+
+use claret_metadata::MethodImplFlags;
+use claret_metadata::il::op;
+use claret_types::{Body, BodySource, LoadError, MethodKind};
+use claret_vm::Stub;
+
+use crate::prelude::*;
+use crate::{interop, natives, reflection};
+
+/// The IL to run for a method. `None` if it has none, or native code implements it.
+pub fn body(method: Method) -> Result<Option<Arc<Body>>, LoadError> {
+    if method.kind() != MethodKind::Metadata {
+        return method.body();
+    }
+    if method.pinvoke().is_some() && natives::name_of(method).is_none() {
+        return interop::pinvoke_stub(method).map(Some);
+    }
+    if method.impl_flags().contains(MethodImplFlags::SYNCHRONIZED) {
+        return synchronized(method).map(Some);
+    }
+    match method.body()? {
+        None => reflection::unsafe_accessor(method),
+        body => Ok(body),
+    }
+}
+
+/// The body that a method has in metadata.
+struct Original(Method);
+
+impl BodySource for Original {
+    fn body(&self, _: Method) -> Result<Arc<Body>, LoadError> {
+        self.0.body()?.ok_or_else(|| LoadError::invalid_program(format!("{} has no body.", self.0)))
+    }
+}
+
+/// Whether a method only serves another, and so is left out of stack traces.
+pub fn is_hidden(method: Method) -> bool {
+    let is_original = method.source().is_some_and(|source| (source as &dyn std::any::Any).is::<Original>());
+    is_original || Stub::made(method) || method.impl_flags().contains(MethodImplFlags::RUNTIME)
+}
+
+/// Holds the lock of `this`, or of the type, around the method's own body.
+fn synchronized(method: Method) -> Result<Arc<Body>, LoadError> {
+    static ENTER: CoreMethod = CoreMethod::new("System.Threading.Monitor", "Enter", &["Object"]);
+    static EXIT: CoreMethod = CoreMethod::new("System.Threading.Monitor", "Exit", &["Object"]);
+    static TYPE_OF: CoreMethod = CoreMethod::new("System.Type", "GetTypeFromHandle", &["RuntimeTypeHandle"]);
+    let signature = method.signature()?;
+    let inner = Method::synthetic(method.owner(), method.name().into(), signature.clone(), Box::new(Original(method)));
+    let mut stub = Stub::default();
+    let lock = stub.local(core().object, false);
+    let result = (!signature.ret.is_void()).then(|| stub.local(signature.ret, false));
+    if method.is_static() {
+        stub.ty(op::LDTOKEN, method.owner()).call(TYPE_OF.get());
+    } else {
+        stub.ldarg(0);
+    }
+    let start = stub.stloc(lock).ldloc(lock).call(ENTER.get()).offset();
+    stub.ldargs(0..signature.params.len() + usize::from(signature.has_this)).call(inner);
+    result.into_iter().fold(&mut stub, Stub::stloc).finally(start, |stub| _ = stub.ldloc(lock).call(EXIT.get()));
+    result.into_iter().fold(&mut stub, Stub::ldloc).op(op::RET);
+    Ok(stub.finish())
+}

@@ -1,0 +1,169 @@
+//! Arrays of every rank.
+
+use claret_abi::MethodTable;
+use claret_abi::object::{ARRAY_DATA_OFFSET, LENGTH_OFFSET};
+use claret_ir::{Access, Barrier, Binary, Cond, Helper, Mem, Op, Ty, Value};
+use claret_types::{ArrayMethod, Type, TypeKind};
+
+use crate::calls::Call;
+use crate::item::{Class, Item, Place, has_no_subtypes};
+use crate::method::Importer;
+use crate::{Error, Name, Result};
+
+impl Importer<'_> {
+    pub fn new_vector(&mut self, element: Type) -> Result<Item> {
+        let length = self.pop_integer().map(|length| self.b.widen(length, false))?;
+        let size = element.vector().element_size()?;
+        let table = self.b.symbol(Name::TypeHandle(element.vector()));
+        Ok(Item::Scalar(self.b.emit(Op::NewVector(size), &[table, length], Ty::I64), Class::exactly(element.vector())))
+    }
+
+    /// Of an array or a string.
+    pub fn length(&mut self, array: Value) -> Value {
+        self.b.null_check(array);
+        self.b.load(Mem::I32, array, LENGTH_OFFSET, Access::Length)
+    }
+
+    /// `base + index * size`, once the index is known to be below `length`.
+    pub fn checked_element(&mut self, base: Value, index: Value, length: Value, size: u32) -> Value {
+        let length = if self.b.ty(index) == Ty::I64 { self.b.widen(length, true) } else { length };
+        self.b.effect(Op::BoundsCheck, &[index, length]);
+        let index = self.b.widen(index, true);
+        self.scaled(base, index, size)
+    }
+
+    pub fn scaled(&mut self, base: Value, index: Value, size: u32) -> Value {
+        let offset = self.b.binary_with(Binary::Mul, index, size.into());
+        self.b.binary(Binary::Add, base, offset)
+    }
+
+    /// Pops an array and an index.
+    fn pop_element(&mut self, element: Type) -> Result<(Item, Place)> {
+        let (index, array) = (self.pop_integer()?, self.pop()?);
+        let base = self.convert_value(array.value()?, Ty::I64)?;
+        let length = self.length(base);
+        let address = self.checked_element(base, index, length, element.storage()?.0);
+        Ok((Item::Scalar(base, array.class()), Place::new(address, ARRAY_DATA_OFFSET, Barrier::Heap)))
+    }
+
+    pub fn load_element(&mut self, element: Type) -> Result<Item> {
+        let (array, place) = self.pop_element(element)?;
+        let declared = array.class().and_then(|class| class.ty.element()).filter(|ty| ty.is_reference());
+        self.load(declared.filter(|_| element.is_reference()).unwrap_or(element), place)
+    }
+
+    pub fn store_element(&mut self, element: Type) -> Result<()> {
+        let item = self.pop()?;
+        let (array, place) = self.pop_element(element)?;
+        self.store_checked(&array, element, place, item)
+    }
+
+    fn store_checked(&mut self, array: &Item, element: Type, place: Place, item: Item) -> Result<()> {
+        let item = self.coerce(item, element)?;
+        if element.is_reference() && !self.always_fits(array, &item)? {
+            self.b.call_helper(Helper::CheckArrayStore, &[array.value()?, item.value()?]);
+        }
+        self.store(element, place, item)
+    }
+
+    fn always_fits(&self, array: &Item, item: &Item) -> Result<bool> {
+        if self.b.integer(item.value()?) == Some(0) {
+            return Ok(true);
+        }
+        let Some(element) = array.class().filter(|class| class.exact).and_then(|class| class.ty.element()) else {
+            return Ok(false);
+        };
+        Ok(item.class().map_or(self.core().object, |class| class.ty).can_cast_to(element)?)
+    }
+
+    pub fn element_address(&mut self, element: Type, readonly: bool) -> Result<Value> {
+        let (array, place) = self.pop_element(element)?;
+        if !readonly {
+            self.check_element_type(array.value()?, element);
+        }
+        Ok(self.b.offset(place.base, place.offset))
+    }
+
+    /// A byref to an element may be written through, so the array's element type must be exactly its own.
+    fn check_element_type(&mut self, array: Value, element: Type) {
+        if element.is_reference() && !has_no_subtypes(element) {
+            let table = self.b.load(Mem::I64, array, 0, Access::MethodTable);
+            let actual = self.b.load(Mem::I64, table, MethodTable::ELEMENT_OFFSET, Access::Invariant);
+            let expected = self.b.symbol(Name::TypeHandle(element));
+            let differs = self.b.compare(Cond::Ne, actual, expected);
+            self.b.throw_if(differs, Helper::ThrowArrayTypeMismatch);
+        }
+    }
+
+    pub fn new_array(&mut self, ty: Type, arguments: &[Item]) -> Result<Item> {
+        let buffer = self.b.slot(4 * arguments.len() as u32, 4, false);
+        for (index, argument) in arguments.iter().enumerate() {
+            self.b.store(Mem::I32, buffer, 4 * index as u32, argument.value()?, Barrier::None);
+        }
+        let args = [self.b.symbol(Name::TypeHandle(ty)), buffer, self.b.i32(arguments.len() as i32)];
+        Ok(self.b.call_helper(Helper::NewArray, &args)[0].into())
+    }
+
+    /// `Get`, `Set` and `Address`.
+    pub fn array_method(&mut self, kind: ArrayMethod, call: &Call) -> Result<()> {
+        let ty = call.method.owner();
+        let element = ty.element().expect("an array has elements");
+        let place = self.indexed_place(ty, call.value(0)?, &call.arguments[1..=ty.rank() as usize])?;
+        match kind {
+            ArrayMethod::Get => self.load(element, place).map(|item| self.stack.push(item)),
+            ArrayMethod::Set => {
+                let item = call.arguments.last().expect("it takes a value").clone();
+                self.store_checked(&call.arguments[0], element, place, item)
+            }
+            ArrayMethod::Address => {
+                if !call.readonly {
+                    self.check_element_type(call.value(0)?, element);
+                }
+                let address = self.b.offset(place.base, place.offset);
+                self.stack.push(address.into());
+                Ok(())
+            }
+            ArrayMethod::Constructor => Err(Error::Invalid("an array's constructor is called without newobj")),
+        }
+    }
+
+    fn indexed_place(&mut self, ty: Type, array: Value, indexes: &[Item]) -> Result<Place> {
+        let size = ty.element_size()?;
+        let total = self.length(array);
+        if let [index] = indexes {
+            let (index, offset) = self.rebase_rank_one(ty, array, index.value()?)?;
+            let base = self.b.binary(Binary::Add, array, offset);
+            return Ok(Place::new(self.checked_element(base, index, total, size), 0, Barrier::Heap));
+        }
+        let mut flat = self.b.i32(0);
+        for (dimension, index) in indexes.iter().enumerate() {
+            let [length, lower] = [dimension, indexes.len() + dimension]
+                .map(|word| self.b.load(Mem::I32, array, ARRAY_DATA_OFFSET + 4 * word as u32, Access::Invariant));
+            let index = self.b.binary(Binary::Sub, index.value()?, lower);
+            self.b.effect(Op::BoundsCheck, &[index, length]);
+            flat = self.b.binary(Binary::Mul, flat, length);
+            flat = self.b.binary(Binary::Add, flat, index);
+        }
+        let flat = self.b.widen(flat, true);
+        Ok(Place::new(self.scaled(array, flat, size), ty.array_data_offset(), Barrier::Heap))
+    }
+
+    /// The index from 0 and the offset of the elements. A variable of type `T[*]` may hold a `T[]`.
+    fn rebase_rank_one(&mut self, ty: Type, array: Value, index: Value) -> Result<(Value, Value)> {
+        let vector_offset = self.b.i64(ARRAY_DATA_OFFSET.into());
+        if let TypeKind::Vector(_) = ty.kind() {
+            return Ok((index, vector_offset));
+        }
+        let done = self.b.new_block();
+        let results = [Ty::I32, Ty::I64].map(|ty| self.b.function.add_param(done, ty));
+        let table = self.b.load(Mem::I64, array, 0, Access::MethodTable);
+        let base_size = self.b.load(Mem::I32, table, MethodTable::BASE_SIZE_OFFSET, Access::Invariant);
+        let is_vector = self.b.compare_with(Cond::Eq, base_size, claret_abi::object::VECTOR_BASE_SIZE.into());
+        self.b.exit_if(is_vector, done, &[index, vector_offset]);
+        let lower = self.b.load(Mem::I32, array, ARRAY_DATA_OFFSET + 4, Access::Plain);
+        let args = [self.b.binary(Binary::Sub, index, lower), self.b.i64(ty.array_data_offset().into())];
+        self.b.jump(done, &args);
+        self.b.switch_to(done);
+        Ok(results.into())
+    }
+}

@@ -1,0 +1,297 @@
+//! Calls, object creation and method addresses.
+//!
+//! A small struct travels as one value for each part. A larger one is passed as the address of a copy
+//! that the callee owns, and is returned through an address that comes after the other arguments.
+
+use claret_abi::MethodTable;
+use claret_abi::object::FIELDS_OFFSET;
+use claret_ir::{Access, Callee, Helper, Mem, Terminator, Ty, Value, Values};
+use claret_types::{Method, Shape, Signature, Type};
+use smallvec::SmallVec;
+
+use crate::item::{Class, Item, Place};
+use crate::method::{Importer, argument_types};
+use crate::translate::Prefixes;
+use crate::{Error, Name, Result};
+
+/// A call whose arguments, `this` included, have their parameters' shapes.
+pub struct Call<'a> {
+    pub method: Method,
+    pub arguments: &'a [Item],
+    pub readonly: bool,
+    pub tail: bool,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(method: Method, arguments: &'a [Item]) -> Call<'a> {
+        Call { method, arguments, readonly: false, tail: false }
+    }
+
+    pub fn value(&self, index: usize) -> Result<Value> {
+        self.arguments[index].value()
+    }
+}
+
+pub fn machine_results(ty: Type) -> Result<SmallVec<[Ty; 6]>> {
+    Ok(ty.shape()?.parts().map(|(_, mem)| mem.ty()).collect())
+}
+
+impl Importer<'_> {
+    /// Pops arguments of these types, leaving `this`.
+    pub fn pop_arguments(&mut self, types: &[Type]) -> Result<Vec<Item>> {
+        let first = self.stack.len().checked_sub(types.len()).ok_or(Error::Invalid("a call lacks arguments"))?;
+        self.stack.split_off(first).into_iter().zip(types).map(|(item, &ty)| self.coerce(item, ty)).collect()
+    }
+
+    fn pop_receiver(&mut self) -> Result<Item> {
+        let item = self.pop()?;
+        Ok(Item::Scalar(self.convert_value(item.value()?, Ty::I64)?, item.class()))
+    }
+
+    pub fn call_instruction(&mut self, mut method: Method, mut is_virtual: bool, prefixes: &Prefixes) -> Result<()> {
+        let signature = method.signature()?;
+        if signature.is_vararg() {
+            return Err(Error::Invalid("the vararg calling convention is not supported"));
+        }
+        if is_virtual && method.is_static() {
+            return Err(Error::Invalid("callvirt names a static method"));
+        }
+        if self.intrinsic_on_boxes(method)? {
+            return Ok(());
+        }
+        let mut arguments = self.pop_arguments(&signature.params)?;
+        if !signature.has_this {
+            if let Some(ty) = prefixes.constrained {
+                method = ty.resolve_virtual(method)?;
+            }
+            return self.call_direct(method, arguments, prefixes.tail);
+        }
+
+        if let Some(ty) = prefixes.constrained {
+            is_virtual = self.constrain(ty, &mut method)?;
+        }
+        if is_virtual
+            && method.is_virtual()
+            && let Some(Item::Boxed(ty, value)) = self.stack.last().cloned()
+        {
+            // Nobody else can see this box, so the method may as well work on a copy.
+            let target = ty.resolve_virtual(method)?;
+            if target.owner() == ty {
+                *self.stack.last_mut().expect("it holds the box") = self.spill(ty, *value)?.into();
+                (method, is_virtual) = (target, false);
+            }
+        }
+        arguments.insert(0, self.pop_receiver()?);
+        if is_virtual {
+            self.b.null_check(arguments[0].value()?);
+        }
+        if is_virtual && method.is_virtual() {
+            return self.call_virtual(method, arguments, prefixes.tail);
+        }
+        if prefixes.readonly && self.intrinsic(&Call { readonly: true, ..Call::new(method, &arguments) })? {
+            return Ok(());
+        }
+        self.call_direct(method, arguments, prefixes.tail)
+    }
+
+    /// Turns the byref on the stack into the receiver. Returns whether the call is still virtual.
+    fn constrain(&mut self, ty: Type, method: &mut Method) -> Result<bool> {
+        if ty.is_value_type() && method.is_virtual() {
+            let hashes_enum = ty.is_enum() && method.name() == "GetHashCode";
+            let ty = if hashes_enum { ty.underlying()? } else { ty };
+            let target = ty.resolve_virtual(*method)?;
+            if target.owner() == ty {
+                *method = target;
+                return Ok(false);
+            }
+        } else if ty.is_value_type() && method.owner() == ty {
+            return Ok(false);
+        }
+        let value = self.pop_address().and_then(|address| self.load_at(ty, address, Access::Plain))?;
+        let receiver = self.box_item(value, ty)?;
+        self.stack.push(receiver);
+        Ok(true)
+    }
+
+    /// The override that a virtual call reaches, if only one can be.
+    fn devirtualize(method: Method, class: Option<Class>) -> Option<Method> {
+        let owner = method.owner();
+        if !owner.is_interface() && (method.is_final() || owner.is_sealed()) {
+            return Some(method);
+        }
+        let class =
+            class.filter(|class| !class.ty.is_interface() && class.ty.can_cast_to(owner).is_ok_and(|can| can))?;
+        let target = class.ty.resolve_virtual(method).ok().filter(|target| !target.is_abstract())?;
+        // A subclass can implement an interface anew, whatever is final.
+        (class.exact || target.is_final() && !owner.is_interface()).then_some(target)
+    }
+
+    fn call_virtual(&mut self, method: Method, mut arguments: Vec<Item>, tail: bool) -> Result<()> {
+        if self.intrinsic(&Call { tail, ..Call::new(method, &arguments) })? {
+            return Ok(());
+        }
+        let receiver = arguments[0].value()?;
+        if let Some(target) = Self::devirtualize(method, arguments[0].class()) {
+            if target.owner().is_value_type() && !method.owner().is_value_type() {
+                arguments[0] = self.b.offset(receiver, FIELDS_OFFSET).into();
+            }
+            return self.call_direct(target, arguments, tail);
+        }
+        let result = method.signature()?.ret;
+        match method.slot()?.filter(|_| !method.owner().is_interface() && method.arguments().is_empty()) {
+            Some(slot) => {
+                let table = self.b.load(Mem::I64, receiver, 0, Access::MethodTable);
+                let code = self.b.load(Mem::I64, table, MethodTable::slot_offset(slot), Access::Plain);
+                self.emit_call(Callee::Indirect, Some(code), &arguments, result, tail)
+            }
+            None => {
+                let dispatch = self.b.intern(Name::Dispatch(method));
+                self.emit_call(Callee::Direct(dispatch), None, &arguments, result, tail)
+            }
+        }
+    }
+
+    pub fn call_direct(&mut self, method: Method, arguments: Vec<Item>, tail: bool) -> Result<()> {
+        if self.intrinsic(&Call { tail, ..Call::new(method, &arguments) })? {
+            return Ok(());
+        }
+        if method.is_abstract() {
+            return Err(Error::Load(claret_types::LoadError::bad_image(format!("{method} is abstract."))));
+        }
+        if !self.try_inline(method, &arguments) {
+            let code = self.b.intern(Name::Code(method));
+            let returns = self.may_return(method);
+            self.emit_call(Callee::Direct(code), None, &arguments, method.signature()?.ret, tail && returns)?;
+            if !returns {
+                self.b.mark_cold();
+                self.reachable = false;
+            }
+        }
+        self.refine_result(method);
+        Ok(())
+    }
+
+    /// Pushes the result, if there is one.
+    pub fn emit_call(
+        &mut self,
+        callee: Callee,
+        address: Option<Value>,
+        arguments: &[Item],
+        result: Type,
+        tail: bool,
+    ) -> Result<()> {
+        let mut args = Values::from_iter(address);
+        arguments.iter().for_each(|argument| args.extend_from_slice(argument.registers()));
+        let (results, shape) = (machine_results(result)?, result.shape()?);
+        if tail && self.can_replace_frame(arguments, result)? {
+            args.extend(self.result_buffer);
+            let signature = self.b.signature_for(callee, &args, &results);
+            self.b.terminate(Terminator::TailCall(callee, signature, args));
+            self.reachable = false;
+            return Ok(());
+        }
+        let buffer = matches!(shape, Shape::Memory(_)).then(|| self.temporary(result)).transpose()?;
+        args.extend(buffer);
+        let values = self.b.call(callee, &args, &results);
+        if !matches!(shape, Shape::Void) {
+            self.stack.push(Self::assemble(result, &mut values.into_iter().chain(buffer))?);
+        }
+        Ok(())
+    }
+
+    /// A large argument is a copy in this frame, so such a call has to be an ordinary one.
+    fn can_replace_frame(&self, arguments: &[Item], result: Type) -> Result<bool> {
+        let own = self.root().signature()?.ret;
+        Ok((own == result || own.is_reference() && result.is_reference())
+            && !self.is_inlining()
+            && self.b.handler.is_none()
+            && !self.frame().flow.has_localloc
+            && !arguments.iter().any(|argument| matches!(argument, Item::Memory(..))))
+    }
+
+    pub fn calli(&mut self, signature: &Signature, tail: bool) -> Result<()> {
+        let address = self.pop_address()?;
+        let mut arguments = self.pop_arguments(&signature.params)?;
+        if signature.has_this && !signature.explicit_this {
+            arguments.insert(0, self.pop_receiver()?);
+        }
+        if signature.is_unmanaged() {
+            return self.call_native(address, signature, arguments);
+        }
+        if let Some(&Name::Entry(method)) = self.b.name(address)
+            && argument_types(method)?[..] == signature.params[..]
+            && method.signature()?.ret == signature.ret
+            && !signature.has_this
+        {
+            return self.call_direct(method, arguments, tail);
+        }
+        self.b.null_check(address);
+        self.emit_call(Callee::Indirect, Some(address), &arguments, signature.ret, tail)
+    }
+
+    pub fn jmp(&mut self, method: Method) -> Result<()> {
+        let own = self.frame().method;
+        if !self.stack.is_empty() || argument_types(method)?.len() != self.frame().argument_count {
+            return Err(Error::Invalid("jmp needs an empty stack and a matching signature"));
+        }
+        for index in 0..self.frame().argument_count {
+            let item = self.load_variable(index, false)?;
+            self.stack.push(item);
+        }
+        self.call_instruction(method, false, &Prefixes { tail: true, ..Prefixes::default() })?;
+        if self.reachable { self.ret(own.signature()?.ret) } else { Ok(()) }
+    }
+
+    pub fn newobj(&mut self, constructor: Method) -> Result<()> {
+        let (ty, signature) = (constructor.owner(), constructor.signature()?);
+        if !constructor.is_constructor() || constructor.is_static() || ty.is_abstract() {
+            return Err(Error::Invalid("newobj needs the constructor of a concrete type"));
+        }
+        let mut arguments = self.pop_arguments(&signature.params)?;
+        if ty.is_array() {
+            return self.new_array(ty, &arguments).map(|array| self.stack.push(array));
+        }
+        if ty == self.core().string {
+            return self.call_direct(constructor.string_factory()?, arguments, false);
+        }
+        let this = match ty.is_value_type() {
+            true => self.temporary(ty).and_then(|address| self.zero(ty, address).map(|()| address))?.into(),
+            false => self.allocate(ty)?,
+        };
+        arguments.insert(0, this.clone());
+        self.call_direct(constructor, arguments, false)?;
+        if self.reachable {
+            let created = match ty.shape()? {
+                _ if !ty.is_value_type() => this,
+                Shape::Memory(_) => Item::Memory(ty, this.value()?),
+                _ => self.load(ty, Place::in_frame(this.value()?))?,
+            };
+            self.stack.push(created);
+        }
+        Ok(())
+    }
+
+    pub fn ldftn(&mut self, method: Method, constrained: Option<Type>) -> Result<Value> {
+        let method = constrained.map_or(Ok(method), |ty| ty.resolve_virtual(method))?;
+        let name = if method == self.frame().method && method.pinvoke().is_some() {
+            // Only its marshalling stub is ever the body of such a method.
+            Name::Import(method)
+        } else if method.is_unmanaged_callers_only() {
+            Name::NativeEntry(method)
+        } else {
+            Name::Entry(method)
+        };
+        Ok(self.b.symbol(name))
+    }
+
+    pub fn ldvirtftn(&mut self, method: Method) -> Result<Value> {
+        let receiver = self.pop_receiver()?;
+        self.b.null_check(receiver.value()?);
+        let target = if method.is_virtual() { Self::devirtualize(method, receiver.class()) } else { Some(method) };
+        if let Some(target) = target.filter(|target| !target.owner().is_value_type()) {
+            return Ok(self.b.symbol(Name::Entry(target)));
+        }
+        let handle = self.b.symbol(Name::MethodHandle(method));
+        Ok(self.b.call_helper(Helper::VirtualEntry, &[receiver.value()?, handle])[0])
+    }
+}

@@ -1,0 +1,191 @@
+//! Allocation, boxes and casts.
+
+use claret_abi::object::{ALIGNMENT, FIELDS_OFFSET};
+use claret_ir::{Access, Barrier, Block, Cond, Helper, Mem, Op, Ty, Value};
+use claret_types::Type;
+
+use crate::item::{Class, Item, Place, has_no_subtypes};
+use crate::method::Importer;
+use crate::{Error, Name, Result};
+
+impl Importer<'_> {
+    pub fn allocate(&mut self, ty: Type) -> Result<Item> {
+        let size = ty.instance_size()?.next_multiple_of(ALIGNMENT as u32);
+        let table = self.b.symbol(Name::TypeHandle(ty));
+        let object = match ty.finalizer()? {
+            Some(_) => self.b.call_helper(Helper::NewObject, &[table])[0],
+            None => self.b.emit(Op::New(size), &[table], Ty::I64),
+        };
+        Ok(Item::Scalar(object, Class::exactly(ty)))
+    }
+
+    pub fn box_item(&mut self, item: Item, ty: Type) -> Result<Item> {
+        let item = self.coerce(item, ty)?;
+        let Some(inner) = ty.nullable_value() else {
+            return Ok(if ty.is_value_type() { Item::Boxed(ty, Box::new(item)) } else { item });
+        };
+        let address = self.spill(ty, item)?;
+        let (done, result) = self.result_block();
+        let has_value = self.b.load(Mem::U8, address, 0, Access::Plain);
+        let (is_empty, null) = (self.b.compare_with(Cond::Eq, has_value, 0), self.b.i64(0));
+        self.b.exit_if(is_empty, done, &[null]);
+        let value = self.load(inner, Place::new(address, ty.nullable_value_offset()?, Barrier::None))?;
+        let boxed = self.allocate_box(Item::Boxed(inner, Box::new(value)))?.value()?;
+        self.finish_at(done, &[boxed]);
+        Ok(Item::Scalar(result, Class::exactly(inner)))
+    }
+
+    /// Gives a box its object, if the item is one.
+    pub fn allocate_box(&mut self, item: Item) -> Result<Item> {
+        let Item::Boxed(ty, value) = item else { return Ok(item) };
+        if ty.is_byref_like() {
+            return Err(Error::Load(claret_types::LoadError::invalid_program(format!("{ty} cannot be boxed."))));
+        }
+        let object = self.allocate(ty)?;
+        self.store(ty, Place::new(object.value()?, FIELDS_OFFSET, Barrier::Heap), *value)?;
+        Ok(object)
+    }
+
+    pub fn allocate_boxes(&mut self) -> Result<()> {
+        for index in 0..self.stack.len() {
+            if let Item::Boxed(..) = self.stack[index] {
+                self.stack[index] = self.allocate_box(self.stack[index].clone())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn result_block(&mut self) -> (Block, Value) {
+        let block = self.b.new_block();
+        (block, self.b.function.add_param(block, Ty::I64))
+    }
+
+    fn finish_at(&mut self, block: Block, args: &[Value]) {
+        self.b.jump(block, args);
+        self.b.switch_to(block);
+    }
+
+    /// Whether the item, if not null, is an instance of the type, where that is known.
+    fn casts_statically(&self, item: &Item, target: Type) -> Result<Option<bool>> {
+        if target == self.core().object || item.value().is_ok_and(|value| self.b.integer(value) == Some(0)) {
+            return Ok(Some(true));
+        }
+        let Some(class) = item.class() else { return Ok(None) };
+        Ok(if class.ty.can_cast_to(target)? { Some(true) } else { class.exact.then_some(false) })
+    }
+
+    fn has_table(&mut self, object: Value, cond: Cond, ty: Type) -> Value {
+        let (actual, expected) =
+            (self.b.load(Mem::I64, object, 0, Access::MethodTable), self.b.symbol(Name::TypeHandle(ty)));
+        self.b.compare(cond, actual, expected)
+    }
+
+    fn class_of_target(target: Type) -> Option<Class> {
+        if target.is_value_type() { Class::exactly(target) } else { Class::declared(target) }
+    }
+
+    fn reference(&mut self, item: Item) -> Result<Value> {
+        let value = self.allocate_box(item)?.value()?;
+        self.convert_value(value, Ty::I64)
+    }
+
+    pub fn is_instance(&mut self, item: Item, target: Type) -> Result<Item> {
+        let target = target.nullable_value().unwrap_or(target);
+        match self.casts_statically(&item, target)? {
+            Some(true) => return Ok(item),
+            Some(false) => return Ok(self.b.i64(0).into()),
+            None => {}
+        }
+        let object = self.reference(item)?;
+        if !has_no_subtypes(target) {
+            let table = self.b.symbol(Name::TypeHandle(target));
+            return Ok(Item::Scalar(
+                self.b.call_helper(Helper::IsInstance, &[object, table])[0],
+                Class::declared(target),
+            ));
+        }
+        let (done, result) = self.result_block();
+        let (is_null, null) = (self.b.compare_with(Cond::Eq, object, 0), self.b.i64(0));
+        self.b.exit_if(is_null, done, &[null]);
+        let differs = self.has_table(object, Cond::Ne, target);
+        self.b.exit_if(differs, done, &[null]);
+        self.finish_at(done, &[object]);
+        Ok(Item::Scalar(result, Self::class_of_target(target)))
+    }
+
+    pub fn cast(&mut self, item: Item, target: Type) -> Result<Item> {
+        let target = target.nullable_value().unwrap_or(target);
+        if self.casts_statically(&item, target)? == Some(true) {
+            return Ok(item);
+        }
+        let object = self.reference(item)?;
+        let done = (has_no_subtypes(target) && !self.b.cold).then(|| self.b.new_block());
+        if let Some(done) = done {
+            let is_null = self.b.compare_with(Cond::Eq, object, 0);
+            self.b.exit_if(is_null, done, &[]);
+            let matches = self.has_table(object, Cond::Eq, target);
+            self.b.exit_if(matches, done, &[]);
+        }
+        let table = self.b.symbol(Name::TypeHandle(target));
+        self.b.call_helper(Helper::Cast, &[object, table]);
+        if let Some(done) = done {
+            self.b.mark_cold();
+            self.b.switch_to(done);
+        }
+        Ok(Item::Scalar(object, Self::class_of_target(target)))
+    }
+
+    /// Throws unless the object is a box of `ty`, or one that the runtime lets pass as `asked`.
+    fn check_box(&mut self, object: Value, ty: Type, asked: Type) {
+        let matches = self.has_table(object, Cond::Eq, ty);
+        if self.b.integer(matches) != Some(1) {
+            let (done, slow) = (self.b.new_block(), self.b.new_block());
+            self.b.terminate(claret_ir::Terminator::Branch(matches, [done.into(), slow.into()]));
+            self.b.switch_to(slow);
+            let table = self.b.symbol(Name::TypeHandle(asked));
+            self.b.mark_cold();
+            self.b.call_helper(Helper::CheckUnbox, &[object, table]);
+            self.b.mark_cold();
+            self.finish_at(done, &[]);
+        }
+    }
+
+    /// The address of the value.
+    pub fn unbox(&mut self, item: Item, ty: Type) -> Result<Value> {
+        if !ty.is_value_type() {
+            return Err(Error::Invalid("unbox needs a value type"));
+        }
+        let is_known = item.class() == Class::exactly(ty);
+        let object = self.reference(item)?;
+        let Some(inner) = ty.nullable_value() else {
+            self.b.null_check(object);
+            if !is_known {
+                self.check_box(object, ty, ty);
+            }
+            return Ok(self.b.offset(object, FIELDS_OFFSET));
+        };
+        let (result, done) = (self.temporary(ty)?, self.b.new_block());
+        self.zero(ty, result)?;
+        let is_null = self.b.compare_with(Cond::Eq, object, 0);
+        self.b.exit_if(is_null, done, &[]);
+        self.check_box(object, inner, ty);
+        let value = self.load(inner, Place::new(object, FIELDS_OFFSET, Barrier::Heap))?;
+        self.store(inner, Place::new(result, ty.nullable_value_offset()?, Barrier::None), value)?;
+        let one = self.b.i32(1);
+        self.b.store(Mem::U8, result, 0, one, Barrier::None);
+        self.finish_at(done, &[]);
+        Ok(result)
+    }
+
+    pub fn unbox_any(&mut self, item: Item, ty: Type) -> Result<Item> {
+        match item {
+            _ if !ty.is_value_type() => self.cast(item, ty),
+            Item::Boxed(boxed, value)
+                if boxed == ty || boxed.primitive().is_some() && boxed.primitive() == ty.primitive() =>
+            {
+                Ok(*value)
+            }
+            _ => self.unbox(item, ty).and_then(|address| self.load(ty, Place::anywhere(address))),
+        }
+    }
+}

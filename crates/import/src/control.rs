@@ -1,0 +1,270 @@
+//! The order in which blocks are translated, and joining the states that arrive at them.
+//!
+//! Where all of a block's edges are known before it is translated, whatever they agree on stays known.
+//! An edge that comes too late for that makes another copy of the block, which is always correct.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use claret_ir::{Block, Edge, Helper, Terminator, Ty, Value, Values};
+use smallvec::SmallVec;
+
+use crate::flow::Flow;
+use crate::item::{Class, Item, Place};
+use crate::method::Importer;
+use crate::translate::Prefixes;
+use crate::{Error, Name, Result};
+
+/// Variables whose current value is at hand.
+pub type Known = SmallVec<[(u32, Value, Option<Class>); 4]>;
+
+/// An unterminated block, and the state at its end.
+pub struct Arrival {
+    pub block: Block,
+    pub stack: Vec<Item>,
+    pub known: Known,
+}
+
+#[derive(Default)]
+struct BlockState {
+    arrivals: Vec<Arrival>,
+    /// For an open block that has been translated: its entry, and the stack there.
+    entry: Option<(Block, Vec<Item>)>,
+}
+
+pub struct Blocks {
+    states: Vec<BlockState>,
+    /// Blocks with arrivals, by rank.
+    pending: BinaryHeap<Reverse<(u32, usize)>>,
+}
+
+impl Blocks {
+    pub fn new(flow: &Flow) -> Blocks {
+        Blocks { states: flow.blocks.iter().map(|_| BlockState::default()).collect(), pending: BinaryHeap::new() }
+    }
+}
+
+impl Importer<'_> {
+    /// Translates all of the innermost frame's code that can be reached from an offset.
+    pub fn run(&mut self, start: u32) -> Result<()> {
+        self.goto(start)?;
+        while let Some(Reverse((_, index))) = self.frame_mut().blocks.pending.pop() {
+            self.begin_block(index)?;
+            match self.translate_block(index) {
+                Err(Error::Load(failure)) if !self.is_inlining() => {
+                    self.failures.push(failure);
+                    let failure = self.b.symbol(Name::Failure(self.failures.len() - 1));
+                    self.throw(Helper::ThrowFailure, &[failure]);
+                }
+                outcome => outcome?,
+            }
+        }
+        Ok(())
+    }
+
+    fn begin_block(&mut self, index: usize) -> Result<()> {
+        let frame = self.frame_mut();
+        let block = &frame.flow.blocks[index];
+        let (offset, is_open, is_cold) = (block.offset, block.is_open, frame.is_cold || block.is_cold);
+        let in_loop = frame.in_loop || block.in_loop;
+        let arrivals = std::mem::take(&mut frame.blocks.states[index].arrivals);
+        (self.in_loop, self.b.cold) = (in_loop, is_cold);
+        if !self.is_inlining() {
+            self.enter_region(offset)?;
+        }
+        self.join(arrivals, is_open)?;
+        if is_open {
+            self.frame_mut().blocks.states[index].entry = Some((self.b.current(), self.stack.clone()));
+        } else if is_cold && !self.b.function[self.b.current()].cold {
+            self.b.split();
+        }
+        Ok(())
+    }
+
+    fn translate_block(&mut self, index: usize) -> Result<()> {
+        let flow = self.frame().flow.clone();
+        let mut prefixes = Prefixes::default();
+        for position in flow.blocks[index].instructions.clone() {
+            let (offset, instruction) = &flow.code[position];
+            self.b.site.il_offset = *offset;
+            let next = flow.code.get(position + 1);
+            let in_block = position + 1 < flow.blocks[index].instructions.end;
+            prefixes.next_offset = next.map(|next| next.0);
+            self.translate(instruction, next.filter(|_| in_block).map(|next| &next.1), &mut prefixes)?;
+            if !self.reachable {
+                return Ok(());
+            }
+            if !instruction.is_prefix() {
+                prefixes = Prefixes::default();
+            }
+        }
+        self.goto(flow.blocks.get(index + 1).ok_or(Error::Invalid("control runs off the end"))?.offset)
+    }
+
+    pub fn throw(&mut self, helper: Helper, args: &[Value]) {
+        self.b.throw(helper, args);
+        self.reachable = false;
+    }
+
+    /// Ends the current block, whose terminator is still to come.
+    pub fn depart(&mut self) -> Result<Arrival> {
+        self.allocate_boxes()?;
+        self.reachable = false;
+        Ok(Arrival {
+            block: self.b.current(),
+            stack: std::mem::take(&mut self.stack),
+            known: std::mem::take(&mut self.known),
+        })
+    }
+
+    pub fn goto(&mut self, offset: u32) -> Result<()> {
+        let arrival = self.depart()?;
+        self.arrive(offset, arrival)
+    }
+
+    pub fn arrive(&mut self, offset: u32, arrival: Arrival) -> Result<()> {
+        let frame = self.frame_mut();
+        let index = frame.flow.block_at(offset);
+        let state = &mut frame.blocks.states[index];
+        if let Some((entry, joined)) = state.entry.clone() {
+            return self.pass(arrival, entry, &joined, &vec![true; joined.len()]);
+        }
+        if state.arrivals.is_empty() {
+            frame.blocks.pending.push(Reverse((frame.flow.blocks[index].rank, index)));
+        }
+        state.arrivals.push(arrival);
+        Ok(())
+    }
+
+    /// Ends the block with a terminator that has an edge for each offset.
+    fn fork(&mut self, offsets: &[u32], terminator: impl FnOnce(Vec<Edge>) -> Terminator) -> Result<()> {
+        let from = self.depart()?;
+        let mut blocks = rustc_hash::FxHashMap::default();
+        let edges = Vec::from_iter(
+            offsets.iter().map(|offset| Edge::from(*blocks.entry(*offset).or_insert_with(|| self.b.new_block()))),
+        );
+        self.b.terminate(terminator(edges));
+        for offset in offsets {
+            if let Some(block) = blocks.remove(offset) {
+                self.arrive(*offset, Arrival { block, stack: from.stack.clone(), known: from.known.clone() })?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn branch(&mut self, condition: Value, if_true: u32, if_false: u32) -> Result<()> {
+        match self.b.integer(condition) {
+            Some(0) => self.goto(if_false),
+            Some(_) => self.goto(if_true),
+            None => self.fork(&[if_true, if_false], |edges| {
+                Terminator::Branch(condition, [edges[0].clone(), edges[1].clone()])
+            }),
+        }
+    }
+
+    pub fn switch(&mut self, targets: &[u32], default: u32) -> Result<()> {
+        let index = self.pop_value()?;
+        let index = self.convert_value(index, Ty::I32)?;
+        match self.b.integer(index) {
+            Some(index) => self.goto(targets.get(index as u32 as usize).copied().unwrap_or(default)),
+            None => self.fork(&[targets, &[default]].concat(), |edges| Terminator::Switch(index, edges)),
+        }
+    }
+
+    /// Continues from all of the arrivals, of which there is at least one. An open join assumes nothing of them.
+    pub fn join(&mut self, mut arrivals: Vec<Arrival>, is_open: bool) -> Result<()> {
+        self.reachable = true;
+        if arrivals.len() == 1 && !is_open {
+            let Arrival { block, stack, known } = arrivals.remove(0);
+            (self.stack, self.known) = (stack, known);
+            self.b.switch_to(block);
+            return Ok(());
+        }
+        let depth = arrivals[0].stack.len();
+        if arrivals.iter().any(|arrival| arrival.stack.len() != depth) {
+            return Err(Error::Invalid("the stack's depth differs between paths"));
+        }
+        let entry = self.b.new_block();
+        self.b.switch_to(entry);
+        let (mut joined, mut differs) = (Vec::new(), Vec::new());
+        for (index, first) in arrivals[0].stack.iter().enumerate() {
+            let items = arrivals.iter().map(|arrival| &arrival.stack[index]);
+            differs.push(is_open || items.clone().any(|item| item != first));
+            joined.push(if differs[index] { self.parameter_for(entry, items, is_open)? } else { first.clone() });
+        }
+        self.known = if is_open { Known::new() } else { arrivals[0].known.clone() };
+        for arrival in arrivals {
+            self.known.retain(|known| arrival.known.contains(known));
+            self.pass(arrival, entry, &joined, &differs)?;
+        }
+        self.stack = joined;
+        self.b.switch_to(entry);
+        Ok(())
+    }
+
+    /// An item made of new parameters of `block`, which can stand for each of `items`.
+    fn parameter_for<'i>(
+        &mut self,
+        block: Block,
+        items: impl Iterator<Item = &'i Item> + Clone,
+        is_open: bool,
+    ) -> Result<Item> {
+        Ok(match *items.clone().next().expect("there is an arrival") {
+            Item::Scalar(first, _) => {
+                let types = items.clone().filter_map(|item| item.value().ok()).map(|value| self.b.ty(value));
+                let ty = types.fold(self.b.ty(first), |a, b| if matches!(b, Ty::I64 | Ty::F64) { b } else { a });
+                // Null has every class.
+                let mut classes = items
+                    .filter(|item| item.value().is_ok_and(|value| self.b.integer(value) != Some(0)))
+                    .map(Item::class);
+                let class =
+                    classes.next().flatten().filter(|&first| !is_open && classes.all(|class| class == Some(first)));
+                Item::Scalar(self.b.function.add_param(block, ty), class)
+            }
+            Item::Parts(ty, _) => {
+                Item::Parts(ty, ty.shape()?.registers().map(|part| self.b.function.add_param(block, part)).collect())
+            }
+            Item::Memory(ty, _) => Item::Memory(ty, self.temporary(ty)?),
+            Item::Boxed(..) => unreachable!("boxes are allocated before a block ends"),
+        })
+    }
+
+    /// Terminates an arrival with a jump that passes the items that differ.
+    fn pass(&mut self, arrival: Arrival, entry: Block, joined: &[Item], differs: &[bool]) -> Result<()> {
+        if arrival.stack.len() != joined.len() {
+            return Err(Error::Invalid("the stack's depth differs between paths"));
+        }
+        self.b.switch_to(arrival.block);
+        let mut args = Values::new();
+        for ((item, joined), _) in arrival.stack.into_iter().zip(joined).zip(differs).filter(|pair| *pair.1) {
+            match *joined {
+                Item::Scalar(param, _) => args.push(self.convert_value(item.value()?, self.b.ty(param))?),
+                Item::Parts(ty, _) => args.extend_from_slice(self.coerce(item, ty)?.registers()),
+                Item::Memory(ty, address) => {
+                    // The join's own value for the address does not reach back here.
+                    let address = self.b.emit(self.b.function[address].op, &[], Ty::I64);
+                    self.store(ty, Place::in_frame(address), item)?;
+                }
+                Item::Boxed(..) => unreachable!("boxes are allocated before a block ends"),
+            }
+        }
+        self.b.jump(entry, &args);
+        Ok(())
+    }
+
+    /// `ret`, or `endfilter` with the type of its verdict.
+    pub fn ret(&mut self, result: claret_types::Type) -> Result<()> {
+        if result != self.core().void {
+            let item = self.pop()?;
+            let item = self.coerce(item, result)?;
+            self.stack.push(item);
+        }
+        if self.stack.len() > usize::from(result != self.core().void) {
+            return Err(Error::Invalid("values are left on the stack at a return"));
+        }
+        self.known.clear();
+        let arrival = self.depart()?;
+        self.frame_mut().returns.push(arrival);
+        Ok(())
+    }
+}

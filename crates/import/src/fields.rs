@@ -1,0 +1,231 @@
+//! Fields, statics, and memory reached through pointers.
+
+use claret_abi::object::{FIELDS_OFFSET, NULL_GUARD_SIZE};
+use claret_ir::{Access, Barrier, Cond, Helper, Mem, Op, Ty, Value};
+use claret_types::{Field, Shape, Type};
+
+use crate::item::{Item, Place};
+use crate::method::Importer;
+use crate::translate::Prefixes;
+use crate::{Error, Name, NoInline, Result};
+
+/// The largest `localloc` of constant size that becomes part of the frame.
+const MOST_FIXED_LOCALLOC: i64 = 4096;
+
+impl Importer<'_> {
+    /// A field of the object or struct at an address, which is checked for null.
+    pub fn field_place(&mut self, base: Value, field: Field) -> Result<Place> {
+        self.b.null_check(base);
+        Ok(match field.owner().is_value_type() {
+            true => Place::new(base, field.offset()?, Barrier::Checked),
+            false => Place::new(base, FIELDS_OFFSET + field.offset()?, Barrier::Heap),
+        })
+    }
+
+    pub fn load_field(&mut self, field: Field, prefixes: &Prefixes) -> Result<Item> {
+        let holder = self.pop()?;
+        if field.is_static() {
+            return self.load_static(field, prefixes);
+        }
+        let base = match holder {
+            Item::Parts(ty, ref values)
+                if ty == field.owner()
+                    && let Some(item) = Self::part_of(field, values)? =>
+            {
+                return Ok(item);
+            }
+            Item::Scalar(value, _) if self.b.ty(value) == Ty::I64 => value,
+            _ if field.owner().is_value_type() => self.spill(field.owner(), holder)?,
+            _ => return Err(Error::Invalid("ldfld needs an object")),
+        };
+        let is_length = field.owner() == self.core().string && field.offset()? == 0;
+        let access = if is_length { Access::Length } else { prefixes.access() };
+        let place = Place { access, ..self.field_place(base, field)? };
+        self.load(field.ty()?, place)
+    }
+
+    /// A field of a struct that is in registers, if it is made of whole parts.
+    fn part_of(field: Field, values: &[Value]) -> Result<Option<Item>> {
+        let (ty, offset, whole) = (field.ty()?, field.offset()?, field.owner().shape()?);
+        let find = |(at, mem)| whole.parts().position(|part| part == (offset + at, mem)).map(|index| values[index]);
+        match (ty.shape()?, ty.shape()?.parts().map(find).collect::<Option<Vec<_>>>()) {
+            (Shape::Scalar(_) | Shape::Parts(_), Some(found)) => Self::assemble(ty, &mut found.into_iter()).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn field_address(&mut self, field: Field) -> Result<Value> {
+        let base = self.pop_address()?;
+        if field.is_static() {
+            return self.static_address(field);
+        }
+        let place = self.field_place(base, field)?;
+        Ok(self.b.offset(place.base, place.offset))
+    }
+
+    pub fn store_field(&mut self, field: Field) -> Result<()> {
+        let item = self.pop()?;
+        let base = self.pop_address()?;
+        if field.is_static() {
+            return self.store_static(field, item);
+        }
+        let place = self.field_place(base, field)?;
+        self.store(field.ty()?, place, item)
+    }
+
+    fn static_place(&mut self, field: Field) -> Result<Place> {
+        let owner = field.owner();
+        if !field.is_static() {
+            return Err(Error::Invalid("the field is not static"));
+        }
+        self.initialize(owner.assembly().module_type()?)?;
+        self.initialize(owner)?;
+        if field.rva_data()?.is_some() {
+            return Ok(Place::in_frame(self.b.symbol(Name::FieldData(field))));
+        }
+        let op = match field.is_thread_static() {
+            true => Op::ThreadStatics(self.b.intern(Name::TypeHandle(owner))),
+            false => Op::Statics(self.b.intern(Name::Statics(owner))),
+        };
+        Ok(Place::new(self.b.emit(op, &[], Ty::I64), field.offset()?, Barrier::None))
+    }
+
+    pub fn load_static(&mut self, field: Field, prefixes: &Prefixes) -> Result<Item> {
+        if let Some(constant) = self.intrinsic_field(field) {
+            return Ok(constant);
+        }
+        let place = Place { access: prefixes.access(), ..self.static_place(field)? };
+        self.load(field.ty()?, place)
+    }
+
+    pub fn static_address(&mut self, field: Field) -> Result<Value> {
+        self.static_place(field).map(|place| self.b.offset(place.base, place.offset))
+    }
+
+    pub fn store_static(&mut self, field: Field, item: Item) -> Result<()> {
+        let place = self.static_place(field)?;
+        self.store(field.ty()?, place, item)
+    }
+
+    pub fn load_at(&mut self, ty: Type, address: Value, access: Access) -> Result<Item> {
+        self.b.null_check(address);
+        self.load(ty, Place { access, ..Place::anywhere(address) })
+    }
+
+    pub fn store_at(&mut self, ty: Type, address: Value, item: Item) -> Result<()> {
+        self.b.null_check(address);
+        self.store(ty, Place::anywhere(address), item)
+    }
+
+    pub fn load_indirect(&mut self, ty: Type, prefixes: &Prefixes) -> Result<Item> {
+        self.pop_address().and_then(|address| self.load_at(ty, address, prefixes.access()))
+    }
+
+    pub fn store_indirect(&mut self, ty: Type) -> Result<()> {
+        let item = self.pop()?;
+        self.pop_address().and_then(|address| self.store_at(ty, address, item))
+    }
+
+    pub fn copy_object(&mut self, ty: Type, prefixes: &Prefixes) -> Result<()> {
+        let item = self.load_indirect(ty, prefixes)?;
+        self.pop_address().and_then(|address| self.store_at(ty, address, item))
+    }
+
+    pub fn init_object(&mut self, ty: Type) -> Result<()> {
+        let address = self.pop_address()?;
+        self.b.null_check(address);
+        self.zero(ty, address)
+    }
+
+    /// Checks the addresses of a block operation, which touches nothing if its size is 0.
+    fn check_block(&mut self, address: Value, size: Value) -> Result<Value> {
+        let address = self.convert_value(address, Ty::I64)?;
+        let (is_empty, valid) = (self.b.compare_with(Cond::Eq, size, 0), self.b.i64(NULL_GUARD_SIZE as i64));
+        let checked = self.b.emit(Op::Select, &[is_empty, valid, address], Ty::I64);
+        self.b.null_check(checked);
+        Ok(address)
+    }
+
+    fn block_size(&mut self, size: Value) -> Result<Value> {
+        let size = self.b.widen(size, true);
+        self.convert_value(size, Ty::I64)
+    }
+
+    pub fn copy_block(&mut self, to: Value, from: Value, size: Value) -> Result<()> {
+        let size = self.block_size(size)?;
+        let (to, from) = (self.check_block(to, size)?, self.check_block(from, size)?);
+        self.b.call_helper(Helper::MoveBytes, &[to, from, size]);
+        Ok(())
+    }
+
+    pub fn fill_block(&mut self, to: Value, byte: Value, size: Value) -> Result<()> {
+        let (size, byte) = (self.block_size(size)?, self.convert_value(byte, Ty::I32)?);
+        let to = self.check_block(to, size)?;
+        match (self.b.integer(byte), self.b.integer(size)) {
+            (Some(0), Some(size @ 1..=1024)) => self.b.effect(Op::Zero(size as u32), &[to]),
+            _ => _ = self.b.call_helper(Helper::FillBytes, &[to, byte, size]),
+        }
+        Ok(())
+    }
+
+    pub fn localloc(&mut self) -> Result<Value> {
+        let size = self.pop_integer().map(|size| self.b.widen(size, true))?;
+        match self.b.integer(size) {
+            Some(0) => Ok(size),
+            Some(size @ 1..=MOST_FIXED_LOCALLOC) if !self.in_loop => {
+                let size = (size as u32).next_multiple_of(16);
+                let address = self.b.slot(size, 16, false);
+                if self.frame().body.init_locals {
+                    self.b.effect(Op::Zero(size), &[address]);
+                }
+                Ok(address)
+            }
+            _ if self.is_inlining() => Err(Error::Declined(NoInline::Localloc)),
+            _ => {
+                self.uses_side_stack = true;
+                Ok(self.b.call_helper(Helper::StackAllocate, &[size])[0])
+            }
+        }
+    }
+
+    fn typed_reference_offset(&self, name: &str) -> Result<u32> {
+        Ok(self
+            .core()
+            .typed_reference
+            .field(name)?
+            .ok_or(Error::Invalid("CoreLib's TypedReference is unknown"))?
+            .offset()?)
+    }
+
+    pub fn make_typed_reference(&mut self, ty: Type) -> Result<Item> {
+        let (address, handle) = (self.pop_address()?, self.b.symbol(Name::TypeHandle(ty)));
+        let temporary = self.temporary(self.core().typed_reference)?;
+        self.b.store(Mem::I64, temporary, self.typed_reference_offset("_value")?, address, Barrier::None);
+        self.b.store(Mem::I64, temporary, self.typed_reference_offset("_type")?, handle, Barrier::None);
+        self.load(self.core().typed_reference, Place::in_frame(temporary))
+    }
+
+    /// The address and the type handle.
+    fn pop_typed_reference(&mut self) -> Result<[Value; 2]> {
+        let temporary = self.pop().and_then(|item| self.spill(self.core().typed_reference, item))?;
+        let offsets = [self.typed_reference_offset("_value")?, self.typed_reference_offset("_type")?];
+        Ok(offsets.map(|offset| self.b.load(Mem::I64, temporary, offset, Access::Plain)))
+    }
+
+    pub fn typed_reference_value(&mut self, ty: Type) -> Result<Value> {
+        let [address, handle] = self.pop_typed_reference()?;
+        let expected = self.b.symbol(Name::TypeHandle(ty));
+        let differs = self.b.compare(Cond::Ne, handle, expected);
+        self.b.throw_if(differs, Helper::ThrowInvalidCast);
+        Ok(address)
+    }
+
+    pub fn typed_reference_type(&mut self) -> Result<()> {
+        let [_, handle] = self.pop_typed_reference()?;
+        self.call_direct(
+            self.core_method("System.RuntimeTypeHandle", "FromIntPtr", &["IntPtr"])?,
+            vec![handle.into()],
+            false,
+        )
+    }
+}

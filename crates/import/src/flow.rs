@@ -1,0 +1,211 @@
+//! A body's instructions, basic blocks and use of variables. None of it depends on type arguments.
+
+use std::ops::Range;
+use std::sync::{Arc, RwLock};
+
+use claret_metadata::il::{self, Il};
+use claret_types::{Body, ClauseKind};
+use rustc_hash::FxHashMap;
+
+use crate::{Error, Result};
+
+pub struct IlBlock {
+    pub offset: u32,
+    /// Indexes into [`Flow::code`].
+    pub instructions: Range<usize>,
+    /// Its place in reverse postorder.
+    pub rank: u32,
+    /// Edges may reach it after it has been translated: it heads a loop or follows a handler.
+    pub is_open: bool,
+    pub in_loop: bool,
+    pub is_cold: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    pub mentioned: bool,
+    pub assigned: bool,
+    pub address_taken: bool,
+    pub in_filter: bool,
+}
+
+#[derive(Default)]
+pub struct Flow {
+    pub code: Vec<(u32, Il)>,
+    /// In order of offset.
+    pub blocks: Vec<IlBlock>,
+    arguments: Vec<Usage>,
+    locals: Vec<Usage>,
+    pub returns: bool,
+    pub has_localloc: bool,
+    pub has_tail_call: bool,
+    pub has_loop: bool,
+}
+
+/// Flows by the address of their code, for bodies that are never freed.
+#[derive(Default)]
+pub struct FlowCache(RwLock<FxHashMap<usize, Arc<Flow>>>);
+
+impl FlowCache {
+    pub(crate) fn get(&self, body: &Body) -> Result<Arc<Flow>> {
+        let std::borrow::Cow::Borrowed(code) = body.code else { return Flow::new(body).map(Arc::new) };
+        let key = code.as_ptr() as usize;
+        if let Some(flow) = self.0.read().expect("no holder panics").get(&key) {
+            return Ok(flow.clone());
+        }
+        let flow = Arc::new(Flow::new(body)?);
+        // Only what may be inlined again is worth its memory.
+        if code.len() <= 512 {
+            self.0.write().expect("no holder panics").insert(key, flow.clone());
+        }
+        Ok(flow)
+    }
+}
+
+impl Flow {
+    fn new(body: &Body) -> Result<Flow> {
+        let mut flow = Flow::default();
+        let mut offset = 0;
+        while (offset as usize) < body.code.len() {
+            let (instruction, next) = il::decode(&body.code, offset).map_err(|_| Error::Invalid("bad instruction"))?;
+            flow.code.push((offset, instruction));
+            offset = next;
+        }
+        if flow.code.is_empty() || body.clauses.len() > usize::from(u16::MAX) {
+            return Err(Error::Invalid("no code, or too many clauses"));
+        }
+        flow.find_blocks(body)?;
+        flow.note_usage(body);
+        flow.order_blocks(body);
+        Ok(flow)
+    }
+
+    pub fn argument(&self, index: usize) -> Usage {
+        self.arguments.get(index).copied().unwrap_or_default()
+    }
+
+    pub fn local(&self, index: usize) -> Usage {
+        self.locals.get(index).copied().unwrap_or_default()
+    }
+
+    /// The block that holds an offset.
+    pub fn block_at(&self, offset: u32) -> usize {
+        self.blocks.partition_point(|block| block.offset <= offset) - 1
+    }
+
+    fn find_blocks(&mut self, body: &Body) -> Result<()> {
+        let end = body.code.len() as u32;
+        let mut starts = vec![0];
+        for (index, (_, instruction)) in self.code.iter().enumerate() {
+            starts.extend(instruction.targets());
+            if !instruction.falls_through() || !instruction.targets().is_empty() || matches!(instruction, Il::Switch(_))
+            {
+                starts.extend(self.code.get(index + 1).map(|next| next.0));
+            }
+        }
+        for clause in &body.clauses {
+            if clause.try_range.is_empty() || clause.handler.is_empty() {
+                return Err(Error::Invalid("an empty clause"));
+            }
+            starts.extend([clause.try_range.start, clause.handler.start]);
+            starts.extend([clause.try_range.end, clause.handler.end].into_iter().filter(|&offset| offset != end));
+            if let ClauseKind::Filter(start) = clause.kind {
+                starts.push(start);
+            }
+        }
+        starts.sort_unstable();
+        starts.dedup();
+        for offset in starts {
+            let first = self.code.binary_search_by_key(&offset, |instruction| instruction.0);
+            let first = first.map_err(|_| Error::Invalid("a branch or a clause splits an instruction"))?;
+            if let Some(previous) = self.blocks.last_mut() {
+                previous.instructions.end = first;
+            }
+            let instructions = first..self.code.len();
+            self.blocks.push(IlBlock { offset, instructions, rank: 0, is_open: false, in_loop: false, is_cold: false });
+        }
+        Ok(())
+    }
+
+    fn note_usage(&mut self, body: &Body) {
+        let filters = Vec::from_iter(body.clauses.iter().filter_map(|clause| match clause.kind {
+            ClauseKind::Filter(start) => Some(start..clause.handler.start),
+            _ => None,
+        }));
+        for (offset, instruction) in &self.code {
+            self.returns |= matches!(instruction, Il::Ret | Il::Jmp(_));
+            self.has_localloc |= matches!(instruction, Il::Localloc);
+            self.has_tail_call |= matches!(instruction, Il::Tail | Il::Jmp(_));
+            let (list, index) = match *instruction {
+                Il::Ldarg(index) | Il::Ldarga(index) | Il::Starg(index) => (&mut self.arguments, usize::from(index)),
+                Il::Ldloc(index) | Il::Ldloca(index) | Il::Stloc(index) => (&mut self.locals, usize::from(index)),
+                _ => continue,
+            };
+            list.resize(list.len().max(index + 1), Usage::default());
+            list[index].mentioned = true;
+            list[index].assigned |= matches!(instruction, Il::Starg(_) | Il::Stloc(_));
+            list[index].address_taken |= matches!(instruction, Il::Ldarga(_) | Il::Ldloca(_));
+            list[index].in_filter |= filters.iter().any(|filter| filter.contains(offset));
+        }
+    }
+
+    fn last(&self, block: usize) -> &Il {
+        &self.code[self.blocks[block].instructions.end - 1].1
+    }
+
+    fn successors(&self, body: &Body) -> Vec<Vec<usize>> {
+        let mut all = Vec::from_iter((0..self.blocks.len()).map(|block| {
+            let last = self.last(block);
+            let next = (last.falls_through() && block + 1 < self.blocks.len()).then_some(block + 1);
+            Vec::from_iter(next.into_iter().chain(last.targets().iter().map(|&target| self.block_at(target))))
+        }));
+        for clause in &body.clauses {
+            let filter = if let ClauseKind::Filter(start) = clause.kind { Some(start) } else { None };
+            let entries = filter.into_iter().chain([clause.handler.start]).map(|offset| self.block_at(offset));
+            all[self.block_at(clause.try_range.start)].extend(entries);
+        }
+        all
+    }
+
+    fn order_blocks(&mut self, body: &Body) {
+        let mut successors = self.successors(body);
+        let mut visited = vec![false; self.blocks.len()];
+        let (mut path, mut rank) = (vec![0], self.blocks.len() as u32);
+        let edges =
+            Vec::from_iter(successors.iter().enumerate().flat_map(|(from, to)| to.iter().map(move |&to| (from, to))));
+        visited[0] = true;
+        while let Some(&block) = path.last() {
+            match successors[block].pop() {
+                Some(next) if !std::mem::replace(&mut visited[next], true) => path.push(next),
+                Some(_) => {}
+                None => {
+                    rank -= 1;
+                    self.blocks[block].rank = rank;
+                    path.pop();
+                }
+            }
+        }
+
+        // A count of the backward branches that span each block, kept as differences.
+        let mut spans = vec![0i32; self.blocks.len() + 1];
+        for (from, to) in edges.into_iter().filter(|&(from, _)| visited[from]) {
+            let retreats = self.blocks[to].rank <= self.blocks[from].rank;
+            self.has_loop |= retreats;
+            self.blocks[to].is_open |= retreats || matches!(self.last(from), Il::Leave(_));
+            if to <= from {
+                spans[to] += 1;
+                spans[from + 1] -= 1;
+            }
+        }
+        let mut depth = 0;
+        for (block, change) in spans.iter().enumerate().take(self.blocks.len()) {
+            depth += change;
+            self.blocks[block].in_loop = depth > 0 && self.has_loop;
+            self.blocks[block].is_cold = matches!(self.last(block), Il::Throw | Il::Rethrow);
+        }
+        for clause in &body.clauses {
+            let handler = self.block_at(clause.handler.start);
+            self.blocks[handler].is_open = true;
+        }
+    }
+}

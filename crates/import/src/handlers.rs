@@ -1,0 +1,193 @@
+//! Exception clauses.
+//!
+//! The runtime resumes a frame at the landing block of the innermost clause around the call that threw,
+//! with a token that names the catching clause. From there the frame's own code goes outwards through
+//! its clauses: it runs each `finally` and `fault` block, stops at the catcher, or else resumes unwinding.
+//! A `finally` block is translated once, and a variable says where it is to continue.
+
+use claret_abi::ThreadContext;
+use claret_ir::{Access, Barrier, Block, Cond, Edge, Helper, Mem, Op, Terminator, Ty, Value};
+use claret_types::{Clause, ClauseKind};
+
+use crate::control::{Arrival, Known};
+use crate::item::Item;
+use crate::method::Importer;
+use crate::{Error, Result, SiteData};
+
+pub struct Region {
+    /// The next clause whose `try` block encloses this one's.
+    pub outer: Option<u16>,
+    /// The addresses of the exception being handled, its token, and an index into `continuations`.
+    exception: Value,
+    token: Value,
+    continuation: Value,
+    landing: Option<Block>,
+    /// Takes an exception and its token.
+    dispatch: Option<Block>,
+    /// Where `endfinally` goes.
+    exit: Block,
+    continuations: Vec<Block>,
+}
+
+fn is_cleanup(clause: &Clause) -> bool {
+    matches!(clause.kind, ClauseKind::Finally | ClauseKind::Fault)
+}
+
+impl Importer<'_> {
+    pub fn declare_regions(&mut self) {
+        let body = self.frame().body.clone();
+        for (index, clause) in body.clauses.iter().enumerate() {
+            let encloses = |other: &Clause| {
+                other.try_range.start <= clause.try_range.start && clause.try_range.end <= other.try_range.end
+            };
+            let outer = body.clauses[index + 1..].iter().position(encloses).map(|found| (index + 1 + found) as u16);
+            let [exception, token, continuation] = [8, 8, 4].map(|size| self.b.slot(size, size, false));
+            let exit = self.b.new_block();
+            let continuations = Vec::new();
+            self.regions.push(Region {
+                outer,
+                exception,
+                token,
+                continuation,
+                landing: None,
+                dispatch: None,
+                exit,
+                continuations,
+            });
+        }
+    }
+
+    /// Makes the code that follows protected as the IL at this offset is.
+    pub fn enter_region(&mut self, offset: u32) -> Result<()> {
+        if self.regions.is_empty() {
+            return Ok(());
+        }
+        let clause = self.frame().body.clauses.iter().position(|clause| clause.try_range.contains(&offset));
+        (self.b.handler, self.b.site.clause) = (None, None);
+        self.b.handler = clause.map(|clause| self.landing(clause)).transpose()?;
+        self.b.site.clause = clause.map(|clause| clause as u16);
+        Ok(())
+    }
+
+    fn cold_block(&mut self) -> Block {
+        let block = self.b.new_block();
+        self.b.function[block].cold = true;
+        block
+    }
+
+    fn landing(&mut self, clause: usize) -> Result<Block> {
+        if let Some(landing) = self.regions[clause].landing {
+            return Ok(landing);
+        }
+        // Outermost first, so that each finds the next one ready.
+        let chain = std::iter::successors(Some(clause), |&inner| self.regions[inner].outer.map(usize::from));
+        for missing in
+            Vec::from_iter(chain.take_while(|&clause| self.regions[clause].dispatch.is_none())).into_iter().rev()
+        {
+            self.build_dispatch(missing)?;
+        }
+        let landing = self.cold_block();
+        self.regions[clause].landing = Some(landing);
+        self.b.switch_to(landing);
+        self.b.effect(Op::Landing, &[]);
+        let thread = self.b.thread();
+        let exception = self.b.load(Mem::Ref, thread, ThreadContext::EXCEPTION, Access::Plain);
+        let token = self.b.load(Mem::I64, thread, ThreadContext::UNWIND_TOKEN, Access::Plain);
+        self.pass_outwards(Some(clause as u16), exception, token);
+        Ok(landing)
+    }
+
+    fn pass_outwards(&mut self, clause: Option<u16>, exception: Value, token: Value) {
+        match clause.and_then(|clause| self.regions[usize::from(clause)].dispatch) {
+            Some(dispatch) => self.b.jump(dispatch, &[exception, token]),
+            None => {
+                let site = std::mem::replace(&mut self.b.site, SiteData::default());
+                self.b.throw(Helper::Resume, &[exception, token]);
+                self.b.site = site;
+            }
+        }
+    }
+
+    fn build_dispatch(&mut self, index: usize) -> Result<()> {
+        let body = self.frame().body.clone();
+        let clause = &body.clauses[index];
+        let dispatch = self.cold_block();
+        let [exception, token] = [Ty::I64; 2].map(|ty| self.b.function.add_param(dispatch, ty));
+        let Region { outer, exception: exception_slot, token: token_slot, .. } = self.regions[index];
+        self.regions[index].dispatch = Some(dispatch);
+        self.b.switch_to(dispatch);
+        self.b.store(Mem::Ref, exception_slot, 0, exception, Barrier::None);
+        if is_cleanup(clause) {
+            self.b.store(Mem::I64, token_slot, 0, token, Barrier::None);
+            self.run_cleanup(index)?;
+            self.b.mark_cold();
+            let exception = self.b.load(Mem::Ref, exception_slot, 0, Access::Plain);
+            let token = self.b.load(Mem::I64, token_slot, 0, Access::Plain);
+            self.pass_outwards(outer, exception, token);
+            return Ok(());
+        }
+        let (block, catches) = (self.cold_block(), self.b.compare_with(Cond::Eq, token, index as i64));
+        self.b.exit_if(catches, block, &[]);
+        self.pass_outwards(outer, exception, token);
+        self.arrive(clause.handler.start, Arrival { block, stack: vec![Item::from(exception)], known: Known::new() })
+    }
+
+    /// Goes through a `finally` or `fault` block, and continues in a new block after it.
+    fn run_cleanup(&mut self, clause: usize) -> Result<()> {
+        let after = self.b.new_block();
+        let number = self.b.i32(self.regions[clause].continuations.len() as i32);
+        self.b.store(Mem::I32, self.regions[clause].continuation, 0, number, Barrier::None);
+        self.regions[clause].continuations.push(after);
+        let arrival = Arrival { block: self.b.current(), stack: Vec::new(), known: Known::new() };
+        self.arrive(self.frame().body.clauses[clause].handler.start, arrival)?;
+        self.b.switch_to(after);
+        Ok(())
+    }
+
+    pub fn leave(&mut self, target: u32) -> Result<()> {
+        self.stack.clear();
+        self.known.clear();
+        let (body, offset) = (self.frame().body.clone(), self.b.site.il_offset);
+        for (index, clause) in body.clauses.iter().enumerate().take(self.regions.len()) {
+            let leaves = clause.try_range.contains(&offset) && !clause.try_range.contains(&target);
+            if leaves && matches!(clause.kind, ClauseKind::Finally) {
+                self.run_cleanup(index)?;
+            }
+        }
+        self.goto(target)
+    }
+
+    /// The innermost handler of a kind that holds the current instruction.
+    fn enclosing_handler(&self, cleanup: bool) -> Option<&Region> {
+        let holds = |clause: &Clause| is_cleanup(clause) == cleanup && clause.handler.contains(&self.b.site.il_offset);
+        let handlers = self.frame().body.clauses.iter().zip(&self.regions).filter(|(clause, _)| holds(clause));
+        handlers.min_by_key(|(clause, _)| clause.handler.len()).map(|(_, region)| region)
+    }
+
+    pub fn endfinally(&mut self) -> Result<()> {
+        let exit = self.enclosing_handler(true).ok_or(Error::Invalid("endfinally outside a finally block"))?.exit;
+        self.b.jump(exit, &[]);
+        self.reachable = false;
+        Ok(())
+    }
+
+    pub fn rethrow(&mut self) -> Result<()> {
+        let slot = self.enclosing_handler(false).ok_or(Error::Invalid("rethrow outside a catch block"))?.exception;
+        let exception = self.b.load(Mem::Ref, slot, 0, Access::Plain);
+        self.throw(Helper::Rethrow, &[exception]);
+        Ok(())
+    }
+
+    /// Ends the `finally` blocks, now that their continuations are known.
+    pub fn finish_regions(&mut self) {
+        for region in self.regions.iter().filter(|region| !region.continuations.is_empty()) {
+            self.b.switch_to(region.exit);
+            let number = self.b.load(Mem::I32, region.continuation, 0, Access::Plain);
+            self.b.terminate(match region.continuations[..] {
+                [only] => Terminator::Jump(only.into()),
+                [first, second] => Terminator::Branch(number, [second.into(), first.into()]),
+                _ => Terminator::Switch(number, region.continuations.iter().copied().map(Edge::from).collect()),
+            });
+        }
+    }
+}

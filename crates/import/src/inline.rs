@@ -1,0 +1,140 @@
+//! Which calls are inlined, and how.
+//!
+//! A callee is translated straight into its caller, seeing its constant arguments. If that fails for any
+//! reason the caller is rolled back and makes an ordinary call. Inlining never loads an assembly.
+
+use claret_metadata::MethodImplAttributes;
+use claret_types::{Method, without_loading};
+
+use crate::item::Item;
+use crate::method::{Importer, argument_types};
+use crate::{Error, InlinedFrame, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoInline {
+    NoIl,
+    Forbidden,
+    TooLarge,
+    ColdCall,
+    TooDeep,
+    Recursive,
+    OverBudget,
+    HasHandlers,
+    HasTailCall,
+    NeverReturns,
+    Localloc,
+    Unresolved,
+    InvalidIl,
+}
+
+/// Sizes of IL, in bytes. Up to the first, a body is no larger than its call.
+const TRIVIAL: u32 = 16;
+const SMALL: u32 = 40;
+const BONUS_IN_LOOP: u32 = 80;
+const BONUS_FOR_INSIGHT: u32 = 24;
+/// Throw helpers are no larger than this.
+const THROW_HELPER: u32 = 128;
+
+const MOST_DEPTH: usize = 20;
+/// The instructions that a function may have before it stops inlining what merely seems worthwhile,
+/// and before it stops altogether.
+const BUDGET: usize = 4_000;
+const HARD_BUDGET: usize = 30_000;
+
+impl Importer<'_> {
+    /// If it returns true, the result has been pushed, or the block has ended.
+    pub fn try_inline(&mut self, method: Method, arguments: &[Item]) -> bool {
+        let outcome = self.judge(method, arguments).and_then(|()| without_loading(|| self.inline(method, arguments)));
+        outcome.map_err(|reason| self.declined.push((method, reason))).is_ok()
+    }
+
+    fn judge(&self, method: Method, arguments: &[Item]) -> Result<(), NoInline> {
+        let size = method.il_size().ok_or(NoInline::NoIl)?;
+        let flags = method.impl_flags();
+        let size_so_far = self.b.function.insts.len();
+        let refusal = if flags.intersects(MethodImplAttributes::NO_INLINING | MethodImplAttributes::SYNCHRONIZED) {
+            NoInline::Forbidden
+        } else if self.active.len() > MOST_DEPTH {
+            NoInline::TooDeep
+        } else if self.active.iter().any(|frame| frame.method == method) {
+            NoInline::Recursive
+        } else if size_so_far > HARD_BUDGET {
+            NoInline::OverBudget
+        } else if self.b.cold {
+            NoInline::ColdCall
+        } else if size <= TRIVIAL || flags.contains(MethodImplAttributes::AGGRESSIVE_INLINING) {
+            return Ok(());
+        } else if size_so_far > BUDGET {
+            NoInline::OverBudget
+        } else if self.root().is_static() && self.root().is_constructor() {
+            NoInline::ColdCall
+        } else if size > self.size_limit(method, arguments) {
+            NoInline::TooLarge
+        } else {
+            return Ok(());
+        };
+        Err(refusal)
+    }
+
+    fn size_limit(&self, method: Method, arguments: &[Item]) -> u32 {
+        // Constants fold, and a struct stays in registers only if no call takes its address.
+        let is_constant = |item: &Item| item.value().is_ok_and(|value| self.b.integer(value).is_some());
+        let insight = method.owner().is_value_type() || method.is_constructor() || arguments.iter().any(is_constant);
+        SMALL + if self.in_loop { BONUS_IN_LOOP } else { 0 } + if insight { BONUS_FOR_INSIGHT } else { 0 }
+    }
+
+    /// False for a method that can only throw.
+    pub fn may_return(&self, method: Method) -> bool {
+        let never = || {
+            method.il_size().filter(|&size| size <= THROW_HELPER)?;
+            let body = without_loading(|| self.resolver.body(method)).ok()??;
+            (!self.resolver.flows().get(&body).ok()?.returns).then_some(())
+        };
+        never().is_none()
+    }
+
+    fn inline(&mut self, method: Method, arguments: &[Item]) -> Result<(), NoInline> {
+        let checkpoint = self.b.checkpoint();
+        let (stack, known) = (std::mem::take(&mut self.stack), std::mem::take(&mut self.known));
+        let (depth, site, cold, in_loop) = (self.active.len(), self.b.site, self.b.cold, self.in_loop);
+        let outcome = self.translate_callee(method, arguments);
+        self.active.truncate(depth);
+        (self.b.site, self.b.cold, self.in_loop) = (site, cold, in_loop);
+        let result = std::mem::replace(&mut self.stack, stack).pop();
+        self.known = known;
+        let Err(error) = outcome else {
+            self.stack.extend(result);
+            return Ok(());
+        };
+        self.b.restore(checkpoint);
+        self.reachable = true;
+        Err(match error {
+            Error::Declined(reason) => reason,
+            Error::Load(_) => NoInline::Unresolved,
+            Error::Invalid(_) => NoInline::InvalidIl,
+        })
+    }
+
+    fn translate_callee(&mut self, method: Method, arguments: &[Item]) -> Result<()> {
+        let (cold, id) = (self.b.cold, self.frames.len() as u32);
+        let body = self.resolver.body(method)?.ok_or(Error::Declined(NoInline::NoIl))?;
+        if !body.clauses.is_empty() {
+            return Err(Error::Declined(NoInline::HasHandlers));
+        }
+        self.frames.push(InlinedFrame { method, caller: Some((self.b.site.frame, self.b.site.il_offset)) });
+        self.begin_frame(method, body, id)?;
+        self.b.site.il_offset = 0;
+        let flow = &self.frame().flow;
+        if flow.has_tail_call || !flow.returns {
+            return Err(Error::Declined(if flow.returns { NoInline::HasTailCall } else { NoInline::NeverReturns }));
+        }
+        let types = argument_types(method)?;
+        let arguments = arguments.iter().zip(&types).map(|(item, &ty)| item.clone().declared_as(ty)).collect();
+        self.initialize_for_call(method)?;
+        self.declare_variables(&types, arguments)?;
+        self.run(0)?;
+        let returns = std::mem::take(&mut self.frame_mut().returns);
+        self.b.cold = cold;
+        if returns.is_empty() { Ok(()) } else { self.join(returns, false) }
+    }
+}

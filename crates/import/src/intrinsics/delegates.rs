@@ -1,0 +1,47 @@
+//! The methods that the runtime gives every delegate type.
+
+use claret_ir::{Callee, Helper};
+
+use super::Expansion;
+use crate::calls::Call;
+use crate::item::Item;
+use crate::method::Importer;
+use crate::{Error, Name, Result};
+
+impl Importer<'_> {
+    pub(super) fn delegate_method(&mut self, call: &Call) -> Result<Expansion> {
+        match (call.method.name(), call.arguments) {
+            ("Invoke", [_, ..]) => self.invoke_delegate(call)?,
+            (".ctor", [_, _, _]) => self.bind_delegate(call)?,
+            _ => return self.throw_by("ThrowPlatformNotSupportedException"),
+        }
+        Ok(Expansion::Done)
+    }
+
+    /// Every kind of delegate is called as `_methodPtr(_target, arguments)`.
+    fn invoke_delegate(&mut self, call: &Call) -> Result<()> {
+        let mut field = |name| {
+            let field = self.core().delegate.field(name)?.ok_or(Error::Invalid("CoreLib's Delegate is unknown"))?;
+            let place = self.field_place(call.value(0)?, field)?;
+            self.load(field.ty()?, place)
+        };
+        let (target, code) = (field("_target")?, field("_methodPtr")?.value()?);
+        let arguments = Vec::from_iter([target].into_iter().chain(call.arguments[1..].iter().cloned()));
+        self.emit_call(Callee::Indirect, Some(code), &arguments, call.method.signature()?.ret, call.tail)
+    }
+
+    /// A delegate closed over a known method of a class needs only two stores.
+    fn bind_delegate(&mut self, call: &Call) -> Result<()> {
+        if let Some(&Name::Entry(method)) = self.b.name(call.value(2)?)
+            && !method.is_static()
+            && !method.owner().is_value_type()
+            && let Some(invoke) = call.method.owner().methods_named("Invoke")?.first()
+            && invoke.signature()?.params.len() == method.signature()?.params.len()
+        {
+            let closed = self.core_method("System.MulticastDelegate", "CtorClosed", &["Object", "IntPtr"])?;
+            return self.call_direct(closed, Vec::<Item>::from(call.arguments), false);
+        }
+        self.b.call_helper(Helper::BindDelegate, &[call.value(0)?, call.value(1)?, call.value(2)?]);
+        Ok(())
+    }
+}

@@ -1,0 +1,217 @@
+//! `Unsafe`, spans, strings, atomics and their like.
+
+use claret_abi::ThreadContext;
+use claret_abi::object::{ARRAY_DATA_OFFSET, STRING_CHARS_OFFSET};
+use claret_ir::{Access, Atomic, Barrier, Binary, Cond, Mem, Op, Ty, Value};
+use claret_types::{Field, Primitive, Shape, Type};
+
+use super::Expansion;
+use crate::calls::Call;
+use crate::item::{Class, Item, Place};
+use crate::method::Importer;
+use crate::{Error, Name, Result};
+
+fn field(ty: Type, name: &str) -> Result<Field> {
+    ty.field(name)?.ok_or(Error::Invalid("CoreLib lacks a field that it needs"))
+}
+
+impl Importer<'_> {
+    pub(super) fn unsafe_method(&mut self, call: &Call) -> Result<Expansion> {
+        let name = call.method.name();
+        let Some(&ty) = call.method.arguments().first() else {
+            match name {
+                "CopyBlock" | "CopyBlockUnaligned" => {
+                    self.copy_block(call.value(0)?, call.value(1)?, call.value(2)?)?
+                }
+                "InitBlock" | "InitBlockUnaligned" => {
+                    self.fill_block(call.value(0)?, call.value(1)?, call.value(2)?)?
+                }
+                _ => return Ok(Expansion::No),
+            }
+            return Ok(Expansion::Done);
+        };
+        let mut compare = |cond| Ok(self.b.compare(cond, call.value(0)?, call.value(1)?).into());
+        Ok(match name {
+            "AreSame" => return compare(Cond::Eq),
+            "IsAddressGreaterThan" => return compare(Cond::GtUn),
+            "IsAddressGreaterThanOrEqualTo" => return compare(Cond::GeUn),
+            "IsAddressLessThan" => return compare(Cond::LtUn),
+            "IsAddressLessThanOrEqualTo" => return compare(Cond::LeUn),
+            // The object need not be a `T`, so its class is not known.
+            "As" | "AsRef" | "AsPointer" => call.value(0)?.into(),
+            "SizeOf" => self.b.i32(ty.storage()?.0 as i32).into(),
+            "Add" | "Subtract" | "AddByteOffset" | "SubtractByteOffset" => {
+                let size = if name.ends_with("ByteOffset") { 1 } else { ty.storage()?.0 };
+                let count = self.b.widen(call.value(1)?, false);
+                let bytes = self.b.binary_with(Binary::Mul, count, size.into());
+                self.b
+                    .binary(if name.starts_with("Add") { Binary::Add } else { Binary::Sub }, call.value(0)?, bytes)
+                    .into()
+            }
+            "ByteOffset" => self.b.binary(Binary::Sub, call.value(1)?, call.value(0)?).into(),
+            "NullRef" => self.b.i64(0).into(),
+            "IsNullRef" => self.b.compare_with(Cond::Eq, call.value(0)?, 0).into(),
+            "SkipInit" => Expansion::Done,
+            "Read" | "ReadUnaligned" => self.load_at(ty, call.value(0)?, Access::Plain)?.into(),
+            "Write" | "WriteUnaligned" => {
+                self.store_at(ty, call.value(0)?, call.arguments[1].clone())?;
+                Expansion::Done
+            }
+            "Copy" => {
+                let item = self.load_at(ty, call.value(1)?, Access::Plain)?;
+                self.store_at(ty, call.value(0)?, item)?;
+                Expansion::Done
+            }
+            "BitCast" => self.bit_cast(ty, call.method.arguments()[1], &call.arguments[0])?,
+            "Unbox" => self.unbox(call.arguments[0].clone(), ty)?.into(),
+            _ => Expansion::No,
+        })
+    }
+
+    fn bit_cast(&mut self, from: Type, to: Type, item: &Item) -> Result<Expansion> {
+        let is_plain = |ty: Type| ty.is_value_type() && ty.nullable_value().is_none();
+        if !is_plain(from) || !is_plain(to) || from.storage()?.0 != to.storage()?.0 {
+            return Ok(Expansion::No);
+        }
+        Ok(match (from.shape()?, to.shape()?) {
+            (Shape::Scalar(from), Shape::Scalar(to)) if from.ty() == to.ty() => self.narrow(item.value()?, to).into(),
+            (Shape::Scalar(_), Shape::Scalar(to)) => {
+                self.b.unary(claret_ir::Unary::Bitcast, item.value()?, to.ty()).into()
+            }
+            _ => self.spill(from, item.clone()).and_then(|address| self.load(to, Place::in_frame(address)))?.into(),
+        })
+    }
+
+    pub(super) fn runtime_helper(&mut self, call: &Call) -> Result<Expansion> {
+        Ok(match (call.method.name(), call.method.arguments()) {
+            ("GetMethodTable", []) => {
+                self.b.null_check(call.value(0)?);
+                self.b.load(Mem::I64, call.value(0)?, 0, Access::MethodTable).into()
+            }
+            ("IsReferenceOrContainsReferences", &[ty]) => {
+                let has_byrefs = ty.is_byref_like() && ty.layout()?.has_byrefs;
+                self.boolean(has_byrefs || !ty.shape()?.references().is_empty())
+            }
+            ("IsBitwiseEquatable", &[ty]) => {
+                let is_integer =
+                    ty.primitive().is_some_and(|primitive| !matches!(primitive, Primitive::F32 | Primitive::F64));
+                self.boolean(is_integer || ty.is_core("System.Text", "Rune"))
+            }
+            ("IsKnownConstant", _) => self.boolean(
+                call.value(0).is_ok_and(|value| self.b.integer(value).is_some() && self.b.ty(value) == Ty::I32),
+            ),
+            ("EnumEquals", _) => self.b.compare(Cond::Eq, call.value(0)?, call.value(1)?).into(),
+            ("EnumCompareTo", &[ty]) => {
+                let underlying = ty.underlying()?;
+                let compare = underlying.overload("CompareTo", &[underlying.name()])?;
+                let this = self.spill(underlying, call.arguments[0].clone())?;
+                let compare = compare.ok_or(Error::Invalid("the enum's values cannot be compared"))?;
+                self.call_direct(compare, vec![this.into(), call.arguments[1].clone()], false)?;
+                Expansion::Done
+            }
+            ("CreateSpan", &[element]) => self.create_span(element, call)?,
+            ("InitializeArray", []) => self.initialize_array(call)?,
+            _ => Expansion::No,
+        })
+    }
+
+    /// The field that a constant `RuntimeFieldHandle` names, and the size of its data.
+    fn field_data(&self, handle: &Item) -> Result<Option<(Field, usize)>> {
+        let Some(&Name::FieldObject(field)) = self.b.name(handle.registers()[0]) else { return Ok(None) };
+        Ok(field.rva_data()?.map(|data| (field, data.len())))
+    }
+
+    fn create_span(&mut self, element: Type, call: &Call) -> Result<Expansion> {
+        let Some((data, size)) = self.field_data(&call.arguments[0])?.filter(|_| element.primitive().is_some()) else {
+            return Ok(Expansion::No);
+        };
+        let ty = call.method.signature()?.ret;
+        let (span, address) = (self.temporary(ty)?, self.b.symbol(Name::FieldData(data)));
+        let length = self.b.i32((size / element.storage()?.0 as usize) as i32);
+        self.b.store(Mem::I64, span, field(ty, "_reference")?.offset()?, address, Barrier::None);
+        self.b.store(Mem::I32, span, field(ty, "_length")?.offset()?, length, Barrier::None);
+        Ok(self.load(ty, Place::in_frame(span))?.into())
+    }
+
+    /// The usual case: the array has just been made, with a constant length.
+    fn initialize_array(&mut self, call: &Call) -> Result<Expansion> {
+        let array = call.value(0)?;
+        let element = call.arguments[0].class().and_then(|class| class.ty.element());
+        if let Op::NewVector(element_size) = self.b.function[array].op
+            && element.is_some_and(|element| element.primitive().is_some())
+            && let Some(length @ 1..=0xFF_FFFF) = self.b.integer(self.b.function[array].args[1])
+            && let Some((data, size)) = self.field_data(&call.arguments[1])?
+            && let wanted = length as u32 * element_size
+            && wanted as usize <= size
+        {
+            let args = [self.b.offset(array, ARRAY_DATA_OFFSET), self.b.symbol(Name::FieldData(data))];
+            self.b.effect(Op::Copy(wanted, Barrier::None), &args);
+            return Ok(Expansion::Done);
+        }
+        Ok(Expansion::No)
+    }
+
+    pub(super) fn interlocked(&mut self, call: &Call) -> Result<Expansion> {
+        let op = match call.method.name() {
+            "Exchange" | "ExchangeObject" => Atomic::Exchange,
+            "CompareExchange" | "CompareExchangeObject" => Atomic::CompareExchange,
+            "ExchangeAdd" => Atomic::Add,
+            "MemoryBarrier" => {
+                self.b.effect(Op::Fence, &[]);
+                return Ok(Expansion::Done);
+            }
+            _ => return Ok(Expansion::No),
+        };
+        let ty = call.method.signature()?.ret;
+        let is_supported = ty.is_reference() || ty.primitive().is_some();
+        let mem = match ty.shape()? {
+            Shape::Scalar(mem) if is_supported && mem.ty().is_integer() => mem,
+            _ => return Ok(Expansion::No),
+        };
+        let args = call.arguments.iter().map(Item::value).collect::<Result<Vec<Value>>>()?;
+        self.b.null_check(args[0]);
+        let old = self.b.emit(Op::Atomic(op, mem), &args, mem.ty());
+        Ok(Item::Scalar(self.narrow(old, mem), Class::declared(ty)).into())
+    }
+
+    pub(super) fn memory_method(&mut self, class: &str, call: &Call) -> Result<Expansion> {
+        Ok(match (class, call.method.name()) {
+            ("String", "get_Length") => self.length(call.value(0)?).into(),
+            ("String", "get_Chars") => {
+                let length = self.length(call.value(0)?);
+                let address = self.checked_element(call.value(0)?, call.value(1)?, length, 2);
+                self.b.load(Mem::U16, address, STRING_CHARS_OFFSET, Access::Plain).into()
+            }
+            ("Span`1" | "ReadOnlySpan`1", "get_Item") => {
+                let span = call.method.owner();
+                self.b.null_check(call.value(0)?);
+                let length = self.b.load(Mem::I32, call.value(0)?, field(span, "_length")?.offset()?, Access::Plain);
+                let base = self.b.load(Mem::I64, call.value(0)?, field(span, "_reference")?.offset()?, Access::Plain);
+                self.checked_element(base, call.value(1)?, length, span.arguments()[0].storage()?.0).into()
+            }
+            ("MemoryMarshal", "GetArrayDataReference") if !call.method.arguments().is_empty() => {
+                self.b.null_check(call.value(0)?);
+                self.b.offset(call.value(0)?, ARRAY_DATA_OFFSET).into()
+            }
+            ("Environment", "get_CurrentManagedThreadId") => {
+                let thread = self.b.thread();
+                self.b.load(Mem::I32, thread, ThreadContext::MANAGED_ID, Access::Invariant).into()
+            }
+            ("StubHelpers", "NextCallReturnAddress") => self.b.i64(0).into(),
+            ("GC", "KeepAlive") => self.done(Op::KeepAlive, &[call.value(0)?]),
+            ("Thread", "FastPollGC") => self.done(Op::Poll, &[]),
+            ("Volatile", "ReadBarrier" | "WriteBarrier") => {
+                // The processor keeps this order by itself; a volatile load holds the optimizer to it.
+                let thread = self.b.thread();
+                self.b.load(Mem::I32, thread, ThreadContext::MANAGED_ID, Access::Volatile);
+                Expansion::Done
+            }
+            _ => Expansion::No,
+        })
+    }
+
+    fn done(&mut self, op: Op, args: &[Value]) -> Expansion {
+        self.b.effect(op, args);
+        Expansion::Done
+    }
+}

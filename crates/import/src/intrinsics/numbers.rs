@@ -1,0 +1,83 @@
+//! Mathematics, bit operations, and which instruction sets are reported.
+
+use claret_ir::{Binary, Ty, Unary};
+use claret_types::{Primitive, Shape};
+
+use super::Expansion;
+use crate::Result;
+use crate::calls::Call;
+use crate::method::Importer;
+
+impl Importer<'_> {
+    pub(super) fn math(&mut self, call: &Call) -> Result<Expansion> {
+        let Some(Ok(x)) = call.arguments.first().map(|item| item.value()) else { return Ok(Expansion::No) };
+        let (ty, name) = (self.b.ty(x), call.method.name());
+        if ty.is_integer() {
+            return Ok(Expansion::No);
+        }
+        let op = match (name, call.arguments.len()) {
+            ("Abs", 1) => Unary::Abs,
+            ("Sqrt", 1) => Unary::Sqrt,
+            ("Floor", 1) => Unary::Floor,
+            ("Ceiling", 1) => Unary::Ceiling,
+            ("Truncate", 1) => Unary::RoundToZero,
+            ("Round", 1) => Unary::RoundToEven,
+            ("ReciprocalEstimate" | "ReciprocalSqrtEstimate", 1) => {
+                let divisor = if name == "ReciprocalEstimate" { x } else { self.b.unary(Unary::Sqrt, x, ty) };
+                let one = self.b.f64(1.0);
+                let one = self.convert_value(one, ty)?;
+                return Ok(self.b.binary(Binary::Div, one, divisor).into());
+            }
+            ("MultiplyAddEstimate", 3) => {
+                let product = self.b.binary(Binary::Mul, x, call.value(1)?);
+                return Ok(self.b.binary(Binary::Add, product, call.value(2)?).into());
+            }
+            // Its result out of range is the platform's to choose, so the saturating conversion will do.
+            ("ConvertToIntegerNative", 1) => {
+                let Some(saturating) = call.method.owner().methods_named("ConvertToInteger")?.first().copied() else {
+                    return Ok(Expansion::No);
+                };
+                self.call_direct(saturating.instantiate(call.method.arguments())?, call.arguments.to_vec(), false)?;
+                return Ok(Expansion::Done);
+            }
+            _ => return Ok(Expansion::No),
+        };
+        Ok(self.b.unary(op, x, ty).into())
+    }
+
+    pub(super) fn bit_operation(&mut self, call: &Call) -> Result<Expansion> {
+        let Some(&operand) = call.method.signature()?.params.first() else { return Ok(Expansion::No) };
+        let is_word = matches!(operand.shape()?, Shape::Scalar(mem) if mem.size() >= 4 && mem.ty().is_integer());
+        if !is_word || operand.primitive().is_none_or(|primitive| primitive == Primitive::Void) {
+            return Ok(Expansion::No);
+        }
+        let (x, ty) = (call.value(0)?, self.b.ty(call.value(0)?));
+        let count = match call.method.name() {
+            "RotateLeft" => return Ok(self.b.binary(Binary::RotateLeft, x, call.value(1)?).into()),
+            "RotateRight" => return Ok(self.b.binary(Binary::RotateRight, x, call.value(1)?).into()),
+            "ReverseEndianness" => return Ok(self.b.unary(Unary::SwapBytes, x, ty).into()),
+            "LeadingZeroCount" => self.b.unary(Unary::LeadingZeros, x, ty),
+            "TrailingZeroCount" => self.b.unary(Unary::TrailingZeros, x, ty),
+            "PopCount" => self.b.unary(Unary::PopCount, x, ty),
+            "Log2" => {
+                let not_zero = self.b.binary_with(Binary::Or, x, 1);
+                let zeros = self.b.unary(Unary::LeadingZeros, not_zero, ty);
+                self.b.binary_with(Binary::Xor, zeros, if ty == Ty::I32 { 31 } else { 63 })
+            }
+            _ => return Ok(Expansion::No),
+        };
+        Ok(self.convert_value(count, Ty::I32)?.into())
+    }
+
+    /// No instruction set is reported, since reporting one promises all of its methods.
+    pub(super) fn hardware_intrinsic(&mut self, call: &Call) -> Result<Expansion> {
+        match call.method.name() {
+            "get_IsSupported" => Ok(self.boolean(false)),
+            _ => self.throw_by("ThrowPlatformNotSupportedException"),
+        }
+    }
+
+    pub(super) fn vector_method(&mut self, call: &Call) -> Result<Expansion> {
+        Ok(if call.method.name() == "get_IsHardwareAccelerated" { self.boolean(false) } else { Expansion::No })
+    }
+}

@@ -1,0 +1,252 @@
+//! Importing a whole method: its entry, its exits, and the state kept for each inlined frame.
+
+use std::sync::Arc;
+
+use claret_abi::ThreadContext;
+use claret_ir::{Access, Barrier, Function, Mem, Op, Signature, Slot, Terminator, Ty, Value, Values};
+use claret_types::{Body, ClauseKind, LoadError, Method, Shape, Type};
+
+use crate::builder::Builder;
+use crate::calls::{Call, machine_results};
+use crate::control::{Arrival, Blocks, Known};
+use crate::flow::Flow;
+use crate::handlers::Region;
+use crate::item::{Item, Place};
+use crate::variables::Variable;
+use crate::{Error, Imported, InlinedFrame, Name, NoInline, Resolver, Result};
+
+/// The state of the method being imported, or of one being inlined into it.
+pub struct Frame {
+    pub method: Method,
+    pub body: Arc<Body>,
+    pub flow: Arc<Flow>,
+    /// An index into [`Imported::frames`].
+    pub id: u32,
+    pub depth: u32,
+    /// The arguments, then the locals.
+    pub variables: Vec<Variable>,
+    pub argument_count: usize,
+    pub blocks: Blocks,
+    pub returns: Vec<Arrival>,
+    /// Whether the call that was inlined is in a loop, or is cold.
+    pub in_loop: bool,
+    pub is_cold: bool,
+}
+
+pub struct Importer<'a> {
+    pub resolver: &'a dyn Resolver,
+    pub b: Builder,
+    /// The innermost is last. It is empty only while a whole method is expanded as an intrinsic.
+    pub active: Vec<Frame>,
+    pub stack: Vec<Item>,
+    pub known: Known,
+    /// False once the current block has ended.
+    pub reachable: bool,
+    pub in_loop: bool,
+    /// One for each clause of the outermost method; none in a filter.
+    pub regions: Vec<Region>,
+    /// Where a large result goes.
+    pub result_buffer: Option<Value>,
+    pub uses_side_stack: bool,
+    pub home: Option<Slot>,
+    pub frames: Vec<InlinedFrame>,
+    pub failures: Vec<LoadError>,
+    pub declined: Vec<(Method, NoInline)>,
+}
+
+/// The types of a method's arguments, `this` included.
+pub fn argument_types(method: Method) -> Result<Vec<Type>> {
+    let (signature, owner) = (method.signature()?, method.owner());
+    let this = (signature.has_this && !signature.explicit_this)
+        .then(|| if owner.is_value_type() { owner.byref() } else { owner });
+    Ok(this.into_iter().chain(signature.params.iter().copied()).collect())
+}
+
+fn reported(method: Method, error: Error) -> LoadError {
+    match error {
+        Error::Load(error) => error,
+        Error::Invalid(reason) => LoadError::invalid_program(format!("The IL of {method} is invalid: {reason}.")),
+        Error::Declined(_) => unreachable!("only inlining is declined"),
+    }
+}
+
+pub fn import(resolver: &dyn Resolver, method: Method) -> Result<Imported, LoadError> {
+    import_method(resolver, method).map_err(|error| reported(method, error))
+}
+
+/// The filter of one of the method's clauses, as a function of the home area and the exception.
+pub fn import_filter(resolver: &dyn Resolver, method: Method, clause: usize) -> Result<Imported, LoadError> {
+    let import = || {
+        let signature = Signature { params: vec![Ty::I64; 2], results: vec![Ty::I32] };
+        let mut importer = Importer::new(resolver, method, &signature);
+        let body = resolver.body(method)?.ok_or(Error::Invalid("it has no body"))?;
+        let ClauseKind::Filter(start) = body.clauses[clause].kind else { return Err(Error::Invalid("no such filter")) };
+        let [home, exception] = importer.b.function[Function::ENTRY].params[..] else { unreachable!("it has two") };
+        importer.begin_frame(method, body, 0)?;
+        importer.declare_filter_variables(home)?;
+        importer.stack.push(exception.into());
+        importer.run(start)?;
+        let verdict_type = method.owner().loader().core().i32;
+        importer.finish_returns(verdict_type, None)?;
+        Ok(importer.finish(None))
+    };
+    import().map_err(|error| reported(method, error))
+}
+
+fn import_method(resolver: &dyn Resolver, method: Method) -> Result<Imported> {
+    let (types, result) = (argument_types(method)?, method.signature()?.ret);
+    let has_buffer = matches!(result.shape()?, Shape::Memory(_));
+    let mut params = Vec::new();
+    for ty in &types {
+        params.extend(ty.shape()?.registers());
+    }
+    params.extend(has_buffer.then_some(Ty::I64));
+    let mut importer =
+        Importer::new(resolver, method, &Signature { params, results: machine_results(result)?.to_vec() });
+    let mut params = importer.b.function[Function::ENTRY].params.clone().into_iter();
+    let arguments = types.iter().map(|&ty| Importer::assemble(ty, &mut params)).collect::<Result<Vec<_>>>()?;
+    importer.result_buffer = params.next();
+
+    // Many intrinsics have no usable body, and delegates and reflection still need code for them.
+    if importer.intrinsic(&Call::new(method, &arguments))? {
+        if importer.reachable {
+            let item = importer.stack.pop();
+            importer.return_from_method(result, item)?;
+        }
+        return Ok(importer.finish(None));
+    }
+
+    let body = resolver.body(method)?.ok_or(Error::Invalid("it has no body"))?;
+    importer.begin_frame(method, body.clone(), 0)?;
+    let side_stack_top = importer.frame().flow.has_localloc.then(|| {
+        let thread = importer.b.thread();
+        importer.b.load(Mem::I64, thread, ThreadContext::SIDE_STACK_TOP, Access::Plain)
+    });
+    importer.declare_variables(&types, arguments)?;
+    importer.declare_regions();
+    importer.initialize_for_call(method)?;
+    importer.run(0)?;
+    importer.finish_regions();
+    importer.finish_returns(result, side_stack_top)?;
+    Ok(importer.finish(Some(body)))
+}
+
+impl<'a> Importer<'a> {
+    fn new(resolver: &'a dyn Resolver, method: Method, signature: &Signature) -> Importer<'a> {
+        Importer {
+            resolver,
+            b: Builder::new(signature),
+            active: Vec::new(),
+            stack: Vec::new(),
+            known: Known::new(),
+            reachable: true,
+            in_loop: false,
+            regions: Vec::new(),
+            result_buffer: None,
+            uses_side_stack: false,
+            home: None,
+            frames: vec![InlinedFrame { method, caller: None }],
+            failures: Vec::new(),
+            declined: Vec::new(),
+        }
+    }
+
+    pub fn frame(&self) -> &Frame {
+        self.active.last().expect("IL is being translated")
+    }
+
+    pub fn frame_mut(&mut self) -> &mut Frame {
+        self.active.last_mut().expect("IL is being translated")
+    }
+
+    /// The method that is being compiled.
+    pub fn root(&self) -> Method {
+        self.frames[0].method
+    }
+
+    pub fn is_inlining(&self) -> bool {
+        self.active.len() > 1
+    }
+
+    pub fn core(&self) -> &'static claret_types::CoreTypes {
+        self.root().owner().loader().core()
+    }
+
+    /// A method of CoreLib that the importer calls on its own account.
+    pub fn core_method(&self, owner: &str, name: &str, params: &[&str]) -> Result<Method> {
+        let found = self.root().owner().loader().core_type(owner)?.overload(name, params)?;
+        found.ok_or(Error::Invalid("CoreLib lacks a method that it needs"))
+    }
+
+    pub fn begin_frame(&mut self, method: Method, body: Arc<Body>, id: u32) -> Result<()> {
+        let flow = self.resolver.flows().get(&body)?;
+        self.active.push(Frame {
+            method,
+            blocks: Blocks::new(&flow),
+            body,
+            flow,
+            id,
+            depth: self.active.len() as u32,
+            variables: Vec::new(),
+            argument_count: 0,
+            returns: Vec::new(),
+            in_loop: self.in_loop,
+            is_cold: self.b.cold,
+        });
+        self.b.site.frame = id;
+        Ok(())
+    }
+
+    /// Runs a type's initializer here, unless it is known to have been started.
+    pub fn initialize(&mut self, ty: Type) -> Result<()> {
+        if ty.initializer()?.is_some_and(|initializer| initializer != self.root()) && !self.resolver.is_initialized(ty)
+        {
+            let symbol = self.b.intern(Name::TypeHandle(ty));
+            self.b.effect(Op::InitializeType(symbol), &[]);
+        }
+        Ok(())
+    }
+
+    pub fn initialize_for_call(&mut self, method: Method) -> Result<()> {
+        method.initialized_by_call()?.into_iter().flatten().try_for_each(|ty| self.initialize(ty))
+    }
+
+    /// Returns are completed last, when it is known whether the side stack was used.
+    fn finish_returns(&mut self, result: Type, side_stack_top: Option<Value>) -> Result<()> {
+        self.b.handler = None;
+        for Arrival { block, mut stack, .. } in std::mem::take(&mut self.frame_mut().returns) {
+            self.b.switch_to(block);
+            if let Some(top) = side_stack_top.filter(|_| self.uses_side_stack) {
+                let thread = self.b.thread();
+                self.b.store(Mem::I64, thread, ThreadContext::SIDE_STACK_TOP, top, Barrier::None);
+            }
+            self.return_from_method(result, stack.pop())?;
+        }
+        Ok(())
+    }
+
+    fn return_from_method(&mut self, result: Type, item: Option<Item>) -> Result<()> {
+        let mut values = Values::new();
+        match (item, self.result_buffer) {
+            (Some(item), Some(buffer)) => self.store(result, Place::in_frame(buffer), item)?,
+            (Some(item), None) => values.extend_from_slice(self.coerce(item, result)?.registers()),
+            (None, _) => {}
+        }
+        self.b.terminate(Terminator::Return(values));
+        Ok(())
+    }
+
+    fn finish(self, body: Option<Arc<Body>>) -> Imported {
+        Imported {
+            function: self.b.function,
+            names: self.b.names,
+            sites: self.b.sites,
+            frames: self.frames,
+            failures: self.failures,
+            body,
+            outer_clauses: self.regions.iter().map(|region| region.outer).collect(),
+            home: self.home,
+            declined: self.declined,
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Arguments and locals.
+
+use claret_ir::{Op, Value};
+use claret_types::{Shape, Type};
+
+use crate::flow::Usage;
+use crate::item::{Item, Place};
+use crate::method::{Importer, argument_types};
+use crate::{Error, Result};
+
+#[derive(Clone)]
+pub struct Variable {
+    ty: Type,
+    storage: Storage,
+}
+
+#[derive(Clone)]
+enum Storage {
+    /// An argument that never changes.
+    Fixed(Item),
+    /// Only `stloc` and `starg` change it, so its last value can be remembered.
+    Tracked(Value),
+    Exposed(Value),
+    Unused,
+}
+
+/// The most variables whose values are remembered at once, which bounds the cost of an edge.
+const MOST_KNOWN: usize = 12;
+
+impl Importer<'_> {
+    /// Each variable's type and usage, and whether it is pinned.
+    fn declarations(&self, arguments: &[Type]) -> Vec<(Type, Usage, bool)> {
+        let frame = self.frame();
+        let arguments = arguments.iter().enumerate().map(|(index, &ty)| (ty, frame.flow.argument(index), false));
+        let locals = frame.body.locals.iter().enumerate();
+        arguments.chain(locals.map(|(index, local)| (local.ty, frame.flow.local(index), local.pinned))).collect()
+    }
+
+    /// Where the variables that filters use lie in the home area, and its size.
+    fn home_layout(declarations: &[(Type, Usage, bool)]) -> Result<(Vec<Option<u32>>, u32)> {
+        let (mut offsets, mut size) = (Vec::new(), 0u32);
+        for &(ty, usage, _) in declarations {
+            offsets.push(usage.in_filter.then_some(size));
+            if usage.in_filter {
+                size = size.checked_add(ty.storage()?.0.next_multiple_of(16)).ok_or(Error::Invalid("huge locals"))?;
+            }
+        }
+        Ok((offsets, size))
+    }
+
+    pub fn declare_variables(&mut self, types: &[Type], arguments: Vec<Item>) -> Result<()> {
+        let declarations = self.declarations(types);
+        let (offsets, home_size) = Self::home_layout(&declarations)?;
+        let home = (home_size > 0).then(|| self.b.slot(home_size, 16, true));
+        if let Some(Op::SlotAddress(slot)) = home.map(|home| self.b.function[home].op) {
+            self.home = Some(slot);
+        }
+        let mut arguments = arguments.into_iter();
+        for ((ty, usage, pinned), offset) in declarations.into_iter().zip(offsets) {
+            let shared = home.zip(offset).map(|(home, offset)| self.b.offset(home, offset));
+            let storage = self.declare(ty, usage, pinned, shared, arguments.next())?;
+            self.frame_mut().variables.push(Variable { ty, storage });
+        }
+        self.frame_mut().argument_count = types.len();
+        Ok(())
+    }
+
+    fn declare(
+        &mut self,
+        ty: Type,
+        usage: Usage,
+        pinned: bool,
+        shared: Option<Value>,
+        argument: Option<Item>,
+    ) -> Result<Storage> {
+        let changes = usage.assigned || usage.address_taken;
+        let address = match (&argument, shared) {
+            (_, Some(address)) => address,
+            (Some(Item::Memory(_, address)), None) => return Ok(Storage::Exposed(*address)),
+            (Some(item), None) if !changes => return Ok(Storage::Fixed(item.clone())),
+            (None, None) if !usage.mentioned => return Ok(Storage::Unused),
+            (_, None) => {
+                let (size, align) = ty.storage()?;
+                self.b.slot(size, align, pinned)
+            }
+        };
+        match argument {
+            Some(item) => self.store(ty, Place::in_frame(address), item)?,
+            // Stale references must never reach the heap, whatever the method asks for.
+            None if self.frame().body.init_locals || !ty.shape()?.references().is_empty() => self.zero(ty, address)?,
+            None => {}
+        }
+        Ok(if usage.address_taken || usage.in_filter { Storage::Exposed(address) } else { Storage::Tracked(address) })
+    }
+
+    pub fn declare_filter_variables(&mut self, home: Value) -> Result<()> {
+        let types = argument_types(self.root())?;
+        let declarations = self.declarations(&types);
+        for ((ty, ..), offset) in declarations.iter().zip(Self::home_layout(&declarations)?.0) {
+            let storage = offset.map_or(Storage::Unused, |offset| Storage::Exposed(self.b.offset(home, offset)));
+            self.frame_mut().variables.push(Variable { ty: *ty, storage });
+        }
+        self.frame_mut().argument_count = types.len();
+        Ok(())
+    }
+
+    pub fn argument(&self, index: u16) -> Result<usize> {
+        Some(index.into())
+            .filter(|&index| index < self.frame().argument_count)
+            .ok_or(Error::Invalid("no such argument"))
+    }
+
+    pub fn local(&self, index: u16) -> Result<usize> {
+        let frame = self.frame();
+        Some(frame.argument_count + usize::from(index))
+            .filter(|&index| index < frame.variables.len())
+            .ok_or(Error::Invalid("no such local"))
+    }
+
+    pub fn variable_address(&self, index: usize) -> Result<Value> {
+        match self.frame().variables[index].storage {
+            Storage::Tracked(address) | Storage::Exposed(address) => Ok(address),
+            Storage::Fixed(_) | Storage::Unused => Err(Error::Invalid("a filter runs on into other code")),
+        }
+    }
+
+    /// `field_follows` says that only a field of the value is wanted, for which its address will do.
+    pub fn load_variable(&mut self, index: usize, field_follows: bool) -> Result<Item> {
+        let Variable { ty, storage } = &self.frame().variables[index];
+        let ty = *ty;
+        if let Storage::Fixed(item) = storage {
+            return Ok(item.clone());
+        }
+        if let Some(&(_, value, class)) = self.known.iter().find(|known| known.0 == index as u32) {
+            return Ok(Item::Scalar(value, class));
+        }
+        let address = self.variable_address(index)?;
+        if field_follows && matches!(ty.shape()?, Shape::Parts(_) | Shape::Memory(_)) {
+            return Ok(address.into());
+        }
+        self.load(ty, Place::in_frame(address))
+    }
+
+    pub fn store_variable(&mut self, index: usize, item: Item) -> Result<()> {
+        let (ty, address) = (self.frame().variables[index].ty, self.variable_address(index)?);
+        let item = self.coerce(item, ty)?;
+        self.known.retain(|known| known.0 != index as u32);
+        if let (Storage::Tracked(_), Item::Scalar(value, class)) = (&self.frame().variables[index].storage, &item) {
+            if self.known.len() == MOST_KNOWN {
+                self.known.remove(0);
+            }
+            self.known.push((index as u32, *value, *class));
+        }
+        self.store(ty, Place::in_frame(address), item)
+    }
+}

@@ -1,0 +1,219 @@
+//! How values of a type are held in registers and passed, and the sizes of objects.
+//! Compiled code and the runtime both take these from here.
+
+use claret_abi::{Mem, Ty, object};
+
+use crate::{Layout, Primitive, Result, Type};
+
+/// The most values that a struct is split into.
+const MOST_PARTS: usize = 6;
+/// The largest union or padded struct that is split into plain words.
+const MOST_OPAQUE: u32 = 16;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Shape {
+    Void,
+    Scalar(Mem),
+    /// A struct that lives in registers.
+    Parts(&'static Parts),
+    Memory(&'static Layout),
+}
+
+#[derive(Debug)]
+pub struct Parts {
+    pub layout: &'static Layout,
+    /// In order of offset, without overlap.
+    pub parts: Box<[(u32, Mem)]>,
+    /// Some bytes are in no part.
+    pub padded: bool,
+}
+
+impl Shape {
+    pub fn size(self) -> u32 {
+        match self {
+            Shape::Void => 0,
+            Shape::Scalar(mem) => mem.size(),
+            Shape::Parts(&Parts { layout, .. }) | Shape::Memory(layout) => layout.size,
+        }
+    }
+
+    /// The offsets of the references in a value.
+    pub fn references(self) -> &'static [u32] {
+        match self {
+            Shape::Scalar(Mem::Ref) => &[0],
+            Shape::Void | Shape::Scalar(_) => &[],
+            Shape::Parts(&Parts { layout, .. }) | Shape::Memory(layout) => &layout.references,
+        }
+    }
+
+    /// The pieces of a value that go in registers, by offset.
+    pub fn parts(self) -> impl Iterator<Item = (u32, Mem)> {
+        let (scalar, parts) = match self {
+            Shape::Scalar(mem) => (Some((0, mem)), &[][..]),
+            Shape::Parts(parts) => (None, &parts.parts[..]),
+            Shape::Void | Shape::Memory(_) => (None, &[][..]),
+        };
+        scalar.into_iter().chain(parts.iter().copied())
+    }
+
+    /// What an argument takes: its parts, or its address.
+    pub fn registers(self) -> impl Iterator<Item = Ty> {
+        self.parts().map(|(_, mem)| mem.ty()).chain(matches!(self, Shape::Memory(_)).then_some(Ty::I64))
+    }
+}
+
+/// A blittable type's class in the System V convention.
+#[derive(Clone, Copy, Debug)]
+pub enum CShape {
+    Void,
+    Scalar(Mem),
+    /// `I64` or `F64` for each eight bytes.
+    Registers(&'static [Ty]),
+    Memory,
+}
+
+fn mem(primitive: Primitive) -> Option<Mem> {
+    Some(match primitive {
+        Primitive::Void => return None,
+        Primitive::Bool | Primitive::U8 => Mem::U8,
+        Primitive::I8 => Mem::I8,
+        Primitive::Char | Primitive::U16 => Mem::U16,
+        Primitive::I16 => Mem::I16,
+        Primitive::I32 | Primitive::U32 => Mem::I32,
+        Primitive::I64 | Primitive::U64 | Primitive::ISize | Primitive::USize => Mem::I64,
+        Primitive::F32 => Mem::F32,
+        Primitive::F64 => Mem::F64,
+    })
+}
+
+impl Type {
+    #[inline]
+    pub fn shape(self) -> Result<Shape> {
+        if let Some(primitive) = self.primitive() {
+            return Ok(mem(primitive).map_or(Shape::Void, Shape::Scalar));
+        }
+        if !self.is_value_type() {
+            return Ok(Shape::Scalar(if self.is_reference() { Mem::Ref } else { Mem::I64 }));
+        }
+        let cell = &self.0.lazy.shape;
+        cell.get().copied().map_or_else(|| self.struct_shape().map(|shape| *cell.get_or_init(|| shape)), Ok)
+    }
+
+    fn struct_shape(self) -> Result<Shape> {
+        let layout = self.layout()?;
+        let is_vector =
+            self.is_core("System.Runtime.Intrinsics", "Vector128`1") || self.is_core("System.Numerics", "Vector`1");
+        let parts = match () {
+            () if is_vector => Some(vec![(0, Mem::V128)]),
+            () if layout.opaque => (layout.size <= MOST_OPAQUE).then(|| words(layout)),
+            () => self.field_parts()?,
+        };
+        Ok(parts.map_or(Shape::Memory(layout), |parts| {
+            let padded = parts.iter().map(|(_, mem)| mem.size()).sum::<u32>() != layout.size;
+            Shape::Parts(Box::leak(Box::new(Parts { layout, parts: parts.into(), padded })))
+        }))
+    }
+
+    fn field_parts(self) -> Result<Option<Vec<(u32, Mem)>>> {
+        let mut parts = Vec::new();
+        for field in self.fields()?.iter().filter(|field| !field.is_static()) {
+            let (shape, offset) = (field.ty()?.shape()?, field.offset()?);
+            parts.extend(shape.parts().map(|(at, mem)| (offset + at, mem)));
+            if matches!(shape, Shape::Memory(_)) || parts.len() > MOST_PARTS {
+                return Ok(None);
+            }
+        }
+        parts.sort_unstable_by_key(|part| part.0);
+        // Its one byte can be given a value through a pointer.
+        Ok(Some(if parts.is_empty() { words(self.layout()?) } else { parts }))
+    }
+
+    pub fn c_shape(self) -> Result<CShape> {
+        let size = match self.shape()? {
+            Shape::Void => return Ok(CShape::Void),
+            Shape::Scalar(mem) => return Ok(CShape::Scalar(mem)),
+            shape => shape.size(),
+        };
+        // Whether each eight bytes hold a float, and whether they hold anything else.
+        let mut seen = [(false, false); 2];
+        if size > 16 || !self.classify(0, &mut seen)? {
+            return Ok(CShape::Memory);
+        }
+        const CLASSES: [[Ty; 2]; 4] = [[Ty::I64; 2], [Ty::F64, Ty::I64], [Ty::I64, Ty::F64], [Ty::F64; 2]];
+        let [low, high] = seen.map(|seen| usize::from(seen == (true, false)));
+        Ok(CShape::Registers(&CLASSES[low + 2 * high][..size.div_ceil(8) as usize]))
+    }
+
+    /// False if a field is not aligned.
+    fn classify(self, offset: u32, seen: &mut [(bool, bool); 2]) -> Result<bool> {
+        if let Shape::Scalar(mem) = self.shape()? {
+            let (float, other) = &mut seen[offset as usize / 8];
+            *if mem.ty().is_integer() { other } else { float } = true;
+            return Ok(offset.is_multiple_of(mem.size()));
+        }
+        let fields = Vec::from_iter(self.fields()?.iter().filter(|field| !field.is_static()));
+        for field in &fields {
+            let (ty, layout) = (field.ty()?, self.layout()?);
+            let step = ty.storage()?.0;
+            // A lone field in a larger struct is an inline array or a fixed buffer.
+            let count = if fields.len() == 1 && !layout.explicit { layout.size / step } else { 1 };
+            for index in 0..count {
+                if !ty.classify(offset + field.offset()? + index * step, seen)? {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// The bytes that an instance or a box takes, header included.
+    pub fn instance_size(self) -> Result<u32> {
+        let size = self.layout()?.size + object::FIELDS_OFFSET + object::HEADER_SIZE as u32;
+        Ok(size.next_multiple_of(object::ALIGNMENT as u32).max(object::MIN_SIZE as u32))
+    }
+
+    /// The offset of an array's first element.
+    pub fn array_data_offset(self) -> u32 {
+        object::ARRAY_DATA_OFFSET + if self.is_vector() { 0 } else { 8 * self.rank() }
+    }
+
+    /// The size of an array's elements, which a method table has 16 bits for.
+    pub fn element_size(self) -> Result<u32> {
+        let element = self.element().unwrap_or(self);
+        element.check_element(self.rank())?;
+        match element.storage()?.0 {
+            size @ ..=0xFFFF => Ok(size),
+            _ => Err(self.error(format!(
+                "Array of type '{element}' from assembly '{}' cannot be created because base value type is too large.",
+                element.assembly()
+            ))),
+        }
+    }
+
+    /// The offset of a `Nullable<T>`'s value.
+    pub fn nullable_value_offset(self) -> Result<u32> {
+        self.field("value")?.offset()
+    }
+
+    /// An enum's underlying type. Any other type is its own.
+    pub fn underlying(self) -> Type {
+        self.primitive().map_or(self, |primitive| self.loader().core().primitive(primitive))
+    }
+}
+
+/// The struct's bytes as the fewest integers and references.
+fn words(layout: &Layout) -> Vec<(u32, Mem)> {
+    let (mut parts, mut offset) = (Vec::new(), 0);
+    while offset < layout.size {
+        let mem = match layout.size - offset {
+            8.. if layout.references.contains(&offset) => Mem::Ref,
+            8.. => Mem::I64,
+            4.. => Mem::I32,
+            2.. => Mem::U16,
+            _ => Mem::U8,
+        };
+        parts.push((offset, mem));
+        offset += mem.size();
+    }
+    parts
+}

@@ -1,0 +1,428 @@
+//! Everything that is particular to x86-64: the hand-written routines and the managed calling convention.
+//!
+//! Managed code uses Cranelift's `tail` convention: System V's argument registers, stack arguments
+//! that the callee pops, and several results. `r15` holds the thread and `rbp` chains the frames.
+
+use std::arch::naked_asm;
+use std::mem::{offset_of, size_of};
+
+use claret_abi::{INTEGER_ARGUMENT_REGISTERS, MethodTable, ThreadContext, Ty, VECTOR_ARGUMENT_REGISTERS};
+
+use crate::entry::{Cell, enter};
+use crate::thread::{STOPPED, Thread};
+
+pub const THUNK_SIZE: usize = 16;
+
+/// `lea r11, [cell]; jmp [r11]`, for a thunk at `address`.
+pub fn thunk(address: usize, cell: usize) -> [u8; THUNK_SIZE] {
+    let [a, b, c, d] = (cell.wrapping_sub(address + 7) as u32).to_le_bytes();
+    [0x4C, 0x8D, 0x1D, a, b, c, d, 0x41, 0xFF, 0x23, 0xCC, 0xCC, 0xCC, 0xCC, 0xCC, 0xCC]
+}
+
+/// `jmp [cell]`, for an instruction at `address`.
+pub fn indirect_jump(address: usize, cell: usize) -> [u8; 6] {
+    let [a, b, c, d] = (cell.wrapping_sub(address + 6) as u32).to_le_bytes();
+    [0xFF, 0x25, a, b, c, d]
+}
+
+const RAX: usize = 6;
+const RDX: usize = 2;
+const MANAGED_RESULTS: [usize; 6] = [RAX, 3, RDX, 1, 0, 4];
+const C_RESULTS: [usize; 2] = [RAX, RDX];
+
+/// The registers of a call between managed code and Rust.
+#[repr(C)]
+#[derive(Default)]
+pub struct Registers {
+    /// rdi, rsi, rdx, rcx, r8, r9, rax.
+    integer: [u64; 7],
+    /// The bytes of stack arguments.
+    pub(crate) stack_size: usize,
+    vector: [u128; VECTOR_ARGUMENT_REGISTERS],
+    /// Where to go on, for [`Exit::Jump`] and [`Exit::Land`].
+    pub(crate) pc: usize,
+    /// The frame of the routine that saved these; for [`Exit::Land`], the frame to resume.
+    pub(crate) fp: usize,
+    pub(crate) sp: usize,
+}
+
+/// How [`runtime_entry`] goes on.
+#[repr(u32)]
+pub enum Exit {
+    Return = 0,
+    /// With the arguments as they came.
+    Jump = 1,
+    Land = 2,
+}
+
+#[derive(Clone, Copy)]
+pub enum Place {
+    Integer(usize),
+    Vector(usize),
+    Stack(usize),
+}
+
+/// Assigns places to arguments, or to results, in order.
+#[derive(Clone, Copy, Default)]
+pub struct Places {
+    integers: usize,
+    vectors: usize,
+    stack: usize,
+}
+
+impl Places {
+    #[inline]
+    pub fn argument(&mut self, ty: Ty) -> Place {
+        if ty.is_integer() && self.integers < INTEGER_ARGUMENT_REGISTERS {
+            self.integers += 1;
+            Place::Integer(self.integers - 1)
+        } else if !ty.is_integer() && self.vectors < VECTOR_ARGUMENT_REGISTERS {
+            self.vectors += 1;
+            Place::Vector(self.vectors - 1)
+        } else {
+            self.on_stack(ty)
+        }
+    }
+
+    pub fn on_stack(&mut self, ty: Ty) -> Place {
+        let size = if ty == Ty::V128 { 16 } else { 8 };
+        let offset = self.stack.next_multiple_of(size);
+        self.stack = offset + size;
+        Place::Stack(offset)
+    }
+
+    /// Whether all of these would get registers.
+    pub fn fit(mut self, types: &[Ty]) -> bool {
+        types.iter().all(|&ty| !matches!(self.argument(ty), Place::Stack(_)))
+    }
+
+    #[inline]
+    pub fn managed_result(&mut self, ty: Ty) -> Place {
+        self.result(ty, &MANAGED_RESULTS)
+    }
+
+    pub fn c_result(&mut self, ty: Ty) -> Place {
+        self.result(ty, &C_RESULTS)
+    }
+
+    #[inline]
+    fn result(&mut self, ty: Ty, order: &[usize]) -> Place {
+        match self.argument(ty) {
+            Place::Integer(index) => Place::Integer(order[index]),
+            place => place,
+        }
+    }
+
+    pub fn stack_size(self) -> usize {
+        self.stack.next_multiple_of(16)
+    }
+}
+
+impl Registers {
+    /// Where a value is or goes. Stack places are relative to `stack`.
+    #[inline]
+    pub(crate) fn address(&mut self, place: Place, stack: usize) -> *mut u8 {
+        match place {
+            Place::Integer(index) => (&raw mut self.integer[index]).cast(),
+            Place::Vector(index) => (&raw mut self.vector[index]).cast(),
+            Place::Stack(offset) => (stack + offset) as *mut u8,
+        }
+    }
+
+    /// The stack arguments of a call that came through [`runtime_entry`].
+    #[inline]
+    pub(crate) fn incoming_stack(&self) -> usize {
+        self.fp + 16
+    }
+}
+
+/// What a frame pointer points to.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub fp: usize,
+    pub pc: usize,
+}
+
+macro_rules! load_registers {
+    ($base:literal) => {
+        concat!(
+            "mov rdi, [",
+            $base,
+            "]; mov rsi, [",
+            $base,
+            "+8]; mov rdx, [",
+            $base,
+            "+16]; mov rcx, [",
+            $base,
+            "+24];",
+            "mov r8, [",
+            $base,
+            "+32]; mov r9, [",
+            $base,
+            "+40]; mov rax, [",
+            $base,
+            "+48];",
+            ".irp n,0,1,2,3,4,5,6,7\n movups xmm\\n, [",
+            $base,
+            "+64+16*\\n]\n .endr"
+        )
+    };
+}
+
+macro_rules! save_registers {
+    ($base:literal) => {
+        concat!(
+            "mov [",
+            $base,
+            "], rdi; mov [",
+            $base,
+            "+8], rsi; mov [",
+            $base,
+            "+16], rdx; mov [",
+            $base,
+            "+24], rcx;",
+            "mov [",
+            $base,
+            "+32], r8; mov [",
+            $base,
+            "+40], r9; mov [",
+            $base,
+            "+48], rax;",
+            ".irp n,0,1,2,3,4,5,6,7\n movups [",
+            $base,
+            "+64+16*\\n], xmm\\n\n .endr"
+        )
+    };
+}
+
+const _: () = assert!(offset_of!(Registers, vector) == 64 && size_of::<Registers>().is_multiple_of(16));
+
+/// The one way from a thunk into Rust. `r11` is the thunk's cell.
+#[unsafe(naked)]
+pub unsafe extern "C" fn runtime_entry() {
+    naked_asm!(
+        "push rbp; mov rbp, rsp; sub rsp, {size}; and rsp, -16",
+        save_registers!("rsp"),
+        "mov [rsp+{fp}], rbp; mov qword ptr [rsp+{stack_size}], 0",
+        "mov rdi, r15; mov rsi, r11; mov rdx, rsp",
+        "call {enter}",
+        "mov r10d, eax; mov r11, [rsp+{pc}]",
+        load_registers!("rsp"),
+        "cmp r10d, 1; je 2f; ja 3f",
+        "mov r10, [rsp+{stack_size}]; leave; pop r11; add rsp, r10; push r11; ret",
+        "2: leave; jmp r11",
+        "3: mov rbp, [rsp+{fp}]; mov rsp, [rsp+{sp}]; jmp r11",
+        size = const size_of::<Registers>(),
+        stack_size = const offset_of!(Registers, stack_size),
+        pc = const offset_of!(Registers, pc),
+        fp = const offset_of!(Registers, fp),
+        sp = const offset_of!(Registers, sp),
+        enter = sym enter,
+    )
+}
+
+/// What [`call_managed`] keeps below its frame pointer and saved registers, for stack walks.
+#[repr(C)]
+pub struct EntryFrame {
+    pub previous_exit: usize,
+    /// An exception that gets this far is unhandled.
+    pub is_root: bool,
+}
+
+impl EntryFrame {
+    /// From the frame pointer of [`call_managed`] down to the address of its record.
+    pub const OFFSET: usize = 56;
+}
+
+// Labels inside `call_managed`. They are defined once because a naked function is never duplicated.
+unsafe extern "C" {
+    safe static claret_call_returns: u8;
+    safe static claret_call_lands: u8;
+}
+
+/// The return address that marks a frame of [`call_managed`].
+pub fn entry_return_address() -> usize {
+    &raw const claret_call_returns as usize
+}
+
+/// Where an exception resumes such a frame.
+pub fn entry_landing() -> usize {
+    &raw const claret_call_lands as usize
+}
+
+/// Calls `registers.pc` with the registers and the stack arguments at `registers.sp`. False if it threw.
+#[unsafe(naked)]
+pub unsafe extern "C" fn call_managed(thread: &Thread, registers: &mut Registers, record: &EntryFrame) -> bool {
+    naked_asm!(
+        "push rbp; mov rbp, rsp; push rbx; push r12; push r13; push r14; push r15; push rsi; push rdx; push rdx",
+        "mov r15, rdi; mov rbx, rsi",
+        "mov rcx, [rbx+{stack_size}]; mov rsi, [rbx+{sp}]",
+        "2: sub rcx, 8; js 3f; push qword ptr [rsi+rcx]; jmp 2b",
+        "3:",
+        load_registers!("rbx"),
+        "call [rbx+{pc}]",
+        ".globl claret_call_returns; .hidden claret_call_returns; claret_call_returns:",
+        "mov rbx, [rbp-48]",
+        save_registers!("rbx"),
+        "mov eax, 1; jmp 4f",
+        ".globl claret_call_lands; .hidden claret_call_lands; claret_call_lands:",
+        "xor eax, eax",
+        "4: lea rsp, [rbp-40]; pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp; ret",
+        stack_size = const offset_of!(Registers, stack_size),
+        pc = const offset_of!(Registers, pc),
+        sp = const offset_of!(Registers, sp),
+    )
+}
+
+/// Calls `function(data, sp)` with every callee-saved register on the stack above `sp`.
+#[unsafe(naked)]
+pub unsafe extern "C" fn with_registers_saved(data: *mut (), function: unsafe extern "C" fn(*mut (), usize)) {
+    naked_asm!(
+        ".cfi_startproc",
+        "push rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16; mov rbp, rsp; .cfi_def_cfa_register rbp",
+        "push rbx; push r12; push r13; push r14; push r15; push rax",
+        "mov rax, rsi; mov rsi, rsp; call rax",
+        "leave; .cfi_def_cfa rsp, 8; ret",
+        ".cfi_endproc",
+    )
+}
+
+#[unsafe(naked)]
+pub unsafe extern "C" fn poll() {
+    naked_asm!(
+        "push rbp; mov rbp, rsp",
+        ".irp r,rax,rcx,rdx,rsi,rdi,r8,r9,r10,r11\n push \\r\n .endr",
+        "sub rsp, 256; and rsp, -16",
+        ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n movups [rsp+16*\\n], xmm\\n\n .endr",
+        "mov rdi, r15; mov rsi, rbp; call {polled}",
+        ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n movups xmm\\n, [rsp+16*\\n]\n .endr",
+        "lea rsp, [rbp-72]",
+        ".irp r,r11,r10,r9,r8,rdi,rsi,rdx,rcx,rax\n pop \\r\n .endr",
+        "pop rbp; ret",
+        polled = sym crate::world::polled,
+    )
+}
+
+/// Fills the caller's transition record: a [`Link`] for stack walks, then the registers for the collector.
+#[unsafe(naked)]
+pub unsafe extern "C" fn enter_native() {
+    naked_asm!(
+        "mov rax, [rsp]; mov [rdi], rbp; mov [rdi+8], rax",
+        "mov [rdi+16], rbx; mov [rdi+24], r12; mov [rdi+32], r13; mov [rdi+40], r14",
+        "mov [r15+{exit_frame}], rdi; mov [r15+{stopped_sp}], rsp; mov dword ptr [r15+{state}], {stopped}; ret",
+        exit_frame = const ThreadContext::EXIT_FRAME,
+        stopped_sp = const Thread::STOPPED_SP,
+        state = const Thread::STATE,
+        stopped = const STOPPED,
+    )
+}
+
+#[unsafe(naked)]
+pub unsafe extern "C" fn leave_native() {
+    naked_asm!(
+        "xor eax, eax; xchg [r15+{state}], eax",
+        "cmp qword ptr [r15+{stack_limit}], -1; je {poll}; ret",
+        state = const Thread::STATE,
+        stack_limit = const ThreadContext::STACK_LIMIT,
+        poll = sym poll,
+    )
+}
+
+/// Passes a box's contents as `this` to the method whose cell is this cell's operand.
+#[unsafe(naked)]
+pub unsafe extern "C" fn unbox() {
+    naked_asm!("add rdi, 8; mov r11, [r11+{operand}]; jmp [r11]", operand = const Cell::OPERAND)
+}
+
+/// Looks `$key` up in the dispatch table of the method table in `rax`; see `cast::Table`.
+/// Falls through with the value at `[rax+r10+24]`, or enters the runtime.
+macro_rules! probe {
+    ($key:literal) => {
+        concat!(
+            "mov rax, [rax+{dispatch}]; mov r10, ",
+            $key,
+            "; shr r10, 2\n",
+            "6: and r10, [rax]; cmp ",
+            $key,
+            ", [rax+r10+16]; jne 7f"
+        )
+    };
+}
+
+macro_rules! probe_next {
+    () => {
+        "7: cmp qword ptr [rax+r10+16], 0; je {runtime}; add r10, 16; jmp 6b"
+    };
+}
+
+macro_rules! probing {
+    ($(#[$doc:meta])* $name:ident, $before:literal, $key:literal, $found:literal $(, $operand:ident = $value:expr)?) => {
+        $(#[$doc])*
+        #[unsafe(naked)]
+        pub unsafe extern "C" fn $name() {
+            naked_asm!(
+                $before,
+                probe!($key),
+                $found,
+                probe_next!(),
+                dispatch = const MethodTable::DISPATCH_OFFSET,
+                runtime = sym runtime_entry,
+                $($operand = const $value,)?
+            )
+        }
+    };
+}
+
+probing! {
+    /// Jumps to the receiver's implementation of the method that the cell in `r11` stands for.
+    dispatch, "mov rax, [rdi]", "r11", "jmp [rax+r10+24]"
+}
+
+probing! {
+    is_instance,
+    "test rdi, rdi; jz 2f; mov rax, [rdi]; cmp rax, rsi; je 2f",
+    "rsi",
+    "and rdi, [rax+r10+24]; 2: mov rax, rdi; ret"
+}
+
+probing! {
+    cast,
+    "test rdi, rdi; jz 2f; mov rax, [rdi]; cmp rax, rsi; je 2f",
+    "rsi",
+    "cmp qword ptr [rax+r10+24], 0; je {runtime}; 2: mov rax, rdi; ret"
+}
+
+probing! {
+    check_array_store,
+    "test rsi, rsi; jz 2f; mov rax, [rsi]; mov rdx, [rdi]; mov rdx, [rdx+{element}]; cmp rax, rdx; je 2f",
+    "rdx",
+    "cmp qword ptr [rax+r10+24], 0; je {runtime}; 2: ret",
+    element = MethodTable::ELEMENT_OFFSET
+}
+
+/// The state of a thread that a signal interrupted.
+pub struct Interrupted<'a>(pub &'a mut libc::ucontext_t);
+
+impl Interrupted<'_> {
+    pub fn pc(&self) -> usize {
+        self.0.uc_mcontext.gregs[libc::REG_RIP as usize] as usize
+    }
+
+    pub fn fp(&self) -> usize {
+        self.0.uc_mcontext.gregs[libc::REG_RBP as usize] as usize
+    }
+
+    /// Makes it look as if the faulting instruction had called `target`.
+    ///
+    /// # Safety
+    /// The thread must have been in managed code, which keeps nothing below its stack pointer.
+    pub unsafe fn call(&mut self, target: usize) {
+        let return_address = self.pc() + 1;
+        let registers = &mut self.0.uc_mcontext.gregs;
+        registers[libc::REG_RSP as usize] -= 8;
+        // SAFETY: the word below the stack pointer is free.
+        unsafe { (registers[libc::REG_RSP as usize] as *mut usize).write(return_address) };
+        registers[libc::REG_RIP as usize] = target as i64;
+    }
+}

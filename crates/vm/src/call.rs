@@ -1,0 +1,206 @@
+//! Calling managed code from Rust.
+
+use claret_abi::{Mem, Ty};
+use claret_types::{Method, Shape, Signature};
+use smallvec::SmallVec;
+
+use crate::arch::{self, EntryFrame, Place, Places, Registers};
+use crate::{Obj, Thread, Thrown, Throws, TypeHandle, entry};
+
+/// An integer, pointer or reference as an argument or a result.
+#[derive(Clone, Copy)]
+pub struct Word(u64);
+
+impl Word {
+    pub fn i32(self) -> i32 {
+        self.0 as i32
+    }
+
+    pub fn bool(self) -> bool {
+        self.0 as u8 != 0
+    }
+
+    pub fn usize(self) -> usize {
+        self.0 as usize
+    }
+
+    /// For the result of a method that returns a reference.
+    pub fn object(self) -> Option<Obj> {
+        // SAFETY: the method returned it.
+        unsafe { Obj::from_address(self.usize()) }
+    }
+}
+
+macro_rules! words {
+    ($($ty:ty),*) => {$(
+        impl From<$ty> for Word {
+            fn from(value: $ty) -> Word {
+                Word(crate::Return::bits(value).expect("these convert as they are"))
+            }
+        }
+    )*};
+}
+
+words!(bool, i32, u32, i64, u64, usize, Obj, Option<Obj>, TypeHandle, Method, claret_types::Field);
+
+/// The arguments of a call being assembled.
+#[derive(Default)]
+pub(crate) struct Outgoing {
+    registers: Registers,
+    places: Places,
+    /// Nothing collects between filling this and the call, so it may spill to the Rust heap.
+    stack: SmallVec<[u128; 8]>,
+}
+
+/// Copies a value from memory into a register's image, widening a small integer.
+///
+/// # Safety
+/// `from` must be readable as `mem`, and `to` writable as a register of that kind.
+pub(crate) unsafe fn widen(mem: Mem, from: *const u8, to: *mut u8) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let small = match mem {
+            Mem::I8 => i64::from(from.cast::<i8>().read()),
+            Mem::U8 => i64::from(from.read()),
+            Mem::I16 => i64::from(from.cast::<i16>().read_unaligned()),
+            Mem::U16 => i64::from(from.cast::<u16>().read_unaligned()),
+            _ => return from.copy_to(to, mem.size() as usize),
+        };
+        to.cast::<i64>().write_unaligned(small);
+    }
+}
+
+impl Outgoing {
+    fn place(&mut self, ty: Ty) -> *mut u8 {
+        let place = self.places.argument(ty);
+        if let Place::Stack(_) = place {
+            self.stack.resize(self.places.stack_size() / 16, 0);
+        }
+        self.registers.address(place, self.stack.as_mut_ptr() as usize)
+    }
+
+    fn push(&mut self, word: Word) {
+        // SAFETY: every place holds at least a word.
+        unsafe { self.place(Ty::I64).cast::<u64>().write(word.0) };
+    }
+
+    fn call(&mut self, cx: &Thread, address: usize, is_root: bool) -> Throws<()> {
+        self.registers.pc = address;
+        self.registers.sp = self.stack.as_ptr() as usize;
+        self.registers.stack_size = self.places.stack_size();
+        let record = EntryFrame { previous_exit: cx.context.exit_frame.get(), is_root };
+        // SAFETY: the runtime trusts its own callers to pass a method's code and arguments.
+        let returned = unsafe { arch::call_managed(cx, &mut self.registers, &record) };
+        cx.context.exit_frame.set(record.previous_exit);
+        // SAFETY: the unwinder has just stored the exception there.
+        let exception = || unsafe { Obj::from_address(cx.context.exception.get()) }.expect("it is not null");
+        if returned { Ok(()) } else { Err(Thrown(exception())) }
+    }
+}
+
+impl Thread {
+    /// Calls, not virtually, a method whose arguments and result each fit one integer register.
+    pub fn call(&self, method: Method, arguments: &[Word]) -> Throws<Word> {
+        self.call_address(entry(method), arguments)
+    }
+
+    /// The first argument is the receiver, and is given separately.
+    pub fn call_virtual(&self, method: Method, receiver: Obj, arguments: &[Word]) -> Throws<Word> {
+        let mut all = SmallVec::<[Word; 8]>::from_slice(&[receiver.into()]);
+        all.extend_from_slice(arguments);
+        self.call_address(receiver.override_entry(method)?, &all)
+    }
+
+    /// Calls the method at the bottom of a thread's stack. An exception that it lets out ends the process,
+    /// before any `finally` block runs.
+    pub fn call_root(&self, method: Method, arguments: &[Word]) -> Word {
+        self.call_words(entry(method), arguments, true).expect("the library handles what reaches a root")
+    }
+
+    /// Allocates an object and runs a constructor on it.
+    pub fn construct(&self, constructor: Method, arguments: &[Word]) -> Throws<Obj> {
+        let object = self.new_object(TypeHandle::of(constructor.owner())?)?;
+        self.call_virtual(constructor, object, arguments).map(|_| object)
+    }
+
+    pub fn call_address(&self, address: usize, arguments: &[Word]) -> Throws<Word> {
+        self.call_words(address, arguments, false)
+    }
+
+    fn call_words(&self, address: usize, arguments: &[Word], is_root: bool) -> Throws<Word> {
+        let mut outgoing = Outgoing::default();
+        arguments.iter().for_each(|&word| outgoing.push(word));
+        outgoing.call(self, address, is_root)?;
+        // SAFETY: it is a saved register.
+        Ok(Word(unsafe {
+            outgoing.registers.address(Places::default().managed_result(Ty::I64), 0).cast::<u64>().read()
+        }))
+    }
+
+    /// Calls code of any signature. `arguments` are the addresses of the values, and `result` that of room
+    /// for the result, which may be in the heap.
+    ///
+    /// # Safety
+    /// All of these must match the signature.
+    pub unsafe fn invoke(
+        &self,
+        address: usize,
+        signature: &Signature,
+        this: Option<Word>,
+        arguments: &[usize],
+        result: usize,
+    ) -> Throws<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.invoke_as(address, signature, this, arguments, result, false) }
+    }
+
+    pub(crate) unsafe fn invoke_as(
+        &self,
+        address: usize,
+        signature: &Signature,
+        this: Option<Word>,
+        arguments: &[usize],
+        result: usize,
+        is_root: bool,
+    ) -> Throws<()> {
+        let shapes = signature.params.iter().map(|param| param.shape()).collect::<Result<SmallVec<[_; 8]>, _>>()?;
+        let result_shape = signature.ret.shape()?;
+        let side_stack_top = self.context.side_stack_top.get();
+        let mut outgoing = Outgoing::default();
+        this.into_iter().for_each(|this| outgoing.push(this));
+        for (shape, &value) in shapes.iter().zip(arguments) {
+            if let Shape::Memory(layout) = shape {
+                // The callee owns its argument and may change it.
+                let copy = self.allocate_on_side_stack(layout.size as usize);
+                // SAFETY: the caller's promise; the copy has that size.
+                unsafe { (value as *const u8).copy_to(copy as *mut u8, layout.size as usize) };
+                outgoing.push(copy.into());
+            }
+            for (offset, mem) in shape.parts() {
+                // SAFETY: the caller's promise.
+                unsafe { widen(mem, (value + offset as usize) as *const u8, outgoing.place(mem.ty())) };
+            }
+        }
+        // Managed code writes a large result without barriers, so it goes where the collector scans.
+        let buffer =
+            matches!(result_shape, Shape::Memory(_)).then(|| self.allocate_on_side_stack(result_shape.size() as usize));
+        buffer.into_iter().for_each(|buffer| outgoing.push(buffer.into()));
+        let outcome = outgoing.call(self, address, is_root);
+        self.context.side_stack_top.set(side_stack_top);
+        outcome?;
+
+        let mut places = Places::default();
+        // SAFETY: the caller's promise about `result`.
+        unsafe {
+            if let Some(buffer) = buffer {
+                (buffer as *const u8).copy_to(result as *mut u8, result_shape.size() as usize);
+            }
+            for (offset, mem) in result_shape.parts() {
+                let register = outgoing.registers.address(places.managed_result(mem.ty()), 0);
+                register.copy_to((result + offset as usize) as *mut u8, mem.size() as usize);
+            }
+        }
+        crate::runtime().heap.mark_cards(result..result + result_shape.size() as usize);
+        Ok(())
+    }
+}

@@ -1,0 +1,300 @@
+//! Entry addresses. Each is a thunk that jumps through its cell, so code is never patched.
+//!
+//! A method's cell first leads to the runtime, which prepares the method and redirects the cell.
+
+use std::mem::{offset_of, size_of};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::*};
+
+use claret_abi::{Helper, Ty};
+use claret_types::{Method, Shape};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::arch::{self, Exit, Places, Registers, THUNK_SIZE};
+use crate::exception::{self, Origin};
+use crate::{Arguments, Implementation, NativeFn, Obj, Thread, Throws, foreign, helpers, os, runtime, stack};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Target {
+    Method(Method),
+    /// The same method of a value type, called with a box.
+    Unboxing(Method),
+    /// The receiver's implementation of an interface method, or of any virtual one.
+    Dispatch(Method),
+    /// What an unused virtual slot holds.
+    Slot(u32),
+    Helper(Helper),
+    /// The method, called from native code.
+    Foreign(Method),
+}
+
+#[repr(C, align(64))]
+pub struct Cell {
+    code: AtomicUsize,
+    /// A [`NativeFn`], or the cell that an unboxing thunk leads to.
+    operand: AtomicUsize,
+    /// The bytes of arguments that a native pops.
+    stack_size: AtomicUsize,
+    thunk: usize,
+    target: Target,
+}
+
+impl Cell {
+    pub const OPERAND: usize = offset_of!(Cell, operand);
+
+    fn address(&self) -> usize {
+        self as *const Cell as usize
+    }
+
+    fn is_prepared(&self) -> bool {
+        self.code.load(Acquire) != to_runtime() || self.operand.load(Acquire) != 0
+    }
+}
+
+fn to_runtime() -> usize {
+    arch::runtime_entry as *const () as usize
+}
+
+#[derive(Default)]
+pub struct Thunks {
+    /// The next unused thunk and cell, and how many are left.
+    free: Mutex<(usize, usize, usize)>,
+    /// The first thunk and cell of each batch, in ascending order.
+    batches: Mutex<Vec<(usize, usize)>>,
+    /// Every cell but those of [`Target::Method`], which the methods hold.
+    cells: Mutex<FxHashMap<Target, &'static Cell>>,
+    helpers: OnceLock<Vec<usize>>,
+}
+
+const BATCH: usize = 1024;
+
+fn new_cell(target: Target, code: usize, operand: usize) -> &'static Cell {
+    let (thunks, space) = (&runtime().thunks, &runtime().code);
+    let mut free = thunks.free.lock();
+    if free.2 == 0 {
+        let batch = space.allocate(BATCH * THUNK_SIZE, BATCH * size_of::<Cell>()).and_then(|(code, data)| {
+            let each = |index| arch::thunk(code + index * THUNK_SIZE, data + index * size_of::<Cell>());
+            space.memory.write(code, (0..BATCH).map(each).collect::<Vec<_>>().as_flattened())?;
+            Ok((code, data))
+        });
+        let (code, data) = batch.unwrap_or_else(|error| stack::fail(&format!("Out of memory: {error}.")));
+        thunks.batches.lock().push((code, data));
+        *free = (code, data, BATCH);
+    }
+    let (thunk, cell, left) = *free;
+    *free = (thunk + THUNK_SIZE, cell + size_of::<Cell>(), left - 1);
+    let cell = cell as *mut Cell;
+    // SAFETY: the memory is unused, aligned, and never freed.
+    unsafe {
+        cell.write(Cell { code: code.into(), operand: operand.into(), stack_size: 0.into(), thunk, target });
+        &*cell
+    }
+}
+
+fn shared_cell(target: Target, code: usize, operand: usize) -> &'static Cell {
+    runtime().thunks.cells.lock().entry(target).or_insert_with(|| new_cell(target, code, operand))
+}
+
+fn cell(method: Method) -> &'static Cell {
+    let slot = method.runtime();
+    if slot.load(Acquire) == 0 {
+        let cell = new_cell(Target::Method(method), to_runtime(), 0);
+        // The loser of a race leaves its cell unused.
+        let _ = slot.compare_exchange(0, cell.address(), AcqRel, Acquire);
+    }
+    // SAFETY: nothing but a cell's address is ever stored there.
+    unsafe { &*(slot.load(Acquire) as *const Cell) }
+}
+
+/// The method's one stable address. A value type's method takes `this` as a byref.
+pub fn entry(method: Method) -> usize {
+    cell(method).thunk
+}
+
+fn takes_byref_this(method: Method) -> bool {
+    !method.is_static() && method.owner().is_value_type()
+}
+
+/// The stable address at which the method takes `this` as an object.
+pub fn virtual_entry(method: Method) -> usize {
+    if !takes_byref_this(method) {
+        return entry(method);
+    }
+    shared_cell(Target::Unboxing(method), arch::unbox as *const () as usize, cell(method).address()).thunk
+}
+
+/// An address that calls the receiver's override of the method. The receiver must not be null.
+pub fn dispatch_entry(method: Method) -> usize {
+    shared_cell(Target::Dispatch(method), arch::dispatch as *const () as usize, 0).thunk
+}
+
+/// The address at which C code calls a static method whose signature is blittable.
+pub fn native_entry(method: Method) -> usize {
+    shared_cell(Target::Foreign(method), to_runtime(), 0).thunk
+}
+
+pub(crate) fn slot_entry(slot: u32) -> usize {
+    shared_cell(Target::Slot(slot), to_runtime(), 0).thunk
+}
+
+/// The quickest way into the method that compiled code can reach: its code if it has any, else its entry.
+pub fn callable(method: Method) -> usize {
+    let cell = cell(method);
+    let code = cell.code.load(Acquire);
+    if runtime().code.memory.code.contains(&code) { code } else { cell.thunk }
+}
+
+pub fn is_prepared(method: Method) -> bool {
+    cell(method).is_prepared()
+}
+
+/// The method behind any of its entry addresses.
+pub fn method_of_entry(address: usize) -> Option<Method> {
+    let thunks = &runtime().thunks;
+    let free = thunks.free.lock();
+    let batches = thunks.batches.lock();
+    let &(code, data) = batches[..batches.partition_point(|&(code, _)| code <= address)].last()?;
+    let index = (address - code) / THUNK_SIZE;
+    if index >= BATCH || address >= free.0 {
+        return None;
+    }
+    // SAFETY: every thunk below the next free one has its cell.
+    match unsafe { &*(data as *const Cell).add(index) }.target {
+        Target::Method(method) | Target::Unboxing(method) | Target::Dispatch(method) | Target::Foreign(method) => {
+            Some(method)
+        }
+        Target::Slot(_) | Target::Helper(_) => None,
+    }
+}
+
+pub fn helper_entry(helper: Helper) -> usize {
+    runtime().thunks.helpers.get().expect("helpers are created at start-up")[helper as usize]
+}
+
+pub(crate) fn create_helpers() {
+    let create = |&helper| {
+        let (code, native) = helpers::implementation(helper);
+        let native = native.or_else(|| runtime().library.helper(helper));
+        let cell = new_cell(Target::Helper(helper), code.unwrap_or(to_runtime()), native.map_or(0, |f| f as usize));
+        if helper == Helper::Poll {
+            // It must not lose even the register that a thunk uses.
+            let jump = arch::indirect_jump(cell.thunk, cell.address());
+            runtime().code.memory.write(cell.thunk, &jump).expect("the page has just been written");
+        }
+        cell.thunk
+    };
+    runtime().thunks.helpers.get_or_init(|| Helper::ALL.iter().map(create).collect());
+}
+
+impl Thread {
+    /// Gives the method its code, without calling it or running any type initializer.
+    pub fn prepare(&self, method: Method) -> Throws<()> {
+        let cell = cell(method);
+        if cell.is_prepared() {
+            return Ok(());
+        }
+        let code = match runtime().library.implementation(self, method)? {
+            Implementation::Il => runtime().engine.compile(self, method)?.address,
+            Implementation::Leaf(address) => address,
+            Implementation::Native(function) => {
+                cell.stack_size.store(stack_size(method)?, Relaxed);
+                cell.operand.store(function as usize, Release);
+                return Ok(());
+            }
+        };
+        // Threads that race here compile the method each; the first to finish wins.
+        let _ = cell.code.compare_exchange(to_runtime(), code, AcqRel, Acquire);
+        Ok(())
+    }
+
+    fn prepare_to_call(&self, method: Method) -> Throws<()> {
+        if !is_prepared(method) {
+            // Initializers first, so that the code needs no check for them.
+            self.initialize_for_call(method)?;
+            self.prepare(method)?;
+        }
+        Ok(())
+    }
+
+    fn prepare_override(&self, method: Method) -> Throws<usize> {
+        self.prepare_to_call(method)?;
+        Ok(if takes_byref_this(method) { virtual_entry(method) } else { callable(method) })
+    }
+}
+
+fn stack_size(method: Method) -> Throws<usize> {
+    let signature = method.signature()?;
+    let mut places = Places::default();
+    if signature.has_this {
+        places.argument(Ty::I64);
+    }
+    for param in &signature.params {
+        param.shape()?.registers().for_each(|ty| _ = places.argument(ty));
+    }
+    if let Shape::Memory(_) = signature.ret.shape()? {
+        places.argument(Ty::I64);
+    }
+    Ok(places.stack_size())
+}
+
+/// Called by [`arch::runtime_entry`]. `thread` is garbage if the caller is native code.
+pub(crate) unsafe extern "C" fn enter(thread: *const Thread, cell: &'static Cell, registers: &mut Registers) -> Exit {
+    if let Target::Foreign(method) = cell.target {
+        foreign::enter(method, registers);
+        return Exit::Return;
+    }
+    // SAFETY: managed code keeps its thread in the register that was passed.
+    let cx = unsafe { &*thread };
+    cx.context.exit_frame.set(registers.fp);
+    let operand = cell.operand.load(Acquire);
+    let outcome = if operand == 0 {
+        os::keeping_errno(|| resolve(cx, cell, registers))
+    } else {
+        // SAFETY: the operand of a cell that leads here is a `NativeFn`.
+        let native = unsafe { std::mem::transmute::<usize, NativeFn>(operand) };
+        registers.stack_size = cell.stack_size.load(Relaxed);
+        native(cx, registers).map(|()| Exit::Return)
+    };
+    outcome.unwrap_or_else(|thrown| exception::throw(cx, thrown.0, Origin::Runtime, registers))
+}
+
+/// Everything but the call of a native.
+#[inline(never)]
+fn resolve(cx: &Thread, cell: &'static Cell, registers: &mut Registers) -> Throws<Exit> {
+    registers.pc = match cell.target {
+        Target::Method(method) => {
+            cx.prepare_to_call(method)?;
+            cell.thunk
+        }
+        Target::Slot(slot) => {
+            let handle = Arguments::new(registers).take::<Obj>().type_handle();
+            let code = cx.prepare_override(handle.ty().slot_method(slot)?)?;
+            handle.set_slot(slot, code);
+            code
+        }
+        Target::Dispatch(method) => {
+            let handle = Arguments::new(registers).take::<Obj>().type_handle();
+            let code = cx.prepare_override(handle.ty().resolve_virtual(method)?)?;
+            handle.remember(cell.address(), code);
+            code
+        }
+        Target::Helper(helper) => return Ok(exception::transfer(cx, helper, registers)),
+        Target::Unboxing(_) | Target::Foreign(_) => unreachable!("these never lead here"),
+    };
+    Ok(Exit::Jump)
+}
+
+impl Obj {
+    /// The stable address of this object's override of a virtual method.
+    pub fn override_entry(self, method: Method) -> Throws<usize> {
+        // The method's cell is a key that no cast or dispatch uses.
+        let (handle, key) = (self.type_handle(), cell(method).address());
+        if let Some(known) = handle.recall(key) {
+            return Ok(known);
+        }
+        let found = virtual_entry(if method.is_virtual() { handle.ty().resolve_virtual(method)? } else { method });
+        handle.remember(key, found);
+        Ok(found)
+    }
+}

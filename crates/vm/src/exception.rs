@@ -1,0 +1,216 @@
+//! Two-pass exception dispatch.
+//!
+//! The first pass finds the catching frame, running filters on top of the stack. The second resumes
+//! each frame on the way that has a `finally` or `fault` block, with a token that names the catcher;
+//! the frame runs those blocks and passes the token back. So a thread keeps no state for an exception
+//! in flight, and one that is abandoned needs no cleaning up. A call from Rust catches everything.
+
+use claret_abi::Helper;
+use claret_abi::object::NULL_GUARD_SIZE;
+use claret_types::{LoadError, Type};
+
+use crate::arch::{self, EntryFrame, Exit, Interrupted, Link, Registers};
+use crate::stack::{self, Activation};
+use crate::{
+    Arguments, Clause, ClauseKind, CodeSite, CompiledCode, Frame, Obj, Thread, TypeHandle, helper_entry, runtime,
+};
+
+/// A managed exception on its way through Rust code.
+#[derive(Clone, Copy, Debug)]
+pub struct Thrown(pub Obj);
+
+pub type Throws<T> = Result<T, Thrown>;
+
+/// An exception that the runtime itself raises.
+pub enum Fault {
+    NullReference,
+    IndexOutOfRange,
+    Overflow,
+    DivideByZero,
+    WrongTypedReference,
+    ArrayTypeMismatch,
+    OutOfMemory,
+    InvalidCast { from: Type, to: Type },
+    TypeInitialization(Type, Obj),
+    Load(LoadError),
+}
+
+impl From<Fault> for Thrown {
+    #[cold]
+    fn from(fault: Fault) -> Thrown {
+        Thread::with_current(|cx| runtime().library.exception(cx, fault))
+    }
+}
+
+impl From<LoadError> for Thrown {
+    #[cold]
+    fn from(error: LoadError) -> Thrown {
+        Fault::Load(error).into()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Throw,
+    Rethrow,
+    /// A native returned it: it is new, or comes from managed code that the native called.
+    Runtime,
+}
+
+/// The frame that catches, and its clause.
+#[derive(Clone, Copy)]
+struct Catcher {
+    fp: usize,
+    clause: u16,
+}
+
+impl Catcher {
+    fn token(self) -> usize {
+        self.fp << 16 | self.clause as usize
+    }
+
+    fn from_token(token: usize) -> Catcher {
+        Catcher { fp: token >> 16, clause: token as u16 }
+    }
+}
+
+/// The helpers that never return.
+pub(crate) fn transfer(cx: &Thread, helper: Helper, registers: &mut Registers) -> Exit {
+    let mut arguments = Arguments::new(registers);
+    let Some(exception) = arguments.take::<Option<Obj>>() else {
+        return throw(cx, Thrown::from(Fault::NullReference).0, Origin::Runtime, registers);
+    };
+    match helper {
+        Helper::Throw => throw(cx, exception, Origin::Throw, registers),
+        Helper::Rethrow => throw(cx, exception, Origin::Rethrow, registers),
+        Helper::Resume => unwind(cx, exception, Catcher::from_token(arguments.take()), registers),
+        _ => unreachable!("{helper:?} has no implementation"),
+    }
+}
+
+#[cold]
+pub(crate) fn throw(cx: &Thread, exception: Obj, origin: Origin, registers: &mut Registers) -> Exit {
+    let catcher = search(cx, exception, origin);
+    unwind(cx, exception, catcher, registers)
+}
+
+/// The clauses that protect a site, innermost first.
+fn clauses(code: &'static CompiledCode, site: Option<&CodeSite>) -> impl Iterator<Item = (u16, &'static Clause)> {
+    let clauses = &code.map.clauses;
+    let first = site.and_then(|site| site.landing).map(|landing| landing.clause);
+    std::iter::successors(first, |&index| clauses[index as usize].next).map(|index| (index, &clauses[index as usize]))
+}
+
+fn search(cx: &Thread, exception: Obj, origin: Origin) -> Catcher {
+    let library = &runtime().library;
+    let mut frames: Vec<Frame> = Vec::new();
+    // The trace of a rethrown exception already ends with the frame that caught it.
+    if let Some(Activation::Managed { code, site, .. }) = cx.walk().next().filter(|_| origin != Origin::Rethrow) {
+        frames.extend(code.frames_at(site));
+    }
+    library.throwing(cx, exception, origin, &frames);
+    frames.clear();
+    let flush = |frames: &mut Vec<Frame>| {
+        if !frames.is_empty() {
+            library.extend_trace(cx, exception, frames);
+            frames.clear();
+        }
+    };
+    for (depth, activation) in cx.walk().enumerate() {
+        match activation {
+            Activation::Entry { fp, is_root } => {
+                flush(&mut frames);
+                if is_root {
+                    library.unhandled(cx, exception);
+                }
+                return Catcher { fp, clause: 0 };
+            }
+            Activation::Managed { fp, code, site } => {
+                if depth > 0 {
+                    frames.extend(code.frames_at(site));
+                }
+                for (clause, Clause { kind, .. }) in clauses(code, site) {
+                    let seen = || library.exception_for(cx, exception, code.method());
+                    let catches = match kind {
+                        ClauseKind::Cleanup | ClauseKind::Catch(None) => false,
+                        ClauseKind::Catch(Some(ty)) => is_instance(seen(), *ty),
+                        ClauseKind::Filter(compiled) => {
+                            flush(&mut frames);
+                            let compile = || runtime().engine.compile_filter(cx, code.method(), clause as usize);
+                            let filter = compiled.get().copied().map_or_else(|| Ok(compile()?.address), Ok);
+                            let home = fp.wrapping_add_signed(code.map.home as isize);
+                            // A filter that throws declines.
+                            filter
+                                .and_then(|filter| {
+                                    cx.call_address(*compiled.get_or_init(|| filter), &[home.into(), seen().into()])
+                                })
+                                .is_ok_and(|verdict| verdict.i32() != 0)
+                        }
+                    };
+                    if catches {
+                        flush(&mut frames);
+                        return Catcher { fp, clause };
+                    }
+                }
+            }
+        }
+    }
+    unreachable!("managed code is always entered from Rust")
+}
+
+fn is_instance(exception: Obj, ty: Type) -> bool {
+    TypeHandle::of(ty).is_ok_and(|handle| exception.is_instance(handle).is_ok_and(|is| is))
+}
+
+fn unwind(cx: &Thread, mut exception: Obj, catcher: Catcher, registers: &mut Registers) -> Exit {
+    for activation in cx.walk() {
+        (registers.pc, registers.fp, registers.sp) = match activation {
+            Activation::Entry { fp, .. } => (arch::entry_landing(), fp, fp - EntryFrame::OFFSET),
+            Activation::Managed { fp, code, site } => {
+                let Some(landing) = site.and_then(|site| site.landing) else { continue };
+                if fp == catcher.fp {
+                    exception = runtime().library.exception_for(cx, exception, code.method());
+                    cx.context.unwind_token.set(catcher.clause as usize);
+                } else if clauses(code, site).any(|(_, clause)| matches!(clause.kind, ClauseKind::Cleanup)) {
+                    cx.context.unwind_token.set(catcher.token());
+                } else {
+                    continue;
+                }
+                (code.address + landing.offset as usize, fp, fp - landing.frame_size as usize)
+            }
+        };
+        cx.context.exception.set(exception.address());
+        cx.unwind_side_stack(registers.fp);
+        return Exit::Land;
+    }
+    unreachable!("managed code is always entered from Rust")
+}
+
+/// Turns a null dereference in compiled code into a throw, and reports its other faults.
+pub(crate) fn on_fault(address: usize, mut interrupted: Interrupted) -> bool {
+    let handled = Thread::try_with_current(|cx| {
+        let near_stack_end = cx.stack.start.wrapping_sub(address) < Thread::STACK_RESERVE + (1 << 20);
+        if !runtime().code.memory.code.contains(&interrupted.pc()) {
+            if near_stack_end {
+                stack::fail("Stack overflow.");
+            }
+            return false;
+        }
+        // An access at a small offset from a bad pointer lands a little beyond the guard.
+        if (address as u64) < 16 * NULL_GUARD_SIZE {
+            // SAFETY: the fault is in managed code.
+            unsafe { interrupted.call(helper_entry(Helper::ThrowNullReference)) };
+            return true;
+        }
+        let link = Link { fp: interrupted.fp(), pc: interrupted.pc() + 1 };
+        cx.context.exit_frame.set(&raw const link as usize);
+        if near_stack_end {
+            stack::overflow(cx);
+        }
+        cx.fail(
+            "Fatal error.\nSystem.AccessViolationException: Attempted to read or write protected memory. \
+             This is often an indication that other memory is corrupt.",
+        )
+    });
+    handled == Some(true)
+}

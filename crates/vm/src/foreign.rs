@@ -1,0 +1,71 @@
+//! Calls from native code into managed code.
+
+use claret_abi::Ty;
+use claret_types::{CShape, Method};
+use smallvec::SmallVec;
+
+use crate::arch::{Place, Places, Registers};
+use crate::call::widen;
+use crate::{Thread, Throws, entry, runtime, stack};
+
+/// Converts a C call to a managed one, attaching the thread if it is new.
+pub(crate) fn enter(method: Method, registers: &mut Registers) {
+    let entered = Thread::enter(None, |cx| {
+        if let Err(thrown) = call(cx, method, registers) {
+            runtime().library.unhandled(cx, thrown.0);
+        }
+    });
+    if let Err(error) = entered {
+        stack::fail(&format!("Fatal error: cannot attach a native thread that called {method}: {error}."));
+    }
+}
+
+fn call(cx: &Thread, method: Method, registers: &mut Registers) -> Throws<()> {
+    let signature = method.signature()?;
+    let result_shape = signature.ret.c_shape()?;
+    let stack = registers.incoming_stack();
+    let mut places = Places::default();
+    let word = |registers: &mut Registers, place| {
+        // SAFETY: the place is a saved register or one of the caller's stack arguments.
+        unsafe { registers.address(place, stack).cast::<usize>().read() }
+    };
+    let hidden = matches!(result_shape, CShape::Memory).then(|| word(registers, places.argument(Ty::I64)));
+
+    // Structs that came in registers are put together here.
+    let mut joined = vec![[0usize; 2]; signature.params.len()];
+    let mut arguments = SmallVec::<[usize; 8]>::new();
+    for (param, joined) in signature.params.iter().zip(&mut joined) {
+        arguments.push(match param.c_shape()? {
+            CShape::Void => 0,
+            CShape::Scalar(mem) => registers.address(places.argument(mem.ty()), stack) as usize,
+            CShape::Registers(types) if places.fit(types) => {
+                joined.iter_mut().zip(types).for_each(|(part, &ty)| *part = word(registers, places.argument(ty)));
+                joined.as_ptr() as usize
+            }
+            CShape::Registers(_) | CShape::Memory => {
+                let words = param.storage()?.0.div_ceil(8);
+                let first: Place = places.on_stack(Ty::I64);
+                (1..words).for_each(|_| _ = places.on_stack(Ty::I64));
+                registers.address(first, stack) as usize
+            }
+        });
+    }
+
+    let mut small = [0usize; 2];
+    let result = hidden.unwrap_or(small.as_mut_ptr() as usize);
+    // SAFETY: the addresses were taken from the signature. Native frames cannot be unwound, so this is a root.
+    unsafe { cx.invoke_as(entry(method), signature, None, &arguments, result, true) }?;
+
+    let mut places = Places::default();
+    let mut give = |mem: claret_abi::Mem, value: *const usize| {
+        // SAFETY: the value is a local word, and the place a saved register.
+        unsafe { widen(mem, value.cast(), registers.address(places.c_result(mem.ty()), stack)) }
+    };
+    match result_shape {
+        CShape::Void => {}
+        CShape::Scalar(mem) => give(mem, small.as_ptr()),
+        CShape::Registers(types) => types.iter().zip(&small).for_each(|(ty, part)| give(ty.mem(), part)),
+        CShape::Memory => give(claret_abi::Mem::I64, &result),
+    }
+    Ok(())
+}

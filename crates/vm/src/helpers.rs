@@ -1,0 +1,114 @@
+//! The routines behind [`Helper`].
+
+use claret_abi::Helper;
+use claret_types::{LoadError, Method, Type, TypeKind};
+
+use crate::{Fault, NativeFn, Obj, Ptr, Thread, Throws, TypeHandle, arch, move_with_barrier, native};
+
+unsafe extern "C" {
+    safe fn fmod(dividend: f64, divisor: f64) -> f64;
+    safe fn fmodf(dividend: f32, divisor: f32) -> f32;
+}
+
+/// The code that a helper's thunk jumps to, if not straight to the runtime, and the native that the runtime calls.
+pub(crate) fn implementation(helper: Helper) -> (Option<usize>, Option<NativeFn>) {
+    let code = |function: *const ()| (Some(function as usize), None);
+    let both = |function: *const (), native| (Some(function as usize), Some(native));
+    let runtime = |native| (None, Some(native));
+    macro_rules! throws {
+        ($fault:ident) => {
+            runtime(|_, _| Err(Fault::$fault.into()))
+        };
+    }
+    match helper {
+        Helper::Poll => code(arch::poll as _),
+        Helper::EnterNative => code(arch::enter_native as _),
+        Helper::LeaveNative => code(arch::leave_native as _),
+        Helper::MoveBytes => code(libc::memmove as _),
+        Helper::MoveWithBarrier => code(move_with_barrier as _),
+        Helper::FillBytes => code(libc::memset as _),
+        Helper::RemF32 => code(fmodf as _),
+        Helper::RemF64 => code(fmod as _),
+
+        Helper::IsInstance => both(arch::is_instance as _, native!(is_instance)),
+        Helper::Cast => both(arch::cast as _, native!(cast)),
+        Helper::CheckArrayStore => both(arch::check_array_store as _, native!(check_array_store)),
+        Helper::CheckUnbox => runtime(native!(check_unbox)),
+
+        Helper::NewObject => runtime(native!(Thread::new_object)),
+        Helper::NewVector => runtime(native!(Thread::new_vector)),
+        Helper::NewArray => runtime(native!(new_array)),
+        Helper::InitializeType => runtime(native!(Thread::initialize)),
+        Helper::ThreadStatics => runtime(native!(Thread::thread_statics)),
+        Helper::StackAllocate => runtime(native!(Thread::allocate_on_side_stack)),
+        Helper::VirtualEntry => runtime(native!(virtual_entry)),
+
+        Helper::ThrowFailure => runtime(native!(throw_failure)),
+        Helper::ThrowNullReference => throws!(NullReference),
+        Helper::ThrowIndexOutOfRange => throws!(IndexOutOfRange),
+        Helper::ThrowOverflow => throws!(Overflow),
+        Helper::ThrowDivideByZero => throws!(DivideByZero),
+        Helper::ThrowInvalidCast => throws!(WrongTypedReference),
+        Helper::ThrowArrayTypeMismatch => throws!(ArrayTypeMismatch),
+
+        // The unwinder's.
+        Helper::Throw | Helper::Rethrow | Helper::Resume => (None, None),
+        // The library's.
+        Helper::BindDelegate => (None, None),
+    }
+}
+
+fn is_instance(_: &Thread, object: Obj, ty: TypeHandle) -> Throws<Option<Obj>> {
+    Ok(object.is_instance(ty)?.then_some(object))
+}
+
+fn cast(_: &Thread, object: Obj, ty: TypeHandle) -> Throws<Obj> {
+    if object.is_instance(ty)? { Ok(object) } else { Err(Fault::InvalidCast { from: object.ty(), to: ty.ty() }.into()) }
+}
+
+fn check_array_store(_: &Thread, array: Obj, value: Obj) -> Throws<()> {
+    let element = TypeHandle::of(array.ty().element().expect("an array has elements"))?;
+    if value.is_instance(element)? { Ok(()) } else { Err(Fault::ArrayTypeMismatch.into()) }
+}
+
+/// An enum and its underlying type can be unboxed as each other, but not as each other's nullable type.
+fn check_unbox(_: &Thread, object: Obj, to: Type) -> Throws<()> {
+    let from = object.ty();
+    if from == to || from.primitive().is_some() && from.primitive() == to.primitive() {
+        return Ok(());
+    }
+    Err(Fault::InvalidCast { from, to }.into())
+}
+
+fn new_array(cx: &Thread, ty: TypeHandle, arguments: Ptr<i32>, count: u32) -> Throws<Obj> {
+    new_array_from(cx, ty.ty(), &arguments.to_vec(count as usize))
+}
+
+/// The arguments are lengths, or pairs of a lower bound and a length, or the lengths of nested `T[]`s.
+fn new_array_from(cx: &Thread, ty: Type, arguments: &[i32]) -> Throws<Obj> {
+    let handle = TypeHandle::of(ty)?;
+    if let TypeKind::Vector(element) = *ty.kind() {
+        let array = cx.new_vector(handle, arguments[0] as isize)?;
+        if arguments.len() > 1 {
+            for index in 0..array.length() {
+                array.set_element(index, Some(new_array_from(cx, element, &arguments[1..])?));
+            }
+        }
+        return Ok(array);
+    }
+    let dimensions: Vec<_> = if arguments.len() == ty.rank() as usize {
+        arguments.iter().map(|&length| (0, length)).collect()
+    } else {
+        arguments.chunks_exact(2).map(|pair| (pair[0], pair[1])).collect()
+    };
+    cx.new_array(handle, &dimensions)
+}
+
+fn virtual_entry(_: &Thread, object: Obj, method: Method) -> Throws<usize> {
+    object.override_entry(method)
+}
+
+fn throw_failure(_: &Thread, failure: usize) -> Throws<()> {
+    // SAFETY: the linker resolves a failure to the address of an error that is never freed.
+    Err(unsafe { &*(failure as *const LoadError) }.clone().into())
+}

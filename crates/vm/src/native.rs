@@ -1,0 +1,278 @@
+//! Rust functions that managed code calls. Their signatures say how to read the arguments.
+
+use claret_abi::Ty;
+use claret_types::{Assembly, Field, Method, Type};
+
+use crate::arch::{Places, Registers};
+use crate::object::store;
+use crate::{Obj, Storable, Thread, Throws, TypeHandle};
+
+pub type NativeFn = fn(&Thread, &mut Registers) -> Throws<()>;
+
+/// The arguments of a native call that have not been read yet.
+pub struct Arguments<'a> {
+    registers: &'a mut Registers,
+    places: Places,
+}
+
+impl<'a> Arguments<'a> {
+    #[inline]
+    pub(crate) fn new(registers: &'a mut Registers) -> Arguments<'a> {
+        Arguments { registers, places: Places::default() }
+    }
+
+    #[inline]
+    pub fn take<T: Argument>(&mut self) -> T {
+        T::take(self)
+    }
+
+    #[inline]
+    fn bits(&mut self, ty: Ty) -> u64 {
+        let address = self.registers.address(self.places.argument(ty), self.registers.incoming_stack());
+        // SAFETY: it is a saved register, or a word of the caller's stack.
+        unsafe { address.cast::<u64>().read() }
+    }
+}
+
+/// A parameter of a native. The caller is trusted to pass what the declaration says.
+pub trait Argument {
+    /// The registers that it takes: a small struct has one for each field.
+    const PARTS: &'static [Ty] = &[Ty::I64];
+
+    fn take(arguments: &mut Arguments) -> Self;
+}
+
+pub trait Return {
+    const PART: Option<Ty> = Some(Ty::I64);
+
+    fn bits(self) -> Throws<u64>;
+}
+
+macro_rules! scalars {
+    ($($ty:ty: $part:ident, $from:expr, $to:expr;)*) => {$(
+        impl Argument for $ty {
+            const PARTS: &'static [Ty] = &[Ty::$part];
+
+            #[inline]
+            fn take(arguments: &mut Arguments) -> $ty {
+                let convert: fn(u64) -> $ty = $from;
+                convert(arguments.bits(Ty::$part))
+            }
+        }
+
+        impl Return for $ty {
+            const PART: Option<Ty> = Some(Ty::$part);
+
+            #[inline]
+            fn bits(self) -> Throws<u64> {
+                let convert: fn($ty) -> u64 = $to;
+                Ok(convert(self))
+            }
+        }
+    )*};
+}
+
+macro_rules! integers {
+    ($($ty:ty: $part:ident),*) => {
+        scalars!($($ty: $part, |bits| bits as $ty, |value| value as u64;)*);
+    };
+}
+
+integers!(u8: I32, u16: I32, i32: I32, u32: I32, i64: I64, isize: I64, usize: I64);
+
+scalars! {
+    u64: I64, |bits| bits, |value| value;
+    // Serves the four-byte `BOOL` too.
+    bool: I32, |bits| bits as u32 != 0, u64::from;
+    f32: F32, |bits| f32::from_bits(bits as u32), |value| value.to_bits().into();
+    f64: F64, f64::from_bits, f64::to_bits;
+}
+
+/// Values that managed code holds as an address, which may be null where the native takes an `Option`.
+macro_rules! addresses {
+    ($($ty:ty: $from:expr, $to:expr;)*) => {
+        scalars! {$(
+            Option<$ty>: I64, |bits| {
+                let convert: fn(usize) -> $ty = $from;
+                (bits != 0).then(|| convert(bits as usize))
+            }, |value| value.map_or(0, $to) as u64;
+        )*}
+        $(
+            impl Argument for $ty {
+                #[inline]
+                fn take(arguments: &mut Arguments) -> $ty {
+                    arguments.take::<Option<$ty>>().expect(concat!("CoreLib passes no null ", stringify!($ty)))
+                }
+            }
+
+            impl Return for $ty {
+                #[inline]
+                fn bits(self) -> Throws<u64> {
+                    Some(self).bits()
+                }
+            }
+        )*
+    };
+}
+
+fn object_at(address: usize) -> Obj {
+    // SAFETY: the native declared a reference.
+    unsafe { Obj::from_address(address) }.expect("it is not null")
+}
+
+fn handle_at(address: usize) -> TypeHandle {
+    // SAFETY: the native declared a type handle.
+    unsafe { TypeHandle::from_address(address) }
+}
+
+fn data_at<T>(address: usize) -> &'static T {
+    // SAFETY: the native declared a handle, which is the address of data that is never freed.
+    unsafe { &*(address as *const T) }
+}
+
+addresses! {
+    Obj: object_at, Obj::address;
+    TypeHandle: handle_at, TypeHandle::address;
+    Method: |address| Method(data_at(address)), |method: Method| std::ptr::from_ref(method.0) as usize;
+    Field: |address| Field(data_at(address)), |field: Field| std::ptr::from_ref(field.0) as usize;
+    Assembly: |address| Assembly(data_at(address)), |assembly: Assembly| std::ptr::from_ref(assembly.0) as usize;
+}
+
+macro_rules! storable_handles {
+    ($($ty:ty),*) => {$(
+        // SAFETY: each is one pointer, and `None` is null.
+        unsafe impl Storable for Option<$ty> {}
+    )*};
+}
+
+storable_handles!(Method, Field, Assembly);
+
+/// A type handle.
+impl Argument for Type {
+    fn take(arguments: &mut Arguments) -> Type {
+        arguments.take::<TypeHandle>().ty()
+    }
+}
+
+impl Return for Type {
+    fn bits(self) -> Throws<u64> {
+        TypeHandle::of(self)?.bits()
+    }
+}
+
+impl Return for () {
+    const PART: Option<Ty> = None;
+
+    #[inline]
+    fn bits(self) -> Throws<u64> {
+        Ok(0)
+    }
+}
+
+impl<T: Return> Return for Throws<T> {
+    const PART: Option<Ty> = T::PART;
+
+    #[inline]
+    fn bits(self) -> Throws<u64> {
+        self?.bits()
+    }
+}
+
+/// A pointer or byref that CoreLib passed, and keeps valid during the call.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Ptr<T>(*mut T);
+
+impl<T> Argument for Ptr<T> {
+    #[inline]
+    fn take(arguments: &mut Arguments) -> Ptr<T> {
+        Ptr(arguments.take::<usize>() as *mut T)
+    }
+}
+
+impl<T: Storable> Ptr<T> {
+    pub fn address(self) -> usize {
+        self.0 as usize
+    }
+
+    pub fn is_null(self) -> bool {
+        self.0.is_null()
+    }
+
+    pub fn get(self) -> T {
+        assert!(!self.is_null());
+        // SAFETY: CoreLib keeps it valid.
+        unsafe { self.0.read_unaligned() }
+    }
+
+    pub fn set(self, value: T) {
+        assert!(!self.is_null());
+        // SAFETY: CoreLib keeps it valid.
+        unsafe { store(self.address(), value) }
+    }
+
+    /// The elements of a buffer whose length CoreLib passed with it.
+    pub fn each(self, length: usize) -> impl ExactSizeIterator<Item = Ptr<T>> {
+        (0..length).map(move |index| Ptr(self.0.wrapping_add(index)))
+    }
+
+    pub fn to_vec(self, length: usize) -> Vec<T> {
+        self.each(length).map(Ptr::get).collect()
+    }
+
+    /// The elements before the first zero; `None` for a null pointer.
+    pub fn terminated(self) -> Option<Vec<T>>
+    where
+        T: Default + PartialEq,
+    {
+        (!self.is_null())
+            .then(|| self.each(usize::MAX).map(Ptr::get).take_while(|unit| *unit != T::default()).collect())
+    }
+}
+
+/// A Rust function that takes the thread and then [`Argument`]s.
+pub trait NativeFunction<A> {
+    fn call(&self, cx: &Thread, registers: &mut Registers) -> Throws<()>;
+
+    /// The registers of its parameters and result, for comparison with the managed declaration.
+    fn parts(&self) -> (Vec<Ty>, Option<Ty>);
+}
+
+macro_rules! native_functions {
+    () => { native_functions!(@arity); };
+    ($first:ident $($rest:ident)*) => {
+        native_functions!(@arity $first $($rest)*);
+        native_functions!($($rest)*);
+    };
+    (@arity $($param:ident)*) => {
+        impl<Function, Result: Return, $($param: Argument),*> NativeFunction<($($param,)*)> for Function
+        where
+            Function: Fn(&Thread, $($param),*) -> Result,
+        {
+            #[inline]
+            fn call(&self, cx: &Thread, registers: &mut Registers) -> Throws<()> {
+                let _arguments = &mut Arguments::new(registers);
+                let bits = self(cx, $(_arguments.take::<$param>()),*).bits()?;
+                if let Some(ty) = Result::PART {
+                    // SAFETY: a first result is in a saved register.
+                    unsafe { registers.address(Places::default().managed_result(ty), 0).cast::<u64>().write(bits) };
+                }
+                Ok(())
+            }
+
+            fn parts(&self) -> (Vec<Ty>, Option<Ty>) {
+                (<[&[Ty]]>::concat(&[$($param::PARTS),*]), Result::PART)
+            }
+        }
+    };
+}
+
+native_functions!(A B C D E F G H I J K L M N);
+
+/// The [`NativeFn`] that decodes the arguments for a function.
+#[macro_export]
+macro_rules! native {
+    ($function:expr) => {
+        (|cx, registers| $crate::NativeFunction::call(&$function, cx, registers)) as $crate::NativeFn
+    };
+}

@@ -1,0 +1,172 @@
+//! What the VM needs from Linux: memory, stacks and fault signals.
+
+use std::fs::File;
+use std::io;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::FileExt;
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+
+use crate::arch::Interrupted;
+
+/// Zeroed memory, committed as it is touched.
+pub struct Mapping(pub Range<usize>);
+
+impl Mapping {
+    pub fn new(size: usize) -> io::Result<Mapping> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
+        let start = unsafe { libc::mmap(null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Mapping(start as usize..start as usize + size))
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this value owns the range.
+        unsafe { libc::munmap(self.0.start as *mut _, self.0.len()) };
+    }
+}
+
+/// Executable memory followed by data, near enough for 32-bit displacements.
+/// The code is written through a file, so that no page of it is ever writable.
+pub struct CodeMemory {
+    file: File,
+    pub code: Range<usize>,
+    pub data: Range<usize>,
+}
+
+impl CodeMemory {
+    pub fn reserve() -> io::Result<CodeMemory> {
+        let size = (limit(libc::RLIMIT_AS) / 8).min(limit(libc::RLIMIT_FSIZE)).min(1 << 30) & !0xFFFF;
+        let code_size = size / 8 * 7;
+        // SAFETY: the name is a C string.
+        let descriptor = unsafe { libc::memfd_create(c"claret-code".as_ptr(), libc::MFD_CLOEXEC) };
+        if descriptor < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the descriptor is new and has no other owner.
+        let file = unsafe { File::from_raw_fd(descriptor) };
+        file.set_len(code_size as u64)?;
+        let mapping = Mapping::new(size)?;
+        let Range { start, end } = mapping.0;
+        let (protection, flags) = (libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED | libc::MAP_FIXED);
+        // SAFETY: it replaces part of the mapping just made.
+        if unsafe { libc::mmap(start as *mut _, code_size, protection, flags, file.as_raw_fd(), 0) } == libc::MAP_FAILED
+        {
+            return Err(io::Error::last_os_error());
+        }
+        std::mem::forget(mapping);
+        Ok(CodeMemory { file, code: start..start + code_size, data: start + code_size..end })
+    }
+
+    pub fn write(&self, address: usize, bytes: &[u8]) -> io::Result<()> {
+        self.file.write_all_at(bytes, (address - self.code.start) as u64)
+    }
+}
+
+fn limit(resource: libc::__rlimit_resource_t) -> usize {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: it writes only to `limit`.
+    unsafe { libc::getrlimit(resource, &mut limit) };
+    limit.rlim_cur as usize
+}
+
+/// The running thread's stack.
+pub fn stack() -> io::Result<Range<usize>> {
+    let mut attributes = MaybeUninit::uninit();
+    let (mut low, mut size) = (null_mut(), 0);
+    // SAFETY: the attributes are used only once the first call has filled them.
+    unsafe {
+        match libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) {
+            0 => {}
+            error => return Err(io::Error::from_raw_os_error(error)),
+        }
+        libc::pthread_attr_getstack(attributes.as_ptr(), &mut low, &mut size);
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+    }
+    Ok(low as usize..low as usize + size)
+}
+
+/// Runs `work` and restores `errno`, which managed code may be about to read.
+pub fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
+    // SAFETY: the location is this thread's own, and lives as long as it.
+    let errno = unsafe { std::cell::Cell::from_mut(&mut *libc::__errno_location()) };
+    let saved = errno.get();
+    let result = work();
+    errno.set(saved);
+    result
+}
+
+/// Takes the faulting address. False if the fault is not the runtime's.
+type FaultHandler = fn(usize, Interrupted) -> bool;
+
+static FAULTS: OnceLock<(FaultHandler, libc::sigaction)> = OnceLock::new();
+
+/// Faults that `handler` declines go to whoever handled them before.
+pub fn handle_faults(handler: FaultHandler) {
+    // SAFETY: all-zero bytes are a valid `sigaction`, and `on_fault` has the signature that `SA_SIGINFO` asks for.
+    unsafe {
+        let (mut action, mut previous): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
+        action.sa_sigaction = on_fault as *const () as usize;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
+        libc::sigaction(libc::SIGSEGV, &action, &mut previous);
+        FAULTS.get_or_init(|| (handler, previous));
+    }
+}
+
+unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, context: *mut libc::c_void) {
+    let Some((handler, previous)) = FAULTS.get() else { return };
+    // SAFETY: the kernel passes a valid record and context, and `previous` says how its function is called.
+    unsafe {
+        // The kernel gives no address for one that is not canonical.
+        let address = if (*info).si_code == libc::SI_KERNEL { usize::MAX } else { (*info).si_addr() as usize };
+        if handler(address, Interrupted(&mut *context.cast())) {
+            return;
+        }
+        if previous.sa_flags & libc::SA_SIGINFO != 0 {
+            let function: unsafe extern "C" fn(i32, *mut libc::siginfo_t, *mut libc::c_void) =
+                std::mem::transmute(previous.sa_sigaction);
+            function(signal, info, context);
+        } else {
+            // The instruction faults again, under the old disposition.
+            libc::sigaction(signal, previous, null_mut());
+        }
+    }
+}
+
+/// A stack for signal handlers, so that they run when the thread's own is exhausted.
+pub struct SignalStack {
+    _memory: Mapping,
+    previous: libc::stack_t,
+}
+
+impl SignalStack {
+    pub fn install() -> io::Result<SignalStack> {
+        let memory = Mapping::new(128 << 10)?;
+        let stack = libc::stack_t { ss_sp: memory.0.start as *mut _, ss_flags: 0, ss_size: memory.0.len() };
+        let mut previous = stack;
+        // SAFETY: the memory outlives its use, since `drop` restores the previous stack.
+        unsafe { libc::sigaltstack(&stack, &mut previous) };
+        Ok(SignalStack { _memory: memory, previous })
+    }
+}
+
+impl Drop for SignalStack {
+    fn drop(&mut self) {
+        // The previous stack's owner may have freed it and disabled ours by now.
+        let mut current = self.previous;
+        // SAFETY: it only puts back what this thread had before.
+        unsafe {
+            libc::sigaltstack(null_mut(), &mut current);
+            if current.ss_flags & libc::SS_DISABLE == 0 {
+                libc::sigaltstack(&self.previous, null_mut());
+            }
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Storage for static and thread-static fields. It lies outside the heap and is a precise root.
+
+use std::alloc::{self, handle_alloc_error};
+use std::sync::atomic::{AtomicU32, Ordering::*};
+
+use claret_gc::RootsId;
+use claret_types::{Field, Layout, LoadError, Type};
+
+use crate::{Thread, Throws, TypeHandle, runtime};
+
+struct Area {
+    address: usize,
+    memory: alloc::Layout,
+    roots: Option<RootsId>,
+}
+
+impl Area {
+    fn new(layout: &'static Layout) -> Area {
+        let memory = alloc::Layout::from_size_align(layout.size.max(1) as usize, layout.align.max(8) as usize)
+            .expect("layouts are bounded");
+        // SAFETY: the size is not zero.
+        let address = unsafe { alloc::alloc_zeroed(memory) } as usize;
+        if address == 0 {
+            handle_alloc_error(memory);
+        }
+        // SAFETY: the slots are zeroed, and stay allocated until `drop` has removed them.
+        let add = || unsafe { runtime().heap.add_roots(address, &layout.references) };
+        Area { address, memory, roots: (!layout.references.is_empty()).then(add) }
+    }
+}
+
+impl Drop for Area {
+    fn drop(&mut self) {
+        if let Some(roots) = self.roots.take() {
+            runtime().heap.remove_roots(roots);
+        }
+        // SAFETY: `new` allocated it so.
+        unsafe { alloc::dealloc(self.address as *mut u8, self.memory) };
+    }
+}
+
+/// The address of a type's static fields. It does not initialize them.
+pub fn statics(ty: Type) -> Result<usize, LoadError> {
+    let layout = ty.static_layout()?;
+    Ok(*TypeHandle::of(ty)?.record().statics.get_or_init(|| std::mem::ManuallyDrop::new(Area::new(layout)).address))
+}
+
+#[derive(Default)]
+pub(crate) struct ThreadStatics {
+    /// What `ThreadContext::thread_statics` points to.
+    addresses: Vec<usize>,
+    areas: Vec<Area>,
+}
+
+static NEXT_INDEX: AtomicU32 = AtomicU32::new(0);
+
+impl Thread {
+    pub fn thread_statics(&self, ty: Type) -> Throws<usize> {
+        let layout = ty.thread_static_layout()?;
+        let index = &TypeHandle::of(ty)?.method_table().thread_static_index;
+        if index.load(Relaxed) == u32::MAX {
+            // The loser of a race leaves its index unused.
+            let _ = index.compare_exchange(u32::MAX, NEXT_INDEX.fetch_add(1, Relaxed), Relaxed, Relaxed);
+        }
+        let index = index.load(Relaxed) as usize;
+        let ThreadStatics { addresses, areas } = &mut *self.statics.borrow_mut();
+        if index >= addresses.len() {
+            addresses.resize(index + 1, 0);
+            self.context.thread_statics.set(addresses.as_ptr() as usize);
+            self.context.thread_statics_len.set(addresses.len());
+        }
+        if addresses[index] == 0 {
+            let area = Area::new(layout);
+            addresses[index] = area.address;
+            areas.push(area);
+        }
+        Ok(addresses[index])
+    }
+
+    /// Where a static field of any kind is. It does not initialize the field's type.
+    pub fn static_address(&self, field: Field) -> Throws<usize> {
+        if let Some(data) = field.rva_data()? {
+            return Ok(data.as_ptr() as usize);
+        }
+        let base = if field.is_thread_static() { self.thread_statics(field.owner())? } else { statics(field.owner())? };
+        Ok(base + field.offset()? as usize)
+    }
+}

@@ -1,0 +1,184 @@
+//! Threads that run managed code.
+
+use std::any::Any;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeSet;
+use std::mem::offset_of;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::{io, ptr};
+
+use claret_abi::ThreadContext;
+use claret_gc::Mutator;
+use parking_lot::Mutex;
+
+use crate::os::{self, SignalStack};
+use crate::runtime;
+use crate::stack::SideStack;
+use crate::statics::ThreadStatics;
+
+/// The thread may touch the heap, and a collection must wait for it.
+pub(crate) const RUNNING: u32 = 0;
+pub(crate) const STOPPED: u32 = 1;
+
+/// A thread attached to the runtime. Holding `&Thread` means being that thread.
+#[repr(C)]
+pub struct Thread {
+    pub context: ThreadContext,
+    pub(crate) state: AtomicU32,
+    /// While it is stopped, all of its references are on the stack above this.
+    pub(crate) stopped_sp: AtomicUsize,
+    /// The part of the stack that managed code may use.
+    pub(crate) stack: Range<usize>,
+    pub(crate) mutator: Mutator,
+    pub(crate) side_stack: RefCell<SideStack>,
+    pub(crate) statics: RefCell<ThreadStatics>,
+    library: OnceCell<Box<dyn Any>>,
+    _signal_stack: SignalStack,
+}
+
+/// Detaches its thread when that ends.
+struct Attachment(Cell<Option<Box<Thread>>>);
+
+thread_local! {
+    static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
+    static ATTACHMENT: Attachment = const { Attachment(Cell::new(None)) };
+}
+
+impl Thread {
+    /// The stack kept back for the loader, the compiler and native code below the deepest managed frame.
+    pub const STACK_RESERVE: usize = 512 << 10;
+
+    pub(crate) const STATE: usize = offset_of!(Thread, state);
+    pub(crate) const STOPPED_SP: usize = offset_of!(Thread, stopped_sp);
+
+    /// Runs `work` as a managed thread, attaching the running one first if need be. `id` is for that case;
+    /// whoever supplies one also frees it. The thread stays attached until it ends or [`Thread::detach`] is called.
+    pub fn enter<R>(id: Option<&ManagedId>, work: impl FnOnce(&Thread) -> R) -> io::Result<R> {
+        if CURRENT.get().is_null() {
+            attach(id)?;
+        }
+        Ok(Thread::with_current(|cx| cx.running(|| work(cx))))
+    }
+
+    /// Call it outside [`Thread::enter`].
+    pub fn detach() {
+        ATTACHMENT.with(Attachment::detach);
+    }
+
+    /// # Panics
+    /// If the running thread is not attached.
+    #[inline]
+    pub fn with_current<R>(work: impl FnOnce(&Thread) -> R) -> R {
+        Thread::try_with_current(work).expect("the thread is attached")
+    }
+
+    #[inline]
+    pub fn try_with_current<R>(work: impl FnOnce(&Thread) -> R) -> Option<R> {
+        // SAFETY: the pointer is cleared before the thread's record is freed, and the reference cannot escape.
+        unsafe { CURRENT.get().as_ref() }.map(work)
+    }
+
+    #[inline]
+    pub fn managed_id(&self) -> u32 {
+        self.context.managed_id.get()
+    }
+
+    /// The class library's data for this thread.
+    #[inline]
+    pub fn local<T: Any + Default>(&self) -> &T {
+        self.library.get_or_init(|| Box::<T>::default()).downcast_ref().expect("the library keeps one type here")
+    }
+
+    /// The bytes of stack that managed code can still use.
+    pub fn stack_left(&self) -> usize {
+        let marker = 0u8;
+        (&raw const marker as usize).saturating_sub(self.stack.start)
+    }
+
+    pub fn allocated_bytes(&self) -> u64 {
+        self.mutator.allocated_bytes(&self.context.buffer)
+    }
+}
+
+thread_local! {
+    static OWN_ID: Cell<Option<ManagedId>> = const { Cell::new(None) };
+}
+
+fn attach(id: Option<&ManagedId>) -> io::Result<()> {
+    let id = id.map_or_else(
+        || {
+            let id = ManagedId::allocate();
+            let number = id.0;
+            OWN_ID.set(Some(id));
+            number
+        },
+        ManagedId::get,
+    );
+    let whole = os::stack()?;
+    let stack = whole.start + Thread::STACK_RESERVE.min(whole.len() / 4 * 3)..whole.end;
+    let context = ThreadContext {
+        stack_limit: stack.start.into(),
+        barrier: runtime().heap.barrier(),
+        managed_id: id.into(),
+        ..ThreadContext::default()
+    };
+    let thread = Box::new(Thread {
+        context,
+        state: STOPPED.into(),
+        stopped_sp: stack.end.into(),
+        stack,
+        mutator: Mutator::default(),
+        side_stack: RefCell::default(),
+        statics: RefCell::default(),
+        library: OnceCell::new(),
+        _signal_stack: SignalStack::install()?,
+    });
+    CURRENT.set(&*thread);
+    runtime().world.add(&thread);
+    ATTACHMENT.with(|attachment| attachment.0.set(Some(thread)));
+    Ok(())
+}
+
+impl Attachment {
+    fn detach(&self) {
+        let Some(thread) = self.0.take() else { return };
+        thread.running(|| {
+            runtime().library.thread_ending(&thread);
+            thread.statics.take();
+        });
+        runtime().world.remove(&thread);
+        CURRENT.set(ptr::null());
+    }
+}
+
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        self.detach();
+    }
+}
+
+/// A `ManagedThreadId`. The lowest free number is reused, as programs that index by it expect.
+pub struct ManagedId(u32);
+
+static IDS: Mutex<(u32, BTreeSet<u32>)> = Mutex::new((0, BTreeSet::new()));
+
+impl ManagedId {
+    pub fn allocate() -> ManagedId {
+        let (highest, free) = &mut *IDS.lock();
+        ManagedId(free.pop_first().unwrap_or_else(|| {
+            *highest += 1;
+            *highest
+        }))
+    }
+
+    pub fn get(&self) -> u32 {
+        self.0
+    }
+}
+
+impl Drop for ManagedId {
+    fn drop(&mut self) {
+        IDS.lock().1.insert(self.0);
+    }
+}

@@ -1,0 +1,233 @@
+//! The run-time form of a type: a method table, or a descriptor for types that no object has.
+
+use std::alloc::{Layout, alloc_zeroed, handle_alloc_error};
+use std::mem::{offset_of, size_of};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::*};
+
+use claret_abi::{Auxiliary, MethodTable, flags, object};
+use claret_types::{LoadError, Type, TypeData, TypeKind};
+
+use crate::{cast, entry};
+
+/// As CoreLib passes it around.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[repr(transparent)]
+pub struct TypeHandle(usize);
+
+const DESCRIPTOR_TAG: usize = 2;
+
+/// For pointers, byrefs, function pointers and generic parameters.
+#[repr(C, align(64))]
+struct Descriptor {
+    ty: Type,
+    runtime_type: AtomicUsize,
+}
+
+/// The virtual slots follow.
+#[repr(C)]
+pub(crate) struct Record {
+    pub statics: OnceLock<usize>,
+    /// What `MethodTable::element` leads to for a `Nullable<T>`.
+    nullable_argument: [usize; 2],
+    pub auxiliary: Auxiliary,
+    table: MethodTable,
+}
+
+const _: () = assert!(offset_of!(Record, table) - offset_of!(Record, auxiliary) == size_of::<Auxiliary>());
+const _: () = assert!(offset_of!(Record, table) + size_of::<MethodTable>() == size_of::<Record>());
+
+impl TypeHandle {
+    #[inline]
+    pub fn of(ty: Type) -> Result<TypeHandle, LoadError> {
+        match TypeHandle::existing(ty) {
+            Some(handle) => Ok(handle),
+            None => create(ty),
+        }
+    }
+
+    pub(crate) fn existing(ty: Type) -> Option<TypeHandle> {
+        Some(TypeHandle(ty.runtime().load(Acquire))).filter(|handle| handle.0 != 0)
+    }
+
+    /// # Safety
+    /// `address` must come from [`TypeHandle::address`].
+    #[inline]
+    pub unsafe fn from_address(address: usize) -> TypeHandle {
+        TypeHandle(address)
+    }
+
+    #[inline]
+    pub fn address(self) -> usize {
+        self.0
+    }
+
+    fn descriptor(self) -> Option<&'static Descriptor> {
+        // SAFETY: the tag says what was allocated, and it is never freed.
+        (self.0 & DESCRIPTOR_TAG != 0).then(|| unsafe { &*((self.0 - DESCRIPTOR_TAG) as *const Descriptor) })
+    }
+
+    #[inline]
+    pub fn has_method_table(self) -> bool {
+        self.0 & DESCRIPTOR_TAG == 0
+    }
+
+    #[inline]
+    pub(crate) fn record(self) -> &'static Record {
+        assert!(self.has_method_table(), "{} has no method table", self.ty());
+        // SAFETY: an untagged handle points at the table of a record, which is never freed.
+        unsafe { &*((self.0 - offset_of!(Record, table)) as *const Record) }
+    }
+
+    /// # Panics
+    /// Unless [`TypeHandle::has_method_table`].
+    #[inline]
+    pub fn method_table(self) -> &'static MethodTable {
+        &self.record().table
+    }
+
+    pub fn auxiliary(self) -> &'static Auxiliary {
+        &self.record().auxiliary
+    }
+
+    pub fn ty(self) -> Type {
+        match self.descriptor() {
+            Some(descriptor) => descriptor.ty,
+            // SAFETY: `create` stored this address.
+            None => Type(unsafe { &*(self.method_table().ty as *const TypeData) }),
+        }
+    }
+
+    /// Where CoreLib looks for the type's `RuntimeType`. It is no root.
+    pub fn runtime_type_slot(self) -> &'static AtomicUsize {
+        match self.descriptor() {
+            Some(descriptor) => &descriptor.runtime_type,
+            None => &self.auxiliary().runtime_type,
+        }
+    }
+
+    /// `slot` must be one that the type system gave for this type.
+    pub(crate) fn set_slot(self, slot: u32, code: usize) {
+        // SAFETY: `create` allocated all of the type's slots.
+        unsafe { &*((self.0 + MethodTable::slot_offset(slot) as usize) as *const AtomicUsize) }.store(code, Release);
+    }
+}
+
+#[cold]
+fn create(ty: Type) -> Result<TypeHandle, LoadError> {
+    let address = match ty.kind() {
+        TypeKind::ByRef(_) | TypeKind::Pointer(_) | TypeKind::FnPointer(_) | TypeKind::Parameter { .. } => {
+            Box::into_raw(Box::new(Descriptor { ty, runtime_type: 0.into() })) as usize + DESCRIPTOR_TAG
+        }
+        _ => create_method_table(ty)?,
+    };
+    // The loser of a race leaves its table unused.
+    Ok(TypeHandle(ty.runtime().compare_exchange(0, address, AcqRel, Acquire).err().unwrap_or(address)))
+}
+
+fn create_method_table(ty: Type) -> Result<usize, LoadError> {
+    let mut table = describe(ty)?;
+    let can_have_instances = !ty.is_open() && !ty.is_interface() && !ty.is_abstract();
+    let slots = if can_have_instances { ty.slot_count()? } else { 0 };
+    let argument = ty.nullable_value().map(TypeHandle::of).transpose()?;
+    let initialized = if ty.initializer()?.is_none() { Auxiliary::INITIALIZED } else { 0 };
+
+    let layout = Layout::from_size_align(size_of::<Record>() + 8 * slots as usize, 16).expect("a small size");
+    // SAFETY: the size is not zero.
+    let start = unsafe { alloc_zeroed(layout) } as usize;
+    if start == 0 {
+        handle_alloc_error(layout);
+    }
+    table.auxiliary = start + offset_of!(Record, auxiliary);
+    let mut nullable_argument = [0; 2];
+    if let Some(argument) = argument {
+        table.element = start + offset_of!(Record, nullable_argument);
+        nullable_argument = [table.element + 8, argument.0];
+    }
+    let auxiliary = Auxiliary { flags: AtomicU32::new(initialized), ..Auxiliary::default() };
+    // SAFETY: the memory was just allocated for it.
+    unsafe { (start as *mut Record).write(Record { statics: OnceLock::new(), nullable_argument, auxiliary, table }) };
+    let handle = TypeHandle(start + offset_of!(Record, table));
+    (0..slots).for_each(|slot| handle.set_slot(slot, entry::slot_entry(slot)));
+    Ok(handle.0)
+}
+
+fn describe(ty: Type) -> Result<MethodTable, LoadError> {
+    let mut table = MethodTable {
+        flags: category(ty),
+        thread_static_index: AtomicU32::new(u32::MAX),
+        parent: ty.parent()?.map(TypeHandle::of).transpose()?.map_or(0, TypeHandle::address),
+        ty: ty.0 as *const TypeData as usize,
+        dispatch: cast::empty_table().into(),
+        base_size: object::MIN_SIZE as u32,
+        ..MethodTable::default()
+    };
+    if ty.is_open() {
+        table.flags |= flags::CONTAINS_GENERIC_VARIABLES;
+    }
+    if ty == ty.loader().core().string {
+        table.flags |= flags::HAS_COMPONENT_SIZE | 2;
+        table.base_size = object::STRING_BASE_SIZE;
+    } else if ty.is_array() {
+        describe_array(ty, &mut table)?;
+    } else {
+        describe_instance(ty, &mut table)?;
+    }
+    if !table.references.is_empty() {
+        table.flags |= flags::CONTAINS_REFERENCES;
+    }
+    Ok(table)
+}
+
+fn category(ty: Type) -> u32 {
+    match ty.kind() {
+        TypeKind::Vector(_) => flags::CATEGORY_VECTOR,
+        TypeKind::Array(..) => flags::CATEGORY_ARRAY,
+        _ if ty.is_interface() => flags::CATEGORY_INTERFACE,
+        _ if ty.is_enum() => flags::CATEGORY_ENUM,
+        _ if ty.primitive().is_some() => flags::CATEGORY_PRIMITIVE,
+        _ if ty.nullable_value().is_some() => flags::CATEGORY_NULLABLE,
+        _ if ty.is_value_type() => flags::CATEGORY_VALUE_TYPE,
+        _ => 0,
+    }
+}
+
+fn describe_array(ty: Type, table: &mut MethodTable) -> Result<(), LoadError> {
+    let element = ty.element().expect("an array has elements");
+    table.element = TypeHandle::of(element)?.0;
+    table.flags |= flags::HAS_COMPONENT_SIZE;
+    table.base_size = ty.array_data_offset() + object::HEADER_SIZE as u32;
+    if !element.is_open() {
+        table.flags |= ty.element_size()?;
+        table.references = element.shape()?.references();
+    }
+    Ok(())
+}
+
+fn describe_instance(ty: Type, table: &mut MethodTable) -> Result<(), LoadError> {
+    if !ty.arguments().is_empty() {
+        table.flags |= if ty.definition() == ty { flags::LOW_GENERIC_DEFINITION } else { flags::LOW_GENERIC_INSTANCE };
+    }
+    if ty.is_byref_like() {
+        table.flags |= flags::LOW_BYREF_LIKE;
+    }
+    if ty.is_open() || ty.is_interface() {
+        return Ok(());
+    }
+    if ty.is_value_type() && ty.default_constructor()?.is_some() {
+        table.flags |= flags::LOW_HAS_DEFAULT_CONSTRUCTOR;
+    }
+    if ty.finalizer()?.is_some() {
+        table.flags |= flags::HAS_FINALIZER;
+        if ty.can_cast_to(ty.loader().core_type("System.Runtime.ConstrainedExecution.CriticalFinalizerObject")?)? {
+            table.flags |= flags::HAS_CRITICAL_FINALIZER;
+        }
+    }
+    let layout = ty.layout()?;
+    table.base_size = ty.instance_size()?;
+    table.references = Vec::from_iter(layout.references.iter().map(|offset| offset + object::FIELDS_OFFSET)).leak();
+    if let Some(value) = ty.nullable_value() {
+        table.nullable = [ty.nullable_value_offset()?, value.storage()?.0];
+    }
+    Ok(())
+}

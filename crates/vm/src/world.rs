@@ -1,0 +1,161 @@
+//! Stopping every thread for a collection.
+//!
+//! The collecting thread holds the world's lock, raises each stack limit, and waits until each
+//! thread is stopped. A thread that starts running announces it and only then reads its limit,
+//! so one of the two always sees the other.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::*};
+use std::time::Duration;
+
+use claret_abi::AllocationBuffer;
+use claret_gc::{Generation, Mutator, Roots};
+use parking_lot::Mutex;
+
+use crate::thread::{RUNNING, STOPPED};
+use crate::{Thread, arch, os, runtime, stack};
+
+const STOP_REQUESTED: usize = usize::MAX;
+
+#[derive(Default)]
+pub struct World {
+    threads: Mutex<Threads>,
+    collections: AtomicU64,
+}
+
+/// The addresses of the attached threads' records.
+#[derive(Default)]
+struct Threads(Vec<usize>);
+
+impl Threads {
+    /// Other threads' unshared fields may be used only while those are stopped.
+    fn iter(&self) -> impl Iterator<Item = &Thread> {
+        // SAFETY: a thread removes itself, under the lock that guards this list, before it frees its record.
+        self.0.iter().map(|&address| unsafe { &*(address as *const Thread) })
+    }
+}
+
+impl World {
+    /// The thread must be stopped, here and in `remove`.
+    pub(crate) fn add(&self, thread: &Thread) {
+        self.threads.lock().0.push(thread as *const Thread as usize);
+    }
+
+    pub(crate) fn remove(&self, thread: &Thread) {
+        let mut threads = self.threads.lock();
+        threads.0.retain(|&address| address != thread as *const Thread as usize);
+        runtime().heap.retire(&thread.mutator, &thread.context.buffer);
+    }
+
+    fn stopped<R>(&self, work: impl FnOnce(&mut Threads) -> R) -> R {
+        let mut threads = self.threads.lock();
+        threads.iter().for_each(|thread| thread.context.stack_limit.store(STOP_REQUESTED, SeqCst));
+        for thread in threads.iter() {
+            for attempt in (0..).take_while(|_| thread.state.load(SeqCst) != STOPPED) {
+                match attempt {
+                    0..200 => std::hint::spin_loop(),
+                    200..400 => std::thread::yield_now(),
+                    _ => std::thread::sleep(Duration::from_micros(50)),
+                }
+            }
+        }
+        let result = work(&mut threads);
+        threads.iter().for_each(|thread| thread.context.stack_limit.store(thread.stack.start, SeqCst));
+        result
+    }
+}
+
+impl Roots for Threads {
+    fn mutators(&mut self, visit: &mut dyn FnMut(&Mutator, &AllocationBuffer)) {
+        self.iter().for_each(|thread| visit(&thread.mutator, &thread.context.buffer));
+    }
+
+    fn conservative(&mut self, visit: &mut dyn FnMut(Range<usize>)) {
+        for thread in self.iter() {
+            visit(thread.stopped_sp.load(Relaxed)..thread.stack.end);
+            visit(thread.side_stack.borrow().start()..thread.context.side_stack_top.get());
+        }
+    }
+}
+
+impl Thread {
+    /// Runs `work`, which must not touch the heap, without holding collections up. Use it for every wait.
+    pub fn blocking<R>(&self, work: impl FnOnce() -> R) -> R {
+        let result = self.stopped(work);
+        self.resume();
+        result
+    }
+
+    /// Leaves the thread running, but unaware of any request to stop.
+    fn stopped<R, F: FnOnce() -> R>(&self, work: F) -> R {
+        unsafe extern "C" fn run<R, F: FnOnce() -> R>(data: *mut (), sp: usize) {
+            // SAFETY: `stopped` passes exactly this, and outlives the call.
+            let (cx, work, result) = unsafe { &mut *data.cast::<(&Thread, Option<F>, Option<R>)>() };
+            cx.stopped_sp.store(sp, Relaxed);
+            cx.state.store(STOPPED, Release);
+            *result = work.take().map(|work| work());
+            cx.state.store(RUNNING, SeqCst);
+        }
+        let mut data = (self, Some(work), None::<R>);
+        // SAFETY: `run` is instantiated for this `data`.
+        unsafe { arch::with_registers_saved((&raw mut data).cast(), run::<R, F>) };
+        data.2.expect("the work has run")
+    }
+
+    /// Waits out any collection that has begun.
+    pub fn resume(&self) {
+        while self.context.stack_limit.load(SeqCst) == STOP_REQUESTED {
+            os::keeping_errno(|| self.stopped(|| drop(runtime().world.threads.lock())));
+        }
+    }
+
+    /// The reverse of [`Thread::blocking`]; it changes nothing for a thread that is running.
+    #[inline(never)]
+    pub(crate) fn running<R>(&self, work: impl FnOnce() -> R) -> R {
+        if self.state.load(Relaxed) == RUNNING {
+            return work();
+        }
+        let (stopped_sp, exit_frame) = (self.stopped_sp.load(Relaxed), self.context.exit_frame.get());
+        self.state.store(RUNNING, SeqCst);
+        self.resume();
+        let result = work();
+        self.context.exit_frame.set(exit_frame);
+        self.stopped_sp.store(stopped_sp, Relaxed);
+        self.state.store(STOPPED, Release);
+        result
+    }
+
+    pub fn collect(&self, generation: Generation) {
+        self.collect_unless_done(generation, None);
+    }
+
+    /// The number of collections so far.
+    pub(crate) fn epoch(&self) -> u64 {
+        runtime().world.collections.load(Relaxed)
+    }
+
+    /// Threads that run out of space together need only one collection, so it is skipped if `epoch` has passed.
+    pub(crate) fn collect_unless_done(&self, generation: Generation, epoch: Option<u64>) {
+        let runtime = runtime();
+        let collect = |threads: &mut Threads| {
+            if epoch.is_some_and(|epoch| epoch != self.epoch()) {
+                return false;
+            }
+            runtime.world.collections.fetch_add(1, Relaxed);
+            // SAFETY: every thread is stopped, with its registers on its stack.
+            unsafe { runtime.heap.collect(generation, threads) }.finalizers_pending
+        };
+        if self.blocking(|| runtime.world.stopped(collect)) {
+            runtime.library.finalizers_pending();
+        }
+    }
+}
+
+/// Called by [`arch::poll`].
+pub(crate) extern "C" fn polled(cx: &Thread, frame: usize) {
+    cx.context.exit_frame.set(frame);
+    if frame < cx.stack.start {
+        stack::overflow(cx);
+    }
+    cx.resume();
+}
