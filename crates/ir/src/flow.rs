@@ -27,6 +27,7 @@ impl IndexMut<EdgeId> for Function {
 }
 
 /// Reverse postorder and incoming edges.
+#[derive(PartialEq, Eq)]
 pub struct Cfg {
     order: Vec<Block>,
     positions: Vec<u32>,

@@ -109,13 +109,13 @@ fn constant(f: &Function, value: Value) -> Option<i64> {
 fn unary(f: &Function, op: Unary, a: Value, ty: Ty) -> Option<Folded> {
     let operand = &f[a];
     match (op, operand.op) {
+        (Unary::FloatToFloat | Unary::Bitcast, _) if f.ty(a) == ty => Some(Folded::Value(a)),
         (_, Op::Const(bits)) => evaluate::unary(op, f.ty(a), ty, bits).map(Folded::Const),
         (Unary::Truncate, Op::Unary(Unary::SignExtend | Unary::ZeroExtend))
         | (Unary::Neg, Op::Unary(Unary::Neg))
         | (Unary::Not, Op::Unary(Unary::Not))
         | (Unary::SwapBytes, Op::Unary(Unary::SwapBytes))
         | (Unary::Bitcast, Op::Unary(Unary::Bitcast)) => Some(Folded::Value(operand.args[0])),
-        (Unary::FloatToFloat | Unary::Bitcast, _) if f.ty(a) == ty => Some(Folded::Value(a)),
         (Unary::FloatToFloat, Op::Unary(Unary::FloatToFloat)) if ty == Ty::F32 && f.ty(operand.args[0]) == ty => {
             Some(Folded::Value(operand.args[0]))
         }

@@ -1,1 +1,103 @@
 //! Machine-independent passes over the IR.
+//!
+//! Every method is optimized at its first call, so each pass takes about linear time and none recurses over
+//! the flow graph. No pass makes an address that the program did not compute and then uses it: the collector
+//! finds objects by the pointers into them, and would miss one that only has a pointer beside it.
+#![forbid(unsafe_code)]
+
+mod alias;
+mod barriers;
+mod cleanup;
+mod cold;
+mod dce;
+mod divide;
+mod duplicate;
+mod editor;
+mod hoist;
+mod invert;
+mod polls;
+mod promote;
+mod ranges;
+mod select;
+mod simplify;
+#[cfg(test)]
+mod tests;
+mod thread;
+
+use claret_ir::Function;
+
+use editor::Editor;
+
+/// Simplifying frees slots and settles branches, which gives it more to simplify. Few methods need three rounds.
+const MAX_ROUNDS: usize = 6;
+
+/// A pass says whether it changed anything that the passes after it could build on.
+struct Pass {
+    name: &'static str,
+    run: fn(&mut Editor) -> bool,
+}
+
+macro_rules! passes {
+    ($($constant:ident = $module:ident;)*) => {
+        $(const $constant: Pass = Pass { name: stringify!($module), run: $module::run };)*
+        #[cfg(test)]
+        const PASSES: &[Pass] = &[$($constant),*];
+    };
+}
+
+passes! {
+    BARRIERS = barriers;
+    CLEANUP = cleanup;
+    COLD = cold;
+    DCE = dce;
+    DIVIDE = divide;
+    HOIST = hoist;
+    INVERT = invert;
+    POLLS = polls;
+    PROMOTE = promote;
+    RANGES = ranges;
+    SELECT = select;
+    SIMPLIFY = simplify;
+    THREAD = thread;
+}
+
+/// Optimizes a function that [`claret_ir::verify`] accepts, and makes its loops poll.
+pub fn optimize(f: &mut Function) {
+    let mut e = Editor::new(f);
+    e.run(&CLEANUP);
+    e.run(&PROMOTE);
+    for _ in 0..MAX_ROUNDS {
+        e.run(&SIMPLIFY);
+        e.run(&DCE);
+        e.run(&CLEANUP);
+        if !(e.run(&THREAD) | e.run(&PROMOTE)) {
+            break;
+        }
+    }
+
+    // Ranges come before inversion, while a loop's test still dominates its body.
+    let mut changed = e.run(&RANGES);
+    if changed {
+        e.run(&CLEANUP);
+    }
+    e.run(&COLD);
+    if e.cfg().has_cycle() {
+        if e.run(&INVERT) {
+            e.run(&CLEANUP);
+        }
+        e.run(&HOIST);
+        e.run(&SIMPLIFY);
+        changed = true;
+    }
+    if changed {
+        e.run(&DCE);
+        e.run(&CLEANUP);
+    }
+    if e.run(&SELECT) {
+        e.run(&CLEANUP);
+    }
+    e.run(&DIVIDE);
+    e.run(&POLLS);
+    e.run(&BARRIERS);
+    e.finish();
+}

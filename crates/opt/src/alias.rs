@@ -1,0 +1,73 @@
+//! Whether two accesses may overlap, judged by where their addresses come from and never by their types.
+
+use claret_ir::{Binary, Function, Mem, Op, Value};
+
+/// What an address was derived from by additions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// This slot, or these statics.
+    Fixed(Value),
+    Allocation(Value),
+    /// Some object.
+    Heap,
+    Unknown,
+}
+
+/// An address, then the values that it was made from by additions.
+pub fn bases(f: &Function, address: Value) -> impl Iterator<Item = Value> {
+    let base = |&value: &Value| (f[value].op == Op::Binary(Binary::Add)).then(|| f[value].args[0]);
+    std::iter::successors(Some(address), base).take(5)
+}
+
+pub fn root(f: &Function, address: Value) -> Value {
+    bases(f, address).last().unwrap_or(address)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Location {
+    pub base: Value,
+    pub start: i64,
+    pub end: i64,
+    pub origin: Origin,
+}
+
+impl Location {
+    pub fn new(f: &Function, address: Value, offset: i32, size: u32) -> Location {
+        let (base, added) =
+            Some(f.split_offset(address)).filter(|&(_, added)| i32::try_from(added).is_ok()).unwrap_or((address, 0));
+        let root = root(f, base);
+        let origin = match f[root].op {
+            Op::SlotAddress(_) | Op::Statics(_) => Origin::Fixed(root),
+            Op::New(_) | Op::NewVector(_) => Origin::Allocation(root),
+            Op::Load(Mem::Ref, ..) => Origin::Heap,
+            _ => Origin::Unknown,
+        };
+        let start = added + i64::from(offset);
+        Location { base, start, end: start + i64::from(size), origin }
+    }
+
+    /// What an instruction writes, if it writes that and has no other effect on memory.
+    pub fn written_by(f: &Function, value: Value) -> Option<Location> {
+        let (offset, size) = match f[value].op {
+            Op::Store(mem, offset, _) => (offset, mem.size()),
+            Op::Zero(size) | Op::Copy(size, _) => (0, size),
+            _ => return None,
+        };
+        Some(Location::new(f, f[value].args[0], offset, size))
+    }
+
+    pub fn covers(&self, other: &Location) -> bool {
+        self.base == other.base && self.start <= other.start && other.end <= self.end
+    }
+
+    pub fn may_overlap(&self, other: &Location) -> bool {
+        if self.base == other.base {
+            return self.start < other.end && other.start < self.end;
+        }
+        match (self.origin, other.origin) {
+            (Origin::Unknown, _) | (_, Origin::Unknown) => true,
+            (Origin::Heap, Origin::Allocation(_)) | (Origin::Allocation(_), Origin::Heap) => true,
+            (a, b) => a == b,
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Gives some of a block's incoming edges a copy of it, for jump threading and loop inversion.
+//!
+//! A value of the block then has several definitions. Those that other blocks use pass through a new slot,
+//! and promotion puts them back into SSA form.
+
+use claret_ir::{Access, Barrier, Block, EdgeId, Inst, Op, SlotData, Ty, Value};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::{Editor, promote};
+
+#[derive(Default)]
+pub struct Duplicator {
+    has_copied: bool,
+    /// By original value: its block and itself, then each copy's block and value.
+    definitions: FxHashMap<Value, SmallVec<[(Block, Value); 2]>>,
+}
+
+impl Duplicator {
+    /// The block must not be protected, nor end in a `Protect`.
+    pub fn copy(&mut self, e: &mut Editor, block: Block) -> Block {
+        let (mut data, copy) = (e.f[block].clone(), e.f.add_block());
+        self.has_copied = true;
+        let mut copies = FxHashMap::default();
+        for value in data.params.iter_mut().chain(&mut data.insts) {
+            let args = e.f[*value].args.iter().map(|arg| *copies.get(arg).unwrap_or(arg)).collect();
+            let original = *value;
+            *value = e.f.create(Inst { args, ..e.f[original] });
+            copies.insert(original, *value);
+            self.definitions.entry(original).or_insert_with(|| [(block, original)][..].into()).push((copy, *value));
+        }
+        data.terminator.map_uses(|value| *copies.get(&value).unwrap_or(&value));
+        e.f[copy] = data;
+        copy
+    }
+
+    pub fn redirect(e: &mut Editor, edge: EdgeId, copy: Block) {
+        e.f[edge].target = copy;
+        e.flow_changed();
+    }
+
+    /// Restores SSA form. Returns whether any block was copied.
+    pub fn finish(self, e: &mut Editor) -> bool {
+        if !self.has_copied {
+            return false;
+        }
+        let mut homes = vec![None; e.f.insts.len()];
+        for (value, definitions) in &self.definitions {
+            homes[value.index()] = Some(definitions[0].0);
+        }
+        let mut slots: FxHashMap<Value, Value> = FxHashMap::default();
+        for &block in e.cfg().order() {
+            let mut reload = |e: &mut Editor, value: Value| {
+                if homes[value.index()].is_none_or(|home| home == block) {
+                    return value;
+                }
+                let ty = e.f.ty(value);
+                let address = *slots.entry(value).or_insert_with(|| {
+                    let slot = e.f.add_slot(SlotData { size: ty.mem().size(), align: 8, observed: false });
+                    e.constant(Op::SlotAddress(slot), Ty::I64)
+                });
+                e.push(Op::Load(ty.mem(), 0, Access::Plain), &[address], Some(ty))
+            };
+            let insts = e.open(block);
+            for &value in &insts {
+                for index in 0..e.f[value].args.len() {
+                    e.f[value].args[index] = reload(e, e.f[value].args[index]);
+                }
+                e.out.push(value);
+            }
+            let mut terminator = std::mem::take(&mut e.f[block].terminator);
+            terminator.map_uses(|value| reload(e, value));
+            e.f[block].terminator = terminator;
+            e.close(block, insts);
+        }
+        for (original, &address) in &slots {
+            let op = Op::Store(e.f.ty(*original).mem(), 0, Barrier::None);
+            for &(block, value) in &self.definitions[original] {
+                e.f.append(block, Inst { op, args: [address, value][..].into(), ty: None, site: e.site });
+            }
+        }
+        if !slots.is_empty() {
+            promote::run(e);
+        }
+        true
+    }
+}

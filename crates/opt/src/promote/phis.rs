@@ -1,0 +1,106 @@
+//! Decides which blocks need a parameter for which part: those in the iterated dominance frontier of the
+//! part's definitions at which it is live. The cost for a part is that of its live range.
+
+use claret_ir::{Block, Cfg, Dominators, Op};
+use smallvec::SmallVec;
+
+use super::parts::Layout;
+use crate::Editor;
+
+/// The parts that a block takes as new parameters.
+pub type Phis = SmallVec<[u32; 4]>;
+
+/// A block defines a part, or uses it before defining it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Event {
+    part: u32,
+    is_use: bool,
+    block: Block,
+}
+
+/// For one block, the latest part of which each of these was true.
+#[derive(Clone, Default)]
+struct Marks {
+    defines: Option<u32>,
+    is_live: Option<u32>,
+}
+
+pub fn place(e: &mut Editor, layout: &Layout) -> Vec<Phis> {
+    let (cfg, dominators) = (e.cfg(), e.dominators());
+    let mut phis = vec![Phis::new(); e.f.blocks.len()];
+    if cfg.order().iter().all(|&block| cfg.incoming(block).len() < 2) {
+        return phis;
+    }
+    let mut frontiers = None;
+    let mut marks = vec![Marks::default(); e.f.blocks.len()];
+    let mut pending = Vec::new();
+    for events in events(e, &cfg, layout).chunk_by(|a, b| a.part == b.part) {
+        let part = events[0].part;
+        let (definitions, uses) = events.split_at(events.partition_point(|event| !event.is_use));
+        let reaches_all =
+            |only: &Event| uses.iter().all(|u| u.block != only.block && dominators.dominates(only.block, u.block));
+        if uses.is_empty() || matches!(definitions, [only] if reaches_all(only)) {
+            continue;
+        }
+
+        definitions.iter().for_each(|event| marks[event.block.index()].defines = Some(part));
+        pending.extend(uses.iter().map(|event| event.block));
+        while let Some(block) = pending.pop() {
+            if marks[block.index()].is_live.replace(part) != Some(part) {
+                let sources = cfg.incoming(block).iter().map(|edge| edge.from);
+                pending.extend(sources.filter(|from| marks[from.index()].defines != Some(part)));
+            }
+        }
+
+        let frontiers = frontiers.get_or_insert_with(|| self::frontiers(&cfg, &dominators, marks.len()));
+        pending.extend(definitions.iter().map(|event| event.block));
+        while let Some(block) = pending.pop() {
+            for &join in &frontiers[block.index()] {
+                if marks[join.index()].is_live == Some(part) && phis[join.index()].last() != Some(&part) {
+                    phis[join.index()].push(part);
+                    pending.push(join);
+                }
+            }
+        }
+    }
+    phis
+}
+
+fn events(e: &Editor, cfg: &Cfg, layout: &Layout) -> Vec<Event> {
+    let mut events = Vec::new();
+    let mut latest: Vec<[Option<Block>; 2]> = vec![[None; 2]; layout.parts.len()];
+    for &block in cfg.order() {
+        for &value in &e.f[block].insts {
+            for index in layout.touched(e.f, value).map_or(0..0, |(_, parts)| parts) {
+                let (reads, writes) = match e.f[value].op {
+                    Op::Load(..) => (true, false),
+                    Op::Store(mem, ..) => (mem.size() < layout.parts[index].mem.size(), true),
+                    _ => (false, true),
+                };
+                let [defined, used] = &mut latest[index];
+                if reads && *defined != Some(block) && used.replace(block) != Some(block) {
+                    events.push(Event { part: index as u32, is_use: true, block });
+                }
+                if writes && defined.replace(block) != Some(block) {
+                    events.push(Event { part: index as u32, is_use: false, block });
+                }
+            }
+        }
+    }
+    events.sort_unstable();
+    events
+}
+
+fn frontiers(cfg: &Cfg, dominators: &Dominators, blocks: usize) -> Vec<SmallVec<[Block; 4]>> {
+    let mut frontiers = vec![SmallVec::new(); blocks];
+    for &join in cfg.order() {
+        for edge in cfg.incoming(join) {
+            let mut block = edge.from;
+            while block != dominators.parent(join) && frontiers[block.index()].last() != Some(&join) {
+                frontiers[block.index()].push(join);
+                block = dominators.parent(block);
+            }
+        }
+    }
+    frontiers
+}
