@@ -1,1 +1,53 @@
-//! arrays
+//! `System.Array` and `System.Buffer`.
+
+use claret_vm::{entry, move_with_barrier};
+
+use crate::natives::register;
+use crate::prelude::*;
+
+register!(leaf, move_with_barrier, "Buffer::BulkMoveWithWriteBarrierInternal");
+register!(leaf, libc::memmove, "Buffer_MemMove");
+
+#[leaf("Buffer_Clear")]
+unsafe extern "C" fn clear(start: *mut u8, length: usize) {
+    // SAFETY: CoreLib passes memory that it has pinned.
+    unsafe { start.write_bytes(0, length) }
+}
+
+#[fcall("Array::GetCorElementTypeOfElementType")]
+fn element_kind(_: &Thread, array: Obj) -> u8 {
+    let element = array.ty().element().expect("an array has elements");
+    if element.is_reference() && !element.is_array() { 0x12 } else { element.underlying().element_type() as u8 }
+}
+
+fn check_element(element: Type) -> Throws<()> {
+    let key = match () {
+        () if element.is_void() => "NotSupported_VoidArray",
+        () if element.is_byref() => "NotSupported_ByRefArray",
+        () if element.is_byref_like() => "NotSupported_ByRefLikeArray",
+        () if element.is_open() => "NotSupported_OpenType",
+        () => return Ok(()),
+    };
+    Err(resource_exception("System.NotSupportedException", key, &[]))
+}
+
+#[qcall("Array_CreateInstance")]
+fn create(cx: &Thread, QCall(ty): QCall<Type>, rank: u32, lengths: Ptr<i32>, bounds: Ptr<i32>, is_array_type: bool, result: ObjectOnStack) -> Throws<()> {
+    let element = ty.element().filter(|_| is_array_type).unwrap_or(ty);
+    check_element(element)?;
+    element.check_element(rank)?;
+    let bounds = if bounds.is_null() { vec![0; rank as usize] } else { bounds.to_vec(rank as usize) };
+    let dimensions = Vec::from_iter(bounds.into_iter().zip(lengths.to_vec(rank as usize)));
+    if dimensions.iter().any(|&(lower, length)| length > 0 && lower.checked_add(length - 1).is_none()) {
+        return Err(resource_exception("System.ArgumentOutOfRangeException", "ArgumentOutOfRange_ArrayLBAndLength", &[]));
+    }
+    let array_type = if let [(0, _)] = dimensions[..] { element.vector() } else { element.array(rank) };
+    result.set(Some(cx.new_array(TypeHandle::of(array_type)?, &dimensions)?));
+    Ok(())
+}
+
+#[qcall("Array_GetElementConstructorEntrypoint")]
+fn element_constructor(_: &Thread, QCall(array): QCall<Type>) -> Throws<usize> {
+    let constructor = array.element().expect("an array has elements").default_constructor()?;
+    Ok(entry(constructor.expect("CoreLib has checked the method table's flag")))
+}

@@ -1,1 +1,230 @@
-//! delegates
+//! `System.Delegate`. Every kind of delegate is invoked as `_methodPtr(_target, arguments)`.
+//!
+//! | Kind | `_target` | `_methodPtr` | `_methodPtrAux` |
+//! |---|---|---|---|
+//! | Closed | The first argument | The method | 0 |
+//! | Open | The delegate | A stub that drops it | The method, or its dispatch entry |
+//! | Multicast | The delegate | A stub that calls the list | `Invoke` |
+
+use std::sync::LazyLock;
+
+use claret_metadata::il::op;
+use claret_types::Signature;
+use claret_vm::{Stub, dispatch_entry, entry, method_of_entry, virtual_entry};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::method_object;
+use crate::prelude::*;
+
+static TARGET: CoreField<Option<Obj>> = CoreField::new("System.Delegate", "_target");
+static METHOD_PTR: CoreField<usize> = CoreField::new("System.Delegate", "_methodPtr");
+pub static METHOD_PTR_AUX: CoreField<usize> = CoreField::new("System.Delegate", "_methodPtrAux");
+static INVOCATION_LIST: CoreField<Option<Obj>> = CoreField::new("System.MulticastDelegate", "_invocationList");
+pub static INVOCATION_COUNT: CoreField<isize> = CoreField::new("System.MulticastDelegate", "_invocationCount");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum StubKind {
+    Open,
+    OpenVirtual,
+    Multicast,
+}
+
+pub fn invoke_method(delegate_type: Type) -> Throws<Method> {
+    let invoke = delegate_type.methods_named("Invoke")?.first().copied();
+    invoke.ok_or_else(|| exception("System.MissingMethodException", &format!("{delegate_type} has no Invoke method.")))
+}
+
+fn stub(delegate_type: Type, kind: StubKind) -> Throws<usize> {
+    static STUBS: LazyLock<Mutex<FxHashMap<(Type, StubKind), usize>>> = LazyLock::new(Mutex::default);
+    if let Some(&known) = STUBS.lock().get(&(delegate_type, kind)) {
+        return Ok(known);
+    }
+    let invoke = invoke_method(delegate_type)?;
+    let signature = invoke.signature()?;
+    let body = if kind == StubKind::Multicast { multicast(invoke, signature) } else { open(kind, signature) };
+    let address = entry(body.into_method(delegate_type, "Invoke", signature.clone()));
+    Ok(*STUBS.lock().entry((delegate_type, kind)).or_insert(address))
+}
+
+fn open(kind: StubKind, signature: &Signature) -> Stub {
+    let mut stub = Stub::default();
+    if kind == StubKind::OpenVirtual {
+        // A null check, which the dispatch entry leaves to its caller.
+        stub.ldarg(1).op(op::LDIND_I).op(op::POP);
+    }
+    stub.ldargs(1..signature.params.len() + 1).ldarg(0).field(op::LDFLD, METHOD_PTR_AUX.field());
+    stub.op(op::TAIL).calli(Signature { has_this: false, ..signature.clone() }).op(op::RET);
+    stub
+}
+
+fn multicast(invoke: Method, signature: &Signature) -> Stub {
+    let mut stub = Stub::default();
+    let (index, next) = (stub.local(core().i32, false), stub.label());
+    let result = (!signature.ret.is_void()).then(|| stub.local(signature.ret, false));
+    stub.bind(next).ldarg(0).field(op::LDFLD, INVOCATION_LIST.field()).ldloc(index).op(op::LDELEM_REF);
+    stub.ldargs(1..signature.params.len() + 1).call(invoke);
+    result.into_iter().fold(&mut stub, Stub::stloc).ldloc(index).ldc(1).op(op::ADD).stloc(index);
+    stub.ldloc(index).ldarg(0).field(op::LDFLD, INVOCATION_COUNT.field()).branch(op::BLT, next);
+    result.into_iter().fold(&mut stub, Stub::ldloc).op(op::RET);
+    stub
+}
+
+pub fn bind_closed(delegate: Obj, target: Option<Obj>, code: usize) {
+    TARGET.set(delegate, target);
+    METHOD_PTR.set(delegate, code);
+}
+
+fn bind_open(delegate: Obj, kind: StubKind, code: usize) -> Throws<()> {
+    bind_closed(delegate, Some(delegate), stub(delegate.ty(), kind)?);
+    METHOD_PTR_AUX.set(delegate, code);
+    Ok(())
+}
+
+/// Whether the delegate supplies all of the method's arguments, so that it needs no target.
+fn is_open(delegate_type: Type, method: Method) -> Throws<bool> {
+    let arguments = method.signature()?.params.len() + usize::from(!method.is_static());
+    Ok(invoke_method(delegate_type)?.signature()?.params.len() == arguments)
+}
+
+fn bind_open_to(delegate: Obj, method: Method) -> Throws<()> {
+    match method.is_virtual() && !method.owner().is_value_type() {
+        true => bind_open(delegate, StubKind::OpenVirtual, dispatch_entry(method)),
+        false => bind_open(delegate, StubKind::Open, entry(method)),
+    }
+}
+
+/// A delegate's constructor.
+pub fn construct(_: &Thread, delegate: Obj, target: Option<Obj>, code: usize) -> Throws<()> {
+    let Some(method) = method_of_entry(code) else {
+        return Err(resource_exception("System.ArgumentException", "Arg_DlgtTargMeth", &[]));
+    };
+    if method.is_unmanaged_callers_only() {
+        return Err(resource_exception("System.NotSupportedException", "NotSupported_UnmanagedCallersOnlyTarget", &[]));
+    }
+    if is_open(delegate.ty(), method)? {
+        return bind_open_to(delegate, method);
+    }
+    if target.is_none() && !method.is_static() {
+        return Err(resource_exception("System.ArgumentException", "Arg_DlgtNullInst", &[]));
+    }
+    bind_closed(delegate, target, virtual_entry(method));
+    Ok(())
+}
+
+#[qcall("Delegate_Construct")]
+fn construct_by_handle(cx: &Thread, delegate: ObjectOnStack, target: ObjectOnStack, code: usize) -> Throws<()> {
+    construct(cx, delegate.get().ok_or(Fault::NullReference)?, target.get(), code)
+}
+
+bitflags::bitflags! {
+    /// `System.DelegateBindingFlags`.
+    #[derive(Clone, Copy)]
+    struct Binding: i32 {
+        const STATIC_ONLY = 0x01;
+        const INSTANCE_ONLY = 0x02;
+        const OPEN_ONLY = 0x04;
+        const CLOSED_ONLY = 0x08;
+        const NEVER_CLOSE_OVER_NULL = 0x10;
+        const CASELESS = 0x20;
+        const RELAXED = 0x40;
+    }
+}
+
+/// Whether a value of one type may be passed, as it is, for the other.
+fn is_assignable(from: Type, to: Type, flags: Binding) -> Throws<bool> {
+    if from == to || !flags.contains(Binding::RELAXED) {
+        return Ok(from == to);
+    }
+    if from.is_reference() && to.is_reference() {
+        return Ok(from.can_cast_to(to)?);
+    }
+    Ok((from.is_enum() || to.is_enum()) && from.primitive() == to.primitive())
+}
+
+fn is_compatible(delegate_type: Type, target: Option<Obj>, method: Method, flags: Binding) -> Throws<bool> {
+    let (invoke, signature, owner) = (invoke_method(delegate_type)?.signature()?, method.signature()?, method.owner());
+    let open = is_open(delegate_type, method)?;
+    let this = (!method.is_static()).then(|| if open && owner.is_value_type() { owner.byref() } else { owner });
+    let wanted = Vec::from_iter(this.into_iter().chain(signature.params.iter().copied()));
+    let excluded = if method.is_static() { Binding::INSTANCE_ONLY } else { Binding::STATIC_ONLY }
+        | if open { Binding::CLOSED_ONLY } else { Binding::OPEN_ONLY };
+    if flags.intersects(excluded) || method.is_open() || !open && wanted.len() != invoke.params.len() + 1 {
+        return Ok(false);
+    }
+    let target_fits = match target {
+        _ if open => target.is_none(),
+        _ if method.is_static() && !wanted[0].is_reference() => false,
+        Some(target) => target.ty() == wanted[0] || flags.contains(Binding::RELAXED) && target.ty().can_cast_to(wanted[0])?,
+        None => !flags.contains(Binding::NEVER_CLOSE_OVER_NULL),
+    };
+    for (&given, &wanted) in invoke.params.iter().zip(&wanted[usize::from(!open)..]) {
+        if !is_assignable(given, wanted, flags)? {
+            return Ok(false);
+        }
+    }
+    Ok(target_fits && is_assignable(signature.ret, invoke.ret, flags)?)
+}
+
+fn try_bind(delegate: Obj, target: Option<Obj>, method: Method, flags: Binding) -> Throws<bool> {
+    if !is_compatible(delegate.ty(), target, method, flags)? {
+        return Ok(false);
+    }
+    match target {
+        _ if is_open(delegate.ty(), method)? => bind_open_to(delegate, method)?,
+        Some(receiver) if !method.is_static() => bind_closed(delegate, target, receiver.override_entry(method)?),
+        _ => bind_closed(delegate, target, virtual_entry(method)),
+    }
+    Ok(true)
+}
+
+#[qcall("Delegate_BindToMethodInfo")]
+fn bind_to_method(_: &Thread, delegate: ObjectOnStack, target: ObjectOnStack, method: Method, _owner: QCall<Option<TypeHandle>>, flags: i32) -> Throws<bool> {
+    try_bind(delegate.get().ok_or(Fault::NullReference)?, target.get(), method, Binding::from_bits_retain(flags))
+}
+
+#[qcall("Delegate_BindToMethodName")]
+fn bind_to_name(_: &Thread, delegate: ObjectOnStack, target: ObjectOnStack, QCall(owner): QCall<Type>, name: Ptr<u8>, flags: i32) -> Throws<bool> {
+    let (delegate, flags) = (delegate.get().ok_or(Fault::NullReference)?, Binding::from_bits_retain(flags));
+    let name = name.terminated().unwrap_or_default();
+    let is_named = |method: &&Method| match flags.contains(Binding::CASELESS) {
+        true => method.name().as_bytes().eq_ignore_ascii_case(&name),
+        false => method.name().as_bytes() == name,
+    };
+    for class in std::iter::successors(Some(owner), |class| class.parent().ok()?) {
+        for &method in class.methods()?.iter().rev().filter(is_named) {
+            if try_bind(delegate, target.get(), method, flags)? {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
+
+/// The method that a delegate calls; `Invoke` itself for one that calls native code.
+pub fn method_of(delegate: Obj) -> Throws<Method> {
+    let code = Some(METHOD_PTR_AUX.get(delegate)).filter(|&aux| aux != 0).unwrap_or(METHOD_PTR.get(delegate));
+    let method = method_of_entry(code).filter(|_| INVOCATION_COUNT.get(delegate) != -1);
+    method.map_or_else(|| invoke_method(delegate.ty()), Ok)
+}
+
+#[qcall("Delegate_FindMethodHandle")]
+fn find_method(cx: &Thread, delegate: ObjectOnStack, result: ObjectOnStack) -> Throws<()> {
+    result.set(Some(method_object(cx, method_of(delegate.get().ok_or(Fault::NullReference)?)?)?));
+    Ok(())
+}
+
+#[qcall("Delegate_InternalEqualMethodHandles")]
+fn have_one_method(_: &Thread, left: ObjectOnStack, right: ObjectOnStack) -> Throws<bool> {
+    Ok(left.get().map(method_of).transpose()? == right.get().map(method_of).transpose()?)
+}
+
+#[fcall("Delegate::GetMulticastInvoke", "Delegate_GetMulticastInvokeSlow")]
+fn multicast_entry(_: &Thread, delegate_type: Type) -> Throws<usize> {
+    stub(delegate_type, StubKind::Multicast)
+}
+
+#[fcall("Delegate::GetInvokeMethod")]
+fn invoke_handle(_: &Thread, delegate_type: Type) -> Throws<usize> {
+    invoke_method(delegate_type).map(entry)
+}

@@ -1,1 +1,93 @@
-//! environment
+//! `System.Environment`.
+
+use std::sync::LazyLock;
+
+use parking_lot::Mutex;
+
+use crate::exceptions::describe;
+use crate::prelude::*;
+use crate::program;
+
+type Text = Vec<u16>;
+
+/// The runtime's own copy, as in CoreCLR: changing the C library's is not safe among threads.
+static VARIABLES: LazyLock<Mutex<Vec<(Text, Text)>>> = LazyLock::new(|| {
+    let text = |text: std::ffi::OsString| text.to_string_lossy().encode_utf16().collect();
+    Mutex::new(std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect())
+});
+
+#[qcall("GetEnvironmentVariableW")]
+fn variable(_: &Thread, name: Ptr<u16>, buffer: Ptr<u16>, capacity: u32) -> u32 {
+    const NOT_FOUND: i32 = 203;
+    let name = name.terminated().unwrap_or_default();
+    let value = VARIABLES.lock().iter().find(|variable| variable.0 == name).map(|variable| variable.1.clone());
+    // SAFETY: the location is this thread's own.
+    unsafe { *libc::__errno_location() = if value.is_some() { 0 } else { NOT_FOUND } };
+    let Some(value) = value else { return 0 };
+    if value.len() >= capacity as usize {
+        return value.len() as u32 + 1;
+    }
+    buffer.each(value.len() + 1).zip(value.iter().chain(&[0])).for_each(|(slot, &unit)| slot.set(unit));
+    value.len() as u32
+}
+
+#[qcall("SetEnvironmentVariableW")]
+fn set_variable(_: &Thread, name: Ptr<u16>, value: Ptr<u16>) -> bool {
+    let name = name.terminated().unwrap_or_default();
+    let mut variables = VARIABLES.lock();
+    variables.retain(|variable| variable.0 != name);
+    variables.extend(value.terminated().map(|value| (name, value)));
+    true
+}
+
+#[qcall("GetEnvironmentStringsW")]
+fn all_variables(_: &Thread) -> usize {
+    let line = |(name, value): &(Text, Text)| [name, &[u16::from(b'=')][..], value, &[0]].concat();
+    let block = Text::from_iter(VARIABLES.lock().iter().flat_map(line).chain([0]));
+    // SAFETY: it copies into what it has just allocated.
+    unsafe {
+        let copy = libc::malloc(2 * block.len()).cast::<u16>();
+        if !copy.is_null() {
+            copy.copy_from(block.as_ptr(), block.len());
+        }
+        copy as usize
+    }
+}
+
+#[qcall("FreeEnvironmentStringsW")]
+fn free_variables(_: &Thread, block: usize) -> bool {
+    // SAFETY: `all_variables` allocated it.
+    unsafe { libc::free(block as *mut _) };
+    true
+}
+
+#[qcall("Environment_GetProcessorCount")]
+fn processor_count(_: &Thread) -> u32 {
+    let configured = std::env::var("DOTNET_PROCESSOR_COUNT").ok().and_then(|count| count.parse::<u16>().ok());
+    let available = || std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
+    configured.filter(|&count| count > 0).map_or_else(available, u32::from)
+}
+
+#[fcall("Environment::get_ExitCode")]
+fn exit_code(_: &Thread) -> i32 {
+    program::exit_code()
+}
+
+#[fcall("Environment::set_ExitCode")]
+fn set_exit_code(_: &Thread, code: i32) {
+    program::set_exit_code(code);
+}
+
+#[qcall("Environment_Exit")]
+fn exit(cx: &Thread, code: i32) {
+    program::set_exit_code(code);
+    program::exit(cx)
+}
+
+#[qcall("Environment_FailFast")]
+fn fail_fast(cx: &Thread, _mark: usize, message: Ptr<u16>, exception: ObjectOnStack, source: Ptr<u16>) {
+    let text = |text: Ptr<u16>| text.terminated().map(|text| String::from_utf16_lossy(&text));
+    let heading = format!("Process terminated.{}", text(source).map(|source| format!("\n{source}")).unwrap_or_default());
+    let lines = [Some(heading), text(message), exception.get().map(|exception| describe(cx, exception))];
+    cx.fail(&Vec::from_iter(lines.into_iter().flatten()).join("\n"))
+}

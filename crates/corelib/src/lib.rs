@@ -4,6 +4,7 @@
 
 mod arrays;
 mod delegates;
+mod diagnostics;
 mod environment;
 mod exceptions;
 mod gc;

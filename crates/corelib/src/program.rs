@@ -1,1 +1,157 @@
-//! program
+//! Starting the class library, running `Main` and ending the process.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
+
+use claret_host::App;
+use claret_types::{LoadError, Loader};
+use claret_vm::Word;
+
+use crate::prelude::*;
+use crate::{AppBinder, exceptions, literal, threading};
+
+/// The one major version whose layouts and native calls this crate knows.
+const SUPPORTED_VERSION: u16 = 10;
+
+static APP: OnceLock<App> = OnceLock::new();
+static ENTRY: OnceLock<Assembly> = OnceLock::new();
+static EXIT_CODE: AtomicI32 = AtomicI32::new(0);
+static AT_EXIT: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
+
+/// # Panics
+/// Before [`Program::load`].
+pub fn app() -> &'static App {
+    APP.get().expect("a program has been loaded")
+}
+
+pub fn entry_assembly() -> Option<Assembly> {
+    ENTRY.get().copied()
+}
+
+pub fn exit_code() -> i32 {
+    EXIT_CODE.load(Relaxed)
+}
+
+pub fn set_exit_code(code: i32) {
+    EXIT_CODE.store(code, Relaxed);
+}
+
+/// Raises `ProcessExit`, once, and ends the process.
+pub fn exit(cx: &Thread) -> ! {
+    static ON_EXIT: CoreMethod = CoreMethod::new("System.AppContext", "OnProcessExit", &[]);
+    static EXITING: AtomicBool = AtomicBool::new(false);
+    thread_local!(static IS_EXITING_THREAD: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+    if !EXITING.swap(true, Relaxed) {
+        IS_EXITING_THREAD.set(true);
+        cx.call_root(ON_EXIT.get(), &[]);
+    }
+    while !IS_EXITING_THREAD.get() {
+        cx.blocking(std::thread::park);
+    }
+    AT_EXIT.get().into_iter().for_each(|hook| hook());
+    cx.blocking(|| std::process::exit(exit_code()))
+}
+
+pub struct Program {
+    pub loader: &'static Loader,
+    main: Method,
+}
+
+/// NUL-terminated UTF-16 strings, and the array of their addresses.
+struct WideStrings(#[expect(dead_code, reason = "the addresses point into it")] Vec<Vec<u16>>, Vec<*const u16>);
+
+impl WideStrings {
+    fn new<'a>(strings: impl IntoIterator<Item = &'a str>) -> WideStrings {
+        let strings = Vec::from_iter(strings.into_iter().map(|text| Vec::from_iter(text.encode_utf16().chain([0]))));
+        let addresses = strings.iter().map(|string| string.as_ptr()).collect();
+        WideStrings(strings, addresses)
+    }
+
+    fn array(&self) -> Word {
+        (self.1.as_ptr() as usize).into()
+    }
+
+    fn first(&self) -> Word {
+        (self.1[0] as usize).into()
+    }
+}
+
+impl Program {
+    /// Opens CoreLib and the program. No runtime is needed yet.
+    pub fn load(app: App) -> Result<Program, LoadError> {
+        let app = APP.get_or_init(|| app);
+        let loader = Loader::new(&app.corelib, Box::new(AppBinder))?;
+        let version = loader.corelib().name().version.map_or(0, |version| version.major);
+        if version != SUPPORTED_VERSION {
+            let cause = format!("It belongs to .NET {version}, but Claret needs .NET {SUPPORTED_VERSION}.");
+            return Err(LoadError::file_load(app.corelib.display(), cause));
+        }
+        let assembly = loader.default_context().load_file(&app.program)?;
+        ENTRY.get_or_init(|| assembly);
+        let missing = || LoadError::file_load(app.program.display(), "It is a library: it has no entry point.");
+        Ok(Program { loader, main: assembly.entry_point()?.ok_or_else(missing)? })
+    }
+
+    /// Runs `Main`, waits for the foreground threads, calls `at_exit` and ends the process.
+    pub fn run(&self, cx: &Thread, arguments: &[String], at_exit: Box<dyn Fn() + Send + Sync>) -> ! {
+        AT_EXIT.get_or_init(|| at_exit);
+        if let Err(thrown) = self.run_main(cx, arguments) {
+            exceptions::unhandled(cx, thrown.0);
+        }
+        threading::wait_for_foreground_threads(cx);
+        exit(cx)
+    }
+
+    fn run_main(&self, cx: &Thread, arguments: &[String]) -> Throws<()> {
+        static COMMAND_LINE: CoreMethod =
+            CoreMethod::new("System.Environment", "InitializeCommandLineArgs", &["Char*", "Int32", "Char**"]);
+        start_library(cx)?;
+        let path = WideStrings::new([&*app().program.to_string_lossy()]);
+        let strings = WideStrings::new(arguments.iter().map(String::as_str));
+        let array = cx.call(COMMAND_LINE.get(), &[path.first(), arguments.len().into(), strings.array()])?;
+        run_startup_hooks(cx)?;
+
+        let signature = self.main.signature()?;
+        let takes_arguments = signature.params[..] == [core().string.vector()];
+        let returns_code = [core().i32, core().u32].contains(&signature.ret);
+        if !self.main.is_static() || !takes_arguments && !signature.params.is_empty() || !returns_code && !signature.ret.is_void() {
+            return Err(exception("System.MethodAccessException", &format!("'{}' cannot be an entry point.", self.main)));
+        }
+        let code = cx.call_root(self.main, &[array][..usize::from(takes_arguments)]);
+        if returns_code {
+            set_exit_code(code.i32());
+        }
+        Ok(())
+    }
+}
+
+fn start_library(cx: &Thread) -> Throws<()> {
+    static EMPTY: CoreField<Option<Obj>> = CoreField::new("System.String", "Empty");
+    static CAST_CACHE: CoreField<Option<Obj>> = CoreField::new("System.Runtime.CompilerServices.CastHelpers", "s_table");
+    static SETUP: CoreMethod = CoreMethod::new("System.AppContext", "Setup", &["Char**", "Char**", "Int32"]);
+    // Compiling a stub for `MethodInfo.Invoke` costs more than it saves, unless a program asks for it.
+    const DEFAULTS: [(&str, &str); 1] = [("Switch.System.Reflection.ForceInterpretedInvoke", "true")];
+
+    exceptions::preallocate(cx)?;
+    EMPTY.set_static(Some(literal(cx, &[])?))?;
+    // A cache of two entries that always misses: a hash shift, a mask, then the entries.
+    let mut always_missing = [0i32; 18];
+    always_missing[..2].copy_from_slice(&[63, 1]);
+    CAST_CACHE.set_static(Some(cx.new_vector_of(core().i32, &always_missing)?))?;
+
+    let defaults = DEFAULTS.into_iter().filter(|(name, _)| app().property(name).is_none());
+    let properties = Vec::from_iter(app().properties.iter().map(|(name, value)| (&**name, &**value)).chain(defaults));
+    let names = WideStrings::new(properties.iter().map(|property| property.0));
+    let values = WideStrings::new(properties.iter().map(|property| property.1));
+    cx.call(SETUP.get(), &[names.array(), values.array(), properties.len().into()]).map(drop)
+}
+
+fn run_startup_hooks(cx: &Thread) -> Throws<()> {
+    static STARTUP: CoreMethod = CoreMethod::new("System.StartupHookProvider", "ManagedStartup", &["Char*"]);
+    let from_environment = std::env::var("DOTNET_STARTUP_HOOKS").ok();
+    if from_environment.is_some() || app().property("STARTUP_HOOKS").is_some() {
+        let hooks = WideStrings::new([from_environment.as_deref().unwrap_or_default()]);
+        cx.call(STARTUP.get(), &[hooks.first()])?;
+    }
+    Ok(())
+}

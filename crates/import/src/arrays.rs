@@ -6,7 +6,7 @@ use claret_ir::{Access, Barrier, Binary, Cond, Helper, Mem, Op, Ty, Value};
 use claret_types::{ArrayMethod, Type, TypeKind};
 
 use crate::calls::Call;
-use crate::item::{Class, Item, Place, has_no_subtypes};
+use crate::item::{Class, Item, Place};
 use crate::method::Importer;
 use crate::{Error, Name, Result};
 
@@ -86,7 +86,7 @@ impl Importer<'_> {
 
     /// A byref to an element may be written through, so the array's element type must be exactly its own.
     fn check_element_type(&mut self, array: Value, element: Type) {
-        if element.is_reference() && !has_no_subtypes(element) {
+        if element.is_reference() && !element.is_exact() {
             let table = self.b.load(Mem::I64, array, 0, Access::MethodTable);
             let actual = self.b.load(Mem::I64, table, MethodTable::ELEMENT_OFFSET, Access::Invariant);
             let expected = self.b.symbol(Name::TypeHandle(element));

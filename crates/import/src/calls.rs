@@ -98,7 +98,7 @@ impl Importer<'_> {
     fn constrain(&mut self, ty: Type, method: &mut Method) -> Result<bool> {
         if ty.is_value_type() && method.is_virtual() {
             let hashes_enum = ty.is_enum() && method.name() == "GetHashCode";
-            let ty = if hashes_enum { ty.underlying()? } else { ty };
+            let ty = if hashes_enum { ty.underlying() } else { ty };
             let target = ty.resolve_virtual(*method)?;
             if target.owner() == ty {
                 *method = target;
@@ -156,7 +156,7 @@ impl Importer<'_> {
             return Ok(());
         }
         if method.is_abstract() {
-            return Err(Error::Load(claret_types::LoadError::bad_image(format!("{method} is abstract."))));
+            return Err(Error::Load(claret_types::LoadError::bad_image(method.assembly(), format!("{method} is abstract"))));
         }
         if !self.try_inline(method, &arguments) {
             let code = self.b.intern(Name::Code(method));

@@ -4,7 +4,7 @@ use claret_abi::object::{ALIGNMENT, FIELDS_OFFSET};
 use claret_ir::{Access, Barrier, Block, Cond, Helper, Mem, Op, Ty, Value};
 use claret_types::Type;
 
-use crate::item::{Class, Item, Place, has_no_subtypes};
+use crate::item::{Class, Item, Place};
 use crate::method::Importer;
 use crate::{Error, Name, Result};
 
@@ -97,7 +97,7 @@ impl Importer<'_> {
             None => {}
         }
         let object = self.reference(item)?;
-        if !has_no_subtypes(target) {
+        if !target.is_exact() {
             let table = self.b.symbol(Name::TypeHandle(target));
             return Ok(Item::Scalar(
                 self.b.call_helper(Helper::IsInstance, &[object, table])[0],
@@ -119,7 +119,7 @@ impl Importer<'_> {
             return Ok(item);
         }
         let object = self.reference(item)?;
-        let done = (has_no_subtypes(target) && !self.b.cold).then(|| self.b.new_block());
+        let done = (target.is_exact() && !self.b.cold).then(|| self.b.new_block());
         if let Some(done) = done {
             let is_null = self.b.compare_with(Cond::Eq, object, 0);
             self.b.exit_if(is_null, done, &[]);

@@ -3,7 +3,7 @@
 //! A callee is translated straight into its caller, seeing its constant arguments. If that fails for any
 //! reason the caller is rolled back and makes an ordinary call. Inlining never loads an assembly.
 
-use claret_metadata::MethodImplAttributes;
+use claret_metadata::MethodImplFlags;
 use claret_types::{Method, without_loading};
 
 use crate::item::Item;
@@ -52,7 +52,7 @@ impl Importer<'_> {
         let size = method.il_size().ok_or(NoInline::NoIl)?;
         let flags = method.impl_flags();
         let size_so_far = self.b.function.insts.len();
-        let refusal = if flags.intersects(MethodImplAttributes::NO_INLINING | MethodImplAttributes::SYNCHRONIZED) {
+        let refusal = if flags.intersects(MethodImplFlags::NO_INLINING | MethodImplFlags::SYNCHRONIZED) {
             NoInline::Forbidden
         } else if self.active.len() > MOST_DEPTH {
             NoInline::TooDeep
@@ -62,7 +62,7 @@ impl Importer<'_> {
             NoInline::OverBudget
         } else if self.b.cold {
             NoInline::ColdCall
-        } else if size <= TRIVIAL || flags.contains(MethodImplAttributes::AGGRESSIVE_INLINING) {
+        } else if size <= TRIVIAL || flags.contains(MethodImplFlags::AGGRESSIVE_INLINING) {
             return Ok(());
         } else if size_so_far > BUDGET {
             NoInline::OverBudget

@@ -21,23 +21,8 @@ impl Class {
 
     /// For a variable of this type.
     pub fn declared(ty: Type) -> Option<Class> {
-        ty.is_reference().then(|| Class { ty, exact: has_no_subtypes(ty) })
+        ty.is_reference().then(|| Class { ty, exact: ty.is_exact() })
     }
-}
-
-/// Whether only objects of this very type can be cast to it. Variance and array covariance make subtypes too.
-pub fn has_no_subtypes(ty: Type) -> bool {
-    match ty.element() {
-        // `int[]`, `uint[]` and arrays of their enums cast to each other.
-        Some(element) => {
-            ty.is_array() && ty.rank() == 1 && element.primitive().is_none() && is_vector_of_leaf(ty, element)
-        }
-        None => ty.is_sealed() && (!ty.is_delegate() || ty.arguments().is_empty()) && ty.nullable_value().is_none(),
-    }
-}
-
-fn is_vector_of_leaf(array: Type, element: Type) -> bool {
-    array == element.vector() && element.element().is_none() && has_no_subtypes(element)
 }
 
 #[derive(Clone, PartialEq)]

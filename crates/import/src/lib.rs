@@ -18,6 +18,7 @@ mod inline;
 mod intrinsics;
 mod item;
 mod method;
+mod name;
 mod native_calls;
 mod translate;
 mod variables;
@@ -25,10 +26,11 @@ mod variables;
 use std::sync::Arc;
 
 use claret_ir::{Function, Slot};
-use claret_types::{Body, Field, LoadError, Method, Type};
+use claret_types::{Body, LoadError, Method, Type};
 
 pub use flow::FlowCache;
 pub use inline::NoInline;
+pub use name::Name;
 pub use method::{import, import_filter};
 
 /// What the importer asks of the runtime.
@@ -40,34 +42,6 @@ pub trait Resolver {
     fn is_initialized(&self, ty: Type) -> bool;
 
     fn flows(&self) -> &FlowCache;
-}
-
-/// What a symbol stands for. The IR holds no run-time address.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Name {
-    TypeHandle(Type),
-    /// The `RuntimeType` object.
-    RuntimeType(Type),
-    MethodHandle(Method),
-    /// The objects that a `RuntimeMethodHandle` and a `RuntimeFieldHandle` wrap.
-    MethodObject(Method),
-    FieldObject(Field),
-    Literal(Box<[u16]>),
-    Statics(Type),
-    /// The initial data of a field with an RVA.
-    FieldData(Field),
-    /// Any address that calls the method.
-    Code(Method),
-    /// The method's stable address.
-    Entry(Method),
-    /// An address that calls the receiver's override.
-    Dispatch(Method),
-    /// The address at which C code calls the method.
-    NativeEntry(Method),
-    /// The C function that a P/Invoke method names.
-    Import(Method),
-    /// An index into [`Imported::failures`].
-    Failure(usize),
 }
 
 /// Where an instruction came from.

@@ -154,7 +154,7 @@ pub fn as_seen_by(cx: &Thread, object: Obj, assembly: Assembly) -> Obj {
         let class = "System.Runtime.CompilerServices.RuntimeCompatibilityAttribute";
         let blob = assembly.metadata().attribute(claret_metadata::Token(0x2000_0001), class);
         // Its one named argument is a Boolean, which ends the blob.
-        blob.ok().flatten().is_some_and(|blob| blob.ends_with(b"WrapNonExceptionThrows\x01"))
+        blob.is_some_and(|blob| blob.ends_with(b"WrapNonExceptionThrows\x01"))
     };
     if !is_exception(object) && wraps() { wrapped(cx, object) } else { object }
 }

@@ -21,7 +21,7 @@ impl Importer<'_> {
     /// Every kind of delegate is called as `_methodPtr(_target, arguments)`.
     fn invoke_delegate(&mut self, call: &Call) -> Result<()> {
         let mut field = |name| {
-            let field = self.core().delegate.field(name)?.ok_or(Error::Invalid("CoreLib's Delegate is unknown"))?;
+            let field = self.core().delegate.field(name)?;
             let place = self.field_place(call.value(0)?, field)?;
             self.load(field.ty()?, place)
         };

@@ -11,10 +11,6 @@ use crate::item::{Class, Item, Place};
 use crate::method::Importer;
 use crate::{Error, Name, Result};
 
-fn field(ty: Type, name: &str) -> Result<Field> {
-    ty.field(name)?.ok_or(Error::Invalid("CoreLib lacks a field that it needs"))
-}
-
 impl Importer<'_> {
     pub(super) fn unsafe_method(&mut self, call: &Call) -> Result<Expansion> {
         let name = call.method.name();
@@ -102,7 +98,7 @@ impl Importer<'_> {
             ),
             ("EnumEquals", _) => self.b.compare(Cond::Eq, call.value(0)?, call.value(1)?).into(),
             ("EnumCompareTo", &[ty]) => {
-                let underlying = ty.underlying()?;
+                let underlying = ty.underlying();
                 let compare = underlying.overload("CompareTo", &[underlying.name()])?;
                 let this = self.spill(underlying, call.arguments[0].clone())?;
                 let compare = compare.ok_or(Error::Invalid("the enum's values cannot be compared"))?;
@@ -128,8 +124,8 @@ impl Importer<'_> {
         let ty = call.method.signature()?.ret;
         let (span, address) = (self.temporary(ty)?, self.b.symbol(Name::FieldData(data)));
         let length = self.b.i32((size / element.storage()?.0 as usize) as i32);
-        self.b.store(Mem::I64, span, field(ty, "_reference")?.offset()?, address, Barrier::None);
-        self.b.store(Mem::I32, span, field(ty, "_length")?.offset()?, length, Barrier::None);
+        self.b.store(Mem::I64, span, ty.field("_reference")?.offset()?, address, Barrier::None);
+        self.b.store(Mem::I32, span, ty.field("_length")?.offset()?, length, Barrier::None);
         Ok(self.load(ty, Place::in_frame(span))?.into())
     }
 
@@ -185,8 +181,8 @@ impl Importer<'_> {
             ("Span`1" | "ReadOnlySpan`1", "get_Item") => {
                 let span = call.method.owner();
                 self.b.null_check(call.value(0)?);
-                let length = self.b.load(Mem::I32, call.value(0)?, field(span, "_length")?.offset()?, Access::Plain);
-                let base = self.b.load(Mem::I64, call.value(0)?, field(span, "_reference")?.offset()?, Access::Plain);
+                let length = self.b.load(Mem::I32, call.value(0)?, span.field("_length")?.offset()?, Access::Plain);
+                let base = self.b.load(Mem::I64, call.value(0)?, span.field("_reference")?.offset()?, Access::Plain);
                 self.checked_element(base, call.value(1)?, length, span.arguments()[0].storage()?.0).into()
             }
             ("MemoryMarshal", "GetArrayDataReference") if !call.method.arguments().is_empty() => {

@@ -6,7 +6,7 @@ mod memory;
 mod numbers;
 mod types;
 
-use claret_metadata::MethodImplAttributes;
+use claret_metadata::MethodImplFlags;
 use claret_types::{Field, MethodKind};
 
 use crate::Result;
@@ -36,7 +36,7 @@ impl Importer<'_> {
         let expansion = match method.kind() {
             MethodKind::Array(kind) => self.array_method(kind, call).map(|()| Expansion::Done)?,
             MethodKind::Synthetic => Expansion::No,
-            _ if owner.is_delegate() && method.impl_flags().contains(MethodImplAttributes::RUNTIME) => {
+            _ if owner.is_delegate() && method.impl_flags().contains(MethodImplFlags::RUNTIME) => {
                 self.delegate_method(call)?
             }
             _ if method.assembly() == owner.loader().corelib() => self.corelib_intrinsic(call)?,

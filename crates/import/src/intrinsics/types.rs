@@ -65,7 +65,7 @@ impl Importer<'_> {
             ("IsAssignableFrom", Some(other)) => self.boolean(is_assignable(other, ty)?),
             ("IsAssignableTo", Some(other)) => self.boolean(is_assignable(ty, other)?),
             ("GetGenericTypeDefinition", _) if !ty.arguments().is_empty() => self.type_object(ty.definition()),
-            ("GetEnumUnderlyingType", _) if ty.is_enum() => self.type_object(ty.underlying()?),
+            ("GetEnumUnderlyingType", _) if ty.is_enum() => self.type_object(ty.underlying()),
             ("GetTypeCode", _) if let Some(code) = ty.primitive().and_then(type_code) => self.b.i32(code).into(),
             ("get_TypeHandle", _) => {
                 Item::Parts(call.method.signature()?.ret, call.arguments[0].registers().into()).into()

@@ -1,1 +1,0 @@
-//! A .NET runtime.

@@ -1,0 +1,84 @@
+//! Installing compiled code: giving its symbols their addresses, and describing it for stack walks.
+
+use std::sync::OnceLock;
+
+use claret_codegen::{Code, RelocationKind, Target};
+use claret_import::{Imported, Name};
+use claret_types::{ClauseKind, LoadError, Member};
+use claret_vm::{self as vm, CompiledCode, Root, Thread, Throws, TypeHandle, Word};
+
+pub fn install(cx: &Thread, imported: &Imported, code: Code) -> Throws<&'static CompiledCode> {
+    let mut addresses = vec![None; imported.names.len()];
+    let mut targets = Vec::with_capacity(code.relocations.len());
+    for relocation in &code.relocations {
+        targets.push(match relocation.target {
+            Target::Helper(helper) => vm::helper_entry(helper),
+            Target::Symbol(symbol) => match addresses[symbol.index()] {
+                Some(address) => address,
+                None => *addresses[symbol.index()].insert(resolve(cx, imported, &imported.names[symbol.index()])?),
+            },
+        });
+    }
+    let map = describe(imported, &code);
+    let link = |bytes: &mut [u8], start: usize| {
+        for (relocation, target) in code.relocations.iter().zip(targets) {
+            let (offset, value) = (relocation.offset as usize, target as i64 + relocation.addend);
+            match relocation.kind {
+                RelocationKind::Absolute8 => bytes[offset..offset + 8].copy_from_slice(&value.to_le_bytes()),
+                RelocationKind::Relative4 => {
+                    let distance = i32::try_from(value - (start + offset) as i64).expect("all code is within reach");
+                    bytes[offset..offset + 4].copy_from_slice(&distance.to_le_bytes());
+                }
+            }
+        }
+    };
+    vm::runtime().code.install(code.bytes, map, link).map_err(|_| vm::Fault::OutOfMemory.into())
+}
+
+fn resolve(cx: &Thread, imported: &Imported, name: &Name) -> Throws<usize> {
+    Ok(match *name {
+        Name::TypeHandle(ty) => TypeHandle::of(ty)?.address(),
+        Name::RuntimeType(ty) => claret_corelib::runtime_type(cx, ty)?.address(),
+        Name::MethodHandle(method) => Word::from(method).usize(),
+        Name::MethodObject(method) => Root::forever(claret_corelib::method_object(cx, method)?).address(),
+        Name::FieldObject(field) => Root::forever(claret_corelib::field_object(cx, field)?).address(),
+        Name::Literal(ref text) => claret_corelib::literal(cx, text)?.address(),
+        Name::Statics(ty) => vm::statics(ty)?,
+        Name::FieldData(field) => cx.static_address(field)?,
+        Name::Code(method) => vm::callable(method),
+        Name::Entry(method) => vm::entry(method),
+        Name::Dispatch(method) => vm::dispatch_entry(method),
+        Name::NativeEntry(method) => vm::native_entry(method),
+        Name::Import(method) => claret_corelib::native_import(cx, method)?,
+        Name::Failure(index) => Box::into_raw(Box::<LoadError>::new(imported.failures[index].clone())) as usize,
+    })
+}
+
+fn describe(imported: &Imported, code: &Code) -> vm::CodeMap {
+    let site = |site: &claret_codegen::CodeSite| {
+        let origin = imported.sites[site.site.index()];
+        let landing = site.landing.as_ref().zip(origin.clause);
+        vm::CodeSite {
+            return_offset: site.offset,
+            frame: origin.frame,
+            il_offset: origin.il_offset,
+            landing: landing.map(|(landing, clause)| vm::Landing { offset: landing.offset, frame_size: landing.frame_size, clause }),
+        }
+    };
+    let clauses = imported.body.iter().flat_map(|body| {
+        body.clauses.iter().zip(&imported.outer_clauses).map(|(clause, &next)| {
+            let kind = match clause.kind {
+                ClauseKind::Catch(token) => vm::ClauseKind::Catch(body.scope.member(token).ok().and_then(Member::as_type)),
+                ClauseKind::Filter(_) => vm::ClauseKind::Filter(OnceLock::new()),
+                ClauseKind::Finally | ClauseKind::Fault => vm::ClauseKind::Cleanup,
+            };
+            vm::Clause { kind, next }
+        })
+    });
+    vm::CodeMap {
+        frames: imported.frames.iter().map(|frame| vm::InlineFrame { method: frame.method, caller: frame.caller }).collect(),
+        sites: code.sites.iter().map(site).collect(),
+        clauses: clauses.collect(),
+        home: imported.home.and_then(|slot| code.slot_offsets[slot.index()]).unwrap_or(0),
+    }
+}

@@ -1,0 +1,55 @@
+//! The run-time things that compiled code refers to.
+
+use std::fmt::{self, Display};
+
+use claret_types::{Field, Method, Type};
+
+/// What a symbol stands for. The IR holds no run-time address.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Name {
+    TypeHandle(Type),
+    /// The `RuntimeType` object.
+    RuntimeType(Type),
+    MethodHandle(Method),
+    /// The objects that a `RuntimeMethodHandle` and a `RuntimeFieldHandle` wrap.
+    MethodObject(Method),
+    FieldObject(Field),
+    Literal(Box<[u16]>),
+    Statics(Type),
+    /// The initial data of a field with an RVA.
+    FieldData(Field),
+    /// Any address that calls the method.
+    Code(Method),
+    /// The method's stable address.
+    Entry(Method),
+    /// An address that calls the receiver's override.
+    Dispatch(Method),
+    /// The address at which C code calls the method.
+    NativeEntry(Method),
+    /// The C function that a P/Invoke method names.
+    Import(Method),
+    /// An index into [`Imported::failures`].
+    Failure(usize),
+}
+
+impl Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (kind, method) = match self {
+            Name::TypeHandle(ty) => return write!(f, "type {ty}"),
+            Name::RuntimeType(ty) => return write!(f, "typeof {ty}"),
+            Name::Statics(ty) => return write!(f, "statics {ty}"),
+            Name::FieldObject(field) => return write!(f, "fieldof {}::{}", field.owner(), field.name()),
+            Name::FieldData(field) => return write!(f, "data {}::{}", field.owner(), field.name()),
+            Name::Literal(text) => return write!(f, "literal {}", String::from_utf16_lossy(text).escape_debug()),
+            Name::Failure(index) => return write!(f, "failure {index}"),
+            Name::MethodHandle(method) => ("method", method),
+            Name::MethodObject(method) => ("methodof", method),
+            Name::Code(method) => ("code", method),
+            Name::Entry(method) => ("entry", method),
+            Name::Dispatch(method) => ("dispatch", method),
+            Name::NativeEntry(method) => ("native entry", method),
+            Name::Import(method) => ("import", method),
+        };
+        write!(f, "{kind} {}::{}", method.owner(), method.name())
+    }
+}
