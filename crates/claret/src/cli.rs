@@ -14,7 +14,8 @@ pub struct Run {
 }
 
 fn run_arguments() -> [Arg; 4] {
-    let option = |name, variable, value| Arg::new(name).long(name).env(variable).value_name(value).hide_env_values(true);
+    let option =
+        |name, variable, value| Arg::new(name).long(name).env(variable).value_name(value).hide_env_values(true);
     [
         option("gc-stress", "CLARET_GC_STRESS", "N")
             .value_parser(value_parser!(u32).range(1..))

@@ -29,7 +29,8 @@ impl Jit {
             self.dump("optimized", &imported);
             claret_codegen::compile(&imported.function)
         });
-        let code = code.map_err(|error| LoadError::invalid_program(format!("{method} cannot be compiled: {error}.")))?;
+        let code =
+            code.map_err(|error| LoadError::invalid_program(format!("{method} cannot be compiled: {error}.")))?;
         stats::METHODS_COMPILED.fetch_add(1, Relaxed);
         link::install(cx, &imported, code)
     }

@@ -62,13 +62,19 @@ fn describe(imported: &Imported, code: &Code) -> vm::CodeMap {
             return_offset: site.offset,
             frame: origin.frame,
             il_offset: origin.il_offset,
-            landing: landing.map(|(landing, clause)| vm::Landing { offset: landing.offset, frame_size: landing.frame_size, clause }),
+            landing: landing.map(|(landing, clause)| vm::Landing {
+                offset: landing.offset,
+                frame_size: landing.frame_size,
+                clause,
+            }),
         }
     };
     let clauses = imported.body.iter().flat_map(|body| {
         body.clauses.iter().zip(&imported.outer_clauses).map(|(clause, &next)| {
             let kind = match clause.kind {
-                ClauseKind::Catch(token) => vm::ClauseKind::Catch(body.scope.member(token).ok().and_then(Member::as_type)),
+                ClauseKind::Catch(token) => {
+                    vm::ClauseKind::Catch(body.scope.member(token).ok().and_then(Member::as_type))
+                }
                 ClauseKind::Filter(_) => vm::ClauseKind::Filter(OnceLock::new()),
                 ClauseKind::Finally | ClauseKind::Fault => vm::ClauseKind::Cleanup,
             };
@@ -76,7 +82,11 @@ fn describe(imported: &Imported, code: &Code) -> vm::CodeMap {
         })
     });
     vm::CodeMap {
-        frames: imported.frames.iter().map(|frame| vm::InlineFrame { method: frame.method, caller: frame.caller }).collect(),
+        frames: imported
+            .frames
+            .iter()
+            .map(|frame| vm::InlineFrame { method: frame.method, caller: frame.caller })
+            .collect(),
         sites: code.sites.iter().map(site).collect(),
         clauses: clauses.collect(),
         home: imported.home.and_then(|slot| code.slot_offsets[slot.index()]).unwrap_or(0),

@@ -32,14 +32,26 @@ fn check_element(element: Type) -> Throws<()> {
 }
 
 #[qcall("Array_CreateInstance")]
-fn create(cx: &Thread, QCall(ty): QCall<Type>, rank: u32, lengths: Ptr<i32>, bounds: Ptr<i32>, is_array_type: bool, result: ObjectOnStack) -> Throws<()> {
+fn create(
+    cx: &Thread,
+    QCall(ty): QCall<Type>,
+    rank: u32,
+    lengths: Ptr<i32>,
+    bounds: Ptr<i32>,
+    is_array_type: bool,
+    result: ObjectOnStack,
+) -> Throws<()> {
     let element = ty.element().filter(|_| is_array_type).unwrap_or(ty);
     check_element(element)?;
     element.check_element(rank)?;
     let bounds = if bounds.is_null() { vec![0; rank as usize] } else { bounds.to_vec(rank as usize) };
     let dimensions = Vec::from_iter(bounds.into_iter().zip(lengths.to_vec(rank as usize)));
     if dimensions.iter().any(|&(lower, length)| length > 0 && lower.checked_add(length - 1).is_none()) {
-        return Err(resource_exception("System.ArgumentOutOfRangeException", "ArgumentOutOfRange_ArrayLBAndLength", &[]));
+        return Err(resource_exception(
+            "System.ArgumentOutOfRangeException",
+            "ArgumentOutOfRange_ArrayLBAndLength",
+            &[],
+        ));
     }
     let array_type = if let [(0, _)] = dimensions[..] { element.vector() } else { element.array(rank) };
     result.set(Some(cx.new_array(TypeHandle::of(array_type)?, &dimensions)?));

@@ -155,7 +155,9 @@ fn is_compatible(delegate_type: Type, target: Option<Obj>, method: Method, flags
     let target_fits = match target {
         _ if open => target.is_none(),
         _ if method.is_static() && !wanted[0].is_reference() => false,
-        Some(target) => target.ty() == wanted[0] || flags.contains(Binding::RELAXED) && target.ty().can_cast_to(wanted[0])?,
+        Some(target) => {
+            target.ty() == wanted[0] || flags.contains(Binding::RELAXED) && target.ty().can_cast_to(wanted[0])?
+        }
         None => !flags.contains(Binding::NEVER_CLOSE_OVER_NULL),
     };
     for (&given, &wanted) in invoke.params.iter().zip(&wanted[usize::from(!open)..]) {
@@ -179,12 +181,26 @@ fn try_bind(delegate: Obj, target: Option<Obj>, method: Method, flags: Binding) 
 }
 
 #[qcall("Delegate_BindToMethodInfo")]
-fn bind_to_method(_: &Thread, delegate: ObjectOnStack, target: ObjectOnStack, method: Method, _owner: QCall<Option<TypeHandle>>, flags: i32) -> Throws<bool> {
+fn bind_to_method(
+    _: &Thread,
+    delegate: ObjectOnStack,
+    target: ObjectOnStack,
+    method: Method,
+    _owner: QCall<Option<TypeHandle>>,
+    flags: i32,
+) -> Throws<bool> {
     try_bind(delegate.get().ok_or(Fault::NullReference)?, target.get(), method, Binding::from_bits_retain(flags))
 }
 
 #[qcall("Delegate_BindToMethodName")]
-fn bind_to_name(_: &Thread, delegate: ObjectOnStack, target: ObjectOnStack, QCall(owner): QCall<Type>, name: Ptr<u8>, flags: i32) -> Throws<bool> {
+fn bind_to_name(
+    _: &Thread,
+    delegate: ObjectOnStack,
+    target: ObjectOnStack,
+    QCall(owner): QCall<Type>,
+    name: Ptr<u8>,
+    flags: i32,
+) -> Throws<bool> {
     let (delegate, flags) = (delegate.get().ok_or(Fault::NullReference)?, Binding::from_bits_retain(flags));
     let name = name.terminated().unwrap_or_default();
     let is_named = |method: &&Method| match flags.contains(Binding::CASELESS) {

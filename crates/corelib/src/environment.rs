@@ -87,7 +87,8 @@ fn exit(cx: &Thread, code: i32) {
 #[qcall("Environment_FailFast")]
 fn fail_fast(cx: &Thread, _mark: usize, message: Ptr<u16>, exception: ObjectOnStack, source: Ptr<u16>) {
     let text = |text: Ptr<u16>| text.terminated().map(|text| String::from_utf16_lossy(&text));
-    let heading = format!("Process terminated.{}", text(source).map(|source| format!("\n{source}")).unwrap_or_default());
+    let heading =
+        format!("Process terminated.{}", text(source).map(|source| format!("\n{source}")).unwrap_or_default());
     let lines = [Some(heading), text(message), exception.get().map(|exception| describe(cx, exception))];
     cx.fail(&Vec::from_iter(lines.into_iter().flatten()).join("\n"))
 }

@@ -18,7 +18,8 @@ fn assign_hash(_: &Thread, object: ObjectOnStack) -> u32 {
     let Some(object) = object.get() else { return 0 };
     // Multiplying by the golden ratio spreads consecutive numbers evenly.
     let hash = (COUNT.fetch_add(1, Relaxed).wrapping_mul(0x9E37_79B9) >> 6).max(1);
-    let _ = object.flags_word().fetch_update(Relaxed, Relaxed, |word| (word & !COLLECTOR_BITS == 0).then_some(word | hash));
+    let _ =
+        object.flags_word().fetch_update(Relaxed, Relaxed, |word| (word & !COLLECTOR_BITS == 0).then_some(word | hash));
     existing_hash(Some(object))
 }
 
@@ -32,7 +33,9 @@ fn blank_clone(cx: &Thread, object: ObjectOnStack) -> Throws<()> {
         _ if ty.is_vector() => cx.new_vector(handle, original.length() as isize)?,
         rank => {
             // SAFETY: such an array has a length and a lower bound for each dimension there.
-            let words = unsafe { std::slice::from_raw_parts((original.address() + ARRAY_DATA_OFFSET as usize) as *const i32, 2 * rank) };
+            let words = unsafe {
+                std::slice::from_raw_parts((original.address() + ARRAY_DATA_OFFSET as usize) as *const i32, 2 * rank)
+            };
             cx.new_array(handle, &Vec::from_iter((0..rank).map(|index| (words[rank + index], words[index]))))?
         }
     }));
@@ -106,7 +109,11 @@ fn can_compare_bits(_: &Thread, handle: TypeHandle) -> Throws<bool> {
     const CHECKED: u32 = 2;
     const COMPARABLE: u32 = 4;
     if handle.ty().layout()?.inline_length.is_some() {
-        return Err(resource_exception("System.NotSupportedException", "NotSupported_InlineArrayEqualsGetHashCode", &[]));
+        return Err(resource_exception(
+            "System.NotSupportedException",
+            "NotSupported_InlineArrayEqualsGetHashCode",
+            &[],
+        ));
     }
     let result = compares_as_bits(handle.ty())?;
     handle.auxiliary().flags.fetch_or(if result { CHECKED | COMPARABLE } else { CHECKED }, Relaxed);
@@ -143,8 +150,17 @@ fn hashed_field(object: Obj, ty: Type, offset: u32) -> Throws<Option<(Hashing, u
 }
 
 #[qcall("ValueType_GetHashCodeStrategy")]
-fn hash_strategy(_: &Thread, ty: Type, object: ObjectOnStack, offset: Ptr<u32>, size: Ptr<u32>, table: Ptr<usize>) -> Throws<i32> {
-    let Some((hashing, at, field)) = hashed_field(object.get().ok_or(Fault::NullReference)?, ty, 0)? else { return Ok(0) };
+fn hash_strategy(
+    _: &Thread,
+    ty: Type,
+    object: ObjectOnStack,
+    offset: Ptr<u32>,
+    size: Ptr<u32>,
+    table: Ptr<usize>,
+) -> Throws<i32> {
+    let Some((hashing, at, field)) = hashed_field(object.get().ok_or(Fault::NullReference)?, ty, 0)? else {
+        return Ok(0);
+    };
     offset.set(at);
     size.set(field.storage()?.0);
     table.set(TypeHandle::of(field)?.address());
@@ -157,8 +173,12 @@ fn stream_overrides(_: &Thread, handle: TypeHandle, reading: bool) -> Throws<boo
     const READS: u32 = 0x800;
     const WRITES: u32 = 0x1000;
     let stream = runtime().loader.core_type("System.IO.Stream")?;
-    let either = |begin, end| Throws::Ok(overrides(handle.ty(), stream, begin, 5)? || overrides(handle.ty(), stream, end, 1)?);
+    let either =
+        |begin, end| Throws::Ok(overrides(handle.ty(), stream, begin, 5)? || overrides(handle.ty(), stream, end, 1)?);
     let (reads, writes) = (either("BeginRead", "EndRead")?, either("BeginWrite", "EndWrite")?);
-    handle.auxiliary().flags.fetch_or(CHECKED | if reads { READS } else { 0 } | if writes { WRITES } else { 0 }, Relaxed);
+    handle
+        .auxiliary()
+        .flags
+        .fetch_or(CHECKED | if reads { READS } else { 0 } | if writes { WRITES } else { 0 }, Relaxed);
     Ok(if reading { reads } else { writes })
 }

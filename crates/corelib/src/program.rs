@@ -81,7 +81,7 @@ impl Program {
     pub fn load(app: App) -> Result<Program, LoadError> {
         let app = APP.get_or_init(|| app);
         let loader = Loader::new(&app.corelib, Box::new(AppBinder))?;
-        let version = loader.corelib().name().version.map_or(0, |version| version.major);
+        let version = loader.corelib().name().version.map_or(0, |version| version.0[0]);
         if version != SUPPORTED_VERSION {
             let cause = format!("It belongs to .NET {version}, but Claret needs .NET {SUPPORTED_VERSION}.");
             return Err(LoadError::file_load(app.corelib.display(), cause));
@@ -114,8 +114,14 @@ impl Program {
         let signature = self.main.signature()?;
         let takes_arguments = signature.params[..] == [core().string.vector()];
         let returns_code = [core().i32, core().u32].contains(&signature.ret);
-        if !self.main.is_static() || !takes_arguments && !signature.params.is_empty() || !returns_code && !signature.ret.is_void() {
-            return Err(exception("System.MethodAccessException", &format!("'{}' cannot be an entry point.", self.main)));
+        if !self.main.is_static()
+            || !takes_arguments && !signature.params.is_empty()
+            || !returns_code && !signature.ret.is_void()
+        {
+            return Err(exception(
+                "System.MethodAccessException",
+                &format!("'{}' cannot be an entry point.", self.main),
+            ));
         }
         let code = cx.call_root(self.main, &[array][..usize::from(takes_arguments)]);
         if returns_code {
@@ -127,7 +133,8 @@ impl Program {
 
 fn start_library(cx: &Thread) -> Throws<()> {
     static EMPTY: CoreField<Option<Obj>> = CoreField::new("System.String", "Empty");
-    static CAST_CACHE: CoreField<Option<Obj>> = CoreField::new("System.Runtime.CompilerServices.CastHelpers", "s_table");
+    static CAST_CACHE: CoreField<Option<Obj>> =
+        CoreField::new("System.Runtime.CompilerServices.CastHelpers", "s_table");
     static SETUP: CoreMethod = CoreMethod::new("System.AppContext", "Setup", &["Char**", "Char**", "Int32"]);
     // Compiling a stub for `MethodInfo.Invoke` costs more than it saves, unless a program asks for it.
     const DEFAULTS: [(&str, &str); 1] = [("Switch.System.Reflection.ForceInterpretedInvoke", "true")];

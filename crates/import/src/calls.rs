@@ -156,7 +156,10 @@ impl Importer<'_> {
             return Ok(());
         }
         if method.is_abstract() {
-            return Err(Error::Load(claret_types::LoadError::bad_image(method.assembly(), format!("{method} is abstract"))));
+            return Err(Error::Load(claret_types::LoadError::bad_image(
+                method.assembly(),
+                format!("{method} is abstract"),
+            )));
         }
         if !self.try_inline(method, &arguments) {
             let code = self.b.intern(Name::Code(method));

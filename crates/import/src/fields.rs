@@ -189,12 +189,7 @@ impl Importer<'_> {
     }
 
     fn typed_reference_offset(&self, name: &str) -> Result<u32> {
-        Ok(self
-            .core()
-            .typed_reference
-            .field(name)?
-            .ok_or(Error::Invalid("CoreLib's TypedReference is unknown"))?
-            .offset()?)
+        Ok(self.core().typed_reference.field(name)?.offset()?)
     }
 
     pub fn make_typed_reference(&mut self, ty: Type) -> Result<Item> {

@@ -30,8 +30,8 @@ use claret_types::{Body, LoadError, Method, Type};
 
 pub use flow::FlowCache;
 pub use inline::NoInline;
-pub use name::Name;
 pub use method::{import, import_filter};
+pub use name::Name;
 
 /// What the importer asks of the runtime.
 pub trait Resolver {

@@ -6,7 +6,7 @@ use super::Expansion;
 use crate::calls::Call;
 use crate::item::Item;
 use crate::method::Importer;
-use crate::{Error, Name, Result};
+use crate::{Name, Result};
 
 impl Importer<'_> {
     pub(super) fn delegate_method(&mut self, call: &Call) -> Result<Expansion> {
