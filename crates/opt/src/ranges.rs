@@ -6,7 +6,7 @@
 
 mod prover;
 
-use claret_ir::{Binary, Block, Checked, Cond, Function, Op, Terminator, Ty, Value};
+use claret_ir::{Binary, Block, Cond, Function, Op, Terminator, Ty, Value};
 
 use crate::Editor;
 use crate::cleanup::keep_edge;
@@ -73,12 +73,7 @@ fn rewrite(f: &Function, prover: &mut Prover, value: Value, block: Block, zero: 
         _ if args.len() != 2 || f.ty(args[0]) != Ty::I32 => return None,
         Op::BoundsCheck => (Cond::LtUn, args[0], args[1]),
         Op::Checked(op) => {
-            let op = match op {
-                Checked::Add => Binary::Add,
-                Checked::Sub => Binary::Sub,
-                Checked::Mul => Binary::Mul,
-                _ => return None,
-            };
+            let op = prover::wrapping(op)?;
             return prover.cannot_overflow(op, args[0], args[1], block).then_some(Some(Op::Binary(op)));
         }
         Op::Binary(op @ (Binary::Div | Binary::Rem)) => {

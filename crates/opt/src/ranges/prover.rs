@@ -3,7 +3,7 @@
 //! Each question has a budget of steps, which bounds both time and recursion. Running out only weakens the answer.
 
 use claret_abi::object::MAX_ARRAY_LENGTH;
-use claret_ir::{Access, Binary, Block, Cfg, Cond, Dominators, Function, Mem, Op, Ty, Unary, Value};
+use claret_ir::{Access, Binary, Block, Cfg, Checked, Cond, Dominators, Function, Mem, Op, Ty, Unary, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -15,6 +15,16 @@ const MAX_FACTS: usize = 64;
 
 const MIN: i64 = i32::MIN as i64;
 const MAX: i64 = i32::MAX as i64;
+
+/// The plain form of signed checked arithmetic.
+pub fn wrapping(op: Checked) -> Option<Binary> {
+    match op {
+        Checked::Add => Some(Binary::Add),
+        Checked::Sub => Some(Binary::Sub),
+        Checked::Mul => Some(Binary::Mul),
+        Checked::AddUnsigned | Checked::SubUnsigned | Checked::MulUnsigned => None,
+    }
+}
 
 /// Inclusive. Wide enough to hold a sum or a product of two `I32`s.
 #[derive(Clone, Copy)]
@@ -184,6 +194,10 @@ impl<'a> Prover<'a> {
             Op::Binary(op) => {
                 let [a, b] = [0, 1].map(|index| self.range(inst.args[index], at, depth - 1));
                 Range::combine(op, a, b).filter(|range| range.fits() && range.low <= range.high).unwrap_or(ANY)
+            }
+            Op::Checked(op) if let Some(op) = wrapping(op) => {
+                let [a, b] = [0, 1].map(|index| self.range(inst.args[index], at, depth - 1));
+                Range::combine(op, a, b).map_or(ANY, |exact| ANY.refine(Cond::Eq, exact))
             }
             Op::Param => self.range_of_param(value),
             _ => ANY,
