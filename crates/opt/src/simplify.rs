@@ -46,6 +46,8 @@ pub fn run(e: &mut Editor) -> bool {
     changed
 }
 
+type Expression = (Op, Option<Ty>, [Value; 3]);
+
 /// The state at the end of a block that can run.
 struct Exit {
     memory: Memory,
@@ -57,7 +59,7 @@ struct Simplifier<'a, 'f> {
     dominators: &'a Dominators,
     exits: Vec<Option<Exit>>,
     /// An entry whose block does not dominate the current one is never needed again, and is overwritten.
-    computed: FxHashMap<(Op, Option<Ty>, [Value; 3]), (Value, Block)>,
+    computed: FxHashMap<Expression, (Value, Block)>,
     facts: Facts,
     memory: Memory,
     null: Value,
