@@ -26,16 +26,15 @@ fn made(outcome: Throws<Obj>) -> Thrown {
     outcome.map_or_else(|other| other, Thrown)
 }
 
-fn with_message(cx: &Thread, class: &str, message: Option<Obj>) -> Throws<Obj> {
-    static MESSAGE: CoreField<Option<Obj>> = CoreField::new("System.Exception", "_message");
-    // Constructors disagree on what their one string means.
-    create(cx, class, &[], &[]).inspect(|&exception| MESSAGE.set(exception, message))
+fn with_message(cx: &Thread, class: &str, message: Obj) -> Throws<Obj> {
+    // Constructors disagree on what one string alone means.
+    create(cx, class, &["String", "Exception"], &[message.into(), None::<Obj>.into()])
 }
 
 /// A new exception of one of CoreLib's classes, given by its full name.
 #[cold]
 pub fn exception(class: &str, message: &str) -> Thrown {
-    Thread::with_current(|cx| made(cx.new_string(message).and_then(|message| with_message(cx, class, Some(message)))))
+    Thread::with_current(|cx| made(cx.new_string(message).and_then(|message| with_message(cx, class, message))))
 }
 
 /// The same, with the message that CoreLib has under `key`, its `{0}`, `{1}` and so on replaced.
@@ -135,7 +134,7 @@ fn for_load_error(cx: &Thread, error: &LoadError) -> Throws<Obj> {
         LoadErrorKind::EntryPointNotFound => "System.EntryPointNotFoundException",
         LoadErrorKind::NotLoaded => "System.IO.FileLoadException",
     };
-    with_message(cx, class, Some(message))
+    with_message(cx, class, message)
 }
 
 /// IL may throw any object.
