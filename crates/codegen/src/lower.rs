@@ -8,6 +8,7 @@ mod control;
 mod memory;
 mod notes;
 mod runtime;
+mod vector;
 
 use claret_ir::{
     Block, Callee, Cfg, Dominators, Function, Helper, Loops, Op, Site, Slot, Symbol, Terminator, Ty, Value,
@@ -146,6 +147,7 @@ impl Lowering<'_> {
                 let [a, b, c] = self.each(args);
                 Some(self.pos.ins().fma(a, b, c))
             }
+            Op::Vector(op, lanes) => Some(self.vector_op(op, lanes, args)),
             Op::Load(mem, offset, _) => Some(self.load(mem, flags, args[0], offset)),
             Op::Atomic(op, mem) => Some(self.atomic(op, mem, args)),
             Op::New(size) => Some(self.new_object(size, args[0])),

@@ -12,6 +12,7 @@ mod names;
 mod op;
 mod parse;
 mod print;
+mod vector;
 mod verify;
 
 pub use claret_abi::{Helper, Mem, Ty};
@@ -20,4 +21,5 @@ pub use fold::{Folded, fold, is_boolean, is_non_null};
 pub use function::*;
 pub use op::*;
 pub use parse::parse;
+pub use vector::{Lanes, VectorOp};
 pub use verify::verify;

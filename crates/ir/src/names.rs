@@ -1,6 +1,6 @@
 //! The words of the IR's text, which the printer and the parser share.
 
-use crate::{Access, Atomic, Barrier, Binary, Checked, Cond, Mem, Op, Ty, Unary};
+use crate::{Access, Atomic, Barrier, Binary, Checked, Cond, Lanes, Mem, Op, Ty, Unary, VectorOp};
 
 pub(crate) trait Named: Copy + PartialEq + 'static {
     const NAMES: &'static [(Self, &'static str)];
@@ -51,6 +51,17 @@ names! {
     Cond {
         Eq = "eq" Ne = "ne" Lt = "lt" Le = "le" Gt = "gt" Ge = "ge"
         LtUn = "lt_un" LeUn = "le_un" GtUn = "gt_un" GeUn = "ge_un"
+    }
+    Lanes { I8 = "i8" I16 = "i16" I32 = "i32" I64 = "i64" F32 = "f32" F64 = "f64" }
+    VectorOp {
+        Add = "add" Sub = "sub" Mul = "mul" Div = "div" Neg = "neg" Abs = "abs" Sqrt = "sqrt" Floor = "floor"
+        Ceiling = "ceiling" Min = "min" Max = "max" MinUn = "min_un" MaxUn = "max_un" AddSaturate = "add_saturate"
+        AddSaturateUn = "add_saturate_un" SubSaturate = "sub_saturate" SubSaturateUn = "sub_saturate_un" And = "and"
+        Or = "or" Xor = "xor" AndNot = "and_not" Select = "select" Shl = "shl" Shr = "shr" ShrUn = "shr_un" Eq = "eq"
+        Lt = "lt" Le = "le" LtUn = "lt_un" LeUn = "le_un" Splat = "splat" Extract = "extract" Insert = "insert"
+        SignBits = "sign_bits" Swizzle = "swizzle" WidenLower = "widen_lower" WidenUpper = "widen_upper"
+        WidenLowerUn = "widen_lower_un" WidenUpperUn = "widen_upper_un" Narrow = "narrow" ToFloat = "to_float"
+        ToInteger = "to_integer"
     }
     Access { Plain = "" Volatile = "volatile" Length = "length" MethodTable = "method_table" Invariant = "invariant" }
     Barrier { None = "" Heap = "heap" Checked = "checked" }

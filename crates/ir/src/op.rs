@@ -1,6 +1,6 @@
 //! The operations and their effects.
 
-use crate::{Helper, Mem, SignatureId, Slot, Symbol, Ty, VectorId};
+use crate::{Helper, Lanes, Mem, SignatureId, Slot, Symbol, Ty, VectorId, VectorOp};
 
 /// An operation's operands are given in brackets. Its result's type is in the instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,6 +26,7 @@ pub enum Op {
     Select,
     /// [a, b, c]: `a * b + c`, rounded once.
     MultiplyAdd,
+    Vector(VectorOp, Lanes),
 
     /// [address]. It never faults unless the program is unsafe: a [`Op::NullCheck`] precedes it.
     Load(Mem, i32, Access),
@@ -286,6 +287,7 @@ impl Op {
             | Op::Compare(_)
             | Op::Select
             | Op::MultiplyAdd
+            | Op::Vector(..)
             | Op::Statics(_)
             | Op::Result(_)
             | Op::Load(_, _, Access::Length | Access::MethodTable | Access::Invariant) => NONE,

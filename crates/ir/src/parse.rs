@@ -187,6 +187,7 @@ impl<'a> Parser<'a> {
                 };
                 return Ok((op, self.operands(&[&[base], rest].concat())?));
             }
+            "lanes" => return Ok((Op::Vector(named(second)?, named(first)?), self.operands(words)?)),
             "call" => {
                 let (callee, signature, args) = self.call(word, rest)?;
                 return Ok((Op::Call(callee, signature), args));

@@ -114,6 +114,7 @@ impl Printer<'_> {
             Op::Store(mem, offset, barrier) => access(format!("store{}{}", suffix(mem), suffix(barrier)), offset),
             Op::Copy(size, barrier) => with(&format!("copy{}", suffix(barrier)), size.to_string()),
             Op::Zero(size) => with("zero", size.to_string()),
+            Op::Vector(op, lanes) => plain(&format!("lanes{}{}", suffix(lanes), suffix(op))),
             Op::Atomic(op, mem) => plain(&format!("atomic{}{}", suffix(mem), suffix(op))),
             Op::ThrowIf(helper) => with("throw_if", format!("{helper:?}")),
             Op::New(size) => with("new", size.to_string()),

@@ -138,7 +138,7 @@ impl Hoister<'_, '_> {
         let is_certain = before != Before::Anything;
         match f[value].op {
             Op::Binary(op) if op.is_division() && f.ty(value).is_integer() => is_certain,
-            Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::MultiplyAdd => true,
+            Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::MultiplyAdd | Op::Vector(..) => true,
             Op::NullCheck | Op::BoundsCheck | Op::ThrowIf(_) | Op::Checked(_) | Op::ThreadStatics(_) => is_certain,
             Op::InitializeType(_) => before == Before::Arithmetic,
             Op::Load(_, _, Access::Invariant) => is_certain,

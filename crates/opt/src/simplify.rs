@@ -216,6 +216,7 @@ impl Simplifier<'_, '_> {
             | Op::Compare(_)
             | Op::Select
             | Op::MultiplyAdd
+            | Op::Vector(..)
             | Op::Load(_, _, Access::Length | Access::MethodTable | Access::Invariant)
             | Op::InitializeType(_)
             | Op::ThreadStatics(_) => false,

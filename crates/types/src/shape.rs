@@ -99,12 +99,15 @@ impl Type {
         cell.get().copied().map_or_else(|| self.struct_shape().map(|shape| *cell.get_or_init(|| shape)), Ok)
     }
 
+    /// Whether it is a `Vector128<T>` or a `Vector<T>`, which live in one vector register.
+    pub fn is_simd_vector(self) -> bool {
+        self.is_core("System.Runtime.Intrinsics", "Vector128`1") || self.is_core("System.Numerics", "Vector`1")
+    }
+
     fn struct_shape(self) -> Result<Shape> {
         let layout = self.layout()?;
-        let is_vector =
-            self.is_core("System.Runtime.Intrinsics", "Vector128`1") || self.is_core("System.Numerics", "Vector`1");
         let parts = match () {
-            () if is_vector => Some(vec![(0, Mem::V128)]),
+            () if self.is_simd_vector() => Some(vec![(0, Mem::V128)]),
             () if layout.opaque => (layout.size <= MOST_OPAQUE).then(|| words(layout)),
             () => self.field_parts()?,
         };

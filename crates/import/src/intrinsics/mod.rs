@@ -5,6 +5,7 @@ mod delegates;
 mod memory;
 mod numbers;
 mod types;
+mod vectors;
 
 use claret_metadata::MethodImplFlags;
 use claret_types::{Field, MethodKind};
@@ -62,7 +63,14 @@ impl Importer<'_> {
                 self.bit_operation(call)
             }
             ("System.Runtime.Intrinsics.X86", _) => self.hardware_intrinsic(call),
-            ("System.Runtime.Intrinsics", _) | ("System.Numerics", "Vector") => self.vector_method(call),
+            ("System.Runtime.Intrinsics", "Vector64" | "Vector256" | "Vector512")
+                if call.method.name() == "get_IsHardwareAccelerated" =>
+            {
+                Ok(self.boolean(false))
+            }
+            ("System.Runtime.Intrinsics", "Vector128" | "Vector128`1") | ("System.Numerics", "Vector" | "Vector`1") => {
+                self.vector_method(call)
+            }
             (_, class) => self.memory_method(class, call),
         }
     }

@@ -76,8 +76,4 @@ impl Importer<'_> {
             _ => self.throw_by("ThrowPlatformNotSupportedException"),
         }
     }
-
-    pub(super) fn vector_method(&mut self, call: &Call) -> Result<Expansion> {
-        Ok(if call.method.name() == "get_IsHardwareAccelerated" { self.boolean(false) } else { Expansion::No })
-    }
 }
