@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use claret_abi::Barrier;
 use claret_abi::object::{CARD_DIRTY, CARD_SHIFT};
@@ -45,6 +45,10 @@ pub struct Statistics {
     pub total_allocated: u64,
     pub total_pause: Duration,
     pub last_pause: Duration,
+    /// The part of the heap's life that collections have taken.
+    pub paused_share: f64,
+    /// What may be allocated between the last collection and the next.
+    pub budget: usize,
     pub last_generation: Generation,
     /// What the last collection marked.
     pub promoted: usize,
@@ -77,6 +81,7 @@ pub struct Heap {
     pub(crate) statics: Mutex<Statics>,
     pub(crate) stress: Option<Stress>,
     handles: Handles,
+    created: Instant,
     configured_limit: usize,
     physical_memory: OnceLock<usize>,
 }
@@ -112,6 +117,7 @@ impl Heap {
             statics: Mutex::default(),
             stress: config.stress.map(Stress::new),
             handles: Handles::default(),
+            created: Instant::now(),
             physical_memory: OnceLock::new(),
         })
     }
@@ -168,6 +174,18 @@ impl Heap {
         policy.is_under_pressure().then_some(Generation::Major)
     }
 
+    /// Lets `bytes` more be allocated before the next collection, if the heap has that much room.
+    pub fn postpone_collection(&self, bytes: usize) -> bool {
+        let state = &mut *self.state.lock();
+        // Threads are handed whole blocks, and do not fill them.
+        let needed = bytes + bytes / 4 + (1 << 20);
+        let fits = self.is_within_limit(state.pool.occupied_bytes() + needed);
+        if fits {
+            state.policy.budget = state.policy.budget.max(self.allocated.load(Relaxed) + needed);
+        }
+        fits
+    }
+
     /// [`Heap::counters`], with the memory load read from the system.
     pub fn statistics(&self) -> Statistics {
         let counters = self.counters();
@@ -182,6 +200,8 @@ impl Heap {
         Statistics {
             in_use: state.policy.old + allocated,
             old: state.policy.old,
+            paused_share: state.history.total_pause.div_duration_f64(self.created.elapsed()),
+            budget: state.policy.budget,
             committed: state.pool.occupied_bytes() + state.pool.warm_bytes(),
             last_generation: state.last_generation,
             finalizers_pending: self.finalization.lock().pending(),

@@ -125,6 +125,11 @@ impl Thread {
         result
     }
 
+    /// Makes every thread pass through a full memory barrier.
+    pub fn synchronize_threads(&self) {
+        self.blocking(|| runtime().world.stopped(|_| ()));
+    }
+
     pub fn collect(&self, generation: Generation) {
         self.collect_unless_done(generation, None);
     }

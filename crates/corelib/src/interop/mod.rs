@@ -1,10 +1,14 @@
 //! Calls between managed and native code.
 
+mod last_error;
+
 use std::sync::Arc;
 
 use claret_metadata::il::op;
 use claret_types::{Body, Convention, LoadError, Signature, Unmanaged};
 use claret_vm::Stub;
+
+pub use last_error::set_errno;
 
 use crate::app;
 use crate::prelude::*;

@@ -1,8 +1,42 @@
-//! `System.Threading`.
+//! `System.Threading`: threads, monitors and wait handles. The thread pool and timers are managed code.
+
+mod monitor;
+mod named_mutex;
+mod parker;
+mod thread;
+mod wait_handles;
+mod waitable;
+
+pub use thread::{spawn, thread_ending, wait_for_foreground_threads};
 
 use crate::prelude::*;
 
-pub fn thread_ending(_: &Thread) {}
+#[leaf("Thread::get_OptimalMaxSpinWaitsPerSpinIteration")]
+extern "C" fn spins_per_iteration() -> i32 {
+    7
+}
 
-/// Returns when no foreground thread but this one is left.
-pub fn wait_for_foreground_threads(_: &Thread) {}
+/// CoreLib asks for only a few microseconds at a time, unless the program calls `SpinWait` itself.
+#[qcall("ThreadNative_SpinWait")]
+fn spin(cx: &Thread, iterations: i32) {
+    let spin = || (0..iterations).for_each(|_| std::hint::spin_loop());
+    if iterations < 1024 { spin() } else { cx.blocking(spin) }
+}
+
+#[qcall("ThreadNative_YieldThread")]
+fn yield_thread(cx: &Thread) -> bool {
+    cx.blocking(std::thread::yield_now);
+    true
+}
+
+/// Stops for a collection here and now, so that the caller has nothing left to do.
+#[fcall("Thread::CatchAtSafePoint")]
+fn must_poll(cx: &Thread) -> bool {
+    cx.resume();
+    false
+}
+
+#[qcall("Interlocked_MemoryBarrierProcessWide")]
+fn process_wide_barrier(cx: &Thread) {
+    cx.synchronize_threads();
+}

@@ -1,0 +1,81 @@
+//! The finalizer thread, which starts when the first finalizer is due.
+
+use std::cell::Cell;
+
+use parking_lot::{Condvar, Mutex};
+
+use crate::prelude::*;
+use crate::threading;
+
+/// Each pass of the thread empties the queue.
+struct Passes {
+    requested: u64,
+    /// The last request that a finished pass began after.
+    served: u64,
+    is_started: bool,
+}
+
+static PASSES: Mutex<Passes> = Mutex::new(Passes { requested: 0, served: 0, is_started: false });
+static CHANGED: Condvar = Condvar::new();
+
+thread_local!(static IS_FINALIZER_THREAD: Cell<bool> = const { Cell::new(false) });
+
+/// Wakes the finalizer thread. No managed code may run here.
+pub fn finalizers_pending() {
+    let mut passes = PASSES.lock();
+    passes.requested += 1;
+    // If the system has no thread to give, the next collection asks again.
+    passes.is_started = passes.is_started || threading::spawn(".NET Finalizer", 0, None, run).is_ok();
+    CHANGED.notify_all();
+}
+
+fn run(cx: &Thread) {
+    static RUN_FINALIZERS: CoreMethod = CoreMethod::new("System.GC", "RunFinalizers", &[]);
+    IS_FINALIZER_THREAD.set(true);
+    loop {
+        let request = cx.blocking(|| {
+            let mut passes = PASSES.lock();
+            CHANGED.wait_while(&mut passes, |passes| passes.served == passes.requested);
+            passes.requested
+        });
+        cx.call_root(RUN_FINALIZERS.get(), &[]);
+        PASSES.lock().served = request;
+        CHANGED.notify_all();
+    }
+}
+
+#[qcall("GCInterface_WaitForPendingFinalizers")]
+fn wait_for_pending(cx: &Thread) {
+    if IS_FINALIZER_THREAD.get() {
+        return;
+    }
+    // Another thread may have collected and not yet made its request.
+    if runtime().heap.counters().finalizers_pending != 0 {
+        finalizers_pending();
+    }
+    cx.blocking(|| {
+        let mut passes = PASSES.lock();
+        let request = passes.requested;
+        CHANGED.wait_while(&mut passes, |passes| passes.is_started && passes.served < request);
+    });
+}
+
+/// Returns the address of the object's finalizer, or 0 when the queue is empty.
+#[qcall("GCInterface_GetNextFinalizableObject")]
+fn next(_: &Thread, result: ObjectOnStack) -> Throws<usize> {
+    static FINALIZE: CoreMethod = CoreMethod::new("System.Object", "Finalize", &[]);
+    // SAFETY: the queue kept the object alive, and from here on the caller's stack does.
+    let object = runtime().heap.next_finalizable().and_then(|address| unsafe { Obj::from_address(address) });
+    result.set(object);
+    object.map_or(Ok(0), |object| object.override_entry(FINALIZE.get()))
+}
+
+#[leaf("GC::SuppressFinalizeInternal")]
+extern "C" fn suppress(object: Obj) {
+    runtime().heap.suppress_finalize(object.address());
+}
+
+#[qcall("GCInterface_ReRegisterForFinalize")]
+fn register_again(_: &Thread, object: ObjectOnStack) {
+    runtime().heap.reregister_for_finalize(object.get().map_or(0, Obj::address));
+}

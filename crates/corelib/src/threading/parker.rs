@@ -1,0 +1,119 @@
+//! The one way in which a managed thread sleeps.
+
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+use crate::prelude::*;
+
+/// How long a wait may last.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    deadline: Option<Instant>,
+    is_interruptible: bool,
+}
+
+impl Patience {
+    pub const ENDLESS: Patience = Patience { deadline: None, is_interruptible: false };
+
+    /// An interruptible wait; a negative time has no end.
+    pub fn milliseconds(timeout: i32) -> Patience {
+        let deadline = u64::try_from(timeout).ok().map(|timeout| Instant::now() + Duration::from_millis(timeout));
+        Patience { deadline, is_interruptible: true }
+    }
+
+    pub fn uninterruptible(self) -> Patience {
+        Patience { is_interruptible: false, ..self }
+    }
+
+    pub fn at_most(self, time: Duration) -> Patience {
+        let limit = Instant::now() + time;
+        Patience { deadline: Some(self.deadline.map_or(limit, |deadline| deadline.min(limit))), ..self }
+    }
+
+    pub fn is_exhausted(self) -> bool {
+        self.deadline.is_some_and(|deadline| deadline <= Instant::now())
+    }
+}
+
+pub struct Interrupted;
+
+impl From<Interrupted> for Thrown {
+    fn from(_: Interrupted) -> Thrown {
+        exception("System.Threading.ThreadInterruptedException", "Thread was interrupted from a waiting state.")
+    }
+}
+
+#[derive(Default)]
+struct State {
+    is_woken: bool,
+    is_interrupted: bool,
+    is_asleep: bool,
+}
+
+#[derive(Default)]
+pub struct Parker {
+    state: Mutex<State>,
+    changed: Condvar,
+    /// Whether the thread's latest `Monitor.Wait` has been pulsed. It changes under that monitor's queue lock.
+    pub is_pulsed: AtomicBool,
+}
+
+impl Parker {
+    /// Makes the thread test its condition again. Waking one that is not waiting does no harm.
+    pub fn wake(&self) {
+        self.state.lock().is_woken = true;
+        self.changed.notify_one();
+    }
+
+    /// Ends the thread's present or next interruptible wait.
+    pub fn interrupt(&self) {
+        self.state.lock().is_interrupted = true;
+        self.changed.notify_one();
+    }
+
+    pub fn is_asleep(&self) -> bool {
+        self.state.lock().is_asleep
+    }
+
+    /// Takes a pending interruption, as every interruptible wait must before it looks at anything else.
+    pub fn check(&self, patience: Patience) -> Result<(), Interrupted> {
+        let is_interrupted = patience.is_interruptible && std::mem::take(&mut self.state.lock().is_interrupted);
+        if is_interrupted { Err(Interrupted) } else { Ok(()) }
+    }
+
+    /// Sleeps until `is_done`, which must not touch the heap. Returns false if time ran out.
+    pub fn wait(
+        &self,
+        cx: &Thread,
+        patience: Patience,
+        mut is_done: impl FnMut() -> bool,
+    ) -> Result<bool, Interrupted> {
+        cx.blocking(|| {
+            while !is_done() {
+                let mut state = self.state.lock();
+                while !std::mem::take(&mut state.is_woken) {
+                    if patience.is_interruptible && std::mem::take(&mut state.is_interrupted) {
+                        return Err(Interrupted);
+                    }
+                    if patience.is_exhausted() {
+                        return Ok(false);
+                    }
+                    state.is_asleep = true;
+                    match patience.deadline {
+                        Some(deadline) => _ = self.changed.wait_until(&mut state, deadline),
+                        None => self.changed.wait(&mut state),
+                    }
+                    state.is_asleep = false;
+                }
+            }
+            Ok(true)
+        })
+    }
+
+    pub fn sleep(&self, cx: &Thread, patience: Patience) -> Result<(), Interrupted> {
+        self.check(patience)?;
+        self.wait(cx, patience, || false).map(drop)
+    }
+}

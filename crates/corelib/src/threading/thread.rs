@@ -1,0 +1,324 @@
+//! `System.Threading.Thread`.
+
+use std::cell::OnceCell;
+use std::io;
+use std::sync::{Arc, LazyLock};
+
+use claret_vm::{Argument, Arguments, ManagedId};
+use parking_lot::{Condvar, Mutex};
+
+use super::parker::{Parker, Patience};
+use super::waitable;
+use crate::gc::Weak;
+use crate::prelude::*;
+
+const CLASS_NAME: &str = "System.Threading.Thread";
+static CLASS: CoreType = CoreType::new(CLASS_NAME);
+static RECORD: CoreField<usize> = CoreField::new(CLASS_NAME, "_DONT_USE_InternalThread");
+static MANAGED_ID: CoreField<u32> = CoreField::new(CLASS_NAME, "_managedThreadId");
+static PRIORITY: CoreField<i32> = CoreField::new(CLASS_NAME, "_priority");
+static IS_DEAD: CoreField<bool> = CoreField::new(CLASS_NAME, "_isDead");
+
+const MAIN_THREAD_ID: u32 = 1;
+const NORMAL_PRIORITY: i32 = 2;
+
+/// The number of running foreground threads that have a `Thread` object.
+static FOREGROUND: Mutex<usize> = Mutex::new(0);
+static FOREGROUND_CHANGED: Condvar = Condvar::new();
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Phase {
+    #[default]
+    Unstarted,
+    Running,
+    Stopped,
+}
+
+#[derive(Default)]
+struct Status {
+    phase: Phase,
+    is_background: bool,
+    /// Known only while the thread runs.
+    os_id: Option<libc::pid_t>,
+    joiners: Vec<Arc<Parker>>,
+}
+
+/// The runtime's half of a `Thread` object, which owns one count of it until it is finalized.
+pub struct Record {
+    /// Threads that attached by themselves own their numbers.
+    id: Option<ManagedId>,
+    object: Weak,
+    parker: Arc<Parker>,
+    status: Mutex<Status>,
+}
+
+impl Record {
+    fn attach(object: Obj, number: u32, id: Option<ManagedId>, parker: Arc<Parker>) -> Arc<Record> {
+        let record = Arc::new(Record { id, object: Weak::new(object), parker, status: Mutex::default() });
+        RECORD.set(object, Arc::into_raw(record.clone()) as usize);
+        MANAGED_ID.set(object, number);
+        PRIORITY.set(object, NORMAL_PRIORITY);
+        record
+    }
+
+    /// Every change of phase or kind goes through here, to keep the count of foreground threads.
+    fn update<R>(&self, change: impl FnOnce(&mut Status) -> R) -> R {
+        let counts = |status: &Status| usize::from(status.phase == Phase::Running && !status.is_background);
+        let mut status = self.status.lock();
+        let before = counts(&status);
+        let result = change(&mut status);
+        let mut foreground = FOREGROUND.lock();
+        *foreground = *foreground + counts(&status) - before;
+        FOREGROUND_CHANGED.notify_all();
+        result
+    }
+
+    fn stop(&self) {
+        self.update(|status| {
+            (status.phase, status.os_id) = (Phase::Stopped, None);
+            status.joiners.drain(..).for_each(|joiner| joiner.wake());
+        });
+    }
+}
+
+/// A `ThreadHandle`.
+struct Handle(Arc<Record>);
+
+impl Handle {
+    /// # Safety
+    /// `address` must be what an object that has not been finalized holds.
+    unsafe fn from_address(address: usize) -> Handle {
+        // SAFETY: the object owns a count.
+        unsafe {
+            Arc::increment_strong_count(address as *const Record);
+            Handle(Arc::from_raw(address as *const Record))
+        }
+    }
+
+    fn of(object: ObjectOnStack) -> Throws<Handle> {
+        match object.get().map_or(0, |object| RECORD.get(object)) {
+            0 => Err(state_error("Argument_InvalidHandle")),
+            // SAFETY: finalization clears the field.
+            address => Ok(unsafe { Handle::from_address(address) }),
+        }
+    }
+}
+
+impl Argument for Handle {
+    fn take(arguments: &mut Arguments) -> Handle {
+        // SAFETY: CoreLib has checked it, and keeps the object alive.
+        unsafe { Handle::from_address(arguments.take()) }
+    }
+}
+
+fn state_error(key: &str) -> Thrown {
+    resource_exception("System.Threading.ThreadStateException", key, &[])
+}
+
+/// What each attached thread has. Both parts are made at first use.
+#[derive(Default)]
+struct Local {
+    parker: OnceCell<Arc<Parker>>,
+    identity: OnceCell<(Root, Arc<Record>)>,
+}
+
+pub fn parker(cx: &Thread) -> &Arc<Parker> {
+    cx.local::<Local>().parker.get_or_init(Arc::default)
+}
+
+fn os_id() -> libc::pid_t {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::gettid() }
+}
+
+/// The size of the main thread's stack, as in the C library.
+static DEFAULT_STACK_SIZE: LazyLock<usize> = LazyLock::new(|| {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: it writes only to `limit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_STACK, &mut limit) };
+    if limit.rlim_cur == libc::RLIM_INFINITY { 8 << 20 } else { limit.rlim_cur as usize }
+});
+
+/// Runs `work` on a new managed thread. A stack size of 0 is the default.
+pub fn spawn(
+    name: &str,
+    stack_size: usize,
+    record: Option<Arc<Record>>,
+    work: impl FnOnce(&Thread) + Send + 'static,
+) -> io::Result<()> {
+    const MIN_STACK_SIZE: usize = 256 << 10;
+    let stack_size = if stack_size == 0 { *DEFAULT_STACK_SIZE } else { stack_size };
+    let mut builder = std::thread::Builder::new().stack_size(stack_size.max(MIN_STACK_SIZE) + Thread::STACK_RESERVE);
+    if !name.is_empty() {
+        builder = builder.name(name.replace('\0', " "));
+    }
+    let run = move || {
+        if let Err(error) = Thread::enter(record.as_ref().and_then(|record| record.id.as_ref()), work) {
+            eprintln!("Fatal error: cannot start a thread: {error}.");
+            std::process::abort();
+        }
+        Thread::detach();
+    };
+    builder.spawn(run).map(drop)
+}
+
+pub fn thread_ending(cx: &Thread) {
+    let local = cx.local::<Local>();
+    if let Some(parker) = local.parker.get() {
+        waitable::abandon_mutexes(parker);
+    }
+    if let Some((object, record)) = local.identity.get() {
+        IS_DEAD.set(object.get(), true);
+        record.stop();
+    }
+}
+
+/// Returns when no foreground thread but this one is left. To the others, this one has then stopped.
+pub fn wait_for_foreground_threads(cx: &Thread) {
+    if let Some((_, record)) = cx.local::<Local>().identity.get() {
+        record.stop();
+    }
+    cx.blocking(|| FOREGROUND_CHANGED.wait_while(&mut FOREGROUND.lock(), |count| *count != 0));
+}
+
+#[qcall("ThreadNative_Initialize")]
+fn initialize(_: &Thread, object: ObjectOnStack) {
+    let id = ManagedId::allocate();
+    Record::attach(object.get().expect("it is `this`"), id.get(), Some(id), Arc::default());
+}
+
+#[fcall("Thread::InternalFinalize")]
+fn finalize(_: &Thread, object: Obj) {
+    let address = RECORD.get(object);
+    RECORD.set(object, 0);
+    if address != 0 {
+        // SAFETY: this is the object's own count, and the field no longer holds it.
+        drop(unsafe { Arc::from_raw(address as *const Record) });
+    }
+}
+
+#[qcall("ThreadNative_GetCurrentThread")]
+fn current(cx: &Thread, result: ObjectOnStack) -> Throws<()> {
+    let identity = &cx.local::<Local>().identity;
+    if identity.get().is_none() {
+        let object = cx.new_object(CLASS.handle())?;
+        let record = Record::attach(object, cx.managed_id(), None, parker(cx).clone());
+        let is_background = cx.managed_id() != MAIN_THREAD_ID;
+        let os_id = Some(os_id());
+        record.update(|status| *status = Status { phase: Phase::Running, is_background, os_id, joiners: Vec::new() });
+        identity.get_or_init(|| (Root::new(object), record));
+    }
+    result.set(identity.get().map(|(object, _)| object.get()));
+    Ok(())
+}
+
+#[qcall("ThreadNative_Start")]
+fn start(cx: &Thread, Handle(record): Handle, stack_size: u32, _priority: i32, _: bool, name: Ptr<u16>) -> Throws<()> {
+    static CALLBACK: CoreMethod = CoreMethod::new(CLASS_NAME, "StartCallback", &[]);
+    // CoreLib holds the object's lock, so no other thread is starting it.
+    if record.status.lock().phase != Phase::Unstarted {
+        return Err(exception(
+            "System.Threading.ThreadStateException",
+            "Thread is running or terminated; it cannot restart.",
+        ));
+    }
+    record.update(|status| status.phase = Phase::Running);
+    let identity = (Root::new(record.object.get(cx).expect("the caller holds it")), record.clone());
+    let run = move |cx: &Thread| {
+        let local = cx.local::<Local>();
+        let (object, record) = local.identity.get_or_init(|| identity);
+        local.parker.get_or_init(|| record.parker.clone());
+        record.status.lock().os_id = Some(os_id());
+        cx.call_root(CALLBACK.get(), &[object.get().into()]);
+    };
+    let name = String::from_utf16_lossy(&name.terminated().unwrap_or_default());
+    spawn(&name, stack_size as usize, Some(record.clone()), run).map_err(|_| {
+        record.update(|status| status.phase = Phase::Unstarted);
+        Fault::OutOfMemory.into()
+    })
+}
+
+#[qcall("ThreadNative_Join")]
+fn join(cx: &Thread, object: ObjectOnStack, timeout: i32) -> Throws<bool> {
+    let (Handle(record), parker) = (Handle::of(object)?, parker(cx));
+    let phase = || record.status.lock().phase;
+    match phase() {
+        Phase::Unstarted => {
+            return Err(exception("System.Threading.ThreadStateException", "Thread has not been started."));
+        }
+        Phase::Stopped => return Ok(true),
+        Phase::Running => record.status.lock().joiners.push(parker.clone()),
+    }
+    let outcome = parker.wait(cx, Patience::milliseconds(timeout), || phase() == Phase::Stopped);
+    record.status.lock().joiners.retain(|joiner| !Arc::ptr_eq(joiner, parker));
+    Ok(outcome?)
+}
+
+#[qcall("ThreadNative_Sleep")]
+fn sleep(cx: &Thread, timeout: i32) -> Throws<()> {
+    if timeout == 0 {
+        cx.blocking(std::thread::yield_now);
+    }
+    Ok(parker(cx).sleep(cx, Patience::milliseconds(timeout))?)
+}
+
+#[qcall("ThreadNative_Interrupt")]
+fn interrupt(_: &Thread, Handle(record): Handle) {
+    record.parker.interrupt();
+}
+
+/// Returns a `ThreadState`.
+#[qcall("ThreadNative_GetThreadState")]
+fn state(_: &Thread, Handle(record): Handle) -> i32 {
+    const BACKGROUND: i32 = 4;
+    const UNSTARTED: i32 = 8;
+    const STOPPED: i32 = 16;
+    const WAITING: i32 = 32;
+    let status = record.status.lock();
+    let kind = if status.is_background { BACKGROUND } else { 0 };
+    match status.phase {
+        Phase::Unstarted => kind | UNSTARTED,
+        Phase::Running if record.parker.is_asleep() => kind | WAITING,
+        Phase::Running => kind,
+        Phase::Stopped => STOPPED,
+    }
+}
+
+#[qcall("ThreadNative_GetIsBackground")]
+fn is_background(_: &Thread, Handle(record): Handle) -> bool {
+    record.status.lock().is_background
+}
+
+#[qcall("ThreadNative_SetIsBackground")]
+fn set_background(_: &Thread, Handle(record): Handle, is_background: bool) {
+    record.update(|status| status.is_background = is_background);
+}
+
+/// The default scheduler of Linux has no priorities to give.
+#[qcall("ThreadNative_SetPriority")]
+fn set_priority(_: &Thread, object: ObjectOnStack, priority: i32) -> Throws<()> {
+    let object = object.get().expect("it is `this`");
+    if IS_DEAD.get(object) {
+        return Err(state_error("ThreadState_Dead_Priority"));
+    }
+    if !(0..=2 * NORMAL_PRIORITY).contains(&priority) {
+        return Err(resource_exception("System.ArgumentOutOfRangeException", "Argument_InvalidFlag", &[]));
+    }
+    PRIORITY.set(object, priority);
+    Ok(())
+}
+
+#[qcall("ThreadNative_InformThreadNameChange")]
+fn rename(_: &Thread, Handle(record): Handle, name: Ptr<u16>, length: u32) {
+    // The first thread's name is the process's.
+    if let Some(os_id) = record.status.lock().os_id.filter(|&id| id as u32 != std::process::id()) {
+        // Only debuggers and `ps` see this name, so failure does not matter.
+        let name = String::from_utf16_lossy(&name.to_vec(length as usize));
+        let _ = std::fs::write(format!("/proc/self/task/{os_id}/comm"), name);
+    }
+}
+
+#[qcall("ThreadNative_GetCurrentOSThreadId")]
+fn current_os_id(_: &Thread) -> u64 {
+    os_id() as u64
+}

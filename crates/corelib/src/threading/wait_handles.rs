@@ -1,0 +1,250 @@
+//! The Win32 functions that CoreLib's wait handles call. Their error codes go to `errno`.
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::named_mutex::{self, SharedFile};
+use super::parker::Patience;
+use super::thread::parker;
+use super::waitable::{self, Acquired, Handle, Kind, Mode, Refusal, Table, table};
+use crate::interop::set_errno;
+use crate::prelude::*;
+
+const FILE_NOT_FOUND: i32 = 2;
+const ACCESS_DENIED: i32 = 5;
+const INVALID_HANDLE: i32 = 6;
+const OPEN_FAILED: i32 = 110;
+const INVALID_NAME: i32 = 123;
+const ALREADY_EXISTS: i32 = 183;
+const NAME_TOO_LONG: i32 = 206;
+const NOT_OWNER: i32 = 288;
+const TOO_MANY_POSTS: i32 = 298;
+
+const WAIT_ABANDONED: i32 = 0x80;
+const WAIT_TIMEOUT: i32 = 0x102;
+
+fn succeeded(outcome: Result<(), Refusal>) -> bool {
+    let code = |refusal: &Refusal| match refusal {
+        Refusal::InvalidHandle => INVALID_HANDLE,
+        Refusal::NotOwner => NOT_OWNER,
+        Refusal::TooManyPosts => TOO_MANY_POSTS,
+    };
+    outcome.inspect_err(|refusal| set_errno(code(refusal))).is_ok()
+}
+
+fn create(kind: Kind) -> Handle {
+    let handle = table().create(kind);
+    set_errno(0);
+    handle
+}
+
+/// CoreLib itself refuses to name an event or a semaphore.
+#[qcall("CreateEventExW")]
+fn create_event(_: &Thread, _security: usize, _name: usize, flags: u32, _access: u32) -> Handle {
+    create(Kind::Event { is_manual: flags & 1 != 0, is_set: flags & 2 != 0 })
+}
+
+#[qcall("SetEvent")]
+fn set_event(_: &Thread, handle: Handle) -> bool {
+    succeeded(table().set_event(handle, true))
+}
+
+#[qcall("ResetEvent")]
+fn reset_event(_: &Thread, handle: Handle) -> bool {
+    succeeded(table().set_event(handle, false))
+}
+
+#[qcall("CreateSemaphoreExW")]
+fn create_semaphore(_: &Thread, _: usize, count: i32, maximum: i32, _name: usize, _flags: u32, _access: u32) -> Handle {
+    create(Kind::Semaphore { count, maximum })
+}
+
+#[qcall("ReleaseSemaphore")]
+fn release_semaphore(_: &Thread, handle: Handle, posts: i32, before: Ptr<i32>) -> bool {
+    succeeded(table().release_semaphore(handle, posts).map(|count| before.set(count)))
+}
+
+#[qcall("ReleaseMutex")]
+fn release_mutex(cx: &Thread, handle: Handle) -> bool {
+    succeeded(table().release_mutex(handle, parker(cx)))
+}
+
+#[qcall("CloseHandle")]
+fn close(cx: &Thread, handle: Handle) -> bool {
+    let closed = table().close(handle);
+    succeeded(closed.map(|object| cx.blocking(|| drop(object))))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum IfMissing {
+    Fail,
+    Create,
+    CreateOwned,
+}
+
+/// Also says whether the mutex is new.
+fn open_named(cx: &Thread, name: &str, is_for_one_user: bool, if_missing: IfMissing) -> io::Result<(Handle, bool)> {
+    static OPENING: Mutex<()> = Mutex::new(());
+    let thread = parker(cx);
+    cx.blocking(|| {
+        let _only_opener = OPENING.lock();
+        let path = named_mutex::path(name, is_for_one_user)?;
+        if let Some(handle) = table().reopen(|file| file.path == path) {
+            return Ok((handle, false));
+        }
+        let (file, is_new) = SharedFile::open(path, if_missing == IfMissing::CreateOwned)?;
+        if is_new && if_missing == IfMissing::Fail {
+            return Err(ErrorKind::NotFound.into());
+        }
+        let mut table = table();
+        let handle = table.create(Kind::mutex(Some(Arc::new(file))));
+        if is_new && if_missing == IfMissing::CreateOwned {
+            table.try_acquire(&[handle], Mode::Any, thread);
+        }
+        Ok((handle, is_new))
+    })
+}
+
+/// Reports the outcome of [`open_named`]. `details` is a buffer for a C string.
+fn opened(outcome: io::Result<(Handle, bool)>, details: Ptr<u8>, capacity: u32) -> Handle {
+    let error = match outcome {
+        Ok((handle, is_new)) => {
+            set_errno(if is_new { 0 } else { ALREADY_EXISTS });
+            return handle;
+        }
+        Err(error) => error,
+    };
+    let text = if error.raw_os_error().is_some() { error.to_string() } else { String::new() };
+    let bytes = text.bytes().take((capacity as usize).saturating_sub(1)).chain([0]);
+    details.each(capacity as usize).zip(bytes).for_each(|(slot, byte)| slot.set(byte));
+    set_errno(match error.kind() {
+        ErrorKind::NotFound => FILE_NOT_FOUND,
+        ErrorKind::PermissionDenied => ACCESS_DENIED,
+        ErrorKind::InvalidInput => INVALID_NAME,
+        ErrorKind::InvalidFilename => NAME_TOO_LONG,
+        _ => OPEN_FAILED,
+    });
+    0
+}
+
+fn text(name: Ptr<u16>) -> String {
+    String::from_utf16_lossy(&name.terminated().unwrap_or_default())
+}
+
+#[qcall("PAL_CreateMutexW")]
+fn create_mutex(cx: &Thread, is_owned: bool, name: Ptr<u16>, one_user: bool, details: Ptr<u8>, size: u32) -> Handle {
+    let name = text(name);
+    if !name.is_empty() {
+        let if_missing = if is_owned { IfMissing::CreateOwned } else { IfMissing::Create };
+        return opened(open_named(cx, &name, one_user, if_missing), details, size);
+    }
+    let handle = create(Kind::mutex(None));
+    if is_owned {
+        table().try_acquire(&[handle], Mode::Any, parker(cx));
+    }
+    opened(Ok((handle, true)), details, size)
+}
+
+#[qcall("PAL_OpenMutexW")]
+fn open_mutex(cx: &Thread, name: Ptr<u16>, one_user: bool, details: Ptr<u8>, size: u32) -> Handle {
+    opened(open_named(cx, &text(name), one_user, IfMissing::Fail), details, size)
+}
+
+/// The second half of the wait for a named mutex. The kernel's wait has no time limit, so this polls.
+fn lock_file(cx: &Thread, file: &SharedFile, patience: Patience) -> Throws<Option<Acquired>> {
+    let mut pause = Duration::from_micros(100);
+    loop {
+        let locked = file.try_lock().map_err(|error| exception("System.IO.IOException", &error.to_string()))?;
+        if locked.is_some() || patience.is_exhausted() {
+            return Ok(locked.map(|was_abandoned| Acquired { index: 0, was_abandoned }));
+        }
+        parker(cx).sleep(cx, patience.at_most(pause))?;
+        pause = (2 * pause).min(Duration::from_millis(10));
+    }
+}
+
+fn invalid_handle() -> Thrown {
+    exception("System.InvalidOperationException", "The handle is invalid.")
+}
+
+fn wait(cx: &Thread, locked: MutexGuard<Table>, handles: &[Handle], mode: Mode, patience: Patience) -> Throws<i32> {
+    let file = handles.iter().find_map(|&handle| locked.file(handle));
+    let repeats = |index: usize| handles[..index].contains(&handles[index]);
+    let refusal: Option<fn() -> Thrown> = if !handles.iter().all(|&handle| locked.contains(handle)) {
+        Some(invalid_handle)
+    } else if file.is_some() && handles.len() > 1 {
+        Some(|| exception("System.PlatformNotSupportedException", "A named mutex can only be waited for alone."))
+    } else if mode == Mode::All && (0..handles.len()).any(repeats) {
+        Some(|| resource_exception("System.DuplicateWaitObjectException", "Arg_DuplicateWaitObjectException", &[]))
+    } else {
+        None
+    };
+    if let Some(refusal) = refusal {
+        drop(locked);
+        return Err(refusal());
+    }
+
+    let mut acquired = waitable::wait(cx, locked, handles, mode, patience)?;
+    if let (Some(file), Some(_)) = (file, acquired) {
+        let outcome = lock_file(cx, &file, patience);
+        if !matches!(outcome, Ok(Some(_))) {
+            succeeded(table().release_mutex(handles[0], parker(cx)));
+        }
+        acquired = outcome?;
+    }
+    Ok(match acquired {
+        Some(Acquired { index, was_abandoned: false }) => index as i32,
+        Some(Acquired { index, was_abandoned: true }) => WAIT_ABANDONED + index as i32,
+        None => WAIT_TIMEOUT,
+    })
+}
+
+#[qcall("WaitHandle_WaitOneCore")]
+fn wait_one(cx: &Thread, handle: Handle, timeout: i32, is_trivial: bool) -> Throws<i32> {
+    let patience = Patience::milliseconds(timeout);
+    wait(cx, table(), &[handle], Mode::Any, if is_trivial { patience.uninterruptible() } else { patience })
+}
+
+#[qcall("WaitHandle_WaitOnePrioritized")]
+fn wait_prioritized(cx: &Thread, handle: Handle, timeout: i32) -> Throws<i32> {
+    wait(cx, table(), &[handle], Mode::Prioritized, Patience::milliseconds(timeout).uninterruptible())
+}
+
+#[qcall("WaitHandle_WaitMultipleIgnoringSyncContext")]
+fn wait_multiple(cx: &Thread, handles: Ptr<Handle>, count: u32, for_all: bool, timeout: i32) -> Throws<i32> {
+    let (handles, mode) = (handles.to_vec(count as usize), if for_all { Mode::All } else { Mode::Any });
+    wait(cx, table(), &handles, mode, Patience::milliseconds(timeout))
+}
+
+#[qcall("WaitHandle_SignalAndWait")]
+fn signal_and_wait(cx: &Thread, signalled: Handle, awaited: Handle, timeout: i32) -> Throws<i32> {
+    let mut locked = table();
+    let Err(refusal) = locked.signal(signalled, parker(cx)) else {
+        return wait(cx, locked, &[awaited], Mode::Any, Patience::milliseconds(timeout));
+    };
+    drop(locked);
+    match refusal {
+        Refusal::TooManyPosts => Ok(TOO_MANY_POSTS),
+        Refusal::InvalidHandle => Err(invalid_handle()),
+        Refusal::NotOwner => {
+            Err(exception("System.ApplicationException", "Attempt to release mutex not owned by caller."))
+        }
+    }
+}
+
+/// The message of one of the codes above. Returns its length, or 0 if there is none.
+#[qcall("FormatMessageW")]
+fn message(_: &Thread, _: i32, _: usize, code: i32, _language: i32, buffer: Ptr<u16>, size: u32, _: usize) -> u32 {
+    let text = match code {
+        FILE_NOT_FOUND => "The system cannot find the file specified.",
+        ACCESS_DENIED => "Access is denied.",
+        INVALID_HANDLE => "The handle is invalid.",
+        OPEN_FAILED => "The system cannot open the device or file specified.",
+        INVALID_NAME => "The filename, directory name, or volume label syntax is incorrect.",
+        _ => "",
+    };
+    buffer.each(size as usize).zip(text.encode_utf16()).map(|(slot, unit)| slot.set(unit)).count() as u32
+}
