@@ -19,6 +19,8 @@ pub enum MetadataError {
     BadToken(Token),
     #[error("address {0:#x} is in no section")]
     BadRva(u32),
+    #[error("a table or heap has no room for another entry")]
+    Full,
 }
 
 /// Why a file could not be opened.

@@ -6,8 +6,10 @@
 #![deny(unsafe_code)]
 
 mod body;
+mod encode;
 mod error;
 mod flags;
+mod growable;
 pub mod il;
 mod mapping;
 mod metadata;
@@ -22,8 +24,10 @@ mod tests;
 mod token;
 
 pub use body::{Clause, ClauseKind, MethodBody};
+pub use encode::{SigCopier, StoredClause, encode_body, write_compressed};
 pub use error::{MetadataError, OpenError, Result};
 pub use flags::*;
+pub use growable::{Growable, NewRow};
 pub use il::op;
 pub use metadata::Metadata;
 pub use name::{AssemblyName, InvalidAssemblyName, Version, public_key_token};

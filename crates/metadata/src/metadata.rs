@@ -1,9 +1,9 @@
-//! The metadata root, its heaps and its tables (II.24). Only this module knows how cells are stored.
+//! The metadata root, its heaps and its tables (II.24). Only this module knows how a file stores cells.
 
 use std::path::Path;
 
 use crate::schema::{MAX_COLUMNS, Storage, TABLE_LIMIT, tag_bits};
-use crate::{Col, Column, Image, MetadataError, OpenError, Reader, Result, Table, Token, Tokens};
+use crate::{Col, Column, Growable, Image, MetadataError, OpenError, Reader, Result, Table, Token, Tokens};
 
 #[derive(Clone, Copy, Default)]
 struct TableView {
@@ -58,9 +58,37 @@ pub struct Metadata {
     pdb_id: Option<[u8; 20]>,
     sorted: u64,
     tables: Box<[TableView; TABLE_LIMIT]>,
+    /// If there is one, the heaps and tables above are empty.
+    growable: Option<Box<Growable>>,
 }
 
 impl Metadata {
+    fn empty(version: &'static str) -> Metadata {
+        Metadata {
+            image: None,
+            version,
+            table_version: (0, 0),
+            strings: &[],
+            user_strings: &[],
+            blobs: &[],
+            guids: &[],
+            pdb_id: None,
+            sorted: 0,
+            tables: Box::new([TableView::default(); TABLE_LIMIT]),
+            growable: None,
+        }
+    }
+
+    pub(crate) fn over(growable: Growable) -> Metadata {
+        Metadata { table_version: (2, 0), growable: Some(Box::new(growable)), ..Metadata::empty("v4.0.30319") }
+    }
+
+    /// The means to add to it, unless it was read from a file.
+    #[inline]
+    pub fn growable(&self) -> Option<&Growable> {
+        self.growable.as_deref()
+    }
+
     /// Maps a PE file.
     pub fn open(path: &Path) -> std::result::Result<Metadata, OpenError> {
         Ok(Metadata::from_image(crate::mapping::map(path)?)?)
@@ -91,18 +119,7 @@ impl Metadata {
         header = header.after(8)?;
         let length = header.u32()?;
         let version = Reader::new(header.bytes(length as usize)?, "the metadata version").terminated_str()?;
-        let mut metadata = Metadata {
-            image: None,
-            version,
-            table_version: (0, 0),
-            strings: &[],
-            user_strings: &[],
-            blobs: &[],
-            guids: &[],
-            pdb_id: None,
-            sorted: 0,
-            tables: Box::new([TableView::default(); TABLE_LIMIT]),
-        };
+        let mut metadata = Metadata::empty(version);
         let mut counts = [0; TABLE_LIMIT];
         let mut tables = None;
         header.u16()?;
@@ -190,16 +207,20 @@ impl Metadata {
         if offset == 0 {
             return Ok("");
         }
-        Reader::at(self.strings, offset as usize, "a name")?.terminated_str()
+        match Reader::at(self.strings, offset as usize, "a name") {
+            Ok(mut reader) => reader.terminated_str(),
+            Err(error) => self.growable().ok_or(error)?.string(offset),
+        }
     }
 
     /// Whether a name column holds `text`. Faster than reading the name.
     #[inline]
     pub fn name_is(&self, column: Col<crate::column::Str>, token: Token, text: &str) -> bool {
         let Some(rest) = self.cell(column, token).ok().and_then(|offset| self.strings.get(offset as usize..)) else {
-            return false;
+            return self.growable.is_some() && self.get(column, token) == Ok(text);
         };
-        rest.get(text.len()) == Some(&0) && rest.starts_with(text.as_bytes())
+        rest.get(text.len()).map_or(rest.is_empty() && text.is_empty(), |&end| end == 0)
+            && rest.starts_with(text.as_bytes())
     }
 
     #[inline]
@@ -207,13 +228,17 @@ impl Metadata {
         if offset == 0 {
             return Ok(&[]);
         }
-        Reader::at(self.blobs, offset as usize, "a blob")?.blob()
+        match Reader::at(self.blobs, offset as usize, "a blob") {
+            Ok(mut reader) => reader.blob(),
+            Err(error) => self.growable().ok_or(error)?.bytes(offset),
+        }
     }
 
     pub fn guid(&self, index: u32) -> Result<[u8; 16]> {
-        match index.checked_sub(1) {
-            Some(index) => Reader::at(self.guids, index as usize * 16, "a GUID")?.array(),
-            None => Ok([0; 16]),
+        match (index, self.growable()) {
+            (0, _) => Ok([0; 16]),
+            (_, Some(growable)) => Reader::new(growable.bytes(index)?, "a GUID").array(),
+            (_, None) => Reader::at(self.guids, (index as usize - 1) * 16, "a GUID")?.array(),
         }
     }
 
@@ -222,7 +247,10 @@ impl Metadata {
         if token.tag() != Token::USER_STRING {
             return Err(MetadataError::BadToken(token));
         }
-        let bytes = Reader::at(self.user_strings, token.row() as usize, "a string literal")?.blob()?;
+        let bytes = match self.growable() {
+            Some(growable) => growable.bytes(token.row())?,
+            None => Reader::at(self.user_strings, token.row() as usize, "a string literal")?.blob()?,
+        };
         Ok(&bytes[..bytes.len() & !1])
     }
 
@@ -232,7 +260,10 @@ impl Metadata {
 
     #[inline]
     pub fn row_count(&self, table: Table) -> u32 {
-        self.tables[table as usize].rows
+        match self.tables[table as usize].rows {
+            0 => self.growable().map_or(0, |growable| growable.row_count(table)),
+            rows => rows,
+        }
     }
 
     pub fn rows(&self, table: Table) -> Tokens {
@@ -250,7 +281,8 @@ impl Metadata {
     pub fn cell<C>(&self, column: Col<C>, token: Token) -> Result<u32> {
         let view = &self.tables[column.table as usize];
         if !token.is(column.table) || token.row().wrapping_sub(1) >= view.rows {
-            return Err(MetadataError::BadToken(token));
+            let cell = self.growable().and_then(|growable| growable.cell(column.table, column.index, token));
+            return cell.ok_or(MetadataError::BadToken(token));
         }
         Ok(view.cell(token.row(), column.index))
     }
@@ -268,6 +300,9 @@ impl Metadata {
     }
 
     fn find_cell(&self, table: Table, column: usize, wanted: u32) -> Tokens {
+        if let Some(growable) = self.growable() {
+            return growable.find(table, column, wanted);
+        }
         let view = &self.tables[table as usize];
         let matches = |&row: &u32| view.cell(row, column) == wanted;
         if table.key() == Some(column) && self.sorted >> table as u8 & 1 != 0 {
@@ -279,6 +314,9 @@ impl Metadata {
     }
 
     pub(crate) fn members<C: Column<Value = Token>>(&self, list: MemberList<C>, owner: Token) -> Result<Tokens> {
+        if let Some(growable) = self.growable() {
+            return self.cell(list.start, owner).map(|_| growable.members(owner, list.members));
+        }
         let pointers = self.row_count(list.pointer.table);
         let limit = 1 + if pointers > 0 { pointers } else { self.row_count(list.members) };
         let start = self.cell(list.start, owner)?;
@@ -297,6 +335,9 @@ impl Metadata {
         let bad = MetadataError::BadToken(member);
         if !member.is(list.members) || !self.contains(member) {
             return Err(bad);
+        }
+        if let Some(growable) = self.growable() {
+            return growable.owner(member).ok_or(bad);
         }
         let position = match self.row_count(list.pointer.table) {
             0 => member.row(),

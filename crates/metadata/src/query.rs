@@ -4,8 +4,8 @@ use std::fmt;
 
 use crate::metadata::MemberList;
 use crate::{
-    Col, Column, Element, Image, Metadata, MetadataError, MethodBody, Result, SigReader, Table, Token, Tokens, col,
-    column,
+    Col, Column, Element, Image, Metadata, MetadataError, MethodBody, Reader, Result, SigReader, Table, Token, Tokens,
+    col, column,
 };
 
 const FIELDS: MemberList<column::Field> =
@@ -169,13 +169,20 @@ impl Metadata {
         if rva == 0 || !self.get(col::method_def::impl_flags, method)?.is_il() {
             return Ok(None);
         }
-        MethodBody::parse(self.require_image()?.at(rva)?, rva).map(Some)
+        match self.growable() {
+            Some(growable) => MethodBody::parse(growable.data(rva)?, 0).map(Some),
+            None => MethodBody::parse(self.require_image()?.at(rva)?, rva).map(Some),
+        }
     }
 
     /// The `size` bytes that a field with an RVA starts with.
     pub fn field_data(&self, field: Token, size: u32) -> Result<Option<&'static [u8]>> {
         let rva = self.lookup(col::field_rva::field, field, col::field_rva::rva)?;
-        rva.map(|rva| self.require_image()?.data(rva, size)).transpose()
+        let read = |rva| match self.growable() {
+            Some(growable) => Reader::new(growable.data(rva)?, "a field's initial data").bytes(size as usize),
+            None => self.require_image()?.data(rva, size),
+        };
+        rva.map(read).transpose()
     }
 
     /// The `ManifestResource` row with this name.

@@ -6,7 +6,7 @@
 
 use std::marker::PhantomData;
 
-use crate::{Metadata, MetadataError, Result, Token};
+use crate::{Growable, Metadata, MetadataError, Result, Token};
 
 pub(crate) const TABLE_LIMIT: usize = 64;
 pub(crate) const MAX_COLUMNS: usize = 9;
@@ -41,6 +41,10 @@ impl Storage {
         }
     }
 
+    fn write(self, token: Token) -> Result<u32> {
+        if token.is_nil() { Ok(0) } else { self.encode(token).ok_or(MetadataError::BadToken(token)) }
+    }
+
     #[inline]
     fn decode(self, cell: u32) -> Result<Token> {
         let (table, row) = match self {
@@ -61,8 +65,11 @@ impl Storage {
 /// A kind of column: how it is stored and what it means.
 pub trait Column {
     type Value;
+    /// A value to be written, which need not last.
+    type Input<'a>;
     const STORAGE: Storage;
     fn read(metadata: &Metadata, cell: u32) -> Result<Self::Value>;
+    fn write(module: &Growable, value: Self::Input<'_>) -> Result<u32>;
 }
 
 /// One column of one table.
@@ -70,6 +77,12 @@ pub struct Col<C> {
     pub(crate) table: Table,
     pub(crate) index: usize,
     kind: PhantomData<C>,
+}
+
+impl<C> Col<C> {
+    pub(crate) const fn place(self) -> (Table, usize) {
+        (self.table, self.index)
+    }
 }
 
 impl<C> Clone for Col<C> {
@@ -82,18 +95,25 @@ impl<C> Copy for Col<C> {}
 
 /// The kinds of column.
 pub mod column {
-    use super::{Column, Metadata, Result, Storage, Table, Token};
+    use super::{Column, Growable, Metadata, Result, Storage, Table, Token};
     use crate::flags;
 
     macro_rules! column {
-        ($name:ident, $value:ty, $storage:expr, |$metadata:pat_param, $cell:ident| $read:expr) => {
+        (
+            $name:ident, $value:ty, $storage:expr, |$metadata:pat_param, $cell:ident| $read:expr,
+            |$module:pat_param, $new:ident: $input:ty| $write:expr
+        ) => {
             pub enum $name {}
             impl Column for $name {
                 type Value = $value;
+                type Input<'a> = $input;
                 const STORAGE: Storage = $storage;
                 #[inline]
                 fn read($metadata: &Metadata, $cell: u32) -> Result<$value> {
                     $read
+                }
+                fn write($module: &Growable, $new: Self::Input<'_>) -> Result<u32> {
+                    $write
                 }
             }
         };
@@ -102,27 +122,35 @@ pub mod column {
         ($($name:ident: $bits:ty),*) => {$(
             column!($name, flags::$name, Storage::Fixed(size_of::<$bits>() as u8), |_, cell| {
                 Ok(flags::$name::from_bits_retain(cell as $bits))
-            });
+            }, |_, flags: flags::$name| Ok(flags.bits().into()));
         )*};
     }
     macro_rules! indexes {
         ($($name:ident)*) => {$(
-            column!($name, Token, Storage::Index(Table::$name), |_, cell| Self::STORAGE.decode(cell));
+            column!($name, Token, Storage::Index(Table::$name), |_, cell| Self::STORAGE.decode(cell),
+                |_, token: Token| Self::STORAGE.write(token));
         )*};
     }
     macro_rules! coded {
         (@table _) => { None };
         (@table $table:ident) => { Some(Table::$table) };
         ($($name:ident [$($table:tt)*])*) => {$(
-            column!($name, Token, Storage::Coded(&[$(coded!(@table $table)),*]), |_, cell| Self::STORAGE.decode(cell));
+            column!($name, Token, Storage::Coded(&[$(coded!(@table $table)),*]), |_, cell| Self::STORAGE.decode(cell),
+                |_, token: Token| Self::STORAGE.write(token));
         )*};
     }
 
-    column!(U16, u16, Storage::Fixed(2), |_, cell| Ok(cell as u16));
-    column!(U32, u32, Storage::Fixed(4), |_, cell| Ok(cell));
-    column!(Str, &'static str, Storage::Strings, |metadata, cell| metadata.string(cell));
-    column!(Blob, &'static [u8], Storage::Blobs, |metadata, cell| metadata.blob(cell));
-    column!(Guid, [u8; 16], Storage::Guids, |metadata, cell| metadata.guid(cell));
+    column!(U16, u16, Storage::Fixed(2), |_, cell| Ok(cell as u16), |_, value: u16| Ok(value.into()));
+    column!(U32, u32, Storage::Fixed(4), |_, cell| Ok(cell), |_, value: u32| Ok(value));
+    column!(Str, &'static str, Storage::Strings, |metadata, cell| metadata.string(cell), |module, name: &'a str| {
+        Ok(module.intern(name.as_bytes()))
+    });
+    column!(Blob, &'static [u8], Storage::Blobs, |metadata, cell| metadata.blob(cell), |module, blob: &'a [u8]| {
+        Ok(module.intern(blob))
+    });
+    column!(Guid, [u8; 16], Storage::Guids, |metadata, cell| metadata.guid(cell), |module, guid: [u8; 16]| {
+        Ok(module.intern(&guid))
+    });
     flags!(AssemblyFlags: u32, TypeFlags: u32, FieldFlags: u16, MethodFlags: u16, MethodImplFlags: u16);
     flags!(ParamFlags: u16, GenericParamFlags: u16, PInvokeFlags: u16);
     indexes!(TypeDef Field MethodDef Param Event Property ModuleRef AssemblyRef GenericParam);

@@ -9,6 +9,7 @@ use claret_metadata::{AssemblyName, Metadata, MetadataError, Reader, Table, Toke
 use smallvec::SmallVec;
 
 use crate::cache::{NameIndex, RowCache, leak};
+use crate::dynamic::Dynamic;
 use crate::error::Within;
 use crate::resolve::Resolved;
 use crate::{Context, LoadError, Loader, Method, Result, Type};
@@ -24,7 +25,8 @@ pub struct AssemblyData {
     path: Option<PathBuf>,
     is_corelib: bool,
     type_names: OnceLock<NameIndex>,
-    references: RowCache<Assembly>,
+    pub(crate) dynamic: Option<Box<Dynamic>>,
+    pub(crate) references: RowCache<Assembly>,
     type_refs: RowCache<Location>,
     pub(crate) types: RowCache<Type>,
     pub(crate) methods: RowCache<Method>,
@@ -47,6 +49,11 @@ impl Location {
     pub fn load(self) -> Result<Type> {
         self.assembly.type_def(self.token)
     }
+
+    /// A search by name does not find a type that is still being built.
+    pub fn load_if_created(self) -> Option<Result<Type>> {
+        self.assembly.is_created(self.token).then(|| self.load())
+    }
 }
 
 impl Assembly {
@@ -65,6 +72,7 @@ impl Assembly {
             path: path.map(|path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned())),
             is_corelib,
             type_names: OnceLock::new(),
+            dynamic: metadata.growable().map(|_| Box::default()),
             references: RowCache::new(rows(Table::AssemblyRef)),
             type_refs: RowCache::new(rows(Table::TypeRef)),
             types: RowCache::new(rows(Table::TypeDef)),
@@ -114,7 +122,10 @@ impl Assembly {
 
     /// `<Module>`, which holds global members and the module initializer.
     pub fn module_type(self) -> Result<Type> {
-        self.type_def(Token::new(Table::TypeDef, 1))
+        match self.is_created(Metadata::MODULE_TYPE) {
+            true => self.type_def(Metadata::MODULE_TYPE),
+            false => self.stand_in(Metadata::MODULE_TYPE, 0),
+        }
     }
 
     /// Every type defined here but `<Module>`.
@@ -137,7 +148,7 @@ impl Assembly {
 
     /// A top-level type that is defined here or forwarded from here.
     pub fn find_type(self, namespace: &str, name: &str) -> Result<Option<Type>> {
-        self.locate_name(TypeName { namespace, name })?.ok().map(Location::load).transpose()
+        self.locate_name(TypeName { namespace, name })?.ok().and_then(Location::load_if_created).transpose()
     }
 
     pub(crate) fn require_type(self, namespace: &str, name: &str) -> Result<Type> {
@@ -149,11 +160,11 @@ impl Assembly {
         let (outermost, nested) = full_name.split_once('+').unwrap_or((full_name, ""));
         let outermost = self.locate_name(TypeName::split(outermost))?.ok();
         let location = nested.split_terminator('+').fold(outermost, |outer, name| outer?.nested(TypeName::split(name)));
-        location.map(Location::load).transpose()
+        location.and_then(Location::load_if_created).transpose()
     }
 
     /// The `TypeDef` and `ExportedType` rows with this name, nested or not.
-    fn rows_named(self, name: TypeName<'_>) -> impl Iterator<Item = Token> {
+    pub(crate) fn rows_named(self, name: TypeName<'_>) -> impl Iterator<Item = Token> {
         let metadata = self.metadata();
         let index = self.0.type_names.get_or_init(|| {
             let named = |table, column| {
@@ -162,7 +173,14 @@ impl Assembly {
             let defined = named(Table::TypeDef, col::type_def::name);
             NameIndex::new(defined.chain(named(Table::ExportedType, col::exported_type::name)))
         });
-        index.candidates(name.name).filter(move |&token| metadata.type_name_is(token, name))
+        // The index was made from the rows that there were at the time.
+        let grown = metadata.growable().map(|growable| growable.types_named(name.name));
+        let indexed = grown.is_none().then(|| index.candidates(name.name));
+        indexed
+            .into_iter()
+            .flatten()
+            .chain(grown.unwrap_or_default())
+            .filter(move |&token| metadata.type_name_is(token, name))
     }
 
     /// Follows forwarders to a top-level type, or else to the assembly that should have had it.

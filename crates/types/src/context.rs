@@ -19,10 +19,19 @@ pub trait Binder: Send + Sync {
 
     /// Called once for each assembly but CoreLib, after its context has it.
     fn loaded(&self, _assembly: Assembly) {}
+
+    /// Called when a type of a dynamic assembly is needed before it has been created.
+    fn type_needed(&self, _assembly: Assembly, _full_name: &str) -> Result<()> {
+        Ok(())
+    }
 }
 
 thread_local! {
     static MAY_BIND: Cell<bool> = const { Cell::new(true) };
+}
+
+pub(crate) fn may_bind() -> bool {
+    MAY_BIND.get()
 }
 
 /// Runs `work` so that a reference to an assembly not yet bound fails with `NotLoaded` and the binder is not called.
@@ -120,6 +129,14 @@ impl Context {
         self.adopt(Assembly::new(self, metadata, None, false)?)
     }
 
+    /// Adds an assembly whose metadata is growable. No name binds to it, and several may share one.
+    pub fn define_dynamic(self, metadata: Metadata) -> Result<Assembly> {
+        let assembly = Assembly::new(self, metadata, None, false)?;
+        self.loader().assemblies.write().push(assembly);
+        upcall(|| self.loader().binder.loaded(assembly));
+        Ok(assembly)
+    }
+
     pub(crate) fn load_corelib(self, path: &Path) -> Result<Assembly> {
         let corelib = Assembly::new(self, open(path)?, Some(path), true)?;
         self.loader().assemblies.write().push(corelib);
@@ -165,7 +182,7 @@ impl Context {
         if let Some(assembly) = self.bound(name) {
             return Ok(assembly);
         }
-        if !MAY_BIND.get() {
+        if !may_bind() {
             return Err(LoadError::new(LoadErrorKind::NotLoaded, format!("'{}' is not loaded yet.", name.name)));
         }
         let assembly = upcall(|| self.loader().binder.bind(self, name, requester))?;

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use claret_metadata::{Element, FieldFlags, MetadataError, SigReader, Table, Token, Tokens, TypeFlags, col};
+use claret_metadata::{Element, FieldFlags, MetadataError, SigReader, Table, Token, Tokens, TypeFlags, col, row};
 
 use crate::assembly::{Location, MAX_HOPS};
 use crate::cache::{Interner, NameIndex, leak};
@@ -89,28 +89,52 @@ impl Assembly {
         }
     }
 
-    fn define(self, token: Token, depth: usize) -> Result<Type> {
+    /// A definition with no base class and no members.
+    fn bare_definition(self, token: Token, row: &row::TypeDef, depth: usize) -> Result<Definition> {
         if depth > MAX_HOPS {
             return Err(self.malformed(MetadataError::Malformed("the nesting of types")));
         }
-        let metadata = self.metadata();
-        let row = metadata.type_def(token).within(self)?;
-        let enclosing = if row.flags.is_nested() { metadata.enclosing_type(token).within(self)? } else { None };
-        let definition = Definition {
-            enclosing: enclosing.map(|outer| self.nested_type_def(outer, depth + 1)).transpose()?,
+        let enclosing = if row.flags.is_nested() { self.metadata().enclosing_type(token).within(self)? } else { None };
+        let enclosing = enclosing.map(|outer| match self.is_created(outer) {
+            true => self.nested_type_def(outer, depth + 1),
+            false => self.stand_in(outer, depth + 1),
+        });
+        Ok(Definition {
+            enclosing: enclosing.transpose()?,
             assembly: self,
             token,
             name: row.name,
             namespace: row.namespace,
             flags: row.flags,
-            extends: row.extends.present().filter(|_| !row.flags.contains(TypeFlags::INTERFACE)),
-            fields: metadata.fields_of(token).within(self)?,
-            methods: metadata.methods_of(token).within(self)?,
+            extends: None,
+            fields: Tokens::default(),
+            methods: Tokens::default(),
             instances: Interner::default(),
             field_names: OnceLock::new(),
             method_names: OnceLock::new(),
             vtable: OnceLock::new(),
             overrides: OnceLock::new(),
+        })
+    }
+
+    pub(crate) fn new_stand_in(self, token: Token, depth: usize) -> Result<Type> {
+        let row = self.metadata().type_def(token).within(self)?;
+        let mut data = TypeData::new(TypeKind::Definition, self, Traits::REFERENCE | Traits::STAND_IN);
+        data.definition = Some(leak(self.bare_definition(token, &row, depth)?));
+        Ok(Type(leak(data)))
+    }
+
+    fn define(self, token: Token, depth: usize) -> Result<Type> {
+        if !self.is_created(token) {
+            self.await_creation(token)?;
+        }
+        let metadata = self.metadata();
+        let row = metadata.type_def(token).within(self)?;
+        let definition = Definition {
+            extends: row.extends.present().filter(|_| !row.flags.contains(TypeFlags::INTERFACE)),
+            fields: metadata.fields_of(token).within(self)?,
+            methods: metadata.methods_of(token).within(self)?,
+            ..self.bare_definition(token, &row, depth)?
         };
         let parameters = self.parameter_rows(token)?;
         let mut traits = definition.inherited_traits()?;

@@ -39,6 +39,9 @@ impl Type {
         }
         let Some(extends) = definition.extends else {
             let is_root = self == core.object || self.is_interface() || definition.token.row() == 1;
+            if self.is_stand_in() && !is_root {
+                return Err(self.not_created());
+            }
             return if is_root { Ok(None) } else { Err(self.invalid("the parent does not exist")) };
         };
         let parent = self.assembly().resolve_type(extends, &self.generic_context())?;

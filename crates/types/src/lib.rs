@@ -57,6 +57,7 @@ mod cast;
 mod context;
 mod definition;
 mod display;
+mod dynamic;
 mod error;
 mod field;
 mod generics;
@@ -75,6 +76,7 @@ mod signature;
 #[cfg(test)]
 mod tests;
 mod ty;
+mod validate;
 mod vtable;
 
 pub use assembly::{Assembly, AssemblyData};

@@ -49,6 +49,7 @@ bitflags! {
         const NULLABLE = 1 << 6;
         const VARIANT = 1 << 7;
         const OPEN = 1 << 8;
+        const STAND_IN = 1 << 9;
     }
 }
 
@@ -226,13 +227,21 @@ impl Type {
 
     /// The definition that it is nested in.
     pub fn enclosing(self) -> Option<Type> {
-        self.0.definition?.enclosing
+        let outer = self.0.definition?.enclosing?;
+        let (assembly, token) = (outer.assembly(), outer.token());
+        let is_outdated = outer.is_stand_in() && assembly.is_created(token);
+        Some(if is_outdated { assembly.type_def(token).unwrap_or(outer) } else { outer })
+    }
+
+    /// Whether it only names a type of a dynamic assembly that had not been created.
+    pub(crate) fn is_stand_in(self) -> bool {
+        self.has(Traits::STAND_IN)
     }
 
     /// The type directly nested in this one that has this name.
     pub fn nested(self, name: &str) -> Result<Option<Type>> {
         let found = self.0.definition.and_then(|definition| definition.location().nested(TypeName::split(name)));
-        found.map(|location| location.load()).transpose()
+        found.and_then(|location| location.load_if_created()).transpose()
     }
 
     #[inline]
