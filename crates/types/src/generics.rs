@@ -178,7 +178,8 @@ impl Type {
         Ok(false)
     }
 
-    fn satisfies(self, parameter: Type, context: &GenericContext) -> Result<bool> {
+    /// Whether it meets the constraints of a generic parameter.
+    pub fn satisfies(self, parameter: Type, context: &GenericContext) -> Result<bool> {
         use GenericParamFlags as Flags;
         let (wanted, own) = (parameter.parameter_flags(), self.parameter_flags());
         let is_value = self.is_value_type() || own.contains(Flags::VALUE_TYPE);

@@ -81,27 +81,29 @@ fn check_unbox(_: &Thread, object: Obj, to: Type) -> Throws<()> {
 }
 
 fn new_array(cx: &Thread, ty: TypeHandle, arguments: Ptr<i32>, count: u32) -> Throws<Obj> {
-    new_array_from(cx, ty.ty(), &arguments.to_vec(count as usize))
+    cx.construct_array(ty.ty(), &arguments.to_vec(count as usize))
 }
 
-/// The arguments are lengths, or pairs of a lower bound and a length, or the lengths of nested `T[]`s.
-fn new_array_from(cx: &Thread, ty: Type, arguments: &[i32]) -> Throws<Obj> {
-    let handle = TypeHandle::of(ty)?;
-    if let TypeKind::Vector(element) = *ty.kind() {
-        let array = cx.new_vector(handle, arguments[0] as isize)?;
-        if arguments.len() > 1 {
-            for index in 0..array.length() {
-                array.set_element(index, Some(new_array_from(cx, element, &arguments[1..])?));
+impl Thread {
+    /// The arguments are lengths, or pairs of a lower bound and a length, or the lengths of nested `T[]`s.
+    pub fn construct_array(&self, ty: Type, arguments: &[i32]) -> Throws<Obj> {
+        let handle = TypeHandle::of(ty)?;
+        if let TypeKind::Vector(element) = *ty.kind() {
+            let array = self.new_vector(handle, arguments[0] as isize)?;
+            if arguments.len() > 1 {
+                for index in 0..array.length() {
+                    array.set_element(index, Some(self.construct_array(element, &arguments[1..])?));
+                }
             }
+            return Ok(array);
         }
-        return Ok(array);
+        let dimensions: Vec<_> = if arguments.len() == ty.rank() as usize {
+            arguments.iter().map(|&length| (0, length)).collect()
+        } else {
+            arguments.chunks_exact(2).map(|pair| (pair[0], pair[1])).collect()
+        };
+        self.new_array(handle, &dimensions)
     }
-    let dimensions: Vec<_> = if arguments.len() == ty.rank() as usize {
-        arguments.iter().map(|&length| (0, length)).collect()
-    } else {
-        arguments.chunks_exact(2).map(|pair| (pair[0], pair[1])).collect()
-    };
-    cx.new_array(handle, &dimensions)
 }
 
 fn virtual_entry(_: &Thread, object: Obj, method: Method) -> Throws<usize> {

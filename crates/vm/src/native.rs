@@ -190,7 +190,15 @@ impl<T> Argument for Ptr<T> {
     }
 }
 
+// SAFETY: it is one pointer, which may be null.
+unsafe impl<T: Storable> Storable for Ptr<T> {}
+
 impl<T: Storable> Ptr<T> {
+    /// The element `count` places on in the same buffer.
+    pub fn skip(self, count: usize) -> Ptr<T> {
+        Ptr(self.0.wrapping_add(count))
+    }
+
     pub fn address(self) -> usize {
         self.0 as usize
     }

@@ -1,0 +1,240 @@
+//! Making custom attributes from their blobs (II.23.3).
+
+use claret_metadata::{ElementType, Reader};
+use claret_types::{Access, TypeFlags};
+
+use super::{TYPE, blob_at, give_string, give_type, invoke, method_of, methods, refusal, type_by_name, values};
+use crate::mirrors::type_of;
+use crate::prelude::*;
+use crate::runtime_type;
+
+const FIELD: u8 = 0x53;
+const PROPERTY: u8 = 0x54;
+
+/// How deeply arrays and boxes may nest in one argument.
+const MAX_DEPTH: u32 = 64;
+
+fn malformed() -> Thrown {
+    exception(
+        "System.Reflection.CustomAttributeFormatException",
+        "Binary format of the specified custom attribute was invalid.",
+    )
+}
+
+fn checked<T>(outcome: claret_metadata::Result<T>) -> Throws<T> {
+    outcome.map_err(|_| malformed())
+}
+
+struct Decoder<'a> {
+    cx: &'a Thread,
+    assembly: Assembly,
+    reader: Reader<'static>,
+}
+
+impl Decoder<'_> {
+    /// Decodes from `*cursor`, and moves it past what was read.
+    fn run<T>(
+        cx: &Thread,
+        assembly: Assembly,
+        cursor: Ptr<Ptr<u8>>,
+        end: usize,
+        decode: impl FnOnce(&mut Decoder) -> Throws<T>,
+    ) -> Throws<T> {
+        let length = end.saturating_sub(cursor.get().address());
+        let mut decoder = Decoder { cx, assembly, reader: Reader::new(blob_at(cursor.get(), length), "an attribute") };
+        let value = decode(&mut decoder)?;
+        cursor.set(cursor.get().skip(length - decoder.reader.rest().len()));
+        Ok(value)
+    }
+
+    fn named_type(&mut self) -> Throws<Option<Type>> {
+        let name = checked(self.reader.serialized_str())?;
+        name.map(|name| type_by_name(self.cx, name, self.assembly, None)).transpose()
+    }
+
+    /// The type that precedes a named or boxed value.
+    fn stated_type(&mut self, in_array: bool) -> Throws<Type> {
+        const SYSTEM_TYPE: u8 = 0x50;
+        const BOXED: u8 = 0x51;
+        const ENUM: u8 = 0x55;
+        const VECTOR: u8 = ElementType::SzArray as u8;
+        let ty = match checked(self.reader.u8())? {
+            SYSTEM_TYPE => Some(TYPE.get()),
+            BOXED => Some(core().object),
+            ENUM => self.named_type()?.filter(|ty| ty.is_enum()),
+            VECTOR if !in_array => Some(self.stated_type(true)?.vector()),
+            code @ 0x02..=0x0E => ElementType::from_code(code).and_then(|element| core().simple(element)),
+            _ => None,
+        };
+        ty.ok_or_else(malformed)
+    }
+
+    fn value(&mut self, ty: Type, depth: u32) -> Throws<Option<Obj>> {
+        if depth > MAX_DEPTH {
+            return Err(malformed());
+        }
+        if let Some(primitive) = ty.primitive() {
+            let bytes = checked(self.reader.bytes(primitive.size() as usize))?;
+            // SAFETY: they are as many as the type has, and it holds no references.
+            return unsafe { self.cx.box_value(ty, bytes.as_ptr() as usize) };
+        }
+        match ty.element() {
+            Some(element) if ty.is_vector() => self.array(element, depth),
+            _ if ty == core().string => {
+                checked(self.reader.serialized_str())?.map(|text| self.cx.new_string(text)).transpose()
+            }
+            _ if ty == TYPE.get() => self.named_type()?.map(|ty| runtime_type(self.cx, ty)).transpose(),
+            _ if ty == core().object => self.stated_type(false).and_then(|ty| self.value(ty, depth + 1)),
+            _ => Err(malformed()),
+        }
+    }
+
+    fn array(&mut self, element: Type, depth: u32) -> Throws<Option<Obj>> {
+        let length = match checked(self.reader.u32())? {
+            u32::MAX => return Ok(None),
+            length if length as usize > self.reader.rest().len() => return Err(malformed()),
+            length => length as usize,
+        };
+        let array = self.cx.new_vector(TypeHandle::of(element.vector())?, length as isize)?;
+        let size = element.storage()?.0 as usize;
+        for index in 0..length {
+            let value = self.value(element, depth + 1)?;
+            // SAFETY: the array has that element.
+            unsafe { values::store(self.cx, element, array.data() + index * size, value)? };
+        }
+        Ok(Some(array))
+    }
+}
+
+#[qcall("CustomAttribute_CreateCustomAttributeInstance")]
+#[expect(clippy::too_many_arguments, reason = "CoreLib declares them")]
+fn create(
+    cx: &Thread,
+    QCall(assembly): QCall<Assembly>,
+    class: ObjectOnStack,
+    constructor: ObjectOnStack,
+    cursor: Ptr<Ptr<u8>>,
+    end: usize,
+    named_count: Ptr<i32>,
+    result: ObjectOnStack,
+) -> Throws<()> {
+    let (class, constructor) = class.get().zip(constructor.get()).ok_or(Fault::NullReference)?;
+    let constructor = methods::moved_to(method_of(cx, constructor)?, type_of(class))?;
+    let params = &constructor.signature()?.params;
+    let objects = cx.new_vector(TypeHandle::of(core().object.vector())?, params.len() as isize)?;
+    let mut addresses = Vec::with_capacity(params.len());
+    Decoder::run(cx, assembly, cursor, end, |decoder| {
+        if !decoder.reader.is_empty() && checked(decoder.reader.u16())? != 1 {
+            return Err(malformed());
+        }
+        for (index, &ty) in params.iter().enumerate() {
+            let value = decoder.value(ty, 0)?;
+            objects.set_element(index, value);
+            let slot = &raw const objects.elements::<Option<Obj>>()[index] as usize;
+            addresses.push(value.filter(|_| ty.is_value_type()).map_or(slot, Obj::fields));
+        }
+        named_count.set(if decoder.reader.is_empty() { 0 } else { checked(decoder.reader.u16())?.into() });
+        if named_count.get() == 0 && !decoder.reader.is_empty() { Err(malformed()) } else { Ok(()) }
+    })?;
+    // SAFETY: each value was decoded as its parameter's type, and `objects` keeps it alive.
+    result.set(unsafe { invoke::construct(cx, constructor, &addresses)? });
+    std::hint::black_box(objects);
+    Ok(())
+}
+
+#[qcall("CustomAttribute_CreatePropertyOrFieldData")]
+#[expect(clippy::too_many_arguments, reason = "CoreLib declares them")]
+fn named_argument(
+    cx: &Thread,
+    QCall(assembly): QCall<Assembly>,
+    cursor: Ptr<Ptr<u8>>,
+    end: usize,
+    name: ObjectOnStack,
+    is_property: Ptr<i32>,
+    stated: ObjectOnStack,
+    value: ObjectOnStack,
+) -> Throws<()> {
+    Decoder::run(cx, assembly, cursor, end, |decoder| {
+        let kind @ (FIELD | PROPERTY) = checked(decoder.reader.u8())? else { return Err(malformed()) };
+        is_property.set((kind == PROPERTY).into());
+        let ty = decoder.stated_type(false)?;
+        give_type(cx, stated, ty)?;
+        give_string(cx, name, checked(decoder.reader.serialized_str())?.ok_or_else(malformed)?)?;
+        value.set(decoder.value(ty, 0)?);
+        Ok(())
+    })
+}
+
+#[qcall("CustomAttribute_ParseAttributeUsageAttribute")]
+fn usage(_: &Thread, start: Ptr<u8>, length: i32, targets: Ptr<u32>, multiple: Ptr<i32>, inherited: Ptr<i32>) -> bool {
+    multiple.set(0);
+    inherited.set(1);
+    let read = || -> claret_metadata::Result<()> {
+        let mut reader = Reader::at(blob_at(start, length as usize), 2, "an attribute")?;
+        targets.set(reader.u32()?);
+        for _ in 0..reader.u16()? {
+            let flag = match (reader.array()?, reader.serialized_str()?) {
+                ([PROPERTY, 0x02], Some("AllowMultiple")) => multiple,
+                ([PROPERTY, 0x02], Some("Inherited")) => inherited,
+                _ => return Err(reader.malformed()),
+            };
+            flag.set((reader.u8()? != 0).into());
+        }
+        Ok(())
+    };
+    read().is_ok()
+}
+
+/// The code that an attribute is on.
+struct Site {
+    ty: Option<Type>,
+    assembly: Assembly,
+}
+
+impl Site {
+    fn can_use_member(&self, owner: Type, access: Access) -> bool {
+        let scopes = || std::iter::successors(self.ty, |ty| ty.enclosing());
+        let is_owner = |ty: &Type| ty.definition() == owner.definition();
+        let is_family = || scopes().any(|ty| ty.ancestors().is_ok_and(|bases| bases.iter().any(is_owner)));
+        let is_friend = || self.assembly.sees_internals_of(owner.assembly());
+        let allowed = match access {
+            Access::Public => true,
+            Access::Assembly => is_friend(),
+            Access::Family => is_family(),
+            Access::FamilyOrAssembly => is_friend() || is_family(),
+            Access::FamilyAndAssembly => is_friend() && is_family(),
+            Access::Private => scopes().any(|ty| is_owner(&ty)),
+            Access::CompilerControlled => self.assembly == owner.assembly(),
+        };
+        allowed || self.assembly.ignores_access_checks_to(owner.assembly())
+    }
+
+    fn can_use_type(&self, ty: Type) -> bool {
+        let access = match (ty.flags() & TypeFlags::VISIBILITY_MASK).bits() {
+            1 | 2 => Access::Public,
+            3 => Access::Private,
+            4 => Access::Family,
+            6 => Access::FamilyAndAssembly,
+            7 => Access::FamilyOrAssembly,
+            _ => Access::Assembly,
+        };
+        self.can_use_member(ty.enclosing().unwrap_or(ty), access)
+            && ty.enclosing().is_none_or(|it| self.can_use_type(it))
+    }
+}
+
+#[qcall("RuntimeMethodHandle_IsCAVisibleFromDecoratedType")]
+fn is_visible(
+    _: &Thread,
+    QCall(class): QCall<Type>,
+    constructor: Option<Method>,
+    QCall(decorated): QCall<Option<TypeHandle>>,
+    QCall(assembly): QCall<Assembly>,
+) -> Throws<bool> {
+    let constructor = if constructor.is_some() { constructor } else { class.default_constructor()? };
+    if constructor.is_none() && !class.is_value_type() {
+        return Err(refusal("System.MissingMethodException", "Arg_NoDefCTorWithoutTypeName"));
+    }
+    let site = Site { ty: decorated.map(TypeHandle::ty), assembly };
+    Ok(site.can_use_type(class) && constructor.is_none_or(|it| site.can_use_member(class, it.flags().access())))
+}

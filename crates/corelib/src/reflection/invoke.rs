@@ -1,0 +1,109 @@
+//! `MethodBase.Invoke` without emitted code.
+
+use claret_types::{ArrayMethod, MethodKind};
+use claret_vm::{Word, entry};
+
+use super::{refusal, signatures, values};
+use crate::prelude::*;
+
+/// Calls code with the method's signature, and gives the result as an object.
+///
+/// # Safety
+/// `this` and the values at the addresses in `arguments` must match the signature.
+pub unsafe fn call(
+    cx: &Thread,
+    method: Method,
+    code: usize,
+    this: Option<Word>,
+    arguments: &[usize],
+) -> Throws<Option<Obj>> {
+    let signature = method.signature()?;
+    let ty = signature.ret;
+    // SAFETY: the caller's promise. The result goes to a box of its type, or to a word if that is all it takes.
+    unsafe {
+        if ty.is_value_type() && !ty.is_void() {
+            let boxed = cx.new_object(TypeHandle::of(ty)?)?;
+            cx.invoke(code, signature, this, arguments, boxed.fields())?;
+            return normalized(cx, boxed);
+        }
+        let mut word = 0usize;
+        cx.invoke(code, signature, this, arguments, &raw mut word as usize)?;
+        match ty.element().filter(|_| ty.is_byref()) {
+            _ if ty.is_void() => Ok(None),
+            Some(_) if word == 0 => {
+                Err(refusal("System.NullReferenceException", "NullReference_InvokeNullRefReturned"))
+            }
+            Some(target) => values::load(cx, target, word),
+            None => values::load(cx, ty, &raw const word as usize),
+        }
+    }
+}
+
+/// A program never sees a box of `Nullable<T>` itself.
+fn normalized(cx: &Thread, object: Obj) -> Throws<Option<Obj>> {
+    match object.ty() {
+        // SAFETY: a box holds a value of its type.
+        ty if ty.nullable_value().is_some() => unsafe { cx.box_value(ty, object.fields()) },
+        _ => Ok(Some(object)),
+    }
+}
+
+/// What an instance method of `owner` takes as `this`.
+fn receiver(owner: Type, object: Obj) -> Word {
+    if owner.is_value_type() { object.fields().into() } else { object.into() }
+}
+
+/// # Safety
+/// As for [`call`].
+pub unsafe fn construct(cx: &Thread, constructor: Method, arguments: &[usize]) -> Throws<Option<Obj>> {
+    let owner = constructor.owner();
+    // SAFETY: the caller's promise. An array's constructor takes only `int`s, and a string's factory takes what its
+    // constructor does.
+    unsafe {
+        if constructor.kind() == MethodKind::Array(ArrayMethod::Constructor) {
+            let numbers = Vec::from_iter(arguments.iter().map(|&address| (address as *const i32).read()));
+            return cx.construct_array(owner, &numbers).map(Some);
+        }
+        if owner == core().string {
+            let factory = constructor.string_factory()?;
+            return call(cx, factory, entry(factory), None, arguments);
+        }
+        let object = cx.new_object(TypeHandle::of(owner)?)?;
+        call(cx, constructor, entry(constructor), Some(receiver(owner, object)), arguments)?;
+        normalized(cx, object)
+    }
+}
+
+/// CoreLib has checked the target and the arguments. It passes the address of each value, or a byref as itself.
+#[qcall("RuntimeMethodHandle_InvokeMethod")]
+fn invoke(
+    cx: &Thread,
+    target: ObjectOnStack,
+    arguments: Ptr<usize>,
+    signature: ObjectOnStack,
+    allocates: bool,
+    result: ObjectOnStack,
+) -> Throws<()> {
+    let method = signature.get().and_then(|signature| signatures::METHOD.get(signature)).ok_or(Fault::NullReference)?;
+    let (owner, params) = (method.owner(), &method.signature()?.params);
+    let address = |(slot, ty): (Ptr<usize>, &Type)| if ty.is_byref() { slot.address() } else { slot.get() };
+    let arguments = Vec::from_iter(arguments.each(params.len()).zip(params).map(address));
+    // SAFETY: CoreLib's checks.
+    result.set(unsafe {
+        if allocates {
+            construct(cx, method, &arguments)?
+        } else if method.is_static() && method.is_abstract() {
+            return Err(exception("System.BadImageFormatException", "Bad IL format."));
+        } else if method.is_static() {
+            call(cx, method, entry(method), None, &arguments)?
+        } else if owner.nullable_value().is_some() {
+            let copy = cx.new_object(TypeHandle::of(owner)?)?;
+            values::store(cx, owner, copy.fields(), target.get())?;
+            call(cx, method, entry(method), Some(receiver(owner, copy)), &arguments)?
+        } else {
+            let target = target.get().ok_or(Fault::NullReference)?;
+            call(cx, method, target.override_entry(method)?, Some(target.into()), &arguments)?
+        }
+    });
+    Ok(())
+}

@@ -1,0 +1,173 @@
+//! Who called: `StackTrace`, and the methods that act on behalf of their caller.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use claret_metadata::PdbLocation;
+use claret_types::{MethodFlags, MethodKind};
+use claret_vm::{Storable, compiled_code, method_of_entry};
+
+use super::assembly_object;
+use crate::exceptions::trace::{self, TraceFrame};
+use crate::overlay::is_hidden;
+use crate::prelude::*;
+
+/// A `StackCrawlMarkHandle`. The mark says how many callers lie between the method that declared it and the one meant.
+pub type CrawlMark = Ptr<i32>;
+
+/// Whether a method only passes on a call that a program made through reflection.
+fn is_invoker(method: Method) -> bool {
+    const CLASSES: &[&str] = &[
+        "Activator",
+        "ConstructorInfo",
+        "ConstructorInvoker",
+        "Delegate",
+        "DynamicMethod",
+        "MethodBase",
+        "MethodBaseInvoker",
+        "MethodInvoker",
+        "PropertyInfo",
+        "RuntimeConstructorInfo",
+        "RuntimeMethodHandle",
+        "RuntimeMethodInfo",
+        "RuntimePropertyInfo",
+        "RuntimeType",
+        "ActivatorCache",
+        "Type",
+    ];
+    match method.kind() {
+        MethodKind::Synthetic => method.name().starts_with("InvokeStub_"),
+        _ => method.assembly().is_corelib() && CLASSES.contains(&method.owner().name()),
+    }
+}
+
+/// The method that a mark asks for. CoreLib flags each method that declares one, so its frame is found by that flag.
+pub fn calling_method(cx: &Thread, mark: CrawlMark) -> Option<Method> {
+    const LOOK_FOR_CALLERS_CALLER: i32 = 2;
+    let wanted = mark.get().min(LOOK_FOR_CALLERS_CALLER);
+    let mut distance = None;
+    cx.frames(|frame| {
+        let method = frame.method;
+        distance = match distance {
+            None => method.flags().contains(MethodFlags::REQUIRE_SEC_OBJECT).then_some(0),
+            Some(_) if is_hidden(method) || is_invoker(method) => distance,
+            Some(distance) => Some(distance + 1),
+        };
+        if distance == Some(wanted) { ControlFlow::Break(method) } else { ControlFlow::Continue(()) }
+    })
+}
+
+pub fn calling_assembly(cx: &Thread, mark: CrawlMark) -> Option<Assembly> {
+    calling_method(cx, mark).map(Method::assembly)
+}
+
+#[qcall("AssemblyNative_GetExecutingAssembly")]
+fn executing_assembly(cx: &Thread, mark: CrawlMark, result: ObjectOnStack) -> Throws<()> {
+    // A method that the runtime called, such as `Main`, stands in for its own caller.
+    let outermost = || {
+        let mut last = None;
+        cx.frames(|frame| ControlFlow::<()>::Continue(last = Some(frame.method.assembly())));
+        last
+    };
+    let assembly = calling_assembly(cx, mark).or_else(outermost);
+    result.set(assembly.map(|assembly| assembly_object(cx, assembly)).transpose()?);
+    Ok(())
+}
+
+#[qcall("MethodBase_GetCurrentMethod")]
+fn current_method(cx: &Thread, mark: CrawlMark) -> Option<Method> {
+    calling_method(cx, mark).map(Method::definition)
+}
+
+#[qcall("StackFrame_GetMethodDescFromNativeIP")]
+fn method_at(_: &Thread, address: usize) -> Option<Method> {
+    compiled_code(address).map(|code| code.method()).or_else(|| method_of_entry(address))
+}
+
+/// Whether CoreLib could find symbols. Asking it loads and compiles a whole metadata reader.
+fn may_have_symbols(assembly: Assembly) -> bool {
+    let exists = |location: &PdbLocation| match location {
+        PdbLocation::File { path, .. } => {
+            let name = path.rsplit(['/', '\\']).next().map(Path::new);
+            assembly.path().zip(name).is_some_and(|(own, name)| own.with_file_name(name).exists())
+        }
+        PdbLocation::Embedded { .. } => true,
+    };
+    assembly.metadata().image().and_then(|image| image.pdb_locations().ok()).is_some_and(|all| all.iter().any(exists))
+}
+
+/// A `StackFrameHelper` being filled: it has an array for each fact, with an element for each frame.
+struct Columns<'a> {
+    cx: &'a Thread,
+    helper: Obj,
+    frames: &'a [TraceFrame],
+}
+
+const HELPER: &str = "System.Diagnostics.StackFrameHelper";
+
+impl Columns<'_> {
+    fn fill<T: Storable>(
+        &self,
+        field: &CoreField<Option<Obj>>,
+        value: impl Fn(&TraceFrame) -> Throws<T>,
+    ) -> Throws<()> {
+        let array = self.cx.new_vector(TypeHandle::of(field.field().ty()?)?, self.frames.len() as isize)?;
+        for (index, frame) in self.frames.iter().enumerate() {
+            array.set_element(index, value(frame)?);
+        }
+        field.set(self.helper, Some(array));
+        Ok(())
+    }
+}
+
+macro_rules! column {
+    ($name:literal) => {{
+        static FIELD: CoreField<Option<Obj>> = CoreField::new(HELPER, $name);
+        &FIELD
+    }};
+}
+
+/// The frames of an exception, or else of this thread.
+#[qcall("StackTrace_GetStackFramesInternal")]
+fn stack_frames(cx: &Thread, helper: ObjectOnStack, wants_files: bool, exception: ObjectOnStack) -> Throws<()> {
+    static COUNT: CoreField<i32> = CoreField::new(HELPER, "iFrameCount");
+    const UNKNOWN_OFFSET: i32 = -1;
+    let frames = exception.get().map(trace::frames).unwrap_or_else(|| {
+        let mut frames = Vec::new();
+        cx.frames(|frame| {
+            frames.extend((!is_hidden(frame.method)).then_some(TraceFrame { frame, ends_foreign_trace: false }));
+            ControlFlow::<()>::Continue(())
+        });
+        frames
+    });
+    let columns = Columns { cx, helper: helper.get().ok_or(Fault::NullReference)?, frames: &frames };
+    COUNT.set(columns.helper, frames.len() as i32);
+    columns.fill(column!("rgMethodHandle"), |it| Ok(Some(it.frame.method)))?;
+    columns.fill(column!("rgiILOffset"), |it| Ok(it.frame.il_offset))?;
+    columns.fill(column!("rgiOffset"), |_| Ok(UNKNOWN_OFFSET))?;
+    columns.fill(column!("rgiLastFrameFromForeignExceptionStackTrace"), |it| Ok(it.ends_foreign_trace))?;
+    if wants_files { describe_images(&columns) } else { Ok(()) }
+}
+
+/// What `System.Diagnostics.StackTrace` needs to read files and lines from portable PDBs.
+fn describe_images(columns: &Columns) -> Throws<()> {
+    let cx = columns.cx;
+    let assembly = |it: &TraceFrame| it.frame.method.assembly();
+    let bytes = |it: &TraceFrame| assembly(it).metadata().image().map_or(&[][..], |image| image.bytes());
+    let mut with_symbols = rustc_hash::FxHashSet::from_iter(columns.frames.iter().map(assembly));
+    cx.blocking(|| with_symbols.retain(|&assembly| may_have_symbols(assembly)));
+    // CoreLib passes over a frame that has no token.
+    let token = |it: &TraceFrame| it.frame.method.token().present().filter(|_| with_symbols.contains(&assembly(it)));
+    let path = |it: &TraceFrame| token(it).and(assembly(it).path()).map(|path| cx.new_string(&path.to_string_lossy()));
+    columns.fill(column!("rgiMethodToken"), |it| Ok(token(it).map_or(0, |token| token.0)))?;
+    columns.fill(column!("rgAssembly"), |it| assembly_object(cx, assembly(it)).map(Some))?;
+    columns.fill(column!("rgAssemblyPath"), |it| path(it).transpose())?;
+    columns.fill(column!("rgLoadedPeAddress"), |it| Ok(bytes(it).as_ptr() as usize))?;
+    columns.fill(column!("rgiLoadedPeSize"), |it| Ok(bytes(it).len() as i32))?;
+    columns.fill(column!("rgiIsFileLayout"), |_| Ok(true))?;
+    columns.fill(column!("rgInMemoryPdbAddress"), |_| Ok(0usize))?;
+    columns.fill(column!("rgiInMemoryPdbSize"), |_| Ok(0i32))?;
+    columns.fill(column!("rgFilename"), |_| Ok(None::<Obj>))?;
+    columns.fill(column!("rgiLineNumber"), |_| Ok(0i32))?;
+    columns.fill(column!("rgiColumnNumber"), |_| Ok(0i32))
+}

@@ -1,0 +1,311 @@
+//! What a type is, and the types made from it.
+
+use claret_gc::{Handle, HandleKind};
+use claret_metadata::{Reader, Token, col, public_key_token};
+use claret_types::{ElementType, GenericContext, LoadError, LoadErrorKind, ParameterOwner, TypeFlags, TypeKind};
+
+use super::import::Readable;
+use super::{ARGUMENT, TYPE, give_arguments, give_type, names, refusal, type_array, types_at};
+use crate::method_object;
+use crate::mirrors::type_of;
+use crate::prelude::*;
+
+#[qcall("RuntimeTypeHandle_GetRuntimeTypeFromHandleSlow")]
+fn from_handle(cx: &Thread, ty: Type, result: ObjectOnStack) -> Throws<()> {
+    give_type(cx, result, ty)
+}
+
+#[qcall("TypeHandle_GetCorElementType")]
+fn element_type(_: &Thread, ty: Type) -> i32 {
+    (if ty == core().typed_reference { ElementType::TypedByRef } else { ty.element_type() }) as i32
+}
+
+#[qcall("TypeHandle_CanCastTo_NoCacheLookup")]
+fn can_cast(_: &Thread, from: Type, to: Type) -> Throws<bool> {
+    Ok(from.can_cast_to(to)?)
+}
+
+#[leaf("MethodTable::GetNumInstanceFieldBytes")]
+extern "C" fn field_bytes(handle: TypeHandle) -> u32 {
+    let padded = handle.method_table().base_size - 16;
+    // A method table is made after its layout, so nothing loads here.
+    let ty = handle.ty();
+    if ty.is_value_type() && !ty.is_open() { ty.storage().map_or(padded, |(size, _)| size) } else { padded }
+}
+
+#[leaf("MethodTable::GetPrimitiveCorElementType")]
+extern "C" fn primitive_element_type(handle: TypeHandle) -> i32 {
+    let ty = handle.ty();
+    ty.primitive().map_or(ty.element_type(), |primitive| primitive.element_type()) as i32
+}
+
+#[fcall("MethodTable::InstantiationArg0")]
+fn first_argument(_: &Thread, ty: Type) -> Type {
+    ty.arguments()[0]
+}
+
+#[fcall("MethodTable::GetMethodTableMatchingParentClass")]
+fn matching_ancestor(_: &Thread, ty: Type, like: Type) -> Throws<Option<TypeHandle>> {
+    optional(ty.ancestors()?.iter().copied().rfind(|ancestor| ancestor.definition() == like.definition()))
+}
+
+fn optional(ty: Option<Type>) -> Throws<Option<TypeHandle>> {
+    Ok(ty.map(TypeHandle::of).transpose()?)
+}
+
+/// Types are never unloaded, so none has a loader allocator to keep alive.
+#[fcall(
+    "MethodTable::GetLoaderAllocatorHandle",
+    "RuntimeMethodHandle::GetLoaderAllocatorInternal",
+    "RuntimeFieldHandle::GetLoaderAllocatorInternal"
+)]
+fn loader_allocator(_: &Thread, _: usize) -> usize {
+    0
+}
+
+#[qcall("RuntimeTypeHandle_IsCollectible", "AssemblyNative_GetIsCollectible")]
+fn is_collectible(_: &Thread, _: QCall<usize>) -> bool {
+    false
+}
+
+#[qcall("RuntimeTypeHandle_RegisterCollectibleTypeDependency")]
+fn keep_loaded(_: &Thread, _: QCall<usize>, _: QCall<usize>) {}
+
+#[qcall("RuntimeTypeHandle_AllocateTypeAssociatedMemory")]
+fn associated_memory(_: &Thread, _: QCall<Type>, size: u32) -> Throws<usize> {
+    // SAFETY: `calloc` takes any size.
+    let address = unsafe { libc::calloc(size.max(1) as usize, 1) } as usize;
+    if address == 0 { Err(Fault::OutOfMemory.into()) } else { Ok(address) }
+}
+
+#[qcall("QCall_GetGCHandleForTypeHandle")]
+fn new_handle(_: &Thread, _: QCall<Type>, kind: i32) -> usize {
+    let kinds = [HandleKind::Weak, HandleKind::WeakTrackResurrection, HandleKind::Strong, HandleKind::Pinned];
+    runtime().heap.handles().alloc(kinds[kind as usize], 0).address()
+}
+
+#[qcall("QCall_FreeGCHandleForTypeHandle")]
+fn free_handle(_: &Thread, _: QCall<Type>, handle: usize) -> usize {
+    // SAFETY: `new_handle` made it.
+    runtime().heap.handles().free(unsafe { Handle::from_address(handle) });
+    0
+}
+
+#[fcall("RuntimeTypeHandle::GetAttributes")]
+fn attributes(_: &Thread, ty: Obj) -> u32 {
+    type_of(ty).flags().bits()
+}
+
+#[fcall("RuntimeTypeHandle::GetToken")]
+fn token(_: &Thread, ty: Obj) -> u32 {
+    type_of(ty).token().0
+}
+
+#[fcall("RuntimeTypeHandle::GetElementTypeHandle")]
+fn element(_: &Thread, ty: Type) -> Throws<Option<TypeHandle>> {
+    optional(ty.element())
+}
+
+#[fcall("RuntimeTypeHandle::GetArrayRank")]
+fn rank(_: &Thread, ty: Obj) -> u32 {
+    type_of(ty).rank()
+}
+
+#[fcall("RuntimeTypeHandle::CompareCanonicalHandles")]
+fn share_code(_: &Thread, left: Obj, right: Obj) -> bool {
+    left == right
+}
+
+#[fcall("RuntimeTypeHandle::IsGenericVariable")]
+fn is_parameter(_: &Thread, ty: Obj) -> bool {
+    type_of(ty).is_parameter()
+}
+
+#[fcall("RuntimeTypeHandle::ContainsGenericVariables")]
+fn is_open(_: &Thread, ty: Obj) -> bool {
+    type_of(ty).is_open()
+}
+
+fn parameter(ty: Type) -> Throws<(ParameterOwner, u32)> {
+    match *ty.kind() {
+        TypeKind::Parameter { owner, index } => Ok((owner, index)),
+        _ => Err(refusal(ARGUMENT, "Arg_InvalidHandle")),
+    }
+}
+
+#[fcall("RuntimeTypeHandle::GetGenericVariableIndex")]
+fn parameter_index(_: &Thread, ty: Obj) -> Throws<u32> {
+    Ok(parameter(type_of(ty))?.1)
+}
+
+#[qcall("RuntimeTypeHandle_GetDeclaringTypeHandleForGenericVariable")]
+fn parameter_type(_: &Thread, ty: Type) -> Throws<Type> {
+    Ok(match parameter(ty)?.0 {
+        ParameterOwner::Type(owner) => owner,
+        ParameterOwner::Method(owner) => owner.owner(),
+    })
+}
+
+#[qcall("RuntimeTypeHandle_GetDeclaringMethodForGenericParameter")]
+fn parameter_method(cx: &Thread, QCall(ty): QCall<Type>, result: ObjectOnStack) -> Throws<()> {
+    if let (ParameterOwner::Method(owner), _) = parameter(ty)? {
+        result.set(Some(method_object(cx, owner)?));
+    }
+    Ok(())
+}
+
+#[qcall("RuntimeTypeHandle_GetDeclaringTypeHandle")]
+fn enclosing(_: &Thread, ty: Type) -> Throws<Option<TypeHandle>> {
+    optional(ty.enclosing())
+}
+
+#[qcall("RuntimeTypeHandle_GetConstraints")]
+fn constraints(cx: &Thread, QCall(ty): QCall<Type>, result: ObjectOnStack) -> Throws<()> {
+    give_arguments(cx, result, ty.constraints()?, false)
+}
+
+#[qcall("RuntimeTypeHandle_SatisfiesConstraints")]
+fn satisfies_constraints(
+    _: &Thread,
+    QCall(parameter): QCall<Type>,
+    QCall(ty): QCall<Option<TypeHandle>>,
+    method: Option<Method>,
+    QCall(argument): QCall<Type>,
+) -> Throws<bool> {
+    let context = GenericContext {
+        type_arguments: ty.map_or(&[], |ty| ty.ty().arguments()),
+        method_arguments: method.map_or(&[], Method::arguments),
+    };
+    Ok(argument.satisfies(parameter, &context)?)
+}
+
+#[qcall("RuntimeTypeHandle_GetInterfaces")]
+fn interfaces(cx: &Thread, ty: Type, result: ObjectOnStack) -> Throws<()> {
+    // CoreLib adds an array's generic interfaces itself.
+    let ty = if ty.is_array() { core().array } else { ty };
+    give_arguments(cx, result, ty.interfaces()?, false)
+}
+
+#[qcall("RuntimeTypeHandle_GetInstantiation")]
+fn arguments(cx: &Thread, QCall(ty): QCall<Type>, result: ObjectOnStack, as_runtime_types: bool) -> Throws<()> {
+    give_arguments(cx, result, ty.arguments(), as_runtime_types)
+}
+
+#[qcall("RuntimeTypeHandle_GetGenericTypeDefinition")]
+fn definition(cx: &Thread, QCall(ty): QCall<Type>, result: ObjectOnStack) -> Throws<()> {
+    give_type(cx, result, ty.definition())
+}
+
+#[qcall("RuntimeTypeHandle_Instantiate")]
+fn instantiate(
+    cx: &Thread,
+    QCall(ty): QCall<Type>,
+    arguments: Ptr<usize>,
+    count: i32,
+    result: ObjectOnStack,
+) -> Throws<()> {
+    let instance = ty.instantiate(&types_at(arguments, count)?)?;
+    instance.check_constraints()?;
+    give_type(cx, result, instance)
+}
+
+#[qcall("RuntimeTypeHandle_MakeArray")]
+fn make_array(cx: &Thread, QCall(ty): QCall<Type>, rank: u32, result: ObjectOnStack) -> Throws<()> {
+    ty.check_element(rank)?;
+    give_type(cx, result, ty.array(rank))
+}
+
+#[qcall("RuntimeTypeHandle_MakeSZArray")]
+fn make_vector(cx: &Thread, QCall(ty): QCall<Type>, result: ObjectOnStack) -> Throws<()> {
+    ty.check_element(1)?;
+    give_type(cx, result, ty.vector())
+}
+
+fn check_pointee(ty: Type, what: &str) -> Result<(), LoadError> {
+    if !ty.is_byref() {
+        return Ok(());
+    }
+    let (type_name, assembly) = (ty.to_string(), ty.assembly().to_string());
+    let message = format!("Could not create a {what} a ByRef. Type: '{type_name}'. Assembly: '{assembly}'.");
+    Err(LoadError::new(LoadErrorKind::TypeLoad { type_name, assembly }, message))
+}
+
+#[qcall("RuntimeTypeHandle_MakeByRef")]
+fn make_byref(cx: &Thread, QCall(ty): QCall<Type>, result: ObjectOnStack) -> Throws<()> {
+    check_pointee(ty, "ByRef of")?;
+    give_type(cx, result, ty.byref())
+}
+
+#[qcall("RuntimeTypeHandle_MakePointer")]
+fn make_pointer(cx: &Thread, QCall(ty): QCall<Type>, result: ObjectOnStack) -> Throws<()> {
+    check_pointee(ty, "pointer to")?;
+    give_type(cx, result, ty.pointer())
+}
+
+/// The result first.
+#[qcall("RuntimeTypeHandle_GetArgumentTypesFromFunctionPointer")]
+fn function_types(cx: &Thread, QCall(ty): QCall<Type>, result: ObjectOnStack) -> Throws<()> {
+    let TypeKind::FnPointer(signature) = ty.kind() else { return Err(refusal(ARGUMENT, "Arg_InvalidHandle")) };
+    result.set(Some(type_array(cx, TYPE.get(), &[&[signature.ret], &signature.params[..]].concat())?));
+    Ok(())
+}
+
+#[fcall("RuntimeTypeHandle::IsUnmanagedFunctionPointer")]
+fn is_unmanaged_function(_: &Thread, ty: Obj) -> bool {
+    matches!(type_of(ty).kind(), TypeKind::FnPointer(signature) if signature.is_unmanaged())
+}
+
+fn is_public(flags: TypeFlags) -> bool {
+    matches!((flags & TypeFlags::VISIBILITY_MASK).bits(), 1 | 2)
+}
+
+/// Whether the type and those that enclose it are public.
+fn is_exported(ty: Type) -> bool {
+    std::iter::successors(Some(ty), |ty| ty.enclosing()).all(|ty| is_public(ty.flags()))
+}
+
+/// The same for a `TypeDef`, which is not loaded unless it is public itself.
+pub fn is_exported_row(assembly: Assembly, row: Token) -> Result<bool, LoadError> {
+    let flags = assembly.metadata().get(col::type_def::flags, row).of(assembly)?;
+    Ok(is_public(flags) && is_exported(assembly.type_def(row)?))
+}
+
+fn is_visible(ty: Type) -> bool {
+    let ty = ty.innermost();
+    match ty.kind() {
+        TypeKind::FnPointer(signature) => is_visible(signature.ret) && signature.params.iter().copied().all(is_visible),
+        _ => is_exported(ty) && ty.arguments().iter().copied().all(is_visible),
+    }
+}
+
+#[qcall("RuntimeTypeHandle_IsVisible")]
+fn visible(_: &Thread, QCall(ty): QCall<Type>) -> bool {
+    is_visible(ty)
+}
+
+/// The GUID that the type declares, or else one made from its name.
+#[qcall("ReflectionInvocation_GetGuid")]
+fn guid(_: &Thread, ty: Type, result: Ptr<u8>) -> Throws<()> {
+    let class = "System.Runtime.InteropServices.GuidAttribute";
+    let mut bytes = match ty.assembly().metadata().attribute(ty.token(), class) {
+        Some(blob) => {
+            let text = Reader::at(blob, 2, "an attribute").and_then(|mut blob| blob.serialized_str()).ok().flatten();
+            let number = text.and_then(|text| u128::from_str_radix(&text.replace('-', ""), 16).ok());
+            number.ok_or_else(|| ty.assembly().malformed(format_args!("the GUID of '{ty}' is invalid")))?.to_be_bytes()
+        }
+        None => {
+            let first = public_key_token(names::assembly_qualified(ty).as_bytes());
+            let halves = [first, public_key_token(&first)];
+            halves.as_flattened().try_into().expect("two halves of eight bytes")
+        }
+    };
+    // The first three groups are little-endian numbers.
+    [0..4, 4..6, 6..8].into_iter().for_each(|group| bytes[group].reverse());
+    result.each(bytes.len()).zip(bytes).for_each(|(slot, byte)| slot.set(byte));
+    Ok(())
+}
+
+#[qcall("ReflectionInvocation_SizeOf")]
+fn size_of(_: &Thread, QCall(ty): QCall<Type>) -> Throws<i32> {
+    Ok(if ty.is_void() || ty.is_open() { -1 } else { ty.storage()?.0 as i32 })
+}
