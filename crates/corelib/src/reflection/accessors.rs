@@ -10,7 +10,7 @@ use claret_types::{Body, GenericContext, LoadError, LoadErrorKind};
 use claret_vm::Stub;
 
 use super::import::Readable;
-use super::type_by_name;
+use super::{methods, type_by_name};
 use crate::exceptions::through_loader;
 use crate::prelude::*;
 
@@ -86,10 +86,8 @@ fn stated_types(method: Method) -> Result<Vec<Type>> {
         let named = named.map_err(through_loader)?;
         let stand_in = if without_byref(named).is_pointer() { core().void.pointer() } else { core().object };
         // A byref result would let the caller store any object in the variable.
-        if without_byref(named).is_value_type() || index == 0 && named.is_byref() {
-            return Err(failure("System.NotSupportedException", "Invalid usage of UnsafeAccessorTypeAttribute."));
-        }
-        if without_byref(*written) != stand_in || written.is_byref() != named.is_byref() {
+        let is_safe = !(without_byref(named).is_value_type() || index == 0 && named.is_byref());
+        if !is_safe || without_byref(*written) != stand_in || written.is_byref() != named.is_byref() {
             return Err(failure("System.NotSupportedException", "Invalid usage of UnsafeAccessorTypeAttribute."));
         }
         *written = named;
@@ -161,10 +159,8 @@ impl Accessor {
                 Err(LoadError::new(LoadErrorKind::MissingMethod, message))
             }
             [method] if target.is_array() => Ok(method),
-            [method] => {
-                let method = target.method_by_token(method.token())?.instantiate(self.method.arguments())?;
-                method.check_constraints().map(|()| method)
-            }
+            [method] => methods::instantiate(target.method_by_token(method.token())?, self.method.arguments())
+                .map_err(through_loader),
             _ => Err(failure(
                 "System.Reflection.AmbiguousMatchException",
                 "Ambiguity in binding of UnsafeAccessorAttribute.",

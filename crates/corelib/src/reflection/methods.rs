@@ -1,6 +1,6 @@
 //! `RuntimeMethodHandle`: what a method is, its instantiations and its code.
 
-use claret_types::{LoadErrorKind, MethodKind};
+use claret_types::MethodKind;
 use claret_vm::{entry, native_entry, virtual_entry};
 
 use super::{ARGUMENT, give_arguments, method_of, refusal, types_at};
@@ -108,14 +108,17 @@ fn uninstantiated_on_owner(_: &Thread, method: Method, owner: Obj) -> Throws<Met
     moved_to(method.uninstantiated(), type_of(owner))
 }
 
-fn instantiate(method: Method, arguments: &[Type]) -> Throws<Method> {
+/// Checks the arguments against their constraints.
+pub fn instantiate(method: Method, arguments: &[Type]) -> Throws<Method> {
     let instance = method.instantiate(arguments)?;
-    match instance.check_constraints() {
-        Err(error) if matches!(error.kind(), LoadErrorKind::TypeLoad { .. }) => {
-            Err(exception("System.Security.VerificationException", error.message()))
+    for (&parameter, argument) in method.uninstantiated().arguments().iter().zip(arguments) {
+        if !argument.satisfies(parameter, &instance.generic_context())? {
+            let fault = format!("type argument '{argument}' violates the constraint of type parameter '{parameter}'");
+            let message = format!("Method {}.{}: {fault}.", method.owner(), method.name());
+            return Err(exception("System.Security.VerificationException", &message));
         }
-        outcome => Ok(outcome.map(|()| instance)?),
     }
+    Ok(instance)
 }
 
 #[qcall("RuntimeMethodHandle_GetStubIfNeededSlow")]
