@@ -63,6 +63,10 @@ impl Resolver for Jit {
         claret_corelib::body(method)
     }
 
+    fn calli_stub(&self, caller: Method, signature: &claret_types::Signature) -> Result<Option<Method>, LoadError> {
+        claret_corelib::calli_stub(caller.assembly(), signature)
+    }
+
     fn is_initialized(&self, ty: Type) -> bool {
         claret_vm::is_initialized(ty)
     }

@@ -23,7 +23,7 @@ mod reflection;
 mod strings;
 mod threading;
 
-pub use interop::native_import;
+pub use interop::{calli_stub, native_import};
 pub use library::CoreLibrary;
 pub use loading::AppBinder;
 pub use mirrors::{field_object, method_object, runtime_type};

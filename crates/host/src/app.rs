@@ -158,6 +158,27 @@ fn terminated(folders: &[PathBuf], ending: &str) -> String {
     folders.iter().flat_map(|folder| [folder.to_string_lossy(), ending.into()]).collect()
 }
 
+/// The files that a plug-in brings, by its own `deps.json`.
+pub struct Component {
+    pub assemblies: Vec<PathBuf>,
+    pub native_dirs: Vec<PathBuf>,
+    pub resource_dirs: Vec<PathBuf>,
+}
+
+impl Component {
+    pub fn resolve(given: &Path) -> Result<Component, HostError> {
+        let assembly = given.canonicalize().map_err(|error| HostError::unreadable(given, error))?;
+        let folder = assembly.parent().unwrap_or(&assembly);
+        let Files { assemblies, native_dirs, resource_dirs } =
+            Files::of_program(folder, &assembly.with_extension("deps.json"), &[])?;
+        Ok(Component {
+            assemblies: assemblies.into_values().map(|(path, _)| path).collect(),
+            native_dirs,
+            resource_dirs,
+        })
+    }
+}
+
 impl App {
     pub fn resolve(program: &Path) -> Result<App, HostError> {
         App::resolve_with(program, &Search::from_environment())

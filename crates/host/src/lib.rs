@@ -13,5 +13,5 @@ mod runtime_config;
 mod tests;
 mod version;
 
-pub use app::App;
+pub use app::{App, Component};
 pub use error::HostError;

@@ -219,6 +219,10 @@ impl Importer<'_> {
             arguments.insert(0, self.pop_receiver()?);
         }
         if signature.is_unmanaged() {
+            if let Some(stub) = self.resolver.calli_stub(self.frame().method, signature)? {
+                arguments.push(address.into());
+                return self.call_direct(stub, arguments, false);
+            }
             return self.call_native(address, signature, arguments);
         }
         if let Some(&Name::Entry(method)) = self.b.name(address)

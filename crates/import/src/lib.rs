@@ -38,6 +38,10 @@ pub trait Resolver {
     /// The IL that implements a method, which may be a stub. `None` if native code does.
     fn body(&self, method: Method) -> Result<Option<Arc<Body>>, LoadError>;
 
+    /// The static method to call in place of a `calli` to native code, if that needs marshalling.
+    /// It takes the function's address after the arguments.
+    fn calli_stub(&self, caller: Method, signature: &claret_types::Signature) -> Result<Option<Method>, LoadError>;
+
     /// Whether a type's initializer has finished.
     fn is_initialized(&self, ty: Type) -> bool;
 

@@ -238,6 +238,13 @@ impl<T: Storable> Ptr<T> {
     }
 }
 
+impl Ptr<u16> {
+    /// A NUL-terminated string. Unpaired surrogates become U+FFFD.
+    pub fn text(self) -> Option<String> {
+        self.terminated().map(|text| String::from_utf16_lossy(&text))
+    }
+}
+
 /// A Rust function that takes the thread and then [`Argument`]s.
 pub trait NativeFunction<A> {
     fn call(&self, cx: &Thread, registers: &mut Registers) -> Throws<()>;

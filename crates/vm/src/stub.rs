@@ -77,6 +77,11 @@ impl Stub {
         self.op(op::LDC_I4).bytes(&value.to_le_bytes())
     }
 
+    /// Pushes an address that is valid only in this process.
+    pub fn ldc_address(&mut self, address: usize) -> &mut Stub {
+        self.op(op::LDC_I8).bytes(&address.to_le_bytes()).op(op::CONV_I)
+    }
+
     /// The long form of an instruction that names an argument or a local.
     pub fn variable(&mut self, opcode: u16, index: usize) -> &mut Stub {
         self.op(opcode).bytes(&(index as u16).to_le_bytes())

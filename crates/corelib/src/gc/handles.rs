@@ -27,6 +27,19 @@ impl Weak {
         Weak(runtime().heap.handles().alloc(HandleKind::WeakTrackResurrection, object.address()))
     }
 
+    pub fn empty() -> Weak {
+        Weak(runtime().heap.handles().alloc(HandleKind::WeakTrackResurrection, 0))
+    }
+
+    /// The address from which compiled code can load the reference.
+    pub fn slot(&self) -> usize {
+        self.0.address()
+    }
+
+    pub fn set(&self, _: &Thread, object: Option<Obj>) {
+        self.0.set(address(object));
+    }
+
     /// The thread must be running, so that no collection is under way.
     pub fn get(&self, _: &Thread) -> Option<Obj> {
         // SAFETY: the collector clears the handle before it reclaims the object.

@@ -1,15 +1,10 @@
-//! Finding assemblies.
+//! Finding and loading assemblies.
 
-use claret_metadata::AssemblyName;
-use claret_types::{Binder, Context, LoadError};
+mod binder;
+mod components;
+mod contexts;
+mod names;
 
-use crate::app;
-use crate::prelude::*;
-
-pub struct AppBinder;
-
-impl Binder for AppBinder {
-    fn bind(&self, context: Context, name: &AssemblyName, _: Option<Assembly>) -> Result<Assembly, LoadError> {
-        context.load_file(app().find_assembly(&name.name).ok_or_else(|| LoadError::file_not_found(name))?)
-    }
-}
+pub use binder::AppBinder;
+pub use components::host_function;
+pub use contexts::{is_collectible, managed_context};

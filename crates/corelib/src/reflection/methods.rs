@@ -46,8 +46,8 @@ fn resolver(_: &Thread, _: Method) -> Option<Obj> {
 }
 
 #[qcall("RuntimeMethodHandle_GetIsCollectible")]
-fn is_collectible(_: &Thread, _: Method) -> bool {
-    false
+fn is_collectible(_: &Thread, method: Method) -> bool {
+    crate::loading::is_collectible(method.context())
 }
 
 #[fcall("RuntimeMethodHandle::HasMethodInstantiation")]

@@ -63,9 +63,9 @@ fn loader_allocator(_: &Thread, _: usize) -> usize {
     0
 }
 
-#[qcall("RuntimeTypeHandle_IsCollectible", "AssemblyNative_GetIsCollectible")]
-fn is_collectible(_: &Thread, _: QCall<usize>) -> bool {
-    false
+#[qcall("RuntimeTypeHandle_IsCollectible")]
+fn is_collectible(_: &Thread, QCall(ty): QCall<Type>) -> bool {
+    crate::loading::is_collectible(ty.context())
 }
 
 #[qcall("RuntimeTypeHandle_RegisterCollectibleTypeDependency")]

@@ -231,7 +231,7 @@ fn start(cx: &Thread, Handle(record): Handle, stack_size: u32, _priority: i32, _
         record.status.lock().os_id = Some(os_id());
         cx.call_root(CALLBACK.get(), &[object.get().into()]);
     };
-    let name = String::from_utf16_lossy(&name.terminated().unwrap_or_default());
+    let name = name.text().unwrap_or_default();
     spawn(&name, stack_size as usize, Some(record.clone()), run).map_err(|_| {
         record.update(|status| status.phase = Phase::Unstarted);
         Fault::OutOfMemory.into()

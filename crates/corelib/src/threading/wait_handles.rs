@@ -130,13 +130,9 @@ fn opened(outcome: io::Result<(Handle, bool)>, details: Ptr<u8>, capacity: u32) 
     0
 }
 
-fn text(name: Ptr<u16>) -> String {
-    String::from_utf16_lossy(&name.terminated().unwrap_or_default())
-}
-
 #[qcall("PAL_CreateMutexW")]
 fn create_mutex(cx: &Thread, is_owned: bool, name: Ptr<u16>, one_user: bool, details: Ptr<u8>, size: u32) -> Handle {
-    let name = text(name);
+    let name = name.text().unwrap_or_default();
     if !name.is_empty() {
         let if_missing = if is_owned { IfMissing::CreateOwned } else { IfMissing::Create };
         return opened(open_named(cx, &name, one_user, if_missing), details, size);
@@ -150,7 +146,7 @@ fn create_mutex(cx: &Thread, is_owned: bool, name: Ptr<u16>, one_user: bool, det
 
 #[qcall("PAL_OpenMutexW")]
 fn open_mutex(cx: &Thread, name: Ptr<u16>, one_user: bool, details: Ptr<u8>, size: u32) -> Handle {
-    opened(open_named(cx, &text(name), one_user, IfMissing::Fail), details, size)
+    opened(open_named(cx, &name.text().unwrap_or_default(), one_user, IfMissing::Fail), details, size)
 }
 
 /// The second half of the wait for a named mutex. The kernel's wait has no time limit, so this polls.

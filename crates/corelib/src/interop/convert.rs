@@ -1,0 +1,399 @@
+//! The IL that converts a value between a managed place and a native one.
+//!
+//! Native memory starts as zeros, so that it can be freed however far a conversion got.
+
+use claret_abi::object::FIELDS_OFFSET;
+use claret_metadata::il::op;
+
+use super::emitter::{Emitted, Emitter, MARSHAL, Place, STUB_HELPERS, helper};
+use super::marshaller::{Kind, Marshaller, Text, refuse};
+use super::native_layout::NativeLayout;
+use crate::prelude::*;
+
+const BUILDER: &str = "System.Text.StringBuilder";
+const UTF8: &str = "System.StubHelpers.CSTRMarshaler";
+const UTF16: &str = "System.StubHelpers.FixedWSTRMarshaler";
+const ANSI_CHAR: &str = "System.StubHelpers.AnsiCharMarshaler";
+const ANSI_BSTR: &str = "System.StubHelpers.AnsiBSTRMarshaler";
+const HANDLES: &str = "System.StubHelpers.HandleMarshaler";
+const CUSTOM: &str = "System.Runtime.InteropServices.ICustomMarshaler";
+/// The most bytes of UTF-8 for one UTF-16 code unit.
+const MAX_UTF8_UNITS: i32 = 3;
+
+/// A value on its two sides.
+#[derive(Clone, Copy)]
+pub struct Sides {
+    pub managed: Place,
+    pub native: Place,
+    /// An `int32` that a parameter keeps for its conversions: how many elements the native array has.
+    pub count: Option<Place>,
+    /// Another: its `ICustomMarshaler`.
+    pub custom: Option<Place>,
+}
+
+impl Sides {
+    pub fn new(managed: Place, native: Place) -> Sides {
+        Sides { managed, native, count: None, custom: None }
+    }
+
+    fn count(self) -> Place {
+        self.count.expect("only a parameter is such an array")
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    ToNative,
+    ToManaged,
+}
+
+pub fn handle_field(marshaller: &Marshaller) -> Field {
+    static SAFE: CoreField<isize> = CoreField::new("System.Runtime.InteropServices.SafeHandle", "handle");
+    static CRITICAL: CoreField<isize> = CoreField::new("System.Runtime.InteropServices.CriticalHandle", "handle");
+    if matches!(marshaller.kind, Kind::SafeHandle) { SAFE.field() } else { CRITICAL.field() }
+}
+
+fn read_string(text: Text) -> Method {
+    match text {
+        Text::Utf8 => helper!(MARSHAL, "PtrToStringUTF8", "IntPtr"),
+        Text::Utf16 => helper!(MARSHAL, "PtrToStringUni", "IntPtr"),
+    }
+}
+
+impl Emitter {
+    /// Converts a value, making whatever holds it on the other side.
+    pub fn convert(&mut self, marshaller: &Marshaller, sides: Sides, direction: Direction) -> Emitted {
+        match direction {
+            _ if marshaller.has_contents() => {
+                self.make_room(marshaller, sides, direction)?;
+                self.contents(marshaller, sides, direction)
+            }
+            Direction::ToNative => self.value_to_native(marshaller, sides),
+            Direction::ToManaged => self.value_to_managed(marshaller, sides),
+        }
+    }
+
+    fn value_to_native(&mut self, marshaller: &Marshaller, sides: Sides) -> Emitted {
+        let (ty, Sides { managed, native, .. }) = (marshaller.ty, sides);
+        match &marshaller.kind {
+            Kind::Struct(layout) => return self.members(layout, sides, Direction::ToNative),
+            Kind::InlineClass(layout) => {
+                self.address(native).ldc(0).ldc(layout.size as i32).op(op::INITBLK);
+                return self.unless_null(managed, ty, |emitter| {
+                    let fields = emitter.fields(managed);
+                    emitter.members(layout, Sides::new(fields, native), Direction::ToNative)
+                });
+            }
+            Kind::InlineArray(element, length) => {
+                self.address(native).ldc(0).ldc(marshaller.storage()?.0 as i32).op(op::INITBLK);
+                return self.unless_null(managed, ty, |emitter| {
+                    emitter.length(managed).ldc(*length as i32);
+                    let message = "Type could not be marshaled because the length of an embedded array instance \
+                                   does not match the declared length in the layout.";
+                    emitter.skip(op::BGE, |emitter| emitter.throw("System.ArgumentException", message))?;
+                    emitter.ldc(*length as i32);
+                    emitter.elements(ty, element, sides, Direction::ToNative)
+                });
+            }
+            &Kind::InlineString(text, length) => {
+                let string = self.temporary(ty);
+                self.load(managed, ty).store(string, ty);
+                self.ldc(length as i32);
+                self.write_string(text, string, native);
+                return Ok(());
+            }
+            Kind::Indirect => {
+                self.ldc(1);
+                self.allocate(native, ty.storage()?.0);
+                let copy = self.target(native);
+                self.load(managed, ty).store(copy, ty);
+                return Ok(());
+            }
+            Kind::HandleRef => {
+                self.address(managed).call(helper!("System.Runtime.InteropServices.HandleRef", "get_Handle"));
+            }
+            Kind::Delegate | Kind::Custom(..) => {
+                self.ldc(0).op(op::CONV_I);
+                self.store(native, core().isize);
+                return self.unless_null(managed, ty, |emitter| {
+                    if let Some(custom) = sides.custom {
+                        emitter.load(custom, core().object).load(managed, ty);
+                        emitter.method(op::CALLVIRT, helper!(CUSTOM, "MarshalManagedToNative", "Object"));
+                    } else {
+                        emitter.keep_in_cleanup_list(managed)?;
+                        emitter.load(managed, ty).call(helper!(MARSHAL, "GetFunctionPointerForDelegate", "Delegate"));
+                    }
+                    emitter.store(native, core().isize);
+                    Ok(())
+                });
+            }
+            Kind::SafeHandle => {
+                let convert = helper!(HANDLES, "ConvertSafeHandleToNative", "SafeHandle", "CleanupWorkListElement&");
+                self.load(managed, ty).cleanup_list().call(convert);
+            }
+            Kind::CriticalHandle => _ = self.load(managed, ty).field(op::LDFLD, handle_field(marshaller)),
+            Kind::Blittable => _ = self.load(managed, ty),
+            Kind::Bool(_) => _ = self.load(managed, ty).ldc(0).op(op::CGT_UN),
+            Kind::AnsiChar => {
+                self.load(managed, ty).ldc(0).ldc(0);
+                self.call(helper!(ANSI_CHAR, "ConvertToNative", "Char", "Boolean", "Boolean"));
+            }
+            Kind::Date => _ = self.address(managed).call(helper!("System.DateTime", "ToOADate")),
+            Kind::Currency => _ = self.load(managed, ty).call(helper!("System.Decimal", "ToOACurrency", "Decimal")),
+            Kind::String(Text::Utf8) => {
+                self.load(managed, ty).call(helper!(MARSHAL, "StringToCoTaskMemUTF8", "String"));
+            }
+            Kind::String(Text::Utf16) => {
+                self.load(managed, ty).call(helper!(MARSHAL, "StringToCoTaskMemUni", "String"));
+            }
+            Kind::BasicString(Text::Utf16) => {
+                _ = self.load(managed, ty).call(helper!(MARSHAL, "StringToBSTR", "String"))
+            }
+            Kind::BasicString(Text::Utf8) => {
+                self.ldc(0);
+                self.load(managed, ty).call(helper!(ANSI_BSTR, "ConvertToNative", "Int32", "String"));
+            }
+            Kind::Class(_) | Kind::Array(..) | Kind::Builder(_) => unreachable!("these have contents"),
+        }
+        self.store(native, marshaller.scalar().expect("the other kinds have returned"));
+        Ok(())
+    }
+
+    fn value_to_managed(&mut self, marshaller: &Marshaller, sides: Sides) -> Emitted {
+        let (ty, Sides { managed, native, .. }) = (marshaller.ty, sides);
+        match &marshaller.kind {
+            Kind::Struct(layout) => return self.members(layout, sides, Direction::ToManaged),
+            Kind::InlineClass(layout) => {
+                self.new_instance(ty, managed);
+                let fields = self.fields(managed);
+                return self.members(layout, Sides::new(fields, native), Direction::ToManaged);
+            }
+            Kind::InlineArray(element, length) => {
+                self.ldc(*length as i32).ty(op::NEWARR, element.ty);
+                self.store(managed, ty);
+                self.ldc(*length as i32);
+                return self.elements(ty, element, sides, Direction::ToManaged);
+            }
+            Kind::Delegate | Kind::Custom(..) => {
+                self.op(op::LDNULL);
+                self.store(managed, ty);
+                return self.unless_null(native, core().isize, |emitter| {
+                    if let Some(custom) = sides.custom {
+                        emitter.load(custom, core().object).pointer(native);
+                        emitter.method(op::CALLVIRT, helper!(CUSTOM, "MarshalNativeToManaged", "IntPtr"));
+                    } else {
+                        emitter.pointer(native).type_object(ty);
+                        emitter.call(helper!(MARSHAL, "GetDelegateForFunctionPointer", "IntPtr", "Type"));
+                    }
+                    emitter.ty(op::CASTCLASS, ty);
+                    emitter.store(managed, ty);
+                    Ok(())
+                });
+            }
+            // A field cannot be given a new handle.
+            Kind::SafeHandle | Kind::CriticalHandle => {
+                let message = "A handle in a field cannot be created or changed by unmanaged code.";
+                let refuse = |emitter: &mut Emitter| emitter.throw("System.NotSupportedException", message);
+                self.load(managed, ty).skip(op::BRTRUE, refuse)?;
+                self.load(managed, ty).field(op::LDFLD, handle_field(marshaller));
+                return self.pointer(native).skip(op::BEQ, refuse);
+            }
+            Kind::HandleRef => return refuse("A HandleRef can only be passed by value to unmanaged code."),
+            Kind::Blittable => _ = self.load(native, ty),
+            Kind::Indirect => _ = self.pointer(native).ty(op::LDOBJ, ty),
+            &Kind::Bool(integer) => _ = self.load(native, integer).ldc(0).op(op::CGT_UN),
+            Kind::AnsiChar => _ = self.load(native, core().u8).call(helper!(ANSI_CHAR, "ConvertToManaged", "Byte")),
+            Kind::Date => _ = self.load(native, core().f64).call(helper!("System.DateTime", "FromOADate", "Double")),
+            Kind::Currency => {
+                self.load(native, core().i64).call(helper!("System.Decimal", "FromOACurrency", "Int64"));
+            }
+            &Kind::String(text) => _ = self.pointer(native).call(read_string(text)),
+            Kind::BasicString(Text::Utf8) => _ = self.pointer(native).call(read_string(Text::Utf8)),
+            Kind::BasicString(Text::Utf16) => {
+                self.pointer(native).call(helper!("System.StubHelpers.BSTRMarshaler", "ConvertToManaged", "IntPtr"));
+            }
+            &Kind::InlineString(text, length) => {
+                self.address(native).op(op::CONV_I).ldc(length as i32).call(match text {
+                    Text::Utf8 => helper!(UTF8, "ConvertFixedToManaged", "IntPtr", "Int32"),
+                    Text::Utf16 => helper!(UTF16, "ConvertToManaged", "IntPtr", "Int32"),
+                });
+            }
+            Kind::Class(_) | Kind::Array(..) | Kind::Builder(_) => unreachable!("these have contents"),
+        }
+        self.store(managed, ty);
+        Ok(())
+    }
+
+    /// Makes an empty counterpart for a value that has contents, or null for null.
+    pub fn make_room(&mut self, marshaller: &Marshaller, sides: Sides, direction: Direction) -> Emitted {
+        let (ty, Sides { managed, native, .. }) = (marshaller.ty, sides);
+        if direction == Direction::ToManaged {
+            self.op(op::LDNULL);
+            self.store(managed, ty);
+            return self.unless_null(native, core().isize, |emitter| {
+                match &marshaller.kind {
+                    Kind::Array(..) if !ty.is_vector() => {
+                        return refuse("Only a one-dimensional array can be created.");
+                    }
+                    Kind::Array(element, _) => _ = emitter.load(sides.count(), core().i32).ty(op::NEWARR, element.ty),
+                    Kind::Builder(_) => _ = emitter.method(op::NEWOBJ, helper!(BUILDER, ".ctor")),
+                    _ => return Ok(emitter.new_instance(ty, managed)),
+                }
+                Ok(emitter.store(managed, ty))
+            });
+        }
+        self.ldc(0).op(op::CONV_I);
+        self.store(native, core().isize);
+        self.unless_null(managed, ty, |emitter| {
+            let size = match &marshaller.kind {
+                Kind::Array(element, _) => {
+                    emitter.length(managed).store(sides.count(), core().i32);
+                    emitter.load(sides.count(), core().i32);
+                    element.storage()?.0
+                }
+                Kind::Builder(text) => {
+                    // The callee may fill the capacity and add a terminator. One more stays zero.
+                    emitter.load(managed, ty).call(helper!(BUILDER, "get_Capacity")).ldc(2).op(op::ADD_OVF);
+                    if *text == Text::Utf8 { MAX_UTF8_UNITS as u32 } else { 2 }
+                }
+                Kind::Class(layout) => {
+                    emitter.ldc(1);
+                    layout.size
+                }
+                _ => unreachable!("the other kinds have no contents"),
+            };
+            Ok(emitter.allocate(native, size))
+        })
+    }
+
+    /// Copies the contents of a value that exists on both sides, or on neither.
+    pub fn contents(&mut self, marshaller: &Marshaller, sides: Sides, direction: Direction) -> Emitted {
+        let (ty, managed) = (marshaller.ty, sides.managed);
+        self.unless_null(managed, ty, |emitter| {
+            let native = emitter.target(sides.native);
+            match &marshaller.kind {
+                Kind::Array(element, _) => {
+                    emitter.length(managed).elements(ty, element, Sides::new(managed, native), direction)?;
+                }
+                Kind::Class(layout) => {
+                    let fields = emitter.fields(managed);
+                    emitter.members(layout, Sides::new(fields, native), direction)?;
+                }
+                &Kind::Builder(text) if direction == Direction::ToNative => {
+                    let string = emitter.temporary(core().string);
+                    emitter.load(managed, ty).call(helper!(BUILDER, "ToString"));
+                    emitter.store(string, core().string);
+                    emitter.length(string).ldc(MAX_UTF8_UNITS).op(op::MUL_OVF).ldc(1).op(op::ADD_OVF);
+                    emitter.write_string(text, string, native);
+                }
+                &Kind::Builder(text) => {
+                    emitter.load(managed, ty).call(helper!(BUILDER, "Clear"));
+                    emitter.address(native).call(read_string(text)).call(helper!(BUILDER, "Append", "String"));
+                    emitter.op(op::POP);
+                }
+                _ => unreachable!("the other kinds have no contents"),
+            }
+            Ok(())
+        })
+    }
+
+    /// Frees what a native value owns. `sides.managed` is not used.
+    pub fn free(&mut self, marshaller: &Marshaller, sides: Sides) -> Emitted {
+        let native = sides.native;
+        let free_elements = |emitter: &mut Emitter, element: &Marshaller, start: Place| {
+            emitter.each([(start, element.storage()?.0)], |emitter, [at]| emitter.free(element, Sides::new(at, at)))
+        };
+        match &marshaller.kind {
+            _ if !marshaller.needs_freeing() => Ok(()),
+            Kind::Struct(layout) | Kind::InlineClass(layout) => self.free_members(layout, native),
+            Kind::InlineArray(element, length) => {
+                self.ldc(*length as i32);
+                free_elements(self, element, native)
+            }
+            kind => self.unless_null(native, core().isize, |emitter| {
+                let target = emitter.target(native);
+                let mut free = helper!(MARSHAL, "FreeCoTaskMem", "IntPtr");
+                match (kind, sides.custom) {
+                    (Kind::Class(layout), _) => emitter.free_members(layout, target)?,
+                    (Kind::Array(element, _), _) if element.needs_freeing() => {
+                        free_elements(emitter.load(sides.count(), core().i32), element, target)?;
+                    }
+                    (Kind::BasicString(_), _) => free = helper!(MARSHAL, "FreeBSTR", "IntPtr"),
+                    (_, Some(custom)) => {
+                        emitter.load(custom, core().object);
+                        free = helper!(CUSTOM, "CleanUpNativeData", "IntPtr");
+                    }
+                    _ => {}
+                }
+                emitter.address(target).method(if free.is_static() { op::CALL } else { op::CALLVIRT }, free);
+                emitter.ldc(0).op(op::CONV_I);
+                Ok(emitter.store(native, core().isize))
+            }),
+        }
+    }
+
+    pub fn members(&mut self, layout: &NativeLayout, sides: Sides, direction: Direction) -> Emitted {
+        layout.members.iter().try_for_each(|member| {
+            let sides = Sides::new(sides.managed.at(member.managed_offset), sides.native.at(member.native_offset));
+            self.convert(&member.marshaller, sides, direction)
+        })
+    }
+
+    pub fn free_members(&mut self, layout: &NativeLayout, native: Place) -> Emitted {
+        layout.members.iter().try_for_each(|member| {
+            let native = native.at(member.native_offset);
+            self.free(&member.marshaller, Sides::new(native, native))
+        })
+    }
+
+    /// Pops a count, and converts that many elements between an array and the native place.
+    fn elements(&mut self, array: Type, element: &Marshaller, sides: Sides, direction: Direction) -> Emitted {
+        let first = self.fields(sides.managed).at(array.array_data_offset() - FIELDS_OFFSET);
+        let arrays = [(first, element.ty.storage()?.0), (sides.native, element.storage()?.0)];
+        self.each(arrays, |emitter, [managed, native]| emitter.convert(element, Sides::new(managed, native), direction))
+    }
+
+    /// Pops a count, and stores a pointer to that many zeroed items.
+    fn allocate(&mut self, pointer: Place, size: u32) {
+        let allocate = helper!("System.Runtime.InteropServices.NativeMemory", "AllocZeroed", "UIntPtr", "UIntPtr");
+        self.op(op::CONV_U).ldc(size as i32).op(op::CONV_U).call(allocate);
+        self.store(pointer, core().isize);
+    }
+
+    /// Pops a capacity in code units, and writes as much of a string as fits, with a terminator.
+    fn write_string(&mut self, text: Text, string: Place, native: Place) {
+        let capacity = self.local(core().i32, false);
+        self.stloc(capacity);
+        let write = match text {
+            Text::Utf8 => {
+                self.ldc(0);
+                helper!(UTF8, "ConvertFixedToNative", "Int32", "String", "IntPtr", "Int32")
+            }
+            Text::Utf16 => helper!(UTF16, "ConvertToNative", "String", "IntPtr", "Int32"),
+        };
+        self.load(string, core().string).address(native).op(op::CONV_I).ldloc(capacity).call(write);
+    }
+
+    fn new_instance(&mut self, ty: Type, place: Place) {
+        let allocate = helper!("System.Runtime.CompilerServices.RuntimeHelpers", "GetUninitializedObject", "Type");
+        self.type_object(ty).call(allocate);
+        self.store(place, ty);
+    }
+
+    /// `Marshal.StructureToPtr` has no list, and leaves that to the program.
+    fn keep_in_cleanup_list(&mut self, object: Place) -> Emitted {
+        self.cleanup_list().op(op::CONV_U);
+        self.skip(op::BRFALSE, |emitter| {
+            let keep = helper!(STUB_HELPERS, "KeepAliveViaCleanupList", "CleanupWorkListElement&", "Object");
+            emitter.cleanup_list().load(object, core().object).call(keep);
+            Ok(())
+        })
+    }
+}
+
+impl Marshaller {
+    /// Whether the value is an object that the callee can change, so that `In` and `Out` apply to its contents.
+    pub fn has_contents(&self) -> bool {
+        matches!(self.kind, Kind::Class(_) | Kind::Array(..) | Kind::Builder(_))
+    }
+}

@@ -1,0 +1,376 @@
+//! The stubs that marshal a call to native code, or one from it.
+
+use std::sync::{Arc, LazyLock};
+
+use claret_abi::object::{FIELDS_OFFSET, STRING_CHARS_OFFSET};
+use claret_metadata::il::op;
+use claret_types::{Body, Convention, LoadError, Primitive, Signature};
+use claret_vm::Stub;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::convert::{Direction::*, Sides, handle_field};
+use super::emitter::{Emitted, Emitter, MARSHAL, Place, STUB_HELPERS, helper};
+use super::marshaller::{Kind, Marshaller, Refusal, Text, refuse};
+use super::plan::{Parameter, Plan, is_marshalling_disabled};
+use crate::prelude::*;
+
+/// The body of a P/Invoke method. In it, `ldftn` of the method itself gives the C function.
+pub fn pinvoke_stub(method: Method) -> Result<Arc<Body>, LoadError> {
+    let stub = Plan::for_import(method).and_then(|plan| to_native(&plan, 0, |stub| stub.method(op::LDFTN, method)));
+    Ok(or_throwing(stub)?.finish())
+}
+
+/// The static method that stands for a `calli` to native code in this assembly, if that must marshal anything.
+/// It takes the function's address after the arguments.
+pub fn calli_stub(assembly: Assembly, signature: &Signature) -> Result<Option<Method>, LoadError> {
+    static STUBS: LazyLock<Mutex<FxHashMap<(Assembly, Signature), Method>>> = LazyLock::new(Mutex::default);
+    let is_plain =
+        |ty: &Type| ty.is_pointer() || !matches!(ty.primitive(), None | Some(Primitive::Bool | Primitive::Char));
+    if signature.has_this
+        || signature.params.iter().chain([&signature.ret]).all(is_plain)
+        || is_marshalling_disabled(assembly)
+    {
+        return Ok(None);
+    }
+    let key = (assembly, signature.clone());
+    if let Some(&known) = STUBS.lock().get(&key) {
+        return Ok(Some(known));
+    }
+    let stub = match Plan::for_calli(assembly, signature) {
+        Ok(plan) if plan.is_direct() => return Ok(None),
+        plan => or_throwing(plan.and_then(|plan| to_native(&plan, 0, |stub| stub.ldarg(signature.params.len()))))?,
+    };
+    let params = signature.params.iter().copied().chain([core().isize]).collect();
+    let signature = Signature { convention: Convention::Managed, params, ..signature.clone() };
+    let method = stub.into_method(assembly.module_type()?, "calli", signature);
+    Ok(Some(*STUBS.lock().entry(key).or_insert(method)))
+}
+
+/// What cannot be marshalled is an error only when it is called.
+pub fn or_throwing(stub: Result<Stub, Refusal>) -> Result<Stub, LoadError> {
+    stub.or_else(|refusal| {
+        let ((class, message), mut emitter) = (refusal.parts()?, Emitter::default());
+        emitter.throw(class, &message).or_else(|refusal| refusal.parts().map(drop))?;
+        Ok(emitter.stub)
+    })
+}
+
+/// A parameter or the result, and where the stub keeps it.
+struct Slot<'a> {
+    parameter: &'a Parameter,
+    sides: Sides,
+    /// The object that a handle coming back is put in. It is made before the call, so that no handle leaks.
+    new_handle: Option<Place>,
+    /// A `SafeHandle` that the call uses, and whether its count has been raised.
+    borrowed: Option<(Place, Place)>,
+}
+
+impl<'a> Slot<'a> {
+    fn new(emitter: &mut Emitter, plan: &Plan, parameter: &'a Parameter, sides: Sides) -> Slot<'a> {
+        let mut slot = Slot { parameter, sides, new_handle: None, borrowed: None };
+        match parameter.marshaller.kind {
+            Kind::Array(..) => slot.sides.count = Some(emitter.temporary(core().i32)),
+            Kind::Custom(name, cookie) => {
+                let custom = emitter.temporary(core().object);
+                super::marshal::load_custom_marshaler(emitter, plan.assembly, name, cookie);
+                emitter.store(custom, core().object);
+                slot.sides.custom = Some(custom);
+            }
+            _ => {}
+        }
+        slot
+    }
+
+    /// Sets the count of a native array from what its `MarshalAs` says. The parameters start at argument `first`.
+    fn measure(&self, emitter: &mut Emitter, plan: &Plan, first: usize) -> Emitted {
+        let (Kind::Array(_, count), Some(place)) = (&self.parameter.marshaller.kind, self.sides.count) else {
+            return Ok(());
+        };
+        emitter.ldc(count.constant as i32);
+        if let Some(index) = count.parameter {
+            let is_integer = |size: &&Parameter| {
+                size.marshaller.is_blittable()
+                    && !matches!(size.marshaller.ty.primitive(), None | Some(Primitive::F32 | Primitive::F64))
+            };
+            let Some(size) = plan.parameters.get(index).filter(is_integer) else {
+                return refuse("SizeParamIndex must name a parameter of an integer type.");
+            };
+            emitter.load(argument(size, first + index), size.marshaller.ty).op(op::CONV_OVF_I4).op(op::ADD_OVF);
+        }
+        emitter.store(place, core().i32);
+        Ok(())
+    }
+}
+
+/// Where the value of a parameter is: in its argument, or where that points.
+fn argument(parameter: &Parameter, index: usize) -> Place {
+    if parameter.is_byref { Place::via_argument(index) } else { Place::argument(index) }
+}
+
+fn is_handle(marshaller: &Marshaller) -> bool {
+    matches!(marshaller.kind, Kind::SafeHandle | Kind::CriticalHandle)
+}
+
+/// If native code can work on an object in place, where its data is among its fields.
+fn pinned_offset(parameter: &Parameter) -> Option<u32> {
+    match &parameter.marshaller.kind {
+        _ if parameter.is_byref => None,
+        Kind::String(Text::Utf16) => Some(STRING_CHARS_OFFSET - FIELDS_OFFSET),
+        Kind::Array(element, _) if element.is_blittable() => {
+            Some(parameter.marshaller.ty.array_data_offset() - FIELDS_OFFSET)
+        }
+        Kind::Class(layout) if layout.is_blittable => Some(0),
+        _ => None,
+    }
+}
+
+impl Emitter {
+    fn prepare_handle(&mut self, slot: &mut Slot) -> Emitted {
+        let (parameter, Sides { managed, native, .. }) = (slot.parameter, slot.sides);
+        let ty = parameter.marshaller.ty;
+        if parameter.is_out && (parameter.is_byref || !parameter.is_in) {
+            if ty.is_abstract() {
+                return refuse(format!("A handle that is returned cannot be of the abstract type {ty}."));
+            }
+            match ty.default_constructor()? {
+                Some(constructor) => _ = self.method(op::NEWOBJ, constructor),
+                None => {
+                    self.throw("System.MissingMethodException", &format!("{ty} has no parameterless constructor."))?;
+                    self.op(op::LDNULL);
+                }
+            }
+            let new_handle = *slot.new_handle.insert(self.temporary(ty));
+            self.store(new_handle, ty);
+            self.load(new_handle, ty).field(op::LDFLD, handle_field(&parameter.marshaller));
+            self.store(native, core().isize);
+        }
+        if parameter.is_in && matches!(parameter.marshaller.kind, Kind::SafeHandle) {
+            let (handle, is_counted) = *slot.borrowed.insert((self.temporary(ty), self.temporary(core().boolean)));
+            self.load(managed, ty).store(handle, ty);
+            self.load(handle, ty).address(is_counted);
+            self.call(helper!(STUB_HELPERS, "SafeHandleAddRef", "SafeHandle", "Boolean&"));
+            self.store(native, core().isize);
+        } else if parameter.is_in {
+            self.convert(&parameter.marshaller, slot.sides, ToNative)?;
+        }
+        Ok(())
+    }
+
+    /// Gives a parameter its native value, and returns the local that holds the argument.
+    fn before_call(&mut self, slot: &mut Slot) -> Result<Option<Place>, Refusal> {
+        let (parameter, sides) = (slot.parameter, slot.sides);
+        let marshaller = &parameter.marshaller;
+        if let Some(offset) = pinned_offset(parameter) {
+            self.unless_null(sides.managed, marshaller.ty, |emitter| {
+                let data = emitter.fields(sides.managed).at(offset);
+                emitter.address(data).op(op::CONV_I);
+                Ok(emitter.store(sides.native, core().isize))
+            })?;
+        } else if marshaller.is_blittable() {
+            if parameter.is_byref {
+                let pinned = self.local(marshaller.ty.byref(), true);
+                self.address(sides.managed).stloc(pinned);
+                return Ok(Some(Place::via_local(pinned)));
+            }
+        } else if is_handle(marshaller) {
+            self.prepare_handle(slot)?;
+        } else if parameter.is_in || !parameter.is_byref && !marshaller.has_contents() {
+            self.convert(marshaller, sides, ToNative)?;
+        } else if !parameter.is_byref {
+            self.make_room(marshaller, sides, ToNative)?;
+        }
+        Ok(None)
+    }
+
+    /// `is_replaced` is for a byref or the result, as against an object whose contents come back.
+    fn after_call(&mut self, slot: &Slot, is_replaced: bool) -> Emitted {
+        let (Parameter { marshaller, is_in, is_out, .. }, sides) = (slot.parameter, slot.sides);
+        if let Some(new_handle) = slot.new_handle.filter(|_| is_replaced) {
+            let field = handle_field(marshaller);
+            let replace = |emitter: &mut Emitter| {
+                emitter.load(new_handle, marshaller.ty).pointer(sides.native).field(op::STFLD, field);
+                Ok(emitter.load(new_handle, marshaller.ty).store(sides.managed, marshaller.ty))
+            };
+            if !is_in {
+                return replace(self);
+            }
+            self.load(sides.managed, marshaller.ty).field(op::LDFLD, field);
+            return self.pointer(sides.native).skip(op::BEQ, replace);
+        }
+        match marshaller.kind {
+            Kind::HandleRef => {
+                self.address(sides.managed).call(helper!("System.Runtime.InteropServices.HandleRef", "get_Wrapper"));
+            }
+            Kind::CriticalHandle => _ = self.load(sides.managed, marshaller.ty),
+            _ if !is_out || marshaller.is_blittable() => return Ok(()),
+            _ if is_replaced => return self.convert(marshaller, sides, ToManaged),
+            _ if marshaller.has_contents() && pinned_offset(slot.parameter).is_none() => {
+                return self.contents(marshaller, sides, ToManaged);
+            }
+            _ => return Ok(()),
+        }
+        self.call(helper!("System.GC", "KeepAlive", "Object"));
+        Ok(())
+    }
+
+    fn clean_up(&mut self, slots: &[Slot], result: &Slot) -> Emitted {
+        for slot in slots.iter().filter(|slot| pinned_offset(slot.parameter).is_none()).chain([result]) {
+            self.free(&slot.parameter.marshaller, slot.sides)?;
+            if let Some((handle, is_counted)) = slot.borrowed {
+                self.load(is_counted, core().boolean).skip(op::BRFALSE, |emitter| {
+                    emitter.load(handle, slot.parameter.marshaller.ty);
+                    emitter.call(helper!(STUB_HELPERS, "SafeHandleRelease", "SafeHandle"));
+                    Ok(())
+                })?;
+            }
+        }
+        if self.cleanup_list.is_some() {
+            self.cleanup_list().call(helper!(STUB_HELPERS, "DestroyCleanupList", "CleanupWorkListElement&"));
+        }
+        Ok(())
+    }
+}
+
+/// Calls the function whose address `function` pushes. The parameters start at argument `first`.
+pub fn to_native(plan: &Plan, first: usize, function: impl FnOnce(&mut Stub) -> &mut Stub) -> Result<Stub, Refusal> {
+    let (mut emitter, signature, options) = (Emitter::default(), plan.native_signature()?, plan.options);
+    let emitter = &mut emitter;
+    if plan.is_direct() && !options.sets_last_error && !options.returns_hresult {
+        function(emitter.ldargs(first..first + plan.parameters.len())).calli(signature).op(op::RET);
+        return Ok(std::mem::take(&mut emitter.stub));
+    }
+
+    let mut slots = Vec::new();
+    for (index, parameter) in plan.parameters.iter().enumerate() {
+        let managed = argument(parameter, first + index);
+        let native =
+            if parameter.marshaller.is_blittable() { managed } else { emitter.temporary(parameter.native_type()?) };
+        slots.push(Slot::new(emitter, plan, parameter, Sides::new(managed, native)));
+    }
+    let (result_type, native_type) = (plan.result.marshaller.ty, plan.result.native_type()?);
+    let has_result = !result_type.is_void();
+    let managed = emitter.temporary(if has_result { result_type } else { core().i32 });
+    let native = if plan.result.is_direct() { managed } else { emitter.temporary(native_type) };
+    let mut result = Slot::new(emitter, plan, &plan.result, Sides::new(managed, native));
+
+    let start = emitter.offset();
+    let pinned = slots.iter_mut().map(|slot| emitter.before_call(slot)).collect::<Result<Vec<_>, _>>()?;
+    if is_handle(&plan.result.marshaller) {
+        emitter.prepare_handle(&mut result)?;
+    }
+    if options.sets_last_error {
+        emitter.call(helper!(STUB_HELPERS, "ClearLastError"));
+    }
+    for (slot, pinned) in slots.iter().zip(pinned) {
+        match slot.parameter.is_byref {
+            true => _ = emitter.address(pinned.unwrap_or(slot.sides.native)).op(op::CONV_I),
+            false => _ = emitter.load(slot.sides.native, slot.parameter.native_type()?),
+        }
+    }
+    if options.returns_hresult && has_result {
+        emitter.address(native).op(op::CONV_I);
+    }
+    function(emitter).calli(signature);
+    if options.sets_last_error {
+        emitter.call(helper!(STUB_HELPERS, "SetLastError"));
+    }
+    if options.returns_hresult {
+        emitter.call(helper!(MARSHAL, "ThrowExceptionForHR", "Int32"));
+    } else if has_result {
+        emitter.store(native, native_type);
+    }
+    emitter.after_call(&result, true)?;
+    for slot in &slots {
+        if slot.parameter.is_byref && slot.parameter.is_out {
+            slot.measure(emitter, plan, first)?;
+        }
+        emitter.after_call(slot, slot.parameter.is_byref)?;
+    }
+
+    let needs_cleanup = |slot: &Slot| slot.borrowed.is_some() || slot.parameter.marshaller.needs_freeing();
+    let copied = slots.iter().filter(|slot| pinned_offset(slot.parameter).is_none());
+    if emitter.cleanup_list.is_some() || copied.chain([&result]).any(needs_cleanup) {
+        let (mut outcome, cleanup_list) = (Ok(()), emitter.cleanup_list);
+        emitter.finally(start, |stub| {
+            let mut handler = Emitter { stub: std::mem::take(stub), cleanup_list };
+            outcome = handler.clean_up(&slots, &result);
+            *stub = handler.stub;
+        });
+        outcome?;
+    }
+    if has_result {
+        emitter.load(managed, result_type);
+    }
+    emitter.op(op::RET);
+    Ok(std::mem::take(&mut emitter.stub))
+}
+
+/// Takes native arguments, and calls `invoke` on the delegate that `delegate` pushes.
+pub fn from_native(
+    plan: &Plan,
+    invoke: Method,
+    delegate: impl FnOnce(&mut Stub) -> &mut Stub,
+) -> Result<Stub, Refusal> {
+    let mut emitter = Emitter::default();
+    let emitter = &mut emitter;
+    if plan.parameters.iter().chain([&plan.result]).any(|parameter| is_handle(&parameter.marshaller)) {
+        return refuse("SafeHandles and CriticalHandles cannot be marshaled from unmanaged to managed.");
+    }
+    let mut slots = Vec::new();
+    for (index, parameter) in plan.parameters.iter().enumerate() {
+        let (marshaller, native) = (&parameter.marshaller, argument(parameter, index));
+        let managed = if marshaller.is_blittable() { native } else { emitter.temporary(marshaller.ty) };
+        let slot = Slot::new(emitter, plan, parameter, Sides::new(managed, native));
+        if parameter.is_in || !parameter.is_byref {
+            slot.measure(emitter, plan, 0)?;
+        }
+        match () {
+            () if marshaller.is_blittable() => {}
+            () if parameter.is_byref && parameter.is_in => {
+                emitter.ldarg(index);
+                emitter.skip(op::BRFALSE, |emitter| emitter.convert(marshaller, slot.sides, ToManaged))?;
+            }
+            () if parameter.is_byref => {}
+            () if parameter.is_in || !marshaller.has_contents() => {
+                emitter.convert(marshaller, slot.sides, ToManaged)?
+            }
+            () => emitter.make_room(marshaller, slot.sides, ToManaged)?,
+        }
+        slots.push(slot);
+    }
+
+    delegate(emitter);
+    for Slot { parameter, sides, .. } in &slots {
+        match parameter.is_byref {
+            true => emitter.address(sides.managed),
+            false => emitter.load(sides.managed, parameter.marshaller.ty),
+        };
+    }
+    emitter.method(op::CALLVIRT, invoke);
+    let (ty, native_type) = (plan.result.marshaller.ty, plan.result.native_type()?);
+    let result = (!ty.is_void()).then(|| Sides::new(emitter.temporary(ty), emitter.temporary(native_type)));
+    result.into_iter().for_each(|result| emitter.store(result.managed, ty));
+
+    for (index, Slot { parameter, sides, .. }) in slots.iter().enumerate() {
+        let marshaller = &parameter.marshaller;
+        if parameter.is_out && parameter.is_byref && !marshaller.is_blittable() {
+            emitter.ldarg(index);
+            emitter.skip(op::BRFALSE, |emitter| {
+                if parameter.is_in {
+                    emitter.free(marshaller, *sides)?;
+                }
+                emitter.convert(marshaller, *sides, ToNative)
+            })?;
+        } else if parameter.is_out && marshaller.has_contents() {
+            emitter.contents(marshaller, *sides, ToNative)?;
+        }
+    }
+    if let Some(sides) = result {
+        let slot = Slot::new(emitter, plan, &plan.result, sides);
+        emitter.convert(&plan.result.marshaller, slot.sides, ToNative)?;
+        emitter.load(sides.native, native_type);
+    }
+    emitter.op(op::RET);
+    Ok(std::mem::take(&mut emitter.stub))
+}

@@ -1,0 +1,124 @@
+//! What an assembly name means in a load context. The steps are those of `AssemblyLoadContext`'s documentation.
+
+use std::path::{Path, PathBuf};
+
+use claret_metadata::AssemblyName;
+use claret_types::{Binder, Context, LoadError};
+use claret_vm::Word;
+
+use super::contexts::{CLASS, is_collectible, managed_context};
+use super::names::name_object;
+use crate::app;
+use crate::exceptions::through_loader;
+use crate::prelude::*;
+use crate::reflection::{assembly_object, assembly_of};
+
+const SATELLITE_SUFFIX: &str = ".resources";
+
+type Found = Result<Option<Assembly>, LoadError>;
+
+pub struct AppBinder;
+
+impl Binder for AppBinder {
+    fn bind(&self, context: Context, name: &AssemblyName, requester: Option<Assembly>) -> Result<Assembly, LoadError> {
+        let found = or_else(in_context(context, name), || raise_assembly_resolve(name, requester))?;
+        let assembly = found.ok_or_else(|| LoadError::file_not_found(name))?;
+        if is_collectible(assembly.context()) && !is_collectible(context) {
+            let cause = "A non-collectible assembly may not reference a collectible assembly.";
+            return Err(LoadError::file_load(name, cause));
+        }
+        Ok(assembly)
+    }
+
+    fn loaded(&self, assembly: Assembly) {
+        static HANDLERS: CoreField<Option<Obj>> = CoreField::new(CLASS, "AssemblyLoad");
+        static RAISE: CoreMethod = CoreMethod::new(CLASS, "OnAssemblyLoad", &["RuntimeAssembly"]);
+        // As on .NET, an exception from a handler does not fail the load.
+        let _ = ask(|cx| {
+            if HANDLERS.get_static()?.is_some() {
+                cx.call(RAISE.get(), &[assembly_object(cx, assembly)?.into()])?;
+            }
+            Ok(None)
+        });
+    }
+}
+
+fn or_else(found: Found, next: impl FnOnce() -> Found) -> Found {
+    found?.map_or_else(next, |assembly| Ok(Some(assembly)))
+}
+
+/// Runs managed code that answers with an assembly. Before the runtime starts, there is none to ask.
+fn ask(question: impl FnOnce(&Thread) -> Throws<Option<Obj>>) -> Found {
+    let answer = Thread::try_with_current(question).unwrap_or(Ok(None));
+    Ok(answer.map_err(through_loader)?.map(assembly_of))
+}
+
+fn in_context(context: Context, name: &AssemblyName) -> Found {
+    static LOAD: CoreMethod = CoreMethod::new(CLASS, "Resolve", &["IntPtr", "AssemblyName"]);
+    static RESOLVING: CoreMethod = CoreMethod::new(CLASS, "ResolveUsingResolvingEvent", &["IntPtr", "AssemblyName"]);
+    let call = |method: &CoreMethod| match managed_context(context) {
+        Some(handle) => {
+            ask(|cx| cx.call(method.get(), &[handle.into(), name_object(cx, name)?.into()]).map(Word::object))
+        }
+        None => Ok(None),
+    };
+    let found = if context.is_default() { in_app(context, name) } else { call(&LOAD) };
+    let found = or_else(found, || {
+        let default = context.loader().default_context();
+        if !name.culture().is_empty() {
+            beside_parent(context, name)
+        } else if context.is_default() {
+            Ok(None)
+        } else {
+            or_else(Ok(default.bound(name)), || in_context(default, name))
+        }
+    });
+    or_else(found, || if is_corelib_satellite(name) { Ok(None) } else { call(&RESOLVING) })
+}
+
+/// A handler that failed while CoreLib was looking a message up would have it look for another.
+fn is_corelib_satellite(name: &AssemblyName) -> bool {
+    name.name.strip_suffix(SATELLITE_SUFFIX) == Some("System.Private.CoreLib")
+}
+
+/// A file answers for a name only if its version is high enough.
+fn load_candidate(context: Context, path: Option<&Path>, name: &AssemblyName) -> Found {
+    let Some(path) = path else { return Ok(None) };
+    let assembly = context.load_file(path)?;
+    let version = assembly.name().version.unwrap_or_default();
+    let matches = assembly.name().name.to_lowercase() == name.name.to_lowercase();
+    Ok((matches && name.version.is_none_or(|wanted| version.satisfies(wanted))).then_some(assembly))
+}
+
+fn satellite_file(folder: &Path, name: &AssemblyName) -> Option<PathBuf> {
+    let file = |culture: String| folder.join(culture).join(format!("{}.dll", name.name));
+    [name.culture().to_owned(), name.culture().to_lowercase()].map(file).into_iter().find(|path| path.is_file())
+}
+
+fn in_app(context: Context, name: &AssemblyName) -> Found {
+    if name.culture().is_empty() {
+        return load_candidate(context, app().find_assembly(&name.name), name);
+    }
+    let path = app().resource_dirs.iter().find_map(|folder| satellite_file(folder, name));
+    load_candidate(context, path.as_deref(), name)
+}
+
+/// A satellite may be in a folder beside the assembly that it serves, and then joins that one's context.
+fn beside_parent(context: Context, name: &AssemblyName) -> Found {
+    let parent = name.name.strip_suffix(SATELLITE_SUFFIX).and_then(|name| context.bound(&AssemblyName::simple(name)));
+    let Some(parent) = parent else { return Ok(None) };
+    let path = parent.path().and_then(Path::parent).and_then(|folder| satellite_file(folder, name));
+    load_candidate(parent.context(), path.as_deref(), name)
+}
+
+fn raise_assembly_resolve(name: &AssemblyName, requester: Option<Assembly>) -> Found {
+    static HANDLERS: CoreField<Option<Obj>> = CoreField::new(CLASS, "AssemblyResolve");
+    static RAISE: CoreMethod = CoreMethod::new(CLASS, "OnAssemblyResolve", &["RuntimeAssembly", "String"]);
+    ask(|cx| {
+        if is_corelib_satellite(name) || HANDLERS.get_static()?.is_none() {
+            return Ok(None);
+        }
+        let requester = requester.map(|requester| assembly_object(cx, requester)).transpose()?;
+        cx.call(RAISE.get(), &[requester.into(), cx.new_string(&name.to_string())?.into()]).map(Word::object)
+    })
+}

@@ -1,0 +1,39 @@
+//! Assembly names as CoreLib passes them.
+
+use claret_metadata::{AssemblyFlags, AssemblyName, Version};
+use claret_vm::Storable;
+
+use crate::prelude::*;
+
+/// A `NativeAssemblyNameParts`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct NameParts {
+    name: Ptr<u16>,
+    version: [u16; 4],
+    culture: Ptr<u16>,
+    key: Ptr<u8>,
+    key_length: u32,
+    flags: u32,
+}
+
+// SAFETY: it is integers and pointers, laid out as CoreLib's struct is.
+unsafe impl Storable for NameParts {}
+
+impl NameParts {
+    pub fn to_name(self) -> AssemblyName {
+        AssemblyName {
+            name: self.name.text().unwrap_or_default(),
+            version: (self.version[0] != Version::UNSPECIFIED).then_some(Version(self.version)),
+            culture: self.culture.text(),
+            public_key_or_token: (!self.key.is_null()).then(|| self.key.to_vec(self.key_length as usize)),
+            flags: AssemblyFlags::from_bits_retain(self.flags),
+        }
+    }
+}
+
+/// A new `System.Reflection.AssemblyName`.
+pub fn name_object(cx: &Thread, name: &AssemblyName) -> Throws<Obj> {
+    static PARSE: CoreMethod = CoreMethod::new("System.Reflection.AssemblyName", ".ctor", &["String"]);
+    cx.construct(PARSE.get(), &[cx.new_string(&name.to_string())?.into()])
+}
