@@ -21,12 +21,13 @@ pub struct NameParts {
 unsafe impl Storable for NameParts {}
 
 impl NameParts {
+    /// As on .NET, a request that names no culture or key is one for none.
     pub fn to_name(self) -> AssemblyName {
         AssemblyName {
             name: self.name.text().unwrap_or_default(),
             version: (self.version[0] != Version::UNSPECIFIED).then_some(Version(self.version)),
-            culture: self.culture.text(),
-            public_key_or_token: (!self.key.is_null()).then(|| self.key.to_vec(self.key_length as usize)),
+            culture: Some(self.culture.text().unwrap_or_default()),
+            public_key_or_token: Some(self.key.to_vec(self.key_length as usize)),
             flags: AssemblyFlags::from_bits_retain(self.flags),
         }
     }
