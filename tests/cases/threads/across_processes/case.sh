@@ -1,0 +1,4 @@
+# A named mutex excludes another process and is abandoned when that dies; signals and C threads reach managed code.
+cs app.dll -unsafe app.cs
+export CHILD="$RUN app.dll child"
+$RUN app.dll
