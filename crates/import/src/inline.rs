@@ -49,7 +49,7 @@ impl Importer<'_> {
     }
 
     fn judge(&self, method: Method, arguments: &[Item]) -> Result<(), NoInline> {
-        let size = method.il_size().ok_or(NoInline::NoIl)?;
+        let size = method.il_size().or_else(|| method.unsafe_accessor().map(|_| TRIVIAL)).ok_or(NoInline::NoIl)?;
         let flags = method.impl_flags();
         let size_so_far = self.b.function.insts.len();
         let refusal = if flags.intersects(MethodImplFlags::NO_INLINING | MethodImplFlags::SYNCHRONIZED) {

@@ -12,6 +12,11 @@ impl Method {
         Ok([Some(self.assembly().module_type()?), is_precise.then_some(owner)])
     }
 
+    /// The value blob of its `UnsafeAccessorAttribute`, which asks the runtime for a body that reaches another member.
+    pub fn unsafe_accessor(self) -> Option<&'static [u8]> {
+        self.attribute("System.Runtime.CompilerServices.UnsafeAccessorAttribute")
+    }
+
     pub fn is_unmanaged_callers_only(self) -> bool {
         self.is_static() && self.has_attribute("System.Runtime.InteropServices.UnmanagedCallersOnlyAttribute")
     }

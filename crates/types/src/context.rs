@@ -30,7 +30,8 @@ thread_local! {
     static MAY_BIND: Cell<bool> = const { Cell::new(true) };
 }
 
-pub(crate) fn may_bind() -> bool {
+/// Whether this thread is outside [`without_loading`].
+pub fn may_bind() -> bool {
     MAY_BIND.get()
 }
 

@@ -85,7 +85,7 @@ pub use claret_metadata::{
     Access, AssemblyName, Clause, ClauseKind, ElementType, FieldFlags, GenericParamFlags, MethodFlags, MethodImplFlags,
     PInvokeFlags, Token, TypeFlags,
 };
-pub use context::{Binder, Context, ContextData, without_loading};
+pub use context::{Binder, Context, ContextData, may_bind, without_loading};
 pub use error::{LoadError, LoadErrorKind, Result};
 pub use field::{Field, FieldData};
 pub use generics::{GenericContext, MAX_NESTING};

@@ -2,11 +2,12 @@
 //!
 //! An accessor is matched as it is written: its generic parameters stand for the target's by position.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use claret_metadata::il::op;
 use claret_metadata::{Reader, col};
-use claret_types::{Body, GenericContext, LoadError, LoadErrorKind};
+use claret_types::{Body, GenericContext, LoadError, LoadErrorKind, may_bind};
 use claret_vm::Stub;
 
 use super::import::Readable;
@@ -33,8 +34,17 @@ struct Accessor {
     types: Vec<Type>,
 }
 
+/// Does what may run managed code. That is refused while inlining, so the accessor is then called instead.
+fn managed<T>(work: impl FnOnce(&Thread) -> Throws<T>) -> Result<T> {
+    if !may_bind() {
+        return Err(LoadError::new(LoadErrorKind::NotLoaded, "The accessor cannot be bound while inlining."));
+    }
+    Thread::with_current(work).map_err(through_loader)
+}
+
 fn failure(class: &str, message: &str) -> LoadError {
-    through_loader(exception(class, message))
+    let Err(error) = managed::<Infallible>(|_| Err(exception(class, message)));
+    error
 }
 
 fn invalid() -> LoadError {
@@ -47,7 +57,7 @@ fn without_byref(ty: Type) -> Type {
 
 /// The body of a method that has none in metadata, if it is an `[UnsafeAccessor]`.
 pub fn unsafe_accessor(method: Method) -> Result<Option<Arc<Body>>> {
-    let Some(blob) = method.attribute("System.Runtime.CompilerServices.UnsafeAccessorAttribute") else {
+    let Some(blob) = method.unsafe_accessor() else {
         return Ok(None);
     };
     let (kind, name) = read_attribute(blob).of(method.assembly())?;
@@ -82,8 +92,7 @@ fn stated_types(method: Method) -> Result<Vec<Type>> {
         let name = Reader::at(blob, 2, "an attribute").and_then(|mut blob| blob.serialized_str()).of(assembly)?;
         let index = usize::from(metadata.get(col::param::sequence, row).of(assembly)?);
         let written = types.get_mut(index).ok_or_else(invalid)?;
-        let named = Thread::with_current(|cx| type_by_name(cx, name.unwrap_or_default(), assembly, Some(method)));
-        let named = named.map_err(through_loader)?;
+        let named = managed(|cx| type_by_name(cx, name.unwrap_or_default(), assembly, Some(method)))?;
         let stand_in = if without_byref(named).is_pointer() { core().void.pointer() } else { core().object };
         // A byref result would let the caller store any object in the variable.
         let is_safe = !(without_byref(named).is_value_type() || index == 0 && named.is_byref());
@@ -159,8 +168,11 @@ impl Accessor {
                 Err(LoadError::new(LoadErrorKind::MissingMethod, message))
             }
             [method] if target.is_array() => Ok(method),
-            [method] => methods::instantiate(target.method_by_token(method.token())?, self.method.arguments())
-                .map_err(through_loader),
+            [method] => {
+                let method = target.method_by_token(method.token())?.instantiate(self.method.arguments())?;
+                let explain = |_| managed(|_| methods::instantiate(method, method.arguments()));
+                method.check_constraints().map(|()| method).or_else(explain)
+            }
             _ => Err(failure(
                 "System.Reflection.AmbiguousMatchException",
                 "Ambiguity in binding of UnsafeAccessorAttribute.",
