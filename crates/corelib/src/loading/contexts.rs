@@ -136,13 +136,15 @@ fn load_image(
     NativeContext(context): NativeContext,
     image: Ptr<u8>,
     length: u32,
-    _symbols: Ptr<u8>,
-    _symbols_length: u32,
+    symbols: Ptr<u8>,
+    symbols_length: u32,
     result: ObjectOnStack,
 ) -> Throws<()> {
     let image = image.to_vec(length as usize);
     let substitute = substitute(context, Metadata::from_bytes(image.clone()).ok())?;
-    give(cx, substitute.map_or_else(|| context.load_bytes(image), Ok)?, result)
+    let assembly = substitute.map_or_else(|| context.load_bytes(image), Ok)?;
+    crate::reflection::keep_symbols(assembly, symbols.to_vec(symbols_length as usize));
+    give(cx, assembly, result)
 }
 
 #[qcall("AssemblyNative_GetLoadedAssemblies")]

@@ -11,7 +11,7 @@ use claret_types::{Body, GenericContext, LoadError, LoadErrorKind, may_bind};
 use claret_vm::Stub;
 
 use super::import::Readable;
-use super::{methods, type_by_name};
+use super::type_by_name;
 use crate::exceptions::through_loader;
 use crate::prelude::*;
 
@@ -170,8 +170,7 @@ impl Accessor {
             [method] if target.is_array() => Ok(method),
             [method] => {
                 let method = target.method_by_token(method.token())?.instantiate(self.method.arguments())?;
-                let explain = |_| managed(|_| methods::instantiate(method, method.arguments()));
-                method.check_constraints().map(|()| method).or_else(explain)
+                method.check_constraints().map(|()| method).map_err(|error| LoadError::invalid_program(error.message()))
             }
             _ => Err(failure(
                 "System.Reflection.AmbiguousMatchException",

@@ -109,7 +109,7 @@ fn uninstantiated_on_owner(_: &Thread, method: Method, owner: Obj) -> Throws<Met
 }
 
 /// Checks the arguments against their constraints.
-pub fn instantiate(method: Method, arguments: &[Type]) -> Throws<Method> {
+fn instantiate(method: Method, arguments: &[Type]) -> Throws<Method> {
     let instance = method.instantiate(arguments)?;
     for (&parameter, argument) in method.uninstantiated().arguments().iter().zip(arguments) {
         if !argument.satisfies(parameter, &instance.generic_context())? {

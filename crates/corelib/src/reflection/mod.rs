@@ -21,8 +21,7 @@ mod values;
 
 pub use accessors::unsafe_accessor;
 pub use assemblies::{assembly_object, assembly_of, module_object};
-#[allow(unused_imports)]
-pub use stack::{CrawlMark, calling_assembly, calling_method};
+pub use stack::{CrawlMark, calling_assembly, keep_symbols};
 
 use crate::mirrors::type_of;
 use crate::prelude::*;

@@ -2,10 +2,13 @@
 
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use claret_metadata::PdbLocation;
 use claret_types::{MethodFlags, MethodKind};
 use claret_vm::{Storable, compiled_code, method_of_entry};
+use parking_lot::RwLock;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::assembly_object;
 use crate::exceptions::trace::{self, TraceFrame};
@@ -84,6 +87,19 @@ fn method_at(_: &Thread, address: usize) -> Option<Method> {
     compiled_code(address).map(|code| code.method()).or_else(|| method_of_entry(address))
 }
 
+/// The portable PDBs that came with assemblies loaded from memory.
+static SYMBOLS: LazyLock<RwLock<FxHashMap<Assembly, &'static [u8]>>> = LazyLock::new(RwLock::default);
+
+pub fn keep_symbols(assembly: Assembly, pdb: Vec<u8>) {
+    if !pdb.is_empty() {
+        SYMBOLS.write().entry(assembly).or_insert_with(|| pdb.leak());
+    }
+}
+
+fn kept_symbols(assembly: Assembly) -> Option<&'static [u8]> {
+    SYMBOLS.read().get(&assembly).copied()
+}
+
 /// Whether CoreLib could find symbols. Asking it loads and compiles a whole metadata reader.
 fn may_have_symbols(assembly: Assembly) -> bool {
     let exists = |location: &PdbLocation| match location {
@@ -154,8 +170,9 @@ fn describe_images(columns: &Columns) -> Throws<()> {
     let cx = columns.cx;
     let assembly = |it: &TraceFrame| it.frame.method.assembly();
     let bytes = |it: &TraceFrame| assembly(it).metadata().image().map_or(&[][..], |image| image.bytes());
-    let mut with_symbols = rustc_hash::FxHashSet::from_iter(columns.frames.iter().map(assembly));
-    cx.blocking(|| with_symbols.retain(|&assembly| may_have_symbols(assembly)));
+    let pdb = |it: &TraceFrame| kept_symbols(assembly(it));
+    let mut with_symbols = FxHashSet::from_iter(columns.frames.iter().map(assembly));
+    cx.blocking(|| with_symbols.retain(|&assembly| kept_symbols(assembly).is_some() || may_have_symbols(assembly)));
     // CoreLib passes over a frame that has no token.
     let token = |it: &TraceFrame| it.frame.method.token().present().filter(|_| with_symbols.contains(&assembly(it)));
     let path = |it: &TraceFrame| token(it).and(assembly(it).path()).map(|path| cx.new_string(&path.to_string_lossy()));
@@ -165,8 +182,8 @@ fn describe_images(columns: &Columns) -> Throws<()> {
     columns.fill(column!("rgLoadedPeAddress"), |it| Ok(bytes(it).as_ptr() as usize))?;
     columns.fill(column!("rgiLoadedPeSize"), |it| Ok(bytes(it).len() as i32))?;
     columns.fill(column!("rgiIsFileLayout"), |_| Ok(true))?;
-    columns.fill(column!("rgInMemoryPdbAddress"), |_| Ok(0usize))?;
-    columns.fill(column!("rgiInMemoryPdbSize"), |_| Ok(0i32))?;
+    columns.fill(column!("rgInMemoryPdbAddress"), |it| Ok(pdb(it).map_or(0, |pdb| pdb.as_ptr() as usize)))?;
+    columns.fill(column!("rgiInMemoryPdbSize"), |it| Ok(pdb(it).map_or(0, |pdb| pdb.len() as i32)))?;
     columns.fill(column!("rgFilename"), |_| Ok(None::<Obj>))?;
     columns.fill(column!("rgiLineNumber"), |_| Ok(0i32))?;
     columns.fill(column!("rgiColumnNumber"), |_| Ok(0i32))
