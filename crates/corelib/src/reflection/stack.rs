@@ -69,7 +69,10 @@ fn executing_assembly(cx: &Thread, mark: CrawlMark, result: ObjectOnStack) -> Th
     // A method that the runtime called, such as `Main`, stands in for its own caller.
     let outermost = || {
         let mut last = None;
-        cx.frames(|frame| ControlFlow::<()>::Continue(last = Some(frame.method.assembly())));
+        cx.frames(|frame| {
+            last = Some(frame.method.assembly());
+            ControlFlow::<()>::Continue(())
+        });
         last
     };
     let assembly = calling_assembly(cx, mark).or_else(outermost);
