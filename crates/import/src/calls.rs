@@ -54,7 +54,7 @@ impl Importer<'_> {
             return Err(Error::Invalid("the vararg calling convention is not supported"));
         }
         if is_virtual && method.is_static() {
-            return Err(Error::Invalid("callvirt names a static method"));
+            return Err(claret_types::LoadError::missing_method(method).into());
         }
         if self.intrinsic_on_boxes(method)? {
             return Ok(());
@@ -183,10 +183,11 @@ impl Importer<'_> {
         result: Type,
         tail: bool,
     ) -> Result<()> {
+        let moved = if tail && self.can_replace_frame(result)? { self.move_out_of_frame(arguments)? } else { None };
         let mut args = Values::from_iter(address);
-        arguments.iter().for_each(|argument| args.extend_from_slice(argument.registers()));
+        moved.as_deref().unwrap_or(arguments).iter().for_each(|argument| args.extend_from_slice(argument.registers()));
         let (results, shape) = (machine_results(result)?, result.shape()?);
-        if tail && self.can_replace_frame(arguments, result)? {
+        if moved.is_some() {
             args.extend(self.result_buffer);
             let signature = self.b.signature_for(callee, &args, &results);
             self.b.terminate(Terminator::TailCall(callee, signature, args));
@@ -202,14 +203,31 @@ impl Importer<'_> {
         Ok(())
     }
 
-    /// A large argument is a copy in this frame, so such a call has to be an ordinary one.
-    fn can_replace_frame(&self, arguments: &[Item], result: Type) -> Result<bool> {
+    /// A large argument is a copy in this frame, which a tail call ends. It moves to where one of this method's own
+    /// large arguments is, in a frame that stays. If there is no room, the call has to be an ordinary one.
+    fn move_out_of_frame(&mut self, arguments: &[Item]) -> Result<Option<Vec<Item>>> {
+        let (mut free, mut moved) = (self.large_arguments.clone(), arguments.to_vec());
+        for argument in &mut moved {
+            let Item::Memory(ty, address) = argument else { continue };
+            let (size, align) = ty.storage()?;
+            let fitting = free.iter().enumerate().filter(|(_, (room, _))| room.0 >= size && room.1 >= align);
+            let Some((best, _)) = fitting.min_by_key(|(_, (room, _))| *room) else { return Ok(None) };
+            *address = free.swap_remove(best).1;
+        }
+        for (argument, destination) in arguments.iter().zip(&moved) {
+            if let Item::Memory(ty, address) = *destination {
+                self.store(ty, Place::in_frame(address), argument.clone())?;
+            }
+        }
+        Ok(Some(moved))
+    }
+
+    fn can_replace_frame(&self, result: Type) -> Result<bool> {
         let own = self.root().signature()?.ret;
         Ok((own == result || own.is_reference() && result.is_reference())
             && !self.is_inlining()
             && self.b.handler.is_none()
-            && !self.frame().flow.has_localloc
-            && !arguments.iter().any(|argument| matches!(argument, Item::Memory(..))))
+            && self.active.last().is_none_or(|frame| !frame.flow.has_localloc))
     }
 
     pub fn calli(&mut self, signature: &Signature, tail: bool) -> Result<()> {
@@ -236,9 +254,18 @@ impl Importer<'_> {
         self.emit_call(Callee::Indirect, Some(address), &arguments, signature.ret, tail)
     }
 
+    /// Whether two methods' arguments and results travel in the same way.
+    fn takes_the_same(a: Method, b: Method) -> Result<bool> {
+        let registers = |method: Method| -> Result<Vec<Vec<Ty>>> {
+            let types = argument_types(method)?.into_iter().chain([method.signature()?.ret]);
+            types.map(|ty| Ok(ty.shape()?.registers().collect())).collect()
+        };
+        Ok(registers(a)? == registers(b)?)
+    }
+
     pub fn jmp(&mut self, method: Method) -> Result<()> {
         let own = self.frame().method;
-        if !self.stack.is_empty() || argument_types(method)?.len() != self.frame().argument_count {
+        if !self.stack.is_empty() || !Self::takes_the_same(own, method)? {
             return Err(Error::Invalid("jmp needs an empty stack and a matching signature"));
         }
         for index in 0..self.frame().argument_count {

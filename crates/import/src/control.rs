@@ -73,6 +73,9 @@ impl Importer<'_> {
             self.enter_region(offset)?;
         }
         self.join(arrivals, is_open)?;
+        if !self.stack.is_empty() && self.frame().body.clauses.iter().any(|clause| clause.try_range.start == offset) {
+            return Err(Error::Invalid("a try block is entered with values on the stack"));
+        }
         if is_open {
             self.frame_mut().blocks.states[index].entry = Some((self.b.current(), self.stack.clone()));
         } else if is_cold && !self.b.function[self.b.current()].cold {
@@ -122,18 +125,51 @@ impl Importer<'_> {
         self.arrive(offset, arrival)
     }
 
-    pub fn arrive(&mut self, offset: u32, arrival: Arrival) -> Result<()> {
-        let frame = self.frame_mut();
-        let index = frame.flow.block_at(offset);
-        let state = &mut frame.blocks.states[index];
-        if let Some((entry, joined)) = state.entry.clone() {
-            return self.pass(arrival, entry, &joined, &vec![true; joined.len()]);
+    pub fn arrive(&mut self, offset: u32, mut arrival: Arrival) -> Result<()> {
+        let index = self.frame().flow.block_at(offset);
+        if let Some((entry, joined)) = self.frame().blocks.states[index].entry.clone() {
+            if !self.outgrows(&mut arrival, &joined)? {
+                return self.pass(arrival, entry, &joined, &vec![true; joined.len()]);
+            }
+            self.frame_mut().blocks.states[index].entry = None;
         }
+        let frame = self.frame_mut();
+        let state = &mut frame.blocks.states[index];
         if state.arrivals.is_empty() {
             frame.blocks.pending.push(Reverse((frame.flow.blocks[index].rank, index)));
         }
         state.arrivals.push(arrival);
         Ok(())
+    }
+
+    /// Whether a late arrival brings a `native int` or a `float64` where the block was translated for something
+    /// narrower. If so, it is made at least as wide everywhere, which bounds the number of copies of the block.
+    fn outgrows(&mut self, arrival: &mut Arrival, joined: &[Item]) -> Result<bool> {
+        let is_wider = |this: &Self, a: &Item, b: &Item| match (a, b) {
+            (&Item::Scalar(a, _), &Item::Scalar(b, _)) => {
+                matches!((this.b.ty(a), this.b.ty(b)), (Ty::I64, Ty::I32) | (Ty::F64, Ty::F32))
+            }
+            _ => false,
+        };
+        if arrival.stack.len() != joined.len() || !arrival.stack.iter().zip(joined).any(|(a, b)| is_wider(self, a, b)) {
+            return Ok(false);
+        }
+        self.b.switch_to(arrival.block);
+        for (item, old) in arrival.stack.iter_mut().zip(joined) {
+            if !is_wider(self, item, old) {
+                *item = match (&*item, old) {
+                    (&Item::Scalar(value, _), &Item::Scalar(old, _)) => {
+                        self.convert_value(value, self.b.ty(old))?.into()
+                    }
+                    (Item::Scalar(..), _) | (_, Item::Scalar(..)) => {
+                        return Err(Error::Invalid("a struct meets a number"));
+                    }
+                    _ => continue,
+                };
+            }
+        }
+        arrival.block = self.b.current();
+        Ok(true)
     }
 
     /// Ends the block with a terminator that has an edge for each offset.

@@ -171,6 +171,7 @@ impl Importer<'_> {
     pub fn localloc(&mut self) -> Result<Value> {
         let size = self.pop_integer().map(|size| self.b.widen(size, true))?;
         match self.b.integer(size) {
+            _ if !self.stack.is_empty() => Err(Error::Invalid("localloc has more than its size on the stack")),
             Some(0) => Ok(size),
             Some(size @ 1..=MOST_FIXED_LOCALLOC) if !self.in_loop => {
                 let size = (size as u32).next_multiple_of(16);

@@ -7,7 +7,7 @@ use claret_metadata::il::{self, Il};
 use claret_types::{Body, ClauseKind};
 use rustc_hash::FxHashMap;
 
-use crate::{Error, Result};
+use crate::{Error, Result, structure};
 
 pub struct IlBlock {
     pub offset: u32,
@@ -76,7 +76,9 @@ impl Flow {
         }
         flow.find_blocks(body)?;
         flow.note_usage(body);
-        flow.order_blocks(body);
+        let reachable = flow.order_blocks(body);
+        structure::check_prefixes(&flow.code)?;
+        structure::check_control(&flow, &body.clauses, &reachable)?;
         Ok(flow)
     }
 
@@ -167,7 +169,8 @@ impl Flow {
         all
     }
 
-    fn order_blocks(&mut self, body: &Body) {
+    /// Returns which blocks can be reached.
+    fn order_blocks(&mut self, body: &Body) -> Vec<bool> {
         let mut successors = self.successors(body);
         let mut visited = vec![false; self.blocks.len()];
         let (mut path, mut rank) = (vec![0], self.blocks.len() as u32);
@@ -207,5 +210,6 @@ impl Flow {
             let handler = self.block_at(clause.handler.start);
             self.blocks[handler].is_open = true;
         }
+        visited
     }
 }

@@ -20,6 +20,7 @@ mod item;
 mod method;
 mod name;
 mod native_calls;
+mod structure;
 mod translate;
 mod variables;
 

@@ -47,6 +47,8 @@ pub struct Importer<'a> {
     pub regions: Vec<Region>,
     /// Where a large result goes.
     pub result_buffer: Option<Value>,
+    /// The size and alignment, and the address, of each argument that the caller passed as a copy.
+    pub large_arguments: Vec<((u32, u32), Value)>,
     pub uses_side_stack: bool,
     pub home: Option<Slot>,
     pub frames: Vec<InlinedFrame>,
@@ -106,6 +108,11 @@ fn import_method(resolver: &dyn Resolver, method: Method) -> Result<Imported> {
     let mut params = importer.b.function[Function::ENTRY].params.clone().into_iter();
     let arguments = types.iter().map(|&ty| Importer::assemble(ty, &mut params)).collect::<Result<Vec<_>>>()?;
     importer.result_buffer = params.next();
+    for argument in &arguments {
+        if let Item::Memory(ty, address) = *argument {
+            importer.large_arguments.push((ty.storage()?, address));
+        }
+    }
 
     // Many intrinsics have no usable body, and delegates and reflection still need code for them.
     if importer.intrinsic(&Call::new(method, &arguments))? {
@@ -143,6 +150,7 @@ impl<'a> Importer<'a> {
             in_loop: false,
             regions: Vec::new(),
             result_buffer: None,
+            large_arguments: Vec::new(),
             uses_side_stack: false,
             home: None,
             frames: vec![InlinedFrame { method, caller: None }],

@@ -137,24 +137,31 @@ impl Importer<'_> {
         Ok(self.frame().body.scope.member(token)?)
     }
 
+    fn misplaced(&self, token: Token) -> Error {
+        self.frame().method.assembly().malformed(format_args!("token {token} is of the wrong kind")).into()
+    }
+
     fn ty(&self, token: Token) -> Result<Type> {
         match self.member(token)? {
             Member::Type(ty) if !ty.is_open() => Ok(ty),
-            _ => Err(Error::Invalid("a token is not that of a closed type")),
+            Member::Type(_) => Err(Error::Invalid("a token is not that of a closed type")),
+            _ => Err(self.misplaced(token)),
         }
     }
 
     fn method(&self, token: Token) -> Result<Method> {
         match self.member(token)? {
             Member::Method(method) if !method.is_open() => Ok(method),
-            _ => Err(Error::Invalid("a token is not that of a closed method")),
+            Member::Method(_) => Err(Error::Invalid("a token is not that of a closed method")),
+            _ => Err(self.misplaced(token)),
         }
     }
 
     fn field(&self, token: Token) -> Result<Field> {
         match self.member(token)? {
             Member::Field(field) if !field.is_literal() && !field.owner().is_open() => Ok(field),
-            _ => Err(Error::Invalid("a token is not that of a field with storage")),
+            Member::Field(_) => Err(Error::Invalid("a token is not that of a field with storage")),
+            _ => Err(self.misplaced(token)),
         }
     }
 

@@ -93,7 +93,7 @@ impl LoadError {
         LoadError::new(kind, message)
     }
 
-    pub(crate) fn missing_method(description: impl Display) -> LoadError {
+    pub fn missing_method(description: impl Display) -> LoadError {
         LoadError::new(LoadErrorKind::MissingMethod, format!("Method not found: '{description}'."))
     }
 
