@@ -5,6 +5,7 @@
 mod arrays;
 mod delegates;
 mod diagnostics;
+mod emit;
 mod environment;
 mod exceptions;
 mod gc;

@@ -251,4 +251,27 @@ impl Metadata {
             .add()?;
         Ok(Metadata::over(growable))
     }
+
+    fn writable(&self) -> &Growable {
+        self.growable().expect("only growable metadata is written to")
+    }
+
+    /// Changes a cell according to its value.
+    ///
+    /// # Panics
+    /// Unless the metadata is growable.
+    pub fn update<C, T>(&self, column: Col<C>, token: Token, change: impl FnOnce(T) -> T) -> Result<()>
+    where
+        C: for<'a> Column<Value = T, Input<'a> = T>,
+    {
+        self.writable().set(column, token, change(self.get(column, token)?))
+    }
+
+    /// The one row whose `key` column refers to `target`, added empty if there is none.
+    ///
+    /// # Panics
+    /// Unless the metadata is growable.
+    pub fn row_for<C: for<'a> Column<Input<'a> = Token>>(&self, key: Col<C>, target: Token) -> Result<Token> {
+        self.writable().row(key.table).with(key, target).add_once()
+    }
 }

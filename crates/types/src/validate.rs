@@ -62,6 +62,13 @@ impl Type {
         let covariant = "System.Runtime.CompilerServices.PreserveBaseOverridesAttribute";
         for row in self.overrides()? {
             let (declaration, body) = (row.declaration(self)?, row.body(self)?);
+            let overridden = declaration.owner();
+            if !self.ancestors()?.contains(&overridden) && !self.interfaces()?.contains(&overridden) {
+                return Err(self.invalid(format_args!("it overrides '{declaration}', which it does not inherit")));
+            }
+            if !declaration.is_virtual() || !body.is_virtual() && !body.is_static() {
+                return Err(self.invalid(format_args!("'{body}' and the method that it overrides must be virtual")));
+            }
             let written = |method: Method| Written::of(method.owner(), method.token());
             let is_covariant = || -> Result<bool> {
                 let (wanted, given) = (declaration.signature()?, body.signature()?);

@@ -1,7 +1,7 @@
 //! Rust functions that managed code calls. Their signatures say how to read the arguments.
 
 use claret_abi::Ty;
-use claret_types::{Assembly, Field, Method, Type};
+use claret_types::{Assembly, Field, Method, Token, Type};
 
 use crate::arch::{Places, Registers};
 use crate::object::store;
@@ -82,6 +82,7 @@ integers!(u8: I32, u16: I32, i32: I32, u32: I32, i64: I64, isize: I64, usize: I6
 
 scalars! {
     u64: I64, |bits| bits, |value| value;
+    Token: I32, |bits| Token(bits as u32), |token| token.0.into();
     // Serves the four-byte `BOOL` too.
     bool: I32, |bits| bits as u32 != 0, u64::from;
     f32: F32, |bits| f32::from_bits(bits as u32), |value| value.to_bits().into();
@@ -201,6 +202,11 @@ impl<T: Storable> Ptr<T> {
 
     pub fn address(self) -> usize {
         self.0 as usize
+    }
+
+    /// For a `void*` whose type another argument gives.
+    pub fn cast<U: Storable>(self) -> Ptr<U> {
+        Ptr(self.0.cast())
     }
 
     pub fn is_null(self) -> bool {

@@ -41,6 +41,15 @@ impl Binder for AppBinder {
             Ok(None)
         });
     }
+
+    fn type_needed(&self, assembly: Assembly, full_name: &str) -> Result<(), LoadError> {
+        static RAISE: CoreMethod = CoreMethod::new(CLASS, "OnTypeResolve", &["RuntimeAssembly", "String"]);
+        ask(|cx| {
+            let arguments = [assembly_object(cx, assembly)?.into(), cx.new_string(full_name)?.into()];
+            cx.call(RAISE.get(), &arguments).map(Word::object)
+        })
+        .map(drop)
+    }
 }
 
 fn or_else(found: Found, next: impl FnOnce() -> Found) -> Found {

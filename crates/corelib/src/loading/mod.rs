@@ -7,4 +7,5 @@ mod names;
 
 pub use binder::AppBinder;
 pub use components::host_function;
-pub use contexts::{is_collectible, managed_context};
+pub use contexts::{context_of, is_collectible, managed_context};
+pub use names::NameParts;

@@ -70,7 +70,7 @@ fn token(_: &Thread, _: Obj) -> u32 {
 
 #[fcall("RuntimeAssembly::GetIsDynamic")]
 fn is_dynamic(_: &Thread, assembly: Assembly) -> bool {
-    assembly.metadata().image().is_none()
+    assembly.is_dynamic()
 }
 
 #[qcall("AssemblyNative_GetFullName")]

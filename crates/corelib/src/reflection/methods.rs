@@ -39,12 +39,6 @@ fn is_dynamic(_: &Thread, method: Method) -> bool {
     method.kind() == MethodKind::Synthetic
 }
 
-/// The `Resolver` of a `DynamicMethod`. The runtime's own stubs have none.
-#[fcall("RuntimeMethodHandle::GetResolver")]
-fn resolver(_: &Thread, _: Method) -> Option<Obj> {
-    None
-}
-
 #[qcall("RuntimeMethodHandle_GetIsCollectible")]
 fn is_collectible(_: &Thread, method: Method) -> bool {
     crate::loading::is_collectible(method.context())

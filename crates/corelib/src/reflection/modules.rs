@@ -38,7 +38,8 @@ fn token(_: &Thread, _: QCall<Assembly>) -> u32 {
 
 #[qcall("ModuleHandle_GetModuleType")]
 fn module_type(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack) -> Throws<()> {
-    give_type(cx, result, assembly.module_type()?)
+    // CoreLib would keep the answer, so a dynamic module has none until its global members are complete.
+    if assembly.is_created(Metadata::MODULE_TYPE) { give_type(cx, result, assembly.module_type()?) } else { Ok(()) }
 }
 
 #[qcall("ModuleHandle_GetMDStreamVersion")]

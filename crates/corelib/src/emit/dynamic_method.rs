@@ -1,0 +1,148 @@
+//! `DynamicMethod`: a synthetic method whose IL and tokens come from a managed `Resolver`.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use claret_metadata::{StoredClause, Token};
+use claret_types::{Body, BodySource, Clause, LoadError, Member, Scope, Signature, SignatureScope};
+use claret_vm::Word;
+
+use crate::exceptions::through_loader;
+use crate::method_object;
+use crate::prelude::*;
+
+const RESOLVER: &str = "System.Resolver";
+static CODE: CoreMethod = CoreMethod::new(RESOLVER, "GetCodeInfo", &["Int32&", "Int32&", "Int32&"]);
+static LOCALS: CoreMethod = CoreMethod::new(RESOLVER, "GetLocalsSignature", &[]);
+static SECTIONS: CoreMethod = CoreMethod::new(RESOLVER, "GetRawEHInfo", &[]);
+static CLAUSE: CoreMethod = CoreMethod::new(RESOLVER, "GetEHInfo", &["Int32", "Void*"]);
+static STRING: CoreMethod = CoreMethod::new(RESOLVER, "GetStringLiteral", &["Int32"]);
+static TOKEN: CoreMethod = CoreMethod::new(RESOLVER, "ResolveToken", &["Int32", "IntPtr&", "IntPtr&", "IntPtr&"]);
+static SIGNATURE: CoreMethod = CoreMethod::new(RESOLVER, "ResolveSignature", &["Int32", "Int32"]);
+
+/// The managed object is held strongly: a filter is compiled only when it first runs, and a stack trace may ask for
+/// the `DynamicMethod` long after its last delegate has gone.
+#[derive(Clone)]
+struct Resolver {
+    object: Arc<Root>,
+    module: Assembly,
+}
+
+fn out<T>(place: &mut T) -> Word {
+    (std::ptr::from_mut(place) as usize).into()
+}
+
+impl Resolver {
+    fn call(&self, method: &CoreMethod, arguments: &[Word]) -> Result<Word, LoadError> {
+        Thread::with_current(|cx| cx.call_virtual(method.get(), self.object.get(), arguments)).map_err(through_loader)
+    }
+
+    /// The array that a method returns; empty for null.
+    fn bytes(&self, method: &CoreMethod, arguments: &[Word]) -> Result<Vec<u8>, LoadError> {
+        Ok(self.call(method, arguments)?.object().map(|array| array.elements().to_vec()).unwrap_or_default())
+    }
+
+    fn clauses(&self, count: i32, code_size: u32) -> Result<Vec<Clause>, LoadError> {
+        let invalid = |cause| LoadError::invalid_program(format!("In a dynamic method, {cause}."));
+        let sections = self.bytes(&SECTIONS, &[])?;
+        if count > 0 && !sections.is_empty() {
+            return Clause::parse_sections(&sections, code_size).map_err(invalid);
+        }
+        let clause = |index: i32| {
+            let mut stored = StoredClause::default();
+            self.call(&CLAUSE, &[index.into(), out(&mut stored)])?;
+            let [flags, start, length, handler, handler_length, extra] = stored;
+            Clause::new(flags, (start, length), (handler, handler_length), extra, code_size).map_err(invalid)
+        };
+        (0..count).map(clause).collect()
+    }
+
+    fn bad_token(&self, token: Token) -> LoadError {
+        self.module.malformed(format_args!("token {token} of a dynamic method is not valid here"))
+    }
+}
+
+impl BodySource for Resolver {
+    fn body(&self, _: Method) -> Result<Arc<Body>, LoadError> {
+        let (mut max_stack, mut init_locals, mut clause_count) = (0, 0, 0);
+        let code = self.bytes(&CODE, &[out(&mut max_stack), out(&mut init_locals), out(&mut clause_count)])?;
+        let locals = Some(self.bytes(&LOCALS, &[])?).filter(|blob| !blob.is_empty());
+        Ok(Arc::new(Body {
+            clauses: self.clauses(clause_count, code.len() as u32)?,
+            code: code.into(),
+            init_locals: init_locals != 0,
+            locals: locals.map(|blob| self.module.parse_dynamic_locals(&blob, self)).transpose()?.unwrap_or_default(),
+            scope: Box::new(self.clone()),
+        }))
+    }
+}
+
+impl Scope for Resolver {
+    fn member(&self, token: Token) -> Result<Member, LoadError> {
+        // No code is shared between instantiations, so a member's handle says all that the type beside it does.
+        let (mut ty, mut method, mut field) = (0usize, None::<Method>, None::<Field>);
+        self.call(&TOKEN, &[token.0.into(), out(&mut ty), out(&mut method), out(&mut field)])?;
+        match (method, field) {
+            (Some(method), _) => Ok(Member::Method(method)),
+            (_, Some(field)) => Ok(Member::Field(field)),
+            _ if ty == 0 => Err(self.bad_token(token)),
+            _ => self.handle(ty as u64).map(Member::Type),
+        }
+    }
+
+    fn signature(&self, token: Token) -> Result<Signature, LoadError> {
+        let is_call = !token.is(claret_metadata::Table::StandAloneSig);
+        let blob = self.bytes(&SIGNATURE, &[token.0.into(), is_call.into()])?;
+        if blob.is_empty() {
+            return self.member(token)?.as_method().ok_or_else(|| self.bad_token(token))?.signature().cloned();
+        }
+        self.module.parse_dynamic_signature(&blob, self)
+    }
+
+    fn string(&self, token: Token) -> Result<Vec<u16>, LoadError> {
+        let string = self.call(&STRING, &[token.0.into()])?.object();
+        string.map(|string| string.elements().to_vec()).ok_or_else(|| self.bad_token(token))
+    }
+}
+
+impl SignatureScope for Resolver {
+    fn token(&self, token: Token) -> Result<Type, LoadError> {
+        self.member(token)?.as_type().ok_or_else(|| self.bad_token(token))
+    }
+
+    fn handle(&self, handle: u64) -> Result<Type, LoadError> {
+        if handle == 0 {
+            return Err(self.module.malformed("a dynamic method's signature has a null type handle"));
+        }
+        // SAFETY: CoreLib writes only real handles. A program that supplies its own bytes is trusted as its IL is.
+        Ok(unsafe { TypeHandle::from_address(handle as usize) }.ty())
+    }
+}
+
+#[qcall("ModuleHandle_GetDynamicMethod")]
+fn define(
+    cx: &Thread,
+    QCall(module): QCall<Assembly>,
+    name: Ptr<u8>,
+    signature: Ptr<u8>,
+    signature_length: u32,
+    resolver: ObjectOnStack,
+    result: ObjectOnStack,
+) -> Throws<()> {
+    let resolver = Resolver { object: Arc::new(Root::new(resolver.get().ok_or(Fault::NullReference)?)), module };
+    let signature = module.parse_dynamic_signature(&signature.to_vec(signature_length as usize), &resolver)?;
+    let name = String::from_utf8_lossy(&name.terminated().unwrap_or_default()).into_owned();
+    let method = Method::synthetic(module.module_type()?, name, signature, Box::new(resolver));
+    result.set(Some(method_object(cx, method)?));
+    Ok(())
+}
+
+/// The runtime's own stubs have no `Resolver`.
+#[fcall("RuntimeMethodHandle::GetResolver")]
+fn resolver(_: &Thread, method: Method) -> Option<Obj> {
+    (method.source()? as &dyn Any).downcast_ref::<Resolver>().map(|resolver| resolver.object.get())
+}
+
+/// CoreLib calls this once the resolver has been collected. Code is never freed, so nothing else is left to release.
+#[qcall("RuntimeMethodHandle_Destroy")]
+fn destroy(_: &Thread, _: Method) {}
