@@ -45,6 +45,7 @@ unsafe class Program
     [DllImport(C)] static extern int posix_memalign(out Memory memory, nint align, nint size);
     [DllImport(C)] static extern int argz_create(string[] argv, [MarshalAs(UnmanagedType.LPArray, SizeParamIndex = 2)] out byte[] argz, out nint length);
     [DllImport(C)] static extern nint strlen(HandleRef text);
+    [DllImport(C)] static extern nint strlen(string text);
     [DllImport(C)] [return: MarshalAs(UnmanagedType.CustomMarshaler, MarshalTypeRef = typeof(Upper))]
     static extern string strdup([MarshalAs(UnmanagedType.CustomMarshaler, MarshalTypeRef = typeof(Upper))] string s);
     [DllImport(C, EntryPoint = "atoi", PreserveSig = false)] static extern void Check(string code);
@@ -62,6 +63,7 @@ unsafe class Program
         Console.WriteLine($"{f.Flag} {f.Rest} {sb} {string.Join(",", flags)} {Convert.ToHexString(bytes)}");
         Console.WriteLine($"out: {posix_memalign(out Memory memory, 64, 8)} {memory.DangerousGetHandle() % 64} {memory.IsInvalid} {argz_create(["a", "bc", null], out byte[] argz, out _)} {Convert.ToHexString(argz)}");
         Console.WriteLine($"handle ref {strlen(new HandleRef(memory, Marshal.StringToHGlobalAnsi("four")))} custom {strdup("quiet")}");
+        Console.WriteLine($"lengths: {string.Join(",", new[] { 0, 84, 85, 86, 5000 }.Select(n => strlen(new string('世', n))))}");
 
         var outer = new Outer { First = 1, Inner = new() { X = 2, Y = true }, Name = "näme", When = new(2020, 2, 3), Code = "abcd", Pair = [new() { Rest = 3 }, new() { Flag = true }], Callback = x => 2 * x };
         nint block = Marshal.AllocHGlobal(Marshal.SizeOf<Outer>());

@@ -18,7 +18,7 @@ const ANSI_BSTR: &str = "System.StubHelpers.AnsiBSTRMarshaler";
 const HANDLES: &str = "System.StubHelpers.HandleMarshaler";
 const CUSTOM: &str = "System.Runtime.InteropServices.ICustomMarshaler";
 /// The most bytes of UTF-8 for one UTF-16 code unit.
-const MAX_UTF8_UNITS: i32 = 3;
+pub const MAX_UTF8_UNITS: i32 = 3;
 
 /// A value on its two sides.
 #[derive(Clone, Copy)]
@@ -164,7 +164,8 @@ impl Emitter {
         match &marshaller.kind {
             Kind::Struct(layout) => return self.members(layout, sides, Direction::ToManaged),
             Kind::InlineClass(layout) => {
-                self.new_instance(ty, managed);
+                self.new_instance(ty);
+                self.store(managed, ty);
                 let fields = self.fields(managed);
                 return self.members(layout, Sides::new(fields, native), Direction::ToManaged);
             }
@@ -237,9 +238,10 @@ impl Emitter {
                     }
                     Kind::Array(element, _) => _ = emitter.load(sides.count(), core().i32).ty(op::NEWARR, element.ty),
                     Kind::Builder(_) => _ = emitter.method(op::NEWOBJ, helper!(BUILDER, ".ctor")),
-                    _ => return Ok(emitter.new_instance(ty, managed)),
+                    _ => emitter.new_instance(ty),
                 }
-                Ok(emitter.store(managed, ty))
+                emitter.store(managed, ty);
+                Ok(())
             });
         }
         self.ldc(0).op(op::CONV_I);
@@ -262,7 +264,8 @@ impl Emitter {
                 }
                 _ => unreachable!("the other kinds have no contents"),
             };
-            Ok(emitter.allocate(native, size))
+            emitter.allocate(native, size);
+            Ok(())
         })
     }
 
@@ -327,7 +330,8 @@ impl Emitter {
                 }
                 emitter.address(target).method(if free.is_static() { op::CALL } else { op::CALLVIRT }, free);
                 emitter.ldc(0).op(op::CONV_I);
-                Ok(emitter.store(native, core().isize))
+                emitter.store(native, core().isize);
+                Ok(())
             }),
         }
     }
@@ -361,7 +365,7 @@ impl Emitter {
     }
 
     /// Pops a capacity in code units, and writes as much of a string as fits, with a terminator.
-    fn write_string(&mut self, text: Text, string: Place, native: Place) {
+    pub fn write_string(&mut self, text: Text, string: Place, native: Place) {
         let capacity = self.local(core().i32, false);
         self.stloc(capacity);
         let write = match text {
@@ -374,10 +378,9 @@ impl Emitter {
         self.load(string, core().string).address(native).op(op::CONV_I).ldloc(capacity).call(write);
     }
 
-    fn new_instance(&mut self, ty: Type, place: Place) {
+    fn new_instance(&mut self, ty: Type) {
         let allocate = helper!("System.Runtime.CompilerServices.RuntimeHelpers", "GetUninitializedObject", "Type");
         self.type_object(ty).call(allocate);
-        self.store(place, ty);
     }
 
     /// `Marshal.StructureToPtr` has no list, and leaves that to the program.

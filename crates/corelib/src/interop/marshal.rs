@@ -108,7 +108,8 @@ fn custom_marshaler(cx: &Thread, _method: usize, index: u32, _type: usize, resul
     static INSTANCES: LazyLock<Mutex<FxHashMap<u32, Root>>> = LazyLock::new(Mutex::default);
     let known = INSTANCES.lock().get(&index).map(Root::get);
     if known.is_some() {
-        return Ok(result.set(known));
+        result.set(known);
+        return Ok(());
     }
     let (assembly, name, cookie) = CUSTOM_NAMES.lock()[index as usize];
     let find =

@@ -189,6 +189,7 @@ fn marshalled(ty: Type, flags: ParamFlags, directive: Directive, text: Text) -> 
     let marshaller =
         Marshaller::new(ty.element().filter(|_| is_byref).unwrap_or(ty), directive, text, Position::Parameter)?;
     let (is_in, is_out) = match (flags.contains(ParamFlags::IN), flags.contains(ParamFlags::OUT)) {
+        _ if !is_byref && !marshaller.has_contents() => (true, false),
         (false, false) => (true, is_byref || matches!(marshaller.kind, Kind::Builder(_))),
         stated => stated,
     };
@@ -199,7 +200,7 @@ fn marshalled(ty: Type, flags: ParamFlags, directive: Directive, text: Text) -> 
 }
 
 fn check_result(result: Parameter) -> Result<Parameter, Refusal> {
-    if result.is_byref || matches!(result.marshaller.kind, Kind::Array(..)) {
+    if result.is_byref || matches!(result.marshaller.kind, Kind::Array(..) | Kind::HandleRef) {
         return refuse("Invalid managed/unmanaged type combination.");
     }
     Ok(Parameter { is_in: false, is_out: true, ..result })

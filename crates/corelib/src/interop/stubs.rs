@@ -9,7 +9,7 @@ use claret_vm::Stub;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::convert::{Direction::*, Sides, handle_field};
+use super::convert::{Direction::*, MAX_UTF8_UNITS, Sides, handle_field};
 use super::emitter::{Emitted, Emitter, MARSHAL, Place, STUB_HELPERS, helper};
 use super::marshaller::{Kind, Marshaller, Refusal, Text, refuse};
 use super::plan::{Parameter, Plan, is_marshalling_disabled};
@@ -129,7 +129,7 @@ impl Emitter {
     fn prepare_handle(&mut self, slot: &mut Slot) -> Emitted {
         let (parameter, Sides { managed, native, .. }) = (slot.parameter, slot.sides);
         let ty = parameter.marshaller.ty;
-        if parameter.is_out && (parameter.is_byref || !parameter.is_in) {
+        if parameter.is_out {
             if ty.is_abstract() {
                 return refuse(format!("A handle that is returned cannot be of the abstract type {ty}."));
             }
@@ -157,7 +157,29 @@ impl Emitter {
         Ok(())
     }
 
-    /// Gives a parameter its native value, and returns the local that holds the argument.
+    /// A short string goes in the frame, and leaves nothing to free. Returns the place of the pointer to pass.
+    fn pass_utf8(&mut self, marshaller: &Marshaller, sides: Sides) -> Result<Place, Refusal> {
+        const BUFFER_SIZE: i32 = 256;
+        let (pointer, done) = (self.temporary(core().isize), self.label());
+        self.unless_null(sides.managed, core().string, |emitter| {
+            emitter.length(sides.managed).ldc(BUFFER_SIZE / MAX_UTF8_UNITS);
+            emitter.skip(op::BGE, |emitter| {
+                emitter.ldc(BUFFER_SIZE).op(op::CONV_U).op(op::LOCALLOC);
+                emitter.store(pointer, core().isize);
+                let buffer = emitter.target(pointer);
+                emitter.ldc(BUFFER_SIZE);
+                emitter.write_string(Text::Utf8, sides.managed, buffer);
+                emitter.branch(op::BR, done);
+                Ok(())
+            })
+        })?;
+        self.convert(marshaller, sides, ToNative)?;
+        self.pointer(sides.native).store(pointer, core().isize);
+        self.bind(done);
+        Ok(pointer)
+    }
+
+    /// Gives a parameter its native value. Returns its place, if that is not `slot.sides.native`.
     fn before_call(&mut self, slot: &mut Slot) -> Result<Option<Place>, Refusal> {
         let (parameter, sides) = (slot.parameter, slot.sides);
         let marshaller = &parameter.marshaller;
@@ -165,7 +187,8 @@ impl Emitter {
             self.unless_null(sides.managed, marshaller.ty, |emitter| {
                 let data = emitter.fields(sides.managed).at(offset);
                 emitter.address(data).op(op::CONV_I);
-                Ok(emitter.store(sides.native, core().isize))
+                emitter.store(sides.native, core().isize);
+                Ok(())
             })?;
         } else if marshaller.is_blittable() {
             if parameter.is_byref {
@@ -175,7 +198,9 @@ impl Emitter {
             }
         } else if is_handle(marshaller) {
             self.prepare_handle(slot)?;
-        } else if parameter.is_in || !parameter.is_byref && !marshaller.has_contents() {
+        } else if matches!(marshaller.kind, Kind::String(Text::Utf8)) && !parameter.is_byref {
+            return self.pass_utf8(marshaller, sides).map(Some);
+        } else if parameter.is_in {
             self.convert(marshaller, sides, ToNative)?;
         } else if !parameter.is_byref {
             self.make_room(marshaller, sides, ToNative)?;
@@ -186,11 +211,12 @@ impl Emitter {
     /// `is_replaced` is for a byref or the result, as against an object whose contents come back.
     fn after_call(&mut self, slot: &Slot, is_replaced: bool) -> Emitted {
         let (Parameter { marshaller, is_in, is_out, .. }, sides) = (slot.parameter, slot.sides);
-        if let Some(new_handle) = slot.new_handle.filter(|_| is_replaced) {
+        if let Some(new_handle) = slot.new_handle {
             let field = handle_field(marshaller);
             let replace = |emitter: &mut Emitter| {
                 emitter.load(new_handle, marshaller.ty).pointer(sides.native).field(op::STFLD, field);
-                Ok(emitter.load(new_handle, marshaller.ty).store(sides.managed, marshaller.ty))
+                emitter.load(new_handle, marshaller.ty).store(sides.managed, marshaller.ty);
+                Ok(())
             };
             if !is_in {
                 return replace(self);
@@ -255,17 +281,18 @@ pub fn to_native(plan: &Plan, first: usize, function: impl FnOnce(&mut Stub) -> 
     let mut result = Slot::new(emitter, plan, &plan.result, Sides::new(managed, native));
 
     let start = emitter.offset();
-    let pinned = slots.iter_mut().map(|slot| emitter.before_call(slot)).collect::<Result<Vec<_>, _>>()?;
+    let elsewhere = slots.iter_mut().map(|slot| emitter.before_call(slot)).collect::<Result<Vec<_>, _>>()?;
     if is_handle(&plan.result.marshaller) {
         emitter.prepare_handle(&mut result)?;
     }
     if options.sets_last_error {
         emitter.call(helper!(STUB_HELPERS, "ClearLastError"));
     }
-    for (slot, pinned) in slots.iter().zip(pinned) {
+    for (slot, elsewhere) in slots.iter().zip(elsewhere) {
+        let native = elsewhere.unwrap_or(slot.sides.native);
         match slot.parameter.is_byref {
-            true => _ = emitter.address(pinned.unwrap_or(slot.sides.native)).op(op::CONV_I),
-            false => _ = emitter.load(slot.sides.native, slot.parameter.native_type()?),
+            true => _ = emitter.address(native).op(op::CONV_I),
+            false => _ = emitter.load(native, slot.parameter.native_type()?),
         }
     }
     if options.returns_hresult && has_result {
@@ -325,17 +352,15 @@ pub fn from_native(
         if parameter.is_in || !parameter.is_byref {
             slot.measure(emitter, plan, 0)?;
         }
-        match () {
-            () if marshaller.is_blittable() => {}
-            () if parameter.is_byref && parameter.is_in => {
+        match (parameter.is_byref, parameter.is_in) {
+            _ if marshaller.is_blittable() => {}
+            (true, true) => {
                 emitter.ldarg(index);
                 emitter.skip(op::BRFALSE, |emitter| emitter.convert(marshaller, slot.sides, ToManaged))?;
             }
-            () if parameter.is_byref => {}
-            () if parameter.is_in || !marshaller.has_contents() => {
-                emitter.convert(marshaller, slot.sides, ToManaged)?
-            }
-            () => emitter.make_room(marshaller, slot.sides, ToManaged)?,
+            (true, false) => {}
+            (false, true) => emitter.convert(marshaller, slot.sides, ToManaged)?,
+            (false, false) => emitter.make_room(marshaller, slot.sides, ToManaged)?,
         }
         slots.push(slot);
     }

@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use super::parker::{Interrupted, Parker, Patience};
-use super::thread::parker;
+use super::thread::{current_id, parker};
 use crate::gc::Weak;
 use crate::prelude::*;
 
@@ -162,11 +162,6 @@ fn remove(queue: &mut VecDeque<Arc<Parker>>, parker: &Arc<Parker>) {
     if let Some(position) = queue.iter().position(|queued| Arc::ptr_eq(queued, parker)) {
         queue.remove(position);
     }
-}
-
-#[inline]
-fn current_id() -> u32 {
-    Thread::with_current(Thread::managed_id)
 }
 
 /// Fails if another thread owns the lock, or if a thin lock cannot hold the new state.

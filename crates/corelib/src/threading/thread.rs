@@ -322,3 +322,9 @@ fn rename(_: &Thread, Handle(record): Handle, name: Ptr<u16>, length: u32) {
 fn current_os_id(_: &Thread) -> u64 {
     os_id() as u64
 }
+
+/// For a call through a delegate or reflection. Direct calls are expanded.
+#[leaf("Environment::get_CurrentManagedThreadId")]
+pub extern "C" fn current_id() -> u32 {
+    Thread::with_current(Thread::managed_id)
+}

@@ -233,6 +233,7 @@ fn signal_and_wait(cx: &Thread, signalled: Handle, awaited: Handle, timeout: i32
 
 /// The message of one of the codes above. Returns its length, or 0 if there is none.
 #[qcall("FormatMessageW")]
+#[allow(clippy::too_many_arguments)]
 fn message(_: &Thread, _: i32, _: usize, code: i32, _language: i32, buffer: Ptr<u16>, size: u32, _: usize) -> u32 {
     let text = match code {
         FILE_NOT_FOUND => "The system cannot find the file specified.",

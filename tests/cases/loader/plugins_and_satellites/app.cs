@@ -32,5 +32,7 @@ class Program
         AssemblyLoadContext.Default.Resolving += (context, name) => name.Name == "Late" ? context.LoadFromAssemblyPath(Path.GetFullPath("hidden/Late.dll")) : null;
         Console.WriteLine($"resolved: {UseLate()} older {Assembly.Load("Late, Version=1.0").GetName().Version} newer {Outcome(() => Assembly.Load("System.Linq, Version=99.0.0.0"))}");
         Console.WriteLine($"own file: {Assembly.LoadFrom(typeof(Program).Assembly.Location) == typeof(Program).Assembly} bytes {Assembly.Load(File.ReadAllBytes(path)) == plugin}");
+        Assembly withSymbols = Assembly.Load(File.ReadAllBytes("hidden/Late.dll"), File.ReadAllBytes("hidden/Late.pdb"));
+        Console.WriteLine($"symbols from memory: line {withSymbols.GetType("Late").GetMethod("Line").Invoke(null, null)}");
     }
 }
