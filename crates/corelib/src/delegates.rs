@@ -241,6 +241,6 @@ fn multicast_entry(_: &Thread, delegate_type: Type) -> Throws<usize> {
 }
 
 #[fcall("Delegate::GetInvokeMethod")]
-fn invoke_handle(_: &Thread, delegate_type: Type) -> Throws<usize> {
-    invoke_method(delegate_type).map(entry)
+fn invoke_handle(_: &Thread, delegate_type: Type) -> Throws<Method> {
+    invoke_method(delegate_type)
 }

@@ -137,7 +137,8 @@ fn start_library(cx: &Thread) -> Throws<()> {
         CoreField::new("System.Runtime.CompilerServices.CastHelpers", "s_table");
     static SETUP: CoreMethod = CoreMethod::new("System.AppContext", "Setup", &["Char**", "Char**", "Int32"]);
     // Compiling a stub for `MethodInfo.Invoke` costs more than it saves, unless a program asks for it.
-    const DEFAULTS: [(&str, &str); 1] = [("Switch.System.Reflection.ForceInterpretedInvoke", "true")];
+    const INTERPRET: &str = "Switch.System.Reflection.ForceInterpretedInvoke";
+    const EMIT: &str = "Switch.System.Reflection.ForceEmitInvoke";
 
     exceptions::preallocate(cx)?;
     EMPTY.set_static(Some(literal(cx, &[])?))?;
@@ -146,7 +147,7 @@ fn start_library(cx: &Thread) -> Throws<()> {
     always_missing[..2].copy_from_slice(&[63, 1]);
     CAST_CACHE.set_static(Some(cx.new_vector_of(core().i32, &always_missing)?))?;
 
-    let defaults = DEFAULTS.into_iter().filter(|(name, _)| app().property(name).is_none());
+    let defaults = app().property(INTERPRET).or(app().property(EMIT)).is_none().then_some((INTERPRET, "true"));
     let properties = Vec::from_iter(app().properties.iter().map(|(name, value)| (&**name, &**value)).chain(defaults));
     let names = WideStrings::new(properties.iter().map(|property| property.0));
     let values = WideStrings::new(properties.iter().map(|property| property.1));

@@ -1,6 +1,6 @@
 //! Fields, statics, and memory reached through pointers.
 
-use claret_abi::object::{FIELDS_OFFSET, NULL_GUARD_SIZE};
+use claret_abi::object::FIELDS_OFFSET;
 use claret_ir::{Access, Barrier, Cond, Helper, Mem, Op, Ty, Value};
 use claret_types::{Field, Shape, Type};
 
@@ -140,7 +140,7 @@ impl Importer<'_> {
     /// Checks the addresses of a block operation, which touches nothing if its size is 0.
     fn check_block(&mut self, address: Value, size: Value) -> Result<Value> {
         let address = self.convert_value(address, Ty::I64)?;
-        let (is_empty, valid) = (self.b.compare_with(Cond::Eq, size, 0), self.b.i64(NULL_GUARD_SIZE as i64));
+        let (is_empty, valid) = (self.b.compare_with(Cond::Eq, size, 0), self.b.thread());
         let checked = self.b.emit(Op::Select, &[is_empty, valid, address], Ty::I64);
         self.b.null_check(checked);
         Ok(address)
@@ -184,7 +184,9 @@ impl Importer<'_> {
             _ if self.is_inlining() => Err(Error::Declined(NoInline::Localloc)),
             _ => {
                 self.uses_side_stack = true;
-                Ok(self.b.call_helper(Helper::StackAllocate, &[size])[0])
+                let address = self.b.call_helper(Helper::StackAllocate, &[size])[0];
+                let is_empty = self.b.compare_with(Cond::Eq, size, 0);
+                Ok(self.b.emit(Op::Select, &[is_empty, size, address], Ty::I64))
             }
         }
     }

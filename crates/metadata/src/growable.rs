@@ -7,7 +7,7 @@ use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 
 use crate::schema::{MAX_COLUMNS, TABLE_LIMIT};
-use crate::{AssemblyName, Col, Column, Metadata, MetadataError, Result, Table, Token, Tokens, col};
+use crate::{AssemblyName, Col, Column, Metadata, MetadataError, Result, Table, Token, Tokens, Version, col};
 
 type Cells = [u32; MAX_COLUMNS];
 
@@ -234,7 +234,8 @@ impl Metadata {
     /// An assembly that has only its manifest and `<Module>`, and grows through [`Metadata::growable`].
     pub fn new_growable(name: &AssemblyName, hash_algorithm: u32, module: &str, mvid: [u8; 16]) -> Result<Metadata> {
         let growable = Growable(RwLock::new(Contents { tables: vec![Vec::new(); TABLE_LIMIT], ..Contents::default() }));
-        let [major, minor, build, revision] = name.version.unwrap_or_default().0;
+        let [major, minor, build, revision] =
+            name.version.unwrap_or_default().0.map(|part| if part == Version::UNSPECIFIED { 0 } else { part });
         growable.row(Table::Module).with(col::module::name, module).with(col::module::mvid, mvid).add()?;
         growable.row(Table::TypeDef).with(col::type_def::name, "<Module>").add()?;
         growable

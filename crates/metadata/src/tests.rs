@@ -156,3 +156,39 @@ fn assembly_names() {
     assert!(Version([10, 0, 0, 0]).satisfies(Version([4, 2, 0, 0])));
     assert!(!Version([1, 0, 9, 9]).satisfies(Version([1, 1, Version::UNSPECIFIED, Version::UNSPECIFIED])));
 }
+
+#[test]
+fn a_growable_module_reads_back_what_was_written() -> Result<()> {
+    let metadata = Metadata::new_growable(&AssemblyName::simple("Built"), 0, "Built.dll", [7; 16])?;
+    let module = metadata.growable().unwrap();
+    let ty = |name| module.row(Table::TypeDef).with(col::type_def::name, name).add();
+    let (first, second) = (ty("First")?, ty("Second")?);
+    let method = |owner, name| module.row(Table::MethodDef).with(col::method_def::name, name).add_to(owner);
+    let [a, b, c] = [method(first, "A")?, method(second, "B")?, method(first, "C")?];
+    assert_eq!(Vec::from_iter(metadata.methods_of(first)?), [a, c]);
+    assert_eq!(metadata.owner_of(b)?, second);
+    assert_eq!(Vec::from_iter(module.types_named("Second")), [second]);
+    assert!(metadata.name_is(col::method_def::name, c, "C") && !metadata.name_is(col::method_def::name, c, ""));
+    assert_eq!(metadata.get(col::module::mvid, Metadata::MODULE)?, [7; 16]);
+    assert_eq!(metadata.user_string(module.add_user_string(&[0xD800, 0])?)?, [0xD800, 0]);
+    assert_eq!(method(Token::new(Table::TypeDef, 9), "D"), Err(MetadataError::BadToken(Token(0x0200_0009))));
+
+    let body = encode_body(&[0xDE, 1, 0xDC, 0x00, 0x2A], 1, true, Token(0), &[[2, 0, 2, 2, 1, 0]]);
+    module.set(col::method_def::rva, a, module.add_data(&body))?;
+    let clauses = metadata.method_body(a)?.unwrap().clauses()?;
+    assert_eq!(clauses, [Clause { kind: ClauseKind::Finally, try_range: 0..2, handler: 2..3 }]);
+    Ok(())
+}
+
+#[test]
+fn copying_a_signature_replaces_its_tokens() -> Result<()> {
+    // void (modreq(T1) class T2<valuetype T3[0...,]>&)
+    let blob = |[a, b, c]: [&[u8]; 3]| {
+        [&[0, 1, 1, 0x1F], a, &[0x10, 0x15, 0x12], b, &[1, 0x14, 0x11], c, &[2, 0, 1, 0]].concat()
+    };
+    let original = blob([&[4], &[8], &[12]]);
+    let mut replace = |token: Token| Ok(Token::new(Table::TypeRef, token.row() + 0x40));
+    let copy = SigCopier::new(&original, &mut replace, &|error| error).member()?;
+    assert_eq!(copy, blob([&[0x81, 5], &[0x81, 9], &[0x81, 13]]));
+    Ok(())
+}

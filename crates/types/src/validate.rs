@@ -1,7 +1,5 @@
 //! Asks at once the questions about a definition that are otherwise answered as they come up.
 
-use claret_metadata::{MethodFlags, MethodImplFlags};
-
 use crate::matching::Written;
 use crate::{LoadErrorKind, Method, Result, Type};
 
@@ -39,21 +37,11 @@ impl Type {
     }
 
     fn validate_method(self, method: Method) -> Result<()> {
-        let needs_body = method.impl_flags().is_il()
-            && !method.impl_flags().contains(MethodImplFlags::INTERNAL_CALL)
-            && !method.flags().intersects(MethodFlags::ABSTRACT | MethodFlags::PINVOKE_IMPL);
-        let name = method.name();
         if method.is_abstract() && !method.is_virtual() {
             return Err(self.error("Non-virtual abstract method.".into()));
         }
         if method.is_virtual() && method.is_static() && !self.is_interface() {
             return Err(self.error("Method cannot be both static and virtual.".into()));
-        }
-        if needs_body
-            && method.il_size().is_none()
-            && !method.has_attribute("System.Runtime.CompilerServices.UnsafeAccessorAttribute")
-        {
-            return Err(self.invalid(format_args!("the method '{name}' has no implementation (no RVA)")));
         }
         Ok(())
     }

@@ -299,6 +299,10 @@ impl Thread {
 /// # Safety
 /// Both ranges must be valid.
 pub unsafe extern "C" fn move_with_barrier(destination: usize, source: usize, size: usize) {
+    // An empty span's address may be null.
+    if size == 0 {
+        return;
+    }
     let aligned = (destination | source | size).is_multiple_of(8);
     // SAFETY: the caller's promise.
     unsafe {

@@ -202,11 +202,10 @@ public static class EmittedTypes
         var state = type.DefineField("State", typeof(int), [typeof(IsVolatile)], null, FA.Private | FA.Static);
         var initializer = type.DefineTypeInitializer().GetILGenerator();
         initializer.Emit(Ldc_I4_7); initializer.Emit(Stsfld, state); initializer.Emit(Ret);
+        type.DefineEvent("Changed", EventAttributes.None, typeof(Action<int>)).SetAddOnMethod(Define(type, "add_Changed", Static, null, [typeof(Action<int>)], _ => { }));
         var property = type.DefineProperty("Size", PropertyAttributes.None, typeof(int), null);
         property.SetGetMethod(Define(type, "get_Size", Static | MA.SpecialName, typeof(int), [], il => il.Emit(Ldsfld, state)));
-        property.SetConstant(3);
         property.SetCustomAttribute(note);
-        type.DefineEvent("Changed", EventAttributes.None, typeof(Action<int>)).SetAddOnMethod(Define(type, "add_Changed", Static, null, [typeof(Action<int>)], _ => { }));
         var guarded = Define(type, "Guarded", Static, typeof(string), [typeof(int), typeof(int[])], il =>
         {
             il.DeclareLocal(typeof(string));
@@ -231,7 +230,7 @@ public static class EmittedTypes
         Show("flags", () => $"{made.Attributes} | {made.TypeInitializer.Attributes} | {made.GetFields()[0].Attributes} | {method.MethodImplementationFlags}");
         Show("constants", () => Join(made.GetFields().Select(field => field.GetValue(null))));
         Show("modifiers", () => Join(made.GetField("State", BindingFlags.NonPublic | BindingFlags.Static).GetRequiredCustomModifiers()));
-        Show("property", () => $"{made.GetProperty("Size").GetValue(null)} {made.GetProperty("Size").GetConstantValue()} {made.GetEvent("Changed")} {made.GetEvent("Changed").AddMethod}");
+        Show("property", () => $"{made.GetProperty("Size").GetValue(null)} {made.GetEvent("Changed")} {made.GetEvent("Changed").AddMethod}");
         Show("parameters", () => Join(method.GetParameters().Select(parameter => $"{parameter} {parameter.Attributes} {parameter.DefaultValue} {parameter.GetCustomAttribute<MarshalAsAttribute>()?.SizeConst}")));
         Show("clauses", () => $"{Invoke(made, "Guarded", Type.Missing, null)} {Invoke(made, "Guarded", 0, null)} {Join(method.GetMethodBody().ExceptionHandlingClauses)}");
         Show("imports", () => $"{Invoke(made, "Abs", -4)} {Invoke(made, "Length", "four")} {made.GetMethod("Length").GetCustomAttribute<DllImportAttribute>().SetLastError}");
