@@ -27,7 +27,7 @@ pub struct SharedFile {
     is_locked: AtomicBool,
 }
 
-/// The file for a name, which is global to the machine or local to the session. Makes its folder.
+/// The file for a name, which is global to the machine or local to the session.
 pub fn path(name: &str, is_for_one_user: bool) -> io::Result<PathBuf> {
     // SAFETY: neither has preconditions.
     let (user, session) = unsafe { (libc::geteuid(), libc::getsid(0)) };
@@ -42,20 +42,23 @@ pub fn path(name: &str, is_for_one_user: bool) -> io::Result<PathBuf> {
         return Err(ErrorKind::InvalidInput.into());
     }
     // Not `TMPDIR`, on which processes may disagree.
-    let (folder, mode) = match is_for_one_user {
-        true => (format!("/tmp/.claret-mutexes-{scope}-user{user}"), 0o700),
-        false => (format!("/tmp/.claret-mutexes-{scope}"), 0o1777),
-    };
-    match DirBuilder::new().mode(mode).create(&folder) {
-        Ok(()) => fs::set_permissions(&folder, Permissions::from_mode(mode))?,
+    let owner = if is_for_one_user { format!("-user{user}") } else { String::new() };
+    Ok(format!("/tmp/.claret-mutexes-{scope}{owner}/{name}").into())
+}
+
+fn make_folder(folder: &Path, is_for_one_user: bool) -> io::Result<()> {
+    let mode = if is_for_one_user { 0o700 } else { 0o1777 };
+    match DirBuilder::new().mode(mode).create(folder) {
+        Ok(()) => fs::set_permissions(folder, Permissions::from_mode(mode))?,
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
         Err(error) => return Err(error),
     }
-    let found = fs::symlink_metadata(&folder)?;
+    // SAFETY: it has no preconditions.
+    let (found, user) = (fs::symlink_metadata(folder)?, unsafe { libc::geteuid() });
     if !found.is_dir() || is_for_one_user && (found.uid() != user || found.mode() & 0o077 != 0) {
         return Err(ErrorKind::PermissionDenied.into());
     }
-    Ok(Path::new(&folder).join(name))
+    Ok(())
 }
 
 fn set_lock(file: &File, byte: Byte, kind: i32, command: i32) -> io::Result<()> {
@@ -74,35 +77,34 @@ fn try_exclusive(file: &File, byte: Byte) -> bool {
     set_lock(file, byte, libc::F_WRLCK, libc::F_OFD_SETLK).is_ok()
 }
 
-/// Opens the file with its gate held.
-fn open_gated(path: &Path) -> io::Result<File> {
-    loop {
-        let mut options = OpenOptions::new();
-        options.read(true).write(true).custom_flags(libc::O_NOFOLLOW);
-        // In a sticky folder, Linux refuses a plain `O_CREAT` on another user's file.
-        let file = match options.clone().create_new(true).open(path) {
-            Ok(file) => file.set_permissions(Permissions::from_mode(0o666)).map(|()| file)?,
-            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
-            Err(_) => match options.open(path) {
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                other => other?,
-            },
-        };
-        set_lock(&file, Byte::Gate, libc::F_WRLCK, libc::F_OFD_SETLKW)?;
-        match file.metadata()?.nlink() {
-            // Its last user removed it meanwhile.
-            0 => {}
-            1 => return Ok(file),
-            // It is some other file too, which must not be truncated.
-            _ => return Err(ErrorKind::PermissionDenied.into()),
-        }
+/// Opens the file with its gate held. `NotFound` means that its last user has just removed it or its folder.
+fn try_open(path: &Path, is_for_one_user: bool) -> io::Result<File> {
+    make_folder(path.parent().expect("it is in a folder"), is_for_one_user)?;
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).custom_flags(libc::O_NOFOLLOW);
+    // In a sticky folder, Linux refuses a plain `O_CREAT` on another user's file.
+    let file = match options.clone().create_new(true).open(path) {
+        Ok(file) => file.set_permissions(Permissions::from_mode(0o666)).map(|()| file)?,
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => options.open(path)?,
+        Err(error) => return Err(error),
+    };
+    set_lock(&file, Byte::Gate, libc::F_WRLCK, libc::F_OFD_SETLKW)?;
+    match file.metadata()?.nlink() {
+        0 => Err(ErrorKind::NotFound.into()),
+        1 => Ok(file),
+        // It is some other file too, which must not be truncated.
+        _ => Err(ErrorKind::PermissionDenied.into()),
     }
 }
 
 impl SharedFile {
     /// Also says whether no process had it open. In that case, `take_if_new` locks it before any other can.
-    pub fn open(path: PathBuf, take_if_new: bool) -> io::Result<(SharedFile, bool)> {
-        let shared = SharedFile { file: open_gated(&path)?, path, is_locked: AtomicBool::new(false) };
+    pub fn open(path: PathBuf, is_for_one_user: bool, take_if_new: bool) -> io::Result<(SharedFile, bool)> {
+        let is_final =
+            |outcome: &io::Result<File>| !matches!(outcome, Err(error) if error.kind() == ErrorKind::NotFound);
+        let file = (0..1000).map(|_| try_open(&path, is_for_one_user)).find(is_final);
+        let file = file.unwrap_or_else(|| Err(io::Error::other("the file cannot be created")))?;
+        let shared = SharedFile { file, path, is_locked: AtomicBool::new(false) };
         let is_new = try_exclusive(&shared.file, Byte::Presence);
         if is_new {
             shared.file.set_len(0)?;
@@ -144,6 +146,7 @@ impl Drop for SharedFile {
         if is_gated && try_exclusive(&self.file, Byte::Presence) {
             // A file that stays is as good as none: whoever opens it next finds it unused.
             let _ = fs::remove_file(&self.path);
+            let _ = self.path.parent().map(fs::remove_dir);
         }
     }
 }

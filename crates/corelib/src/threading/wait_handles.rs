@@ -95,7 +95,7 @@ fn open_named(cx: &Thread, name: &str, is_for_one_user: bool, if_missing: IfMiss
         if let Some(handle) = table().reopen(|file| file.path == path) {
             return Ok((handle, false));
         }
-        let (file, is_new) = SharedFile::open(path, if_missing == IfMissing::CreateOwned)?;
+        let (file, is_new) = SharedFile::open(path, is_for_one_user, if_missing == IfMissing::CreateOwned)?;
         if is_new && if_missing == IfMissing::Fail {
             return Err(ErrorKind::NotFound.into());
         }
