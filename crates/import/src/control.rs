@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use claret_ir::{Block, Edge, Helper, Terminator, Ty, Value, Values};
+use claret_types::{LoadError, LoadErrorKind};
 use smallvec::SmallVec;
 
 use crate::flow::Flow;
@@ -51,7 +52,7 @@ impl Importer<'_> {
         while let Some(Reverse((_, index))) = self.frame_mut().blocks.pending.pop() {
             self.begin_block(index)?;
             match self.translate_block(index) {
-                Err(Error::Load(failure)) if !self.is_inlining() => {
+                Err(Error::Load(failure)) if !self.is_inlining() && !self.may_pass(&failure) => {
                     self.failures.push(failure);
                     let failure = self.b.symbol(Name::Failure(self.failures.len() - 1));
                     self.throw(Helper::ThrowFailure, &[failure]);
@@ -60,6 +61,11 @@ impl Importer<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A type that is still being built may exist by the next call, so its absence must not be compiled in.
+    fn may_pass(&self, failure: &LoadError) -> bool {
+        self.root().assembly().is_dynamic() && matches!(failure.kind(), LoadErrorKind::TypeLoad { .. })
     }
 
     fn begin_block(&mut self, index: usize) -> Result<()> {

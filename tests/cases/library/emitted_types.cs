@@ -82,6 +82,7 @@ public static class EmittedTypes
         var created = first.CreateType();
         Show("before it is created", () => created.Assembly.GetType("Second"));
         Show("types before", () => created.Assembly.GetTypes());
+        Show("called before", () => Invoke(created, "Even", 7));
         second.CreateType();
         Show("interleaved", () => $"{Invoke(created, "Even", 7)} {Join(created.GetFields())} | {Join(created.Assembly.GetType("Second").GetFields())}");
 
