@@ -1,11 +1,13 @@
 //! The integration tests. They share one binary, since each would take its own time to link.
 
+mod bad_input;
 mod cases;
 mod sandbox;
+mod snapshots;
 
 use libtest_mimic::Arguments;
 
 fn main() {
-    let trials = [cases::trials()].into_iter().flatten().collect();
+    let trials = [cases::trials(), snapshots::trials(), bad_input::trials()].into_iter().flatten().collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
