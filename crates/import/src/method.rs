@@ -22,7 +22,6 @@ pub struct Frame {
     pub flow: Arc<Flow>,
     /// An index into [`Imported::frames`].
     pub id: u32,
-    pub depth: u32,
     /// The arguments, then the locals.
     pub variables: Vec<Variable>,
     pub argument_count: usize,
@@ -173,7 +172,7 @@ impl<'a> Importer<'a> {
     }
 
     pub fn is_inlining(&self) -> bool {
-        self.active.len() > 1
+        self.active.last().is_some_and(|frame| frame.id != 0)
     }
 
     pub fn core(&self) -> &'static claret_types::CoreTypes {
@@ -194,7 +193,6 @@ impl<'a> Importer<'a> {
             body,
             flow,
             id,
-            depth: self.active.len() as u32,
             variables: Vec::new(),
             argument_count: 0,
             returns: Vec::new(),
