@@ -1,13 +1,13 @@
 //! The compiler's pipeline: import, optimize, generate code, install.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use claret_import::{FlowCache, Imported, Resolver};
+use claret_import::{FlowCache, Imported, Profile, Resolver, StaticValue};
 use claret_ir::Symbol;
-use claret_types::{Body, LoadError, Method, Type};
-use claret_vm::{CompiledCode, Engine, Thread, Throws};
+use claret_types::{Body, Field, LoadError, Method, Type};
+use claret_vm::{CompiledCode, Thread, Throws};
 
+use crate::baseline::Baseline;
 use crate::{link, stats};
 
 pub struct Jit {
@@ -21,7 +21,7 @@ impl Jit {
         Jit { flows: FlowCache::default(), dump }
     }
 
-    fn finish(&self, cx: &Thread, mut imported: Imported) -> Throws<&'static CompiledCode> {
+    pub fn compile(&self, cx: &Thread, mut imported: Imported) -> Throws<&'static CompiledCode> {
         let method = imported.frames[0].method;
         self.dump("imported", &imported);
         let code = cx.blocking(|| {
@@ -31,30 +31,20 @@ impl Jit {
         });
         let code =
             code.map_err(|error| LoadError::invalid_program(format!("{method} cannot be compiled: {error}.")))?;
-        stats::METHODS_COMPILED.fetch_add(1, Relaxed);
+        stats::METHODS_COMPILED.increment();
         link::install(cx, &imported, code)
     }
 
-    fn dump(&self, stage: &str, imported: &Imported) {
+    pub fn dump(&self, stage: &str, imported: &Imported) {
         let Some(wanted) = &self.dump else { return };
         let method = imported.frames[0].method;
         let name = format!("{}::{}", method.owner(), method.name());
-        if wanted == "names" && stage == "imported" {
-            eprintln!("{name} ({} instructions)", imported.function.insts.len());
+        if wanted == "names" && stage != "optimized" {
+            eprintln!("{name} ({stage}, {} instructions)", imported.function.insts.len());
         } else if name.contains(wanted) {
             let symbol = |symbol: Symbol| imported.names[symbol.index()].to_string();
             eprintln!("; {name}, {stage}\n{}", imported.function.display(&symbol));
         }
-    }
-}
-
-impl Engine for Jit {
-    fn compile(&self, cx: &Thread, method: Method) -> Throws<&'static CompiledCode> {
-        self.finish(cx, claret_import::import(self, method)?)
-    }
-
-    fn compile_filter(&self, cx: &Thread, method: Method, clause: usize) -> Throws<&'static CompiledCode> {
-        self.finish(cx, claret_import::import_filter(self, method, clause)?)
     }
 }
 
@@ -69,6 +59,18 @@ impl Resolver for Jit {
 
     fn is_initialized(&self, ty: Type) -> bool {
         claret_vm::is_initialized(ty)
+    }
+
+    fn static_value(&self, field: Field) -> Option<StaticValue> {
+        // Without an initializer, the runtime itself may be what sets it.
+        field.owner().initializer().ok()?.filter(|_| claret_vm::is_initialized(field.owner()))?;
+        let bits = claret_vm::static_bits(field)?;
+        let object = field.ty().ok()?.is_reference().then(|| bits.object()).flatten();
+        Some(object.map_or(StaticValue::Bits(bits.usize() as i64), |object| StaticValue::Object(object.ty())))
+    }
+
+    fn profile(&self, method: Method) -> Option<&dyn Profile> {
+        Some(Baseline::of(method)?)
     }
 
     fn flows(&self) -> &FlowCache {

@@ -15,7 +15,9 @@ pub fn install(cx: &Thread, imported: &Imported, code: Code) -> Throws<&'static 
             Target::Helper(helper) => vm::helper_entry(helper),
             Target::Symbol(symbol) => match addresses[symbol.index()] {
                 Some(address) => address,
-                None => *addresses[symbol.index()].insert(resolve(cx, imported, &imported.names[symbol.index()])?),
+                None => {
+                    *addresses[symbol.index()].insert(resolve(cx, &imported.names[symbol.index()], &imported.failures)?)
+                }
             },
         });
     }
@@ -35,7 +37,16 @@ pub fn install(cx: &Thread, imported: &Imported, code: Code) -> Throws<&'static 
     vm::runtime().code.install(code.bytes, map, link).map_err(|_| vm::Fault::OutOfMemory.into())
 }
 
-fn resolve(cx: &Thread, imported: &Imported, name: &Name) -> Throws<usize> {
+/// Loads the types that installing the code will need.
+pub fn load_types(imported: &Imported) -> Result<(), LoadError> {
+    imported.names.iter().try_for_each(|name| match *name {
+        Name::TypeHandle(ty) | Name::RuntimeType(ty) => TypeHandle::of(ty).map(drop),
+        Name::Statics(ty) => vm::statics(ty).map(drop),
+        _ => Ok(()),
+    })
+}
+
+pub fn resolve(cx: &Thread, name: &Name, failures: &[LoadError]) -> Throws<usize> {
     Ok(match *name {
         Name::TypeHandle(ty) => TypeHandle::of(ty)?.address(),
         Name::RuntimeType(ty) => claret_corelib::runtime_type(cx, ty)?.address(),
@@ -50,7 +61,7 @@ fn resolve(cx: &Thread, imported: &Imported, name: &Name) -> Throws<usize> {
         Name::Dispatch(method) => vm::dispatch_entry(method),
         Name::NativeEntry(method) => vm::native_entry(method),
         Name::Import(method) => claret_corelib::native_import(cx, method)?,
-        Name::Failure(index) => Box::into_raw(Box::<LoadError>::new(imported.failures[index].clone())) as usize,
+        Name::Failure(index) => Box::into_raw(Box::<LoadError>::new(failures[index].clone())) as usize,
     })
 }
 
@@ -69,6 +80,15 @@ fn describe(imported: &Imported, code: &Code) -> vm::CodeMap {
             }),
         }
     };
+    vm::CodeMap {
+        sites: code.sites.iter().map(site).collect(),
+        home: imported.home.and_then(|slot| code.slot_offsets[slot.index()]).unwrap_or(0),
+        ..outline(imported)
+    }
+}
+
+/// The part of a map that does not depend on the code: its frames and clauses.
+pub fn outline(imported: &Imported) -> vm::CodeMap {
     let clauses = imported.body.iter().flat_map(|body| {
         body.clauses.iter().zip(&imported.outer_clauses).map(|(clause, &next)| {
             let kind = match clause.kind {
@@ -87,8 +107,8 @@ fn describe(imported: &Imported, code: &Code) -> vm::CodeMap {
             .iter()
             .map(|frame| vm::InlineFrame { method: frame.method, caller: frame.caller })
             .collect(),
-        sites: code.sites.iter().map(site).collect(),
+        sites: [].into(),
         clauses: clauses.collect(),
-        home: imported.home.and_then(|slot| code.slot_offsets[slot.index()]).unwrap_or(0),
+        home: 0,
     }
 }

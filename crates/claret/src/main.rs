@@ -1,9 +1,12 @@
 //! The `claret` command.
 
+mod background;
+mod baseline;
 mod cli;
 mod jit;
 mod link;
 mod stats;
+mod tiers;
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -14,6 +17,7 @@ use claret_vm::{Runtime, Thread};
 
 use crate::cli::Run;
 use crate::jit::Jit;
+use crate::tiers::Tiers;
 
 fn main() -> ExitCode {
     let Err(error) = run(cli::parse());
@@ -25,7 +29,12 @@ fn main() -> ExitCode {
 fn run(options: Run) -> Result<std::convert::Infallible, Box<dyn Error>> {
     let program = Program::load(App::resolve(&options.program)?)?;
     let heap = claret_gc::Config { stress: options.gc_stress, limit: None };
-    Runtime::start(program.loader, heap, Box::new(Jit::new(options.dump)), Box::new(CoreLibrary))?;
+    Runtime::start(
+        program.loader,
+        heap,
+        Box::new(Tiers::start(options.tier, Jit::new(options.dump))),
+        Box::new(CoreLibrary),
+    )?;
     let at_exit = Box::new(move || options.stats.iter().for_each(|path| stats::write(path)));
     Ok(Thread::enter(None, |cx| program.run(cx, &options.arguments, at_exit))?)
 }

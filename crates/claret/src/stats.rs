@@ -3,12 +3,24 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-pub static METHODS_COMPILED: AtomicU64 = AtomicU64::new(0);
+pub struct Counter(AtomicU64);
+
+impl Counter {
+    pub fn increment(&self) {
+        self.0.fetch_add(1, Relaxed);
+    }
+}
+
+pub static METHODS_COMPILED: Counter = Counter(AtomicU64::new(0));
+pub static METHODS_INTERPRETED: Counter = Counter(AtomicU64::new(0));
+pub static OSR_ENTRIES: Counter = Counter(AtomicU64::new(0));
 
 pub fn write(path: &Path) {
     let heap = claret_vm::runtime().heap.counters();
     let counters = serde_json::json!({
-        "methods_compiled": METHODS_COMPILED.load(Relaxed),
+        "methods_compiled": METHODS_COMPILED.0.load(Relaxed),
+        "methods_interpreted": METHODS_INTERPRETED.0.load(Relaxed),
+        "osr_entries": OSR_ENTRIES.0.load(Relaxed),
         "collections": heap.minor_collections + heap.major_collections,
     });
     if let Err(error) = std::fs::write(path, format!("{counters}\n")) {

@@ -5,12 +5,13 @@
 
 use claret_abi::MethodTable;
 use claret_abi::object::FIELDS_OFFSET;
-use claret_ir::{Access, Callee, Helper, Mem, Terminator, Ty, Value, Values};
+use claret_ir::{Access, Callee, Helper, Mem, Probe, Terminator, Ty, Value, Values};
 use claret_types::{Method, Shape, Signature, Type};
 use smallvec::SmallVec;
 
 use crate::item::{Class, Item, Place};
 use crate::method::{Importer, argument_types};
+use crate::profile::{Guess, Likely};
 use crate::translate::Prefixes;
 use crate::{Error, Name, Result};
 
@@ -132,21 +133,41 @@ impl Importer<'_> {
         }
         let receiver = arguments[0].value()?;
         if let Some(target) = Self::devirtualize(method, arguments[0].class()) {
-            if target.owner().is_value_type() && !method.owner().is_value_type() {
-                arguments[0] = self.b.offset(receiver, FIELDS_OFFSET).into();
-            }
+            self.adjust_receiver(method, target, &mut arguments)?;
             return self.call_direct(target, arguments, tail);
         }
+        self.probe(Probe::Type, receiver);
+        let mut guesses = Vec::new();
+        for Likely { what: ty, share } in if tail { Vec::new() } else { self.likely_types() } {
+            if let Some(target) = Self::devirtualize(method, Class::exactly(ty)) {
+                let mut arguments = arguments.clone();
+                arguments[0] = Item::Scalar(receiver, Class::exactly(ty));
+                self.adjust_receiver(method, target, &mut arguments)?;
+                guesses.push(Guess { symbol: Name::TypeHandle(ty), share, method: target, arguments });
+            }
+        }
+        let table = self.method_table_of(receiver);
+        self.guarded_call(table, guesses, |this| this.dispatch(method, table, &arguments, tail))
+    }
+
+    /// A value type's method takes the contents of the box that a virtual call was made on.
+    fn adjust_receiver(&mut self, method: Method, target: Method, arguments: &mut [Item]) -> Result<()> {
+        if target.owner().is_value_type() && !method.owner().is_value_type() {
+            arguments[0] = self.b.offset(arguments[0].value()?, FIELDS_OFFSET).into();
+        }
+        Ok(())
+    }
+
+    fn dispatch(&mut self, method: Method, table: Value, arguments: &[Item], tail: bool) -> Result<()> {
         let result = method.signature()?.ret;
         match method.slot()?.filter(|_| !method.owner().is_interface() && method.arguments().is_empty()) {
             Some(slot) => {
-                let table = self.b.load(Mem::I64, receiver, 0, Access::MethodTable);
                 let code = self.b.load(Mem::I64, table, MethodTable::slot_offset(slot), Access::Plain);
-                self.emit_call(Callee::Indirect, Some(code), &arguments, result, tail)
+                self.emit_call(Callee::Indirect, Some(code), arguments, result, tail)
             }
             None => {
                 let dispatch = self.b.intern(Name::Dispatch(method));
-                self.emit_call(Callee::Direct(dispatch), None, &arguments, result, tail)
+                self.emit_call(Callee::Direct(dispatch), None, arguments, result, tail)
             }
         }
     }

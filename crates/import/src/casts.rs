@@ -1,7 +1,7 @@
 //! Allocation, boxes and casts.
 
 use claret_abi::object::{ALIGNMENT, FIELDS_OFFSET};
-use claret_ir::{Access, Barrier, Block, Cond, Helper, Mem, Op, Ty, Value};
+use claret_ir::{Access, Barrier, Block, Cond, Helper, Mem, Op, Probe, Ty, Value};
 use claret_types::Type;
 
 use crate::item::{Class, Item, Place};
@@ -75,8 +75,7 @@ impl Importer<'_> {
     }
 
     fn has_table(&mut self, object: Value, cond: Cond, ty: Type) -> Value {
-        let (actual, expected) =
-            (self.b.load(Mem::I64, object, 0, Access::MethodTable), self.b.symbol(Name::TypeHandle(ty)));
+        let (actual, expected) = (self.method_table_of(object), self.b.symbol(Name::TypeHandle(ty)));
         self.b.compare(cond, actual, expected)
     }
 
@@ -97,19 +96,15 @@ impl Importer<'_> {
             None => {}
         }
         let object = self.reference(item)?;
-        if !target.is_exact() {
-            let table = self.b.symbol(Name::TypeHandle(target));
-            return Ok(Item::Scalar(
-                self.b.call_helper(Helper::IsInstance, &[object, table])[0],
-                Class::declared(target),
-            ));
-        }
         let (done, result) = self.result_block();
-        let (is_null, null) = (self.b.compare_with(Cond::Eq, object, 0), self.b.i64(0));
-        self.b.exit_if(is_null, done, &[null]);
-        let differs = self.has_table(object, Cond::Ne, target);
-        self.b.exit_if(differs, done, &[null]);
-        self.finish_at(done, &[object]);
+        let null = self.b.i64(0);
+        let outcome = match self
+            .test_likely_classes(object, target, done, |passes| Some(vec![if passes { object } else { null }]))?
+        {
+            _ if target.is_exact() => null,
+            table => self.b.call_helper(Helper::IsInstance, &[object, table])[0],
+        };
+        self.finish_at(done, &[outcome]);
         Ok(Item::Scalar(result, Self::class_of_target(target)))
     }
 
@@ -118,21 +113,41 @@ impl Importer<'_> {
         if self.casts_statically(&item, target)? == Some(true) {
             return Ok(item);
         }
-        let object = self.reference(item)?;
-        let done = (target.is_exact() && !self.b.cold).then(|| self.b.new_block());
-        if let Some(done) = done {
-            let is_null = self.b.compare_with(Cond::Eq, object, 0);
-            self.b.exit_if(is_null, done, &[]);
-            let matches = self.has_table(object, Cond::Eq, target);
-            self.b.exit_if(matches, done, &[]);
-        }
-        let table = self.b.symbol(Name::TypeHandle(target));
+        let (object, done) = (self.reference(item)?, self.b.new_block());
+        let table = self.test_likely_classes(object, target, done, |passes| passes.then(Vec::new))?;
         self.b.call_helper(Helper::Cast, &[object, table]);
-        if let Some(done) = done {
+        if target.is_exact() {
             self.b.mark_cold();
-            self.b.switch_to(done);
         }
+        self.finish_at(done, &[]);
         Ok(Item::Scalar(object, Self::class_of_target(target)))
+    }
+
+    /// Leaves for `done` if the object is null or of a class that is expected, with the arguments for whether
+    /// that passes the cast. Returns the target's method table, for the other cases.
+    fn test_likely_classes(
+        &mut self,
+        object: Value,
+        target: Type,
+        done: Block,
+        exit: impl Fn(bool) -> Option<Vec<Value>>,
+    ) -> Result<Value> {
+        let mut classes = vec![target];
+        if !target.is_exact() {
+            self.probe(Probe::Type, object);
+            classes = self.likely_types().into_iter().take(2).map(|likely| likely.what).collect();
+        }
+        if let Some(args) = exit(true).filter(|_| !classes.is_empty()) {
+            let is_null = self.b.compare_with(Cond::Eq, object, 0);
+            self.b.exit_if(is_null, done, &args);
+        }
+        for class in classes {
+            if let Some(args) = exit(class.can_cast_to(target)?) {
+                let matches = self.has_table(object, Cond::Eq, class);
+                self.b.exit_if(matches, done, &args);
+            }
+        }
+        Ok(self.b.symbol(Name::TypeHandle(target)))
     }
 
     /// Throws unless the object is a box of `ty`, or one that the runtime lets pass as `asked`.

@@ -10,9 +10,10 @@ use claret_ir::{Block, Edge, Helper, Terminator, Ty, Value, Values};
 use claret_types::{LoadError, LoadErrorKind};
 use smallvec::SmallVec;
 
-use crate::flow::Flow;
+use crate::flow::{Flow, IlBlock};
 use crate::item::{Class, Item, Place};
 use crate::method::Importer;
+use crate::profile::Frequency;
 use crate::translate::Prefixes;
 use crate::{Error, Name, Result};
 
@@ -29,19 +30,28 @@ pub struct Arrival {
 #[derive(Default)]
 struct BlockState {
     arrivals: Vec<Arrival>,
+    round: u32,
     /// For an open block that has been translated: its entry, and the stack there.
     entry: Option<(Block, Vec<Item>)>,
 }
 
 pub struct Blocks {
     states: Vec<BlockState>,
-    /// Blocks with arrivals, by rank.
-    pending: BinaryHeap<Reverse<(u32, usize)>>,
+    /// Blocks with arrivals, by round and rank.
+    pending: BinaryHeap<Reverse<(u32, u32, usize)>>,
+    /// Of the block being translated. A round begins at a loop that was entered in its middle.
+    round: u32,
+    rank: Option<u32>,
 }
 
 impl Blocks {
     pub fn new(flow: &Flow) -> Blocks {
-        Blocks { states: flow.blocks.iter().map(|_| BlockState::default()).collect(), pending: BinaryHeap::new() }
+        Blocks {
+            states: flow.blocks.iter().map(|_| BlockState::default()).collect(),
+            pending: BinaryHeap::new(),
+            round: 0,
+            rank: None,
+        }
     }
 }
 
@@ -49,7 +59,9 @@ impl Importer<'_> {
     /// Translates all of the innermost frame's code that can be reached from an offset.
     pub fn run(&mut self, start: u32) -> Result<()> {
         self.goto(start)?;
-        while let Some(Reverse((_, index))) = self.frame_mut().blocks.pending.pop() {
+        while let Some(Reverse((round, rank, index))) = self.frame_mut().blocks.pending.pop() {
+            let blocks = &mut self.frame_mut().blocks;
+            (blocks.round, blocks.rank) = (round, Some(rank));
             self.begin_block(index)?;
             match self.translate_block(index) {
                 Err(Error::Load(failure)) if !self.is_inlining() && !self.may_pass(&failure) => {
@@ -69,12 +81,12 @@ impl Importer<'_> {
     }
 
     fn begin_block(&mut self, index: usize) -> Result<()> {
-        let frame = self.frame_mut();
-        let block = &frame.flow.blocks[index];
-        let (offset, is_open, is_cold) = (block.offset, block.is_open, frame.is_cold || block.is_cold);
-        let in_loop = frame.in_loop || block.in_loop;
-        let arrivals = std::mem::take(&mut frame.blocks.states[index].arrivals);
-        (self.in_loop, self.b.cold) = (in_loop, is_cold);
+        let flow = self.frame().flow.clone();
+        let block @ &IlBlock { offset, is_open, heads_loop, .. } = &flow.blocks[index];
+        self.frequency = self.frequency_of(block);
+        let is_cold = matches!(self.frequency, Frequency::Never | Frequency::Throwing);
+        let arrivals = std::mem::take(&mut self.frame_mut().blocks.states[index].arrivals);
+        (self.in_loop, self.b.cold) = (self.frame().in_loop || block.in_loop, is_cold);
         if !self.is_inlining() {
             self.enter_region(offset)?;
         }
@@ -87,6 +99,7 @@ impl Importer<'_> {
         } else if is_cold && !self.b.function[self.b.current()].cold {
             self.b.split();
         }
+        self.probe_block(offset, heads_loop);
         Ok(())
     }
 
@@ -132,17 +145,25 @@ impl Importer<'_> {
     }
 
     pub fn arrive(&mut self, offset: u32, mut arrival: Arrival) -> Result<()> {
-        let index = self.frame().flow.block_at(offset);
-        if let Some((entry, joined)) = self.frame().blocks.states[index].entry.clone() {
-            if !self.outgrows(&mut arrival, &joined)? {
-                return self.pass(arrival, entry, &joined, &vec![true; joined.len()]);
-            }
-            self.frame_mut().blocks.states[index].entry = None;
+        let (peels, frame) = (self.enters_at_loop && !self.is_inlining(), self.frame());
+        let index = frame.flow.block_at(offset);
+        let (IlBlock { rank, heads_loop, .. }, state) = (&frame.flow.blocks[index], &frame.blocks.states[index]);
+        let (rank, retreats) = (*rank, frame.blocks.rank.is_some_and(|current| *rank <= current));
+        // Entering at an inner loop would give the outer ones two entries. So the rest of their current turn is
+        // translated first, and then each again as a whole, with inner loops of its own.
+        let round = frame.blocks.round + u32::from(peels && *heads_loop && retreats);
+        let is_peeled = peels && *heads_loop && !retreats && state.round < round;
+        if let Some((entry, joined)) = state.entry.clone().filter(|_| !is_peeled)
+            && !self.outgrows(&mut arrival, &joined)?
+        {
+            return self.pass(arrival, entry, &joined, &vec![true; joined.len()]);
         }
         let frame = self.frame_mut();
         let state = &mut frame.blocks.states[index];
+        state.entry = None;
         if state.arrivals.is_empty() {
-            frame.blocks.pending.push(Reverse((frame.flow.blocks[index].rank, index)));
+            state.round = round;
+            frame.blocks.pending.push(Reverse((round, rank, index)));
         }
         state.arrivals.push(arrival);
         Ok(())

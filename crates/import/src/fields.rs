@@ -4,10 +4,10 @@ use claret_abi::object::FIELDS_OFFSET;
 use claret_ir::{Access, Barrier, Cond, Helper, Mem, Op, Ty, Value};
 use claret_types::{Field, Shape, Type};
 
-use crate::item::{Item, Place};
-use crate::method::Importer;
+use crate::item::{Class, Item, Place};
+use crate::method::{Importer, Tier};
 use crate::translate::Prefixes;
-use crate::{Error, Name, NoInline, Result};
+use crate::{Error, Name, NoInline, Result, StaticValue};
 
 /// The largest `localloc` of constant size that becomes part of the frame.
 const MOST_FIXED_LOCALLOC: i64 = 4096;
@@ -94,8 +94,16 @@ impl Importer<'_> {
         if let Some(constant) = self.intrinsic_field(field) {
             return Ok(constant);
         }
-        let place = Place { access: prefixes.access(), ..self.static_place(field)? };
-        self.load(field.ty()?, place)
+        let (ty, place) = (field.ty()?, self.static_place(field)?);
+        let is_fixed = field.is_init_only() && !field.is_thread_static() && self.tier == Tier::Optimized;
+        match (is_fixed.then(|| self.resolver.static_value(field)).flatten(), ty.shape()?) {
+            (Some(StaticValue::Bits(bits)), Shape::Scalar(mem)) => Ok(self.b.constant(mem.ty(), bits).into()),
+            (Some(StaticValue::Object(class)), _) => Ok(Item::Scalar(
+                self.b.load(Mem::Ref, place.base, place.offset, Access::Invariant),
+                Class::exactly(class),
+            )),
+            _ => self.load(ty, Place { access: prefixes.access(), ..place }),
+        }
     }
 
     pub fn static_address(&mut self, field: Field) -> Result<Value> {

@@ -17,6 +17,7 @@ pub struct IlBlock {
     pub rank: u32,
     /// Edges may reach it after it has been translated: it heads a loop or follows a handler.
     pub is_open: bool,
+    pub heads_loop: bool,
     pub in_loop: bool,
     pub is_cold: bool,
 }
@@ -40,6 +41,7 @@ pub struct Flow {
     pub has_localloc: bool,
     pub has_tail_call: bool,
     pub has_loop: bool,
+    pub has_calls: bool,
 }
 
 /// Flows by the address of their code, for bodies that are never freed.
@@ -124,7 +126,15 @@ impl Flow {
                 previous.instructions.end = first;
             }
             let instructions = first..self.code.len();
-            self.blocks.push(IlBlock { offset, instructions, rank: 0, is_open: false, in_loop: false, is_cold: false });
+            self.blocks.push(IlBlock {
+                offset,
+                instructions,
+                rank: 0,
+                is_open: false,
+                heads_loop: false,
+                in_loop: false,
+                is_cold: false,
+            });
         }
         Ok(())
     }
@@ -136,6 +146,7 @@ impl Flow {
         }));
         for (offset, instruction) in &self.code {
             self.returns |= matches!(instruction, Il::Ret | Il::Jmp(_));
+            self.has_calls |= matches!(instruction, Il::Call(_) | Il::Callvirt(_) | Il::Calli(_) | Il::Newobj(_));
             self.has_localloc |= matches!(instruction, Il::Localloc);
             self.has_tail_call |= matches!(instruction, Il::Tail | Il::Jmp(_));
             let (list, index) = match *instruction {
@@ -194,6 +205,7 @@ impl Flow {
         for (from, to) in edges.into_iter().filter(|&(from, _)| visited[from]) {
             let retreats = self.blocks[to].rank <= self.blocks[from].rank;
             self.has_loop |= retreats;
+            self.blocks[to].heads_loop |= retreats;
             self.blocks[to].is_open |= retreats || matches!(self.last(from), Il::Leave(_));
             if to <= from {
                 spans[to] += 1;

@@ -7,7 +7,8 @@ use claret_metadata::MethodImplFlags;
 use claret_types::{Method, without_loading};
 
 use crate::item::Item;
-use crate::method::{Importer, argument_types};
+use crate::method::{Importer, Tier, argument_types};
+use crate::profile::Frequency;
 use crate::{Error, InlinedFrame, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +17,8 @@ pub enum NoInline {
     Forbidden,
     TooLarge,
     ColdCall,
+    /// The interpreter inlines only trivial methods that call nothing, which have nothing to profile.
+    Interpreted,
     TooDeep,
     Recursive,
     OverBudget,
@@ -30,10 +33,13 @@ pub enum NoInline {
 /// Sizes of IL, in bytes. Up to the first, a body is no larger than its call.
 const TRIVIAL: u32 = 16;
 const SMALL: u32 = 40;
-const BONUS_IN_LOOP: u32 = 80;
+const BONUS_IF_HOT: u32 = 80;
 const BONUS_FOR_INSIGHT: u32 = 24;
 /// Throw helpers are no larger than this.
 const THROW_HELPER: u32 = 128;
+
+/// The runs of a call, for each of the method being compiled, from which it counts as hot.
+const HOT: f32 = 0.25;
 
 const MOST_DEPTH: usize = 20;
 /// The instructions that a function may have before it stops inlining what merely seems worthwhile,
@@ -60,8 +66,10 @@ impl Importer<'_> {
             NoInline::Recursive
         } else if size_so_far > HARD_BUDGET {
             NoInline::OverBudget
-        } else if self.b.cold {
+        } else if self.frequency == Frequency::Throwing {
             NoInline::ColdCall
+        } else if self.tier == Tier::Interpreted && size > TRIVIAL {
+            NoInline::Interpreted
         } else if size <= TRIVIAL || flags.contains(MethodImplFlags::AGGRESSIVE_INLINING) {
             return Ok(());
         } else if size_so_far > BUDGET {
@@ -80,7 +88,13 @@ impl Importer<'_> {
         // Constants fold, and a struct stays in registers only if no call takes its address.
         let is_constant = |item: &Item| item.value().is_ok_and(|value| self.b.integer(value).is_some());
         let insight = method.owner().is_value_type() || method.is_constructor() || arguments.iter().any(is_constant);
-        SMALL + if self.in_loop { BONUS_IN_LOOP } else { 0 } + if insight { BONUS_FOR_INSIGHT } else { 0 }
+        let usual = match self.frequency {
+            Frequency::Never | Frequency::Throwing => TRIVIAL,
+            Frequency::Measured(frequency) if frequency >= HOT => SMALL + BONUS_IF_HOT,
+            Frequency::Unknown if self.in_loop => SMALL + BONUS_IF_HOT,
+            Frequency::Measured(_) | Frequency::Unknown => SMALL,
+        };
+        usual + if insight { BONUS_FOR_INSIGHT } else { 0 }
     }
 
     /// False for a method that can only throw.
@@ -90,16 +104,17 @@ impl Importer<'_> {
             let body = without_loading(|| self.resolver.body(method)).ok()??;
             (!self.resolver.flows().get(&body).ok()?.returns).then_some(())
         };
-        never().is_none()
+        self.tier == Tier::Interpreted || never().is_none()
     }
 
     fn inline(&mut self, method: Method, arguments: &[Item]) -> Result<(), NoInline> {
         let checkpoint = self.b.checkpoint();
         let (stack, known) = (std::mem::take(&mut self.stack), std::mem::take(&mut self.known));
         let (depth, site, cold, in_loop) = (self.active.len(), self.b.site, self.b.cold, self.in_loop);
+        let frequency = self.frequency;
         let outcome = self.translate_callee(method, arguments);
         self.active.truncate(depth);
-        (self.b.site, self.b.cold, self.in_loop) = (site, cold, in_loop);
+        (self.b.site, self.b.cold, self.in_loop, self.frequency) = (site, cold, in_loop, frequency);
         let result = std::mem::replace(&mut self.stack, stack).pop();
         self.known = known;
         let Err(error) = outcome else {
@@ -118,6 +133,11 @@ impl Importer<'_> {
     fn translate_callee(&mut self, method: Method, arguments: &[Item]) -> Result<()> {
         let (cold, id) = (self.b.cold, self.frames.len() as u32);
         let body = self.resolver.body(method)?.ok_or(Error::Declined(NoInline::NoIl))?;
+        if self.tier == Tier::Interpreted
+            && self.resolver.flows().get(&body).map(|flow| flow.has_calls || flow.has_loop)?
+        {
+            return Err(Error::Declined(NoInline::Interpreted));
+        }
         if !body.clauses.is_empty() {
             return Err(Error::Declined(NoInline::HasHandlers));
         }

@@ -20,6 +20,7 @@ mod item;
 mod method;
 mod name;
 mod native_calls;
+mod profile;
 mod structure;
 mod translate;
 mod variables;
@@ -27,12 +28,13 @@ mod variables;
 use std::sync::Arc;
 
 use claret_ir::{Function, Slot};
-use claret_types::{Body, LoadError, Method, Type};
+use claret_types::{Body, Field, LoadError, Method, Type};
 
 pub use flow::FlowCache;
 pub use inline::NoInline;
-pub use method::{import, import_filter};
+pub use method::{Tier, import, import_filter, import_loop};
 pub use name::Name;
+pub use profile::{Likely, Profile, StaticValue};
 
 /// What the importer asks of the runtime.
 pub trait Resolver {
@@ -45,6 +47,11 @@ pub trait Resolver {
 
     /// Whether a type's initializer has finished.
     fn is_initialized(&self, ty: Type) -> bool;
+
+    /// What an initialized `static readonly` field holds, if that is worth knowing.
+    fn static_value(&self, field: Field) -> Option<StaticValue>;
+
+    fn profile(&self, method: Method) -> Option<&dyn Profile>;
 
     fn flows(&self) -> &FlowCache;
 }
@@ -80,6 +87,8 @@ pub struct Imported {
     pub outer_clauses: Vec<Option<u16>>,
     /// The variables that the method's filters use.
     pub home: Option<Slot>,
+    /// The interpreter could be stuck in one of its loops, which compiled code cannot enter.
+    pub has_closed_loop: bool,
     pub declined: Vec<(Method, NoInline)>,
 }
 

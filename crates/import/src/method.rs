@@ -12,6 +12,7 @@ use crate::control::{Arrival, Blocks, Known};
 use crate::flow::Flow;
 use crate::handlers::Region;
 use crate::item::{Item, Place};
+use crate::profile::Frequency;
 use crate::variables::Variable;
 use crate::{Error, Imported, InlinedFrame, Name, NoInline, Resolver, Result};
 
@@ -27,12 +28,24 @@ pub struct Frame {
     pub argument_count: usize,
     pub blocks: Blocks,
     pub returns: Vec<Arrival>,
-    /// Whether the call that was inlined is in a loop, or is cold.
+    /// Of the call that was inlined.
     pub in_loop: bool,
-    pub is_cold: bool,
+    pub frequency: Frequency,
+}
+
+/// What the IR is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tier {
+    /// It has probes, and only the most trivial calls are inlined.
+    Interpreted,
+    Optimized,
 }
 
 pub struct Importer<'a> {
+    pub tier: Tier,
+    pub enters_at_loop: bool,
+    pub has_closed_loop: bool,
+    pub frequency: Frequency,
     pub resolver: &'a dyn Resolver,
     pub b: Builder,
     /// The innermost is last. It is empty only while a whole method is expanded as an intrinsic.
@@ -71,15 +84,41 @@ fn reported(method: Method, error: Error) -> LoadError {
     }
 }
 
-pub fn import(resolver: &dyn Resolver, method: Method) -> Result<Imported, LoadError> {
-    import_method(resolver, method).map_err(|error| reported(method, error))
+pub fn import(resolver: &dyn Resolver, method: Method, tier: Tier) -> Result<Imported, LoadError> {
+    import_method(resolver, method, tier).map_err(|error| reported(method, error))
+}
+
+/// The rest of an interpreted method from a loop's header on, as a function of the array of addresses that
+/// the header's probe names. It returns the method's result.
+pub fn import_loop(resolver: &dyn Resolver, method: Method, offset: u32) -> Result<Imported, LoadError> {
+    let import = || {
+        let result = method.signature()?.ret;
+        let signature = Signature { params: vec![Ty::I64], results: machine_results(result)?.to_vec() };
+        let mut importer = Importer::new(resolver, method, Tier::Optimized, &signature);
+        let body = resolver.body(method)?.ok_or(Error::Invalid("it has no body"))?;
+        importer.enters_at_loop = true;
+        importer.begin_frame(method, body.clone(), 0)?;
+        importer.adopt_variables(importer.b.function[Function::ENTRY].params[0])?;
+        importer.declare_regions();
+        importer.run(offset)?;
+        importer.finish_regions();
+        // The interpreter's frame frees the side stack.
+        importer.finish_returns(result, None)?;
+        Ok(importer.finish(Some(body)))
+    };
+    import().map_err(|error| reported(method, error))
 }
 
 /// The filter of one of the method's clauses, as a function of the home area and the exception.
-pub fn import_filter(resolver: &dyn Resolver, method: Method, clause: usize) -> Result<Imported, LoadError> {
+pub fn import_filter(
+    resolver: &dyn Resolver,
+    method: Method,
+    clause: usize,
+    tier: Tier,
+) -> Result<Imported, LoadError> {
     let import = || {
         let signature = Signature { params: vec![Ty::I64; 2], results: vec![Ty::I32] };
-        let mut importer = Importer::new(resolver, method, &signature);
+        let mut importer = Importer::new(resolver, method, tier, &signature);
         let body = resolver.body(method)?.ok_or(Error::Invalid("it has no body"))?;
         let ClauseKind::Filter(start) = body.clauses[clause].kind else { return Err(Error::Invalid("no such filter")) };
         let [home, exception] = importer.b.function[Function::ENTRY].params[..] else { unreachable!("it has two") };
@@ -94,7 +133,7 @@ pub fn import_filter(resolver: &dyn Resolver, method: Method, clause: usize) -> 
     import().map_err(|error| reported(method, error))
 }
 
-fn import_method(resolver: &dyn Resolver, method: Method) -> Result<Imported> {
+fn import_method(resolver: &dyn Resolver, method: Method, tier: Tier) -> Result<Imported> {
     let (types, result) = (argument_types(method)?, method.signature()?.ret);
     let has_buffer = matches!(result.shape()?, Shape::Memory(_));
     let mut params = Vec::new();
@@ -103,7 +142,7 @@ fn import_method(resolver: &dyn Resolver, method: Method) -> Result<Imported> {
     }
     params.extend(has_buffer.then_some(Ty::I64));
     let mut importer =
-        Importer::new(resolver, method, &Signature { params, results: machine_results(result)?.to_vec() });
+        Importer::new(resolver, method, tier, &Signature { params, results: machine_results(result)?.to_vec() });
     let mut params = importer.b.function[Function::ENTRY].params.clone().into_iter();
     let arguments = types.iter().map(|&ty| Importer::assemble(ty, &mut params)).collect::<Result<Vec<_>>>()?;
     importer.result_buffer = params.next();
@@ -138,8 +177,13 @@ fn import_method(resolver: &dyn Resolver, method: Method) -> Result<Imported> {
 }
 
 impl<'a> Importer<'a> {
-    fn new(resolver: &'a dyn Resolver, method: Method, signature: &Signature) -> Importer<'a> {
+    fn new(resolver: &'a dyn Resolver, method: Method, tier: Tier, signature: &Signature) -> Importer<'a> {
+        let is_profiled = tier == Tier::Optimized && resolver.profile(method).is_some();
         Importer {
+            tier,
+            enters_at_loop: false,
+            has_closed_loop: false,
+            frequency: if is_profiled { Frequency::Measured(1.0) } else { Frequency::Unknown },
             resolver,
             b: Builder::new(signature),
             active: Vec::new(),
@@ -197,7 +241,7 @@ impl<'a> Importer<'a> {
             argument_count: 0,
             returns: Vec::new(),
             in_loop: self.in_loop,
-            is_cold: self.b.cold,
+            frequency: self.frequency,
         });
         self.b.site.frame = id;
         Ok(())
@@ -252,6 +296,7 @@ impl<'a> Importer<'a> {
             body,
             outer_clauses: self.regions.iter().map(|region| region.outer).collect(),
             home: self.home,
+            has_closed_loop: self.has_closed_loop,
             declined: self.declined,
         }
     }

@@ -1,11 +1,11 @@
 //! Arguments and locals.
 
-use claret_ir::{Op, Value};
+use claret_ir::{Access, Mem, Op, Value};
 use claret_types::{Shape, Type};
 
 use crate::flow::Usage;
 use crate::item::{Item, Place};
-use crate::method::{Importer, argument_types};
+use crate::method::{Importer, Tier, argument_types};
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -73,7 +73,9 @@ impl Importer<'_> {
         shared: Option<Value>,
         argument: Option<Item>,
     ) -> Result<Storage> {
-        let changes = usage.assigned || usage.address_taken;
+        // Code that takes over at a loop finds every variable in memory.
+        let is_handed_over = self.tier == Tier::Interpreted && self.frame().flow.has_loop;
+        let changes = usage.assigned || usage.address_taken || is_handed_over && usage.mentioned;
         let address = match (&argument, shared) {
             (_, Some(address)) => address,
             (Some(Item::Memory(_, address)), None) => return Ok(Storage::Exposed(*address)),
@@ -99,6 +101,37 @@ impl Importer<'_> {
         for ((ty, ..), offset) in declarations.iter().zip(Self::home_layout(&declarations)?.0) {
             let storage = offset.map_or(Storage::Unused, |offset| Storage::Exposed(self.b.offset(home, offset)));
             self.frame_mut().variables.push(Variable { ty: *ty, storage });
+        }
+        self.frame_mut().argument_count = types.len();
+        Ok(())
+    }
+
+    /// The address of each variable, or 0, and then that of the result.
+    pub fn variable_addresses(&mut self) -> Vec<Value> {
+        let none = self.b.i64(0);
+        let addresses = (0..self.frame().variables.len()).map(|index| self.variable_address(index).ok());
+        addresses.chain([self.result_buffer]).map(|address| address.unwrap_or(none)).collect()
+    }
+
+    /// Takes over an interpreted frame's variables, given the array of [`Self::variable_addresses`].
+    /// One whose address is taken stays where it is, since something may point to it.
+    pub fn adopt_variables(&mut self, array: Value) -> Result<()> {
+        let types = argument_types(self.root())?;
+        let declarations = self.declarations(&types);
+        let address_at = |this: &mut Self, index: usize| this.b.load(Mem::I64, array, 8 * index as u32, Access::Plain);
+        if let Shape::Memory(_) = self.root().signature()?.ret.shape()? {
+            self.result_buffer = Some(address_at(self, declarations.len()));
+        }
+        for (index, (ty, usage, pinned)) in declarations.into_iter().enumerate() {
+            let address = address_at(self, index);
+            let storage = match usage {
+                Usage { mentioned: false, .. } => Storage::Unused,
+                Usage { address_taken: true, .. } => Storage::Exposed(address),
+                _ => self
+                    .load(ty, Place::in_frame(address))
+                    .and_then(|item| self.declare(ty, usage, pinned, None, Some(item)))?,
+            };
+            self.frame_mut().variables.push(Variable { ty, storage });
         }
         self.frame_mut().argument_count = types.len();
         Ok(())

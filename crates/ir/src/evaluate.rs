@@ -29,7 +29,7 @@ fn from_float(ty: Ty, value: f64) -> i64 {
     if ty == Ty::F32 { i64::from((value as f32).to_bits()) } else { value.to_bits() as i64 }
 }
 
-pub(crate) fn unary(op: Unary, from: Ty, to: Ty, a: i64) -> Option<i64> {
+pub fn unary(op: Unary, from: Ty, to: Ty, a: i64) -> Option<i64> {
     let sign = 1i64 << (width(from) - 1);
     let spare = 64 - width(from);
     let bits = match op {
@@ -68,7 +68,7 @@ pub(crate) fn unary(op: Unary, from: Ty, to: Ty, a: i64) -> Option<i64> {
 }
 
 /// `None` for a division that would trap.
-pub(crate) fn binary(op: Binary, ty: Ty, a: i64, b: i64) -> Option<i64> {
+pub fn binary(op: Binary, ty: Ty, a: i64, b: i64) -> Option<i64> {
     if !ty.is_integer() {
         let (a, b) = (float(ty, a), float(ty, b));
         let result = match op {
@@ -107,7 +107,7 @@ pub(crate) fn binary(op: Binary, ty: Ty, a: i64, b: i64) -> Option<i64> {
 }
 
 /// `None` on overflow.
-pub(crate) fn checked(op: Checked, ty: Ty, a: i64, b: i64) -> Option<i64> {
+pub fn checked(op: Checked, ty: Ty, a: i64, b: i64) -> Option<i64> {
     let (ua, ub) = (unsigned(ty, a), unsigned(ty, b));
     let fit = |bits: i64| (wrap(ty, bits) == bits).then_some(bits);
     let fit_unsigned = |bits: u64| (unsigned(ty, bits as i64) == bits).then_some(wrap(ty, bits as i64));
@@ -121,7 +121,7 @@ pub(crate) fn checked(op: Checked, ty: Ty, a: i64, b: i64) -> Option<i64> {
     }
 }
 
-pub(crate) fn compare(cond: Cond, ty: Ty, a: i64, b: i64) -> bool {
+pub fn compare(cond: Cond, ty: Ty, a: i64, b: i64) -> bool {
     let un = matches!(cond, Cond::LtUn | Cond::LeUn | Cond::GtUn | Cond::GeUn);
     let ordering = match (ty.is_integer(), un) {
         (true, true) => unsigned(ty, a).cmp(&unsigned(ty, b)),

@@ -4,7 +4,7 @@
 //! What remains of the language is explicit checks, allocation, static access and exception edges.
 #![forbid(unsafe_code)]
 
-mod evaluate;
+pub mod evaluate;
 mod flow;
 mod fold;
 mod function;

@@ -70,6 +70,20 @@ pub enum Op {
     KeepAlive,
     /// Lets the runtime stop the thread.
     Poll,
+    /// Feeds the interpreter's profile at an IL offset. IR that is to be compiled has none.
+    Probe(Probe, u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Probe {
+    /// Counts a block.
+    Block,
+    /// [the address of each variable]: counts a loop's header, where compiled code may take over.
+    Loop,
+    /// [reference]: notes its method table.
+    Type,
+    /// [value]
+    Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -303,7 +317,7 @@ impl Op {
             Op::Call(Callee::Helper(Helper::MoveBytes | Helper::MoveWithBarrier | Helper::FillBytes), _) => UPDATES,
             Op::Call(Callee::Native | Callee::Helper(Helper::Poll), _) => Effects { collects: true, ..UPDATES },
             Op::InitializeType(_) | Op::Call(..) => Effects { throws: true, collects: true, ..UPDATES },
-            Op::KeepAlive => Effects { required: true, ..NONE },
+            Op::KeepAlive | Op::Probe(..) => Effects { required: true, ..NONE },
             Op::Poll => Effects { collects: true, required: true, ..NONE },
         }
     }

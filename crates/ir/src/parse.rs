@@ -197,6 +197,7 @@ impl<'a> Parser<'a> {
             "symbol" => Op::Symbol(self.symbol(word)?),
             "address" => Op::SlotAddress(lookup(&self.slots, word)?),
             "copy" => Op::Copy(number(word)?, named(first)?),
+            "probe" => Op::Probe(named(first)?, number(word)?),
             "zero" => Op::Zero(number(word)?),
             "throw_if" => Op::ThrowIf(helper(word)?),
             "new" => Op::New(number(word)?),

@@ -123,6 +123,7 @@ impl Printer<'_> {
             Op::Statics(symbol) => with("statics", self.symbol(symbol)),
             Op::ThreadStatics(symbol) => with("thread_statics", self.symbol(symbol)),
             Op::Call(callee, signature) => format!("call {}", self.call(callee, signature, &inst.args)),
+            Op::Probe(kind, offset) => with(&format!("probe{}", suffix(kind)), offset.to_string()),
             Op::Result(index) => with("result", index.to_string()),
             Op::Thread
             | Op::Select

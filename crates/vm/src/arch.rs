@@ -8,6 +8,7 @@ use std::mem::{offset_of, size_of};
 
 use claret_abi::{INTEGER_ARGUMENT_REGISTERS, MethodTable, ThreadContext, Ty, VECTOR_ARGUMENT_REGISTERS};
 
+use crate::Caller;
 use crate::entry::{Cell, enter};
 use crate::thread::{STOPPED, Thread};
 
@@ -129,6 +130,18 @@ impl Registers {
         }
     }
 
+    /// Where an argument of the call that saved these is, or where a result goes.
+    #[inline]
+    pub fn incoming(&mut self, place: Place) -> *mut u8 {
+        self.address(place, self.incoming_stack())
+    }
+
+    /// The callee pops its stack arguments.
+    #[inline]
+    pub fn pop_on_return(&mut self, bytes: usize) {
+        self.stack_size = bytes;
+    }
+
     /// The stack arguments of a call that came through [`runtime_entry`].
     #[inline]
     pub(crate) fn incoming_stack(&self) -> usize {
@@ -226,8 +239,7 @@ pub unsafe extern "C" fn runtime_entry() {
 #[repr(C)]
 pub struct EntryFrame {
     pub previous_exit: usize,
-    /// An exception that gets this far is unhandled.
-    pub is_root: bool,
+    pub caller: Caller,
 }
 
 impl EntryFrame {

@@ -5,7 +5,7 @@ use claret_types::{Method, Shape, Signature};
 use smallvec::SmallVec;
 
 use crate::arch::{self, EntryFrame, Place, Places, Registers};
-use crate::{Obj, Thread, Thrown, Throws, TypeHandle, entry};
+use crate::{CodeMap, CodeSite, Obj, Thread, Thrown, Throws, TypeHandle, entry};
 
 /// An integer, pointer or reference as an argument or a result.
 #[derive(Clone, Copy)]
@@ -43,13 +43,26 @@ macro_rules! words {
 
 words!(bool, i32, u32, i64, u64, usize, Obj, Option<Obj>, TypeHandle, Method, claret_types::Field);
 
-/// The arguments of a call being assembled.
+/// Who calls managed code from Rust, which decides what an exception does there.
+#[derive(Clone, Copy)]
+pub enum Caller {
+    /// It catches everything.
+    Runtime,
+    /// An exception that gets this far is unhandled.
+    Root,
+    /// A frame of the interpreter, which stack walks treat as a managed one.
+    Interpreted { map: &'static CodeMap, site: &'static CodeSite, base: usize },
+    /// One whose work the callee has taken over. Stack walks skip it.
+    Replaced,
+}
+
+/// The arguments of a call being assembled, and then its results.
 #[derive(Default)]
-pub(crate) struct Outgoing {
+pub struct Outgoing {
     registers: Registers,
     places: Places,
     /// Nothing collects between filling this and the call, so it may spill to the Rust heap.
-    stack: SmallVec<[u128; 8]>,
+    stack: SmallVec<[u128; 4]>,
 }
 
 /// Copies a value from memory into a register's image, widening a small integer.
@@ -71,12 +84,24 @@ pub(crate) unsafe fn widen(mem: Mem, from: *const u8, to: *mut u8) {
 }
 
 impl Outgoing {
+    /// Makes room for this many bytes of stack arguments, a multiple of 16.
+    #[inline]
+    pub fn reserve(&mut self, stack_size: usize) {
+        if stack_size > 0 {
+            self.stack.resize(stack_size / 16, 0);
+        }
+    }
+
+    /// Where an argument goes, or a result is.
+    #[inline]
+    pub fn register(&mut self, place: Place) -> *mut u8 {
+        self.registers.address(place, self.stack.as_mut_ptr() as usize)
+    }
+
     fn place(&mut self, ty: Ty) -> *mut u8 {
         let place = self.places.argument(ty);
-        if let Place::Stack(_) = place {
-            self.stack.resize(self.places.stack_size() / 16, 0);
-        }
-        self.registers.address(place, self.stack.as_mut_ptr() as usize)
+        self.reserve(self.places.stack_size());
+        self.register(place)
     }
 
     fn push(&mut self, word: Word) {
@@ -84,17 +109,33 @@ impl Outgoing {
         unsafe { self.place(Ty::I64).cast::<u64>().write(word.0) };
     }
 
-    fn call(&mut self, cx: &Thread, address: usize, is_root: bool) -> Throws<()> {
+    /// False if an exception came out, which is then in the thread's context.
+    ///
+    /// # Safety
+    /// `address` must be code that takes these arguments.
+    #[inline]
+    pub unsafe fn call_from(&mut self, cx: &Thread, address: usize, caller: Caller) -> bool {
         self.registers.pc = address;
         self.registers.sp = self.stack.as_ptr() as usize;
-        self.registers.stack_size = self.places.stack_size();
-        let record = EntryFrame { previous_exit: cx.context.exit_frame.get(), is_root };
-        // SAFETY: the runtime trusts its own callers to pass a method's code and arguments.
+        self.registers.stack_size = 16 * self.stack.len();
+        let record = EntryFrame { previous_exit: cx.context.exit_frame.get(), caller };
+        // SAFETY: the caller's promise.
         let returned = unsafe { arch::call_managed(cx, &mut self.registers, &record) };
         cx.context.exit_frame.set(record.previous_exit);
-        // SAFETY: the unwinder has just stored the exception there.
-        let exception = || unsafe { Obj::from_address(cx.context.exception.get()) }.expect("it is not null");
-        if returned { Ok(()) } else { Err(Thrown(exception())) }
+        returned
+    }
+
+    /// # Safety
+    /// `address` must be a C function that takes these arguments.
+    pub unsafe fn call_native(&mut self, cx: &Thread, address: usize) {
+        // SAFETY: the caller's promise. The two conventions pass arguments alike.
+        cx.blocking(|| unsafe { self.call_from(cx, address, Caller::Replaced) });
+    }
+
+    fn call(&mut self, cx: &Thread, address: usize, is_root: bool) -> Throws<()> {
+        // SAFETY: the runtime trusts its own callers to pass a method's code and arguments.
+        let returned = unsafe { self.call_from(cx, address, if is_root { Caller::Root } else { Caller::Runtime }) };
+        if returned { Ok(()) } else { Err(Thrown(cx.exception_in_flight())) }
     }
 }
 
@@ -171,7 +212,7 @@ impl Thread {
         for (shape, &value) in shapes.iter().zip(arguments) {
             if let Shape::Memory(layout) = shape {
                 // The callee owns its argument and may change it.
-                let copy = self.allocate_on_side_stack(layout.size as usize);
+                let copy = self.push_on_side_stack(layout.size as usize);
                 // SAFETY: the caller's promise; the copy has that size.
                 unsafe { (value as *const u8).copy_to(copy as *mut u8, layout.size as usize) };
                 outgoing.push(copy.into());
@@ -183,7 +224,7 @@ impl Thread {
         }
         // Managed code writes a large result without barriers, so it goes where the collector scans.
         let buffer =
-            matches!(result_shape, Shape::Memory(_)).then(|| self.allocate_on_side_stack(result_shape.size() as usize));
+            matches!(result_shape, Shape::Memory(_)).then(|| self.push_on_side_stack(result_shape.size() as usize));
         buffer.into_iter().for_each(|buffer| outgoing.push(buffer.into()));
         let outcome = outgoing.call(self, address, is_root);
         self.context.side_stack_top.set(side_stack_top);

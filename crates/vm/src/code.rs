@@ -64,20 +64,22 @@ pub enum ClauseKind {
 }
 
 impl CompiledCode {
-    pub fn method(&self) -> Method {
-        self.map.frames[0].method
-    }
-
     pub(crate) fn site(&self, return_address: usize) -> Option<&CodeSite> {
         let offset = (return_address - self.address) as u32;
         let sites = &self.map.sites;
         sites.binary_search_by_key(&offset, |site| site.return_offset).ok().map(|index| &sites[index])
     }
+}
+
+impl CodeMap {
+    pub fn method(&self) -> Method {
+        self.frames[0].method
+    }
 
     /// The methods active at a site, innermost first.
     pub(crate) fn frames_at(&self, site: Option<&CodeSite>) -> impl Iterator<Item = Frame> {
         let innermost = site.map_or((0, 0), |site| (site.frame, site.il_offset));
-        let frames = &self.map.frames;
+        let frames = &self.frames;
         std::iter::successors(Some(innermost), |&(frame, _)| frames[frame as usize].caller)
             .map(|(frame, il_offset)| Frame { method: frames[frame as usize].method, il_offset })
     }

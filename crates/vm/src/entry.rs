@@ -4,7 +4,7 @@
 
 use std::mem::{offset_of, size_of};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::*};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::*};
 
 use claret_abi::{Helper, Ty};
 use claret_types::{Method, Shape};
@@ -13,7 +13,10 @@ use rustc_hash::FxHashMap;
 
 use crate::arch::{self, Exit, Places, Registers, THUNK_SIZE};
 use crate::exception::{self, Origin};
-use crate::{Arguments, Implementation, NativeFn, Obj, Thread, Throws, foreign, helpers, os, runtime, stack};
+use crate::{
+    Arguments, Implementation, Interpreted, NativeFn, Obj, Outcome, Prepared, Thread, Throws, foreign, helpers, os,
+    runtime, stack,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Target {
@@ -27,6 +30,8 @@ enum Target {
     Helper(Helper),
     /// The method, called from native code.
     Foreign(Method),
+    /// Code that is no method.
+    Anonymous,
 }
 
 #[repr(C, align(64))]
@@ -36,6 +41,7 @@ pub struct Cell {
     operand: AtomicUsize,
     /// The bytes of arguments that a native pops.
     stack_size: AtomicUsize,
+    interpreted: AtomicPtr<Box<dyn Interpreted>>,
     thunk: usize,
     target: Target,
 }
@@ -48,7 +54,27 @@ impl Cell {
     }
 
     fn is_prepared(&self) -> bool {
-        self.code.load(Acquire) != to_runtime() || self.operand.load(Acquire) != 0
+        self.code.load(Acquire) != to_runtime() || self.operand.load(Acquire) != 0 || self.interpreted().is_some()
+    }
+
+    fn interpreted(&self) -> Option<&'static dyn Interpreted> {
+        // SAFETY: it is null or was leaked by `install`.
+        unsafe { self.interpreted.load(Acquire).as_ref() }.map(|boxed| &**boxed)
+    }
+
+    /// Threads that race prepare a method each, and the first to finish wins.
+    fn install(&self, prepared: Prepared) {
+        match prepared {
+            Prepared::Code(code) => _ = self.code.compare_exchange(to_runtime(), code, AcqRel, Acquire),
+            Prepared::Interpreted(interpreted) => {
+                _ = self.interpreted.compare_exchange(
+                    std::ptr::null_mut(),
+                    Box::into_raw(Box::new(interpreted)),
+                    AcqRel,
+                    Acquire,
+                );
+            }
+        }
     }
 }
 
@@ -87,7 +113,14 @@ fn new_cell(target: Target, code: usize, operand: usize) -> &'static Cell {
     let cell = cell as *mut Cell;
     // SAFETY: the memory is unused, aligned, and never freed.
     unsafe {
-        cell.write(Cell { code: code.into(), operand: operand.into(), stack_size: 0.into(), thunk, target });
+        cell.write(Cell {
+            code: code.into(),
+            operand: operand.into(),
+            stack_size: 0.into(),
+            interpreted: AtomicPtr::default(),
+            thunk,
+            target,
+        });
         &*cell
     }
 }
@@ -149,6 +182,23 @@ pub fn is_prepared(method: Method) -> bool {
     cell(method).is_prepared()
 }
 
+/// What the method first ran as, if it was interpreted, even if it has code by now.
+pub fn interpreted(method: Method) -> Option<&'static dyn Interpreted> {
+    (method.runtime().load(Acquire) != 0).then(|| cell(method).interpreted())?
+}
+
+/// Sends the later calls of an interpreted method to its code.
+pub fn promote(method: Method, code: usize) {
+    cell(method).install(Prepared::Code(code));
+}
+
+/// An address for something that has no method.
+pub fn anonymous_entry(prepared: Prepared) -> usize {
+    let cell = new_cell(Target::Anonymous, to_runtime(), 0);
+    cell.install(prepared);
+    cell.thunk
+}
+
 /// The method behind any of its entry addresses.
 pub fn method_of_entry(address: usize) -> Option<Method> {
     let thunks = &runtime().thunks;
@@ -164,10 +214,11 @@ pub fn method_of_entry(address: usize) -> Option<Method> {
         Target::Method(method) | Target::Unboxing(method) | Target::Dispatch(method) | Target::Foreign(method) => {
             Some(method)
         }
-        Target::Slot(_) | Target::Helper(_) => None,
+        Target::Slot(_) | Target::Helper(_) | Target::Anonymous => None,
     }
 }
 
+#[inline]
 pub fn helper_entry(helper: Helper) -> usize {
     runtime().thunks.helpers.get().expect("helpers are created at start-up")[helper as usize]
 }
@@ -188,23 +239,11 @@ pub(crate) fn create_helpers() {
 }
 
 impl Thread {
-    /// Gives the method its code, without calling it or running any type initializer.
+    /// Compiles the method, without calling it or running any type initializer.
     pub fn prepare(&self, method: Method) -> Throws<()> {
-        let cell = cell(method);
-        if cell.is_prepared() {
-            return Ok(());
+        if !is_prepared(method) || callable(method) == entry(method) && interpreted(method).is_some() {
+            self.install(method, true)?;
         }
-        let code = match runtime().library.implementation(self, method)? {
-            Implementation::Il => runtime().engine.compile(self, method)?.address,
-            Implementation::Leaf(address) => address,
-            Implementation::Native(function) => {
-                cell.stack_size.store(stack_size(method)?, Relaxed);
-                cell.operand.store(function as usize, Release);
-                return Ok(());
-            }
-        };
-        // Threads that race here compile the method each; the first to finish wins.
-        let _ = cell.code.compare_exchange(to_runtime(), code, AcqRel, Acquire);
         Ok(())
     }
 
@@ -212,7 +251,19 @@ impl Thread {
         if !is_prepared(method) {
             // Initializers first, so that the code needs no check for them.
             self.initialize_for_call(method)?;
-            self.prepare(method)?;
+        }
+        if is_prepared(method) { Ok(()) } else { self.install(method, false) }
+    }
+
+    fn install(&self, method: Method, ahead: bool) -> Throws<()> {
+        let cell = cell(method);
+        match runtime().library.implementation(self, method)? {
+            Implementation::Il => cell.install(runtime().engine.prepare(self, method, ahead)?),
+            Implementation::Leaf(address) => cell.install(Prepared::Code(address)),
+            Implementation::Native(function) => {
+                cell.stack_size.store(stack_size(method)?, Relaxed);
+                cell.operand.store(function as usize, Release);
+            }
         }
         Ok(())
     }
@@ -248,7 +299,17 @@ pub(crate) unsafe extern "C" fn enter(thread: *const Thread, cell: &'static Cell
     let cx = unsafe { &*thread };
     cx.context.exit_frame.set(registers.fp);
     let operand = cell.operand.load(Acquire);
-    let outcome = if operand == 0 {
+    let outcome = if let Some(interpreted) = cell.interpreted() {
+        match interpreted.run(cx, registers) {
+            Outcome::Return => Ok(Exit::Return),
+            Outcome::Jump(address) => {
+                registers.pc = address;
+                Ok(Exit::Jump)
+            }
+            Outcome::Throw(thrown) => Err(thrown),
+            Outcome::Unwind => Ok(exception::pass_on(cx, registers)),
+        }
+    } else if operand == 0 {
         os::keeping_errno(|| resolve(cx, cell, registers))
     } else {
         // SAFETY: the operand of a cell that leads here is a `NativeFn`.
@@ -280,7 +341,7 @@ fn resolve(cx: &Thread, cell: &'static Cell, registers: &mut Registers) -> Throw
             code
         }
         Target::Helper(helper) => return Ok(exception::transfer(cx, helper, registers)),
-        Target::Unboxing(_) | Target::Foreign(_) => unreachable!("these never lead here"),
+        Target::Unboxing(_) | Target::Foreign(_) | Target::Anonymous => unreachable!("these never lead here"),
     };
     Ok(Exit::Jump)
 }

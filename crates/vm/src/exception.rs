@@ -12,7 +12,7 @@ use claret_types::{LoadError, Type};
 use crate::arch::{self, EntryFrame, Exit, Interrupted, Link, Registers};
 use crate::stack::{self, Activation};
 use crate::{
-    Arguments, Clause, ClauseKind, CodeSite, CompiledCode, Frame, Obj, Thread, TypeHandle, helper_entry, runtime,
+    Arguments, Caller, Clause, ClauseKind, CodeMap, CodeSite, Frame, Obj, Thread, TypeHandle, helper_entry, runtime,
 };
 
 /// A managed exception on its way through Rust code.
@@ -95,8 +95,8 @@ pub(crate) fn throw(cx: &Thread, exception: Obj, origin: Origin, registers: &mut
 }
 
 /// The clauses that protect a site, innermost first.
-fn clauses(code: &'static CompiledCode, site: Option<&CodeSite>) -> impl Iterator<Item = (u16, &'static Clause)> {
-    let clauses = &code.map.clauses;
+fn clauses(map: &'static CodeMap, site: Option<&CodeSite>) -> impl Iterator<Item = (u16, &'static Clause)> {
+    let clauses = &map.clauses;
     let first = site.and_then(|site| site.landing).map(|landing| landing.clause);
     std::iter::successors(first, |&index| clauses[index as usize].next).map(|index| (index, &clauses[index as usize]))
 }
@@ -105,8 +105,8 @@ fn search(cx: &Thread, exception: Obj, origin: Origin) -> Catcher {
     let library = &runtime().library;
     let mut frames: Vec<Frame> = Vec::new();
     // The trace of a rethrown exception already ends with the frame that caught it.
-    if let Some(Activation::Managed { code, site, .. }) = cx.walk().next().filter(|_| origin != Origin::Rethrow) {
-        frames.extend(code.frames_at(site));
+    if let Some(Activation::Managed { map, site, .. }) = cx.walk().next().filter(|_| origin != Origin::Rethrow) {
+        frames.extend(map.frames_at(site));
     }
     library.throwing(cx, exception, origin, &frames);
     frames.clear();
@@ -118,27 +118,28 @@ fn search(cx: &Thread, exception: Obj, origin: Origin) -> Catcher {
     };
     for (depth, activation) in cx.walk().enumerate() {
         match activation {
-            Activation::Entry { fp, is_root } => {
+            Activation::Entry { caller: Caller::Replaced, .. } => {}
+            Activation::Entry { fp, caller } => {
                 flush(&mut frames);
-                if is_root {
+                if let Caller::Root = caller {
                     library.unhandled(cx, exception);
                 }
                 return Catcher { fp, clause: 0 };
             }
-            Activation::Managed { fp, code, site } => {
+            Activation::Managed { fp, map, site, base, .. } => {
                 if depth > 0 {
-                    frames.extend(code.frames_at(site));
+                    frames.extend(map.frames_at(site));
                 }
-                for (clause, Clause { kind, .. }) in clauses(code, site) {
-                    let seen = || library.exception_for(cx, exception, code.method());
+                for (clause, Clause { kind, .. }) in clauses(map, site) {
+                    let seen = || library.exception_for(cx, exception, map.method());
                     let catches = match kind {
                         ClauseKind::Cleanup | ClauseKind::Catch(None) => false,
                         ClauseKind::Catch(Some(ty)) => is_instance(seen(), *ty),
                         ClauseKind::Filter(compiled) => {
                             flush(&mut frames);
-                            let compile = || runtime().engine.compile_filter(cx, code.method(), clause as usize);
-                            let filter = compiled.get().copied().map_or_else(|| Ok(compile()?.address), Ok);
-                            let home = fp.wrapping_add_signed(code.map.home as isize);
+                            let compile = || runtime().engine.filter(cx, map.method(), clause as usize);
+                            let filter = compiled.get().copied().map_or_else(compile, Ok);
+                            let home = base.wrapping_add_signed(map.home as isize);
                             // A filter that throws declines.
                             filter
                                 .and_then(|filter| {
@@ -162,21 +163,40 @@ fn is_instance(exception: Obj, ty: Type) -> bool {
     TypeHandle::of(ty).is_ok_and(|handle| exception.is_instance(handle).is_ok_and(|is| is))
 }
 
+impl Thread {
+    /// What the unwinder has just handed to a frame.
+    pub(crate) fn exception_in_flight(&self) -> Obj {
+        // SAFETY: nothing has collected since it was stored.
+        unsafe { Obj::from_address(self.context.exception.get()) }.expect("it is not null")
+    }
+}
+
+/// Goes on with an exception that an interpreted frame had no use for.
+pub(crate) fn pass_on(cx: &Thread, registers: &mut Registers) -> Exit {
+    unwind(cx, cx.exception_in_flight(), Catcher::from_token(cx.context.unwind_token.get()), registers)
+}
+
+/// Every call from Rust is resumed, to return the exception.
 fn unwind(cx: &Thread, mut exception: Obj, catcher: Catcher, registers: &mut Registers) -> Exit {
+    let in_rust = |fp| (arch::entry_landing(), fp, fp - EntryFrame::OFFSET);
+    cx.context.unwind_token.set(catcher.token());
     for activation in cx.walk() {
         (registers.pc, registers.fp, registers.sp) = match activation {
-            Activation::Entry { fp, .. } => (arch::entry_landing(), fp, fp - EntryFrame::OFFSET),
-            Activation::Managed { fp, code, site } => {
-                let Some(landing) = site.and_then(|site| site.landing) else { continue };
+            Activation::Entry { fp, .. } => in_rust(fp),
+            Activation::Managed { fp, map, site, code, .. } => {
                 if fp == catcher.fp {
-                    exception = runtime().library.exception_for(cx, exception, code.method());
+                    exception = runtime().library.exception_for(cx, exception, map.method());
                     cx.context.unwind_token.set(catcher.clause as usize);
-                } else if clauses(code, site).any(|(_, clause)| matches!(clause.kind, ClauseKind::Cleanup)) {
-                    cx.context.unwind_token.set(catcher.token());
-                } else {
-                    continue;
                 }
-                (code.address + landing.offset as usize, fp, fp - landing.frame_size as usize)
+                let has_work = fp == catcher.fp
+                    || clauses(map, site).any(|(_, clause)| matches!(clause.kind, ClauseKind::Cleanup));
+                match (code, site.and_then(|site| site.landing)) {
+                    (None, _) => in_rust(fp),
+                    (Some(code), Some(landing)) if has_work => {
+                        (code + landing.offset as usize, fp, fp - landing.frame_size as usize)
+                    }
+                    (Some(_), _) => continue,
+                }
             }
         };
         cx.context.exception.set(exception.address());

@@ -18,6 +18,7 @@ mod native;
 mod object;
 mod os;
 mod runtime;
+mod side_stack;
 mod stack;
 mod statics;
 mod stub;
@@ -25,20 +26,22 @@ mod thread;
 mod type_handle;
 mod world;
 
-pub use arch::Registers;
-pub use call::Word;
+pub use arch::{Place, Places, Registers};
+pub use call::{Caller, Outgoing, Word};
 pub use code::{Clause, ClauseKind, CodeMap, CodeSite, CompiledCode, InlineFrame, Landing, compiled_code};
 pub use entry::{
-    callable, dispatch_entry, entry, helper_entry, is_prepared, method_of_entry, native_entry, virtual_entry,
+    anonymous_entry, callable, dispatch_entry, entry, helper_entry, interpreted, is_prepared, method_of_entry,
+    native_entry, promote, virtual_entry,
 };
 pub use exception::{Fault, Origin, Thrown, Throws};
 pub use initializer::is_initialized;
 pub use members::{CoreField, CoreMethod, CoreType};
 pub use native::{Argument, Arguments, NativeFn, NativeFunction, Ptr, Return};
 pub use object::{Obj, Root, Storable, move_with_barrier};
-pub use runtime::{Engine, Implementation, Library, Runtime, runtime};
+pub use os::keeping_errno;
+pub use runtime::{Engine, Implementation, Interpreted, Library, Outcome, Prepared, Runtime, runtime};
 pub use stack::Frame;
-pub use statics::statics;
+pub use statics::{static_bits, statics};
 pub use stub::{Label, Stub};
 pub use thread::{ManagedId, Thread};
 pub use type_handle::TypeHandle;

@@ -28,7 +28,7 @@ impl<'a> Arguments<'a> {
 
     #[inline]
     fn bits(&mut self, ty: Ty) -> u64 {
-        let address = self.registers.address(self.places.argument(ty), self.registers.incoming_stack());
+        let address = self.registers.incoming(self.places.argument(ty));
         // SAFETY: it is a saved register, or a word of the caller's stack.
         unsafe { address.cast::<u64>().read() }
     }

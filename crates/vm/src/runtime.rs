@@ -1,5 +1,6 @@
 //! The process's one runtime, and what it needs from the crates above.
 
+use std::any::Any;
 use std::io;
 use std::sync::OnceLock;
 
@@ -10,14 +11,35 @@ use claret_types::{Loader, Method};
 use crate::code::CodeSpace;
 use crate::entry::Thunks;
 use crate::world::World;
-use crate::{CompiledCode, Fault, Frame, NativeFn, Obj, Origin, Thread, Thrown, Throws, exception, os};
+use crate::{Fault, Frame, NativeFn, Obj, Origin, Registers, Thread, Thrown, Throws, exception, os};
 
-/// Turns IL into code.
+/// Turns IL into something that runs.
 pub trait Engine: Send + Sync {
-    fn compile(&self, cx: &Thread, method: Method) -> Throws<&'static CompiledCode>;
+    /// With `ahead`, a program has asked for the method to be compiled before its first call.
+    fn prepare(&self, cx: &Thread, method: Method, ahead: bool) -> Throws<Prepared>;
 
-    /// Compiles a clause's filter as a function of the method's home area and the exception.
-    fn compile_filter(&self, cx: &Thread, method: Method, clause: usize) -> Throws<&'static CompiledCode>;
+    /// The address of a clause's filter, as a function of the method's home area and the exception.
+    fn filter(&self, cx: &Thread, method: Method, clause: usize) -> Throws<usize>;
+}
+
+pub enum Prepared {
+    Code(usize),
+    Interpreted(Box<dyn Interpreted>),
+}
+
+/// A method that Rust code runs.
+pub trait Interpreted: Any + Send + Sync {
+    /// The arguments are in the registers, and the results go there.
+    fn run(&'static self, cx: &Thread, registers: &mut Registers) -> Outcome;
+}
+
+pub enum Outcome {
+    Return,
+    /// Goes on at this address, with the arguments that are now in the registers.
+    Jump(usize),
+    Throw(Thrown),
+    /// An exception is passing through, and is in the thread's context.
+    Unwind,
 }
 
 pub enum Implementation {

@@ -4,9 +4,10 @@ use std::alloc::{self, handle_alloc_error};
 use std::sync::atomic::{AtomicU32, Ordering::*};
 
 use claret_gc::RootsId;
-use claret_types::{Field, Layout, LoadError, Type};
+use claret_types::{Field, Layout, LoadError, Shape, Type};
 
-use crate::{Thread, Throws, TypeHandle, runtime};
+use crate::call::widen;
+use crate::{Thread, Throws, TypeHandle, Word, runtime};
 
 struct Area {
     address: usize,
@@ -43,6 +44,16 @@ impl Drop for Area {
 pub fn statics(ty: Type) -> Result<usize, LoadError> {
     let layout = ty.static_layout()?;
     Ok(*TypeHandle::of(ty)?.record().statics.get_or_init(|| std::mem::ManuallyDrop::new(Area::new(layout)).address))
+}
+
+/// The bits of a static field that fits in a register, extended as a load would.
+pub fn static_bits(field: Field) -> Option<Word> {
+    let Shape::Scalar(mem) = field.ty().ok()?.shape().ok()? else { return None };
+    let offset = field.offset().ok().filter(|_| field.is_static() && !field.is_thread_static() && !field.has_rva())?;
+    let mut bits = 0u64;
+    // SAFETY: the field lies there, and is no larger than `bits`.
+    unsafe { widen(mem, (statics(field.owner()).ok()? + offset as usize) as *const u8, (&raw mut bits).cast()) };
+    Some(bits.into())
 }
 
 #[derive(Default)]

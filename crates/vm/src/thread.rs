@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use crate::os::{self, SignalStack};
 use crate::runtime;
-use crate::stack::SideStack;
+use crate::side_stack::SideStack;
 use crate::statics::ThreadStatics;
 
 /// The thread may touch the heap, and a collection must wait for it.
@@ -91,6 +91,7 @@ impl Thread {
     }
 
     /// The bytes of stack that managed code can still use.
+    #[inline]
     pub fn stack_left(&self) -> usize {
         let marker = 0u8;
         (&raw const marker as usize).saturating_sub(self.stack.start)

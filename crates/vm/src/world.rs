@@ -73,7 +73,7 @@ impl Roots for Threads {
     fn conservative(&mut self, visit: &mut dyn FnMut(Range<usize>)) {
         for thread in self.iter() {
             visit(thread.stopped_sp.load(Relaxed)..thread.stack.end);
-            visit(thread.side_stack.borrow().start()..thread.context.side_stack_top.get());
+            visit(thread.side_stack.borrow().range().start..thread.context.side_stack_top.get());
         }
     }
 }
@@ -100,6 +100,18 @@ impl Thread {
         // SAFETY: `run` is instantiated for this `data`.
         unsafe { arch::with_registers_saved((&raw mut data).cast(), run::<R, F>) };
         data.2.expect("the work has run")
+    }
+
+    /// What a compiled prologue does: reports a stack overflow, or stops for a collection.
+    #[inline]
+    pub fn poll(&self) {
+        let marker = 0u8;
+        if (&raw const marker as usize) < self.context.stack_limit.load(Relaxed) {
+            if self.stack_left() == 0 {
+                stack::overflow(self);
+            }
+            self.resume();
+        }
     }
 
     /// Waits out any collection that has begun.

@@ -27,7 +27,10 @@ const CASES: &[(&str, &str, &[&str])] = &[
 ];
 
 pub fn trials() -> Vec<Trial> {
-    CASES.iter().map(|&(name, steps, words)| Trial::test(format!("bad_input/{name}"), move || check(steps, words))).collect()
+    CASES
+        .iter()
+        .map(|&(name, steps, words)| Trial::test(format!("bad_input/{name}"), move || check(steps, words)))
+        .collect()
 }
 
 fn check(steps: &str, words: &[&str]) -> Result<(), Failed> {

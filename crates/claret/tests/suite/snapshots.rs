@@ -9,14 +9,15 @@ use libtest_mimic::{Failed, Trial};
 use crate::sandbox::{Sandbox, checkout};
 
 pub fn trials() -> Vec<Trial> {
-    let files = fs::read_dir(checkout("tests/ir")).expect("tests/ir exists").map(|entry| entry.expect("it is readable").path());
+    let files =
+        fs::read_dir(checkout("tests/ir")).expect("tests/ir exists").map(|entry| entry.expect("it is readable").path());
     let sources = files.filter(|path| path.extension().is_some_and(|extension| extension == "cs"));
     let name = |source: &Path| format!("ir/{}", source.file_stem().unwrap_or_default().display());
     sources.map(|source| Trial::test(name(&source), move || check(&source))).collect()
 }
 
 fn check(source: &Path) -> Result<(), Failed> {
-    let script = r#"cs program.dll "$SOURCE"; CLARET_DUMP=Snapshot:: $RUN program.dll"#;
+    let script = r#"cs program.dll "$SOURCE"; CLARET_TIER=jit CLARET_DUMP=Snapshot:: $RUN program.dll"#;
     let outcome = Sandbox::new()?.run(script, &[("SOURCE", &source.to_string_lossy())])?;
     if outcome.status != Some(0) {
         return Err(format!("{}{}", outcome.result(), outcome.stderr).into());

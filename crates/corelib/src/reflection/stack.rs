@@ -87,7 +87,7 @@ fn current_method(cx: &Thread, mark: CrawlMark) -> Option<Method> {
 
 #[qcall("StackFrame_GetMethodDescFromNativeIP")]
 fn method_at(_: &Thread, address: usize) -> Option<Method> {
-    compiled_code(address).map(|code| code.method()).or_else(|| method_of_entry(address))
+    compiled_code(address).map(|code| code.map.method()).or_else(|| method_of_entry(address))
 }
 
 /// The portable PDBs that came with assemblies loaded from memory.

@@ -1,11 +1,12 @@
 //! The methods that the runtime gives every delegate type.
 
-use claret_ir::{Callee, Helper};
+use claret_ir::{Callee, Helper, Probe};
 
 use super::Expansion;
 use crate::calls::Call;
 use crate::item::Item;
 use crate::method::Importer;
+use crate::profile::{Guess, Likely};
 use crate::{Name, Result};
 
 impl Importer<'_> {
@@ -27,7 +28,18 @@ impl Importer<'_> {
         };
         let (target, code) = (field("_target")?, field("_methodPtr")?.value()?);
         let arguments = Vec::from_iter([target].into_iter().chain(call.arguments[1..].iter().cloned()));
-        self.emit_call(Callee::Indirect, Some(code), &arguments, call.method.signature()?.ret, call.tail)
+        self.probe(Probe::Value, code);
+        let guess = |Likely { what: method, share }| Guess {
+            symbol: Name::Entry(method),
+            share,
+            method,
+            arguments: arguments.clone(),
+        };
+        let guesses = if call.tail { Vec::new() } else { self.likely_targets().into_iter().map(guess).collect() };
+        let result = call.method.signature()?.ret;
+        self.guarded_call(code, guesses, |this| {
+            this.emit_call(Callee::Indirect, Some(code), &arguments, result, call.tail)
+        })
     }
 
     /// A delegate closed over a known method of a class needs only two stores.

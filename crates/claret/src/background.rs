@@ -1,0 +1,64 @@
+//! The thread that compiles hot methods while they go on being interpreted.
+//!
+//! It loads no assembly and runs no managed code: a method that needs either is left to its next caller.
+
+use std::collections::VecDeque;
+use std::sync::Once;
+use std::sync::atomic::Ordering::Relaxed;
+
+use claret_import::{Imported, Tier};
+use claret_types::without_loading;
+use claret_vm::Thread;
+use parking_lot::{Condvar, Mutex};
+
+use crate::baseline::Baseline;
+use crate::link;
+use crate::tiers::Tiers;
+
+const STACK_SIZE: usize = 8 << 20;
+
+pub struct Queue {
+    methods: Mutex<VecDeque<&'static Baseline>>,
+    filled: Condvar,
+    started: Once,
+}
+
+impl Default for Queue {
+    fn default() -> Queue {
+        Queue { methods: Mutex::default(), filled: Condvar::new(), started: Once::new() }
+    }
+}
+
+impl Queue {
+    pub fn push(&'static self, tiers: &'static Tiers, method: &'static Baseline) {
+        self.methods.lock().push_back(method);
+        self.filled.notify_one();
+        self.started.call_once(|| {
+            let builder = std::thread::Builder::new().name("Claret compiler".into()).stack_size(STACK_SIZE);
+            // Without the thread, hot loops and deep recursions are still compiled by their own threads.
+            let _ = builder.spawn(move || Thread::enter(None, |cx| self.serve(tiers, cx)));
+        });
+    }
+
+    fn pop(&self) -> &'static Baseline {
+        let mut methods = self.methods.lock();
+        self.filled.wait_while(&mut methods, |methods| methods.is_empty());
+        methods.pop_front().expect("it is not empty")
+    }
+
+    fn serve(&self, tiers: &Tiers, cx: &Thread) -> ! {
+        loop {
+            let baseline = cx.blocking(|| self.pop());
+            let imported = without_loading(|| import(tiers, baseline));
+            match imported.and_then(|imported| tiers.jit.compile(cx, imported).ok()) {
+                Some(code) => claret_vm::promote(baseline.method(), code.address),
+                None => baseline.needs_caller.store(true, Relaxed),
+            }
+        }
+    }
+}
+
+fn import(tiers: &Tiers, baseline: &Baseline) -> Option<Imported> {
+    let imported = claret_import::import(&tiers.jit, baseline.method(), Tier::Optimized).ok()?;
+    (imported.failures.is_empty() && link::load_types(&imported).is_ok()).then_some(imported)
+}

@@ -1,0 +1,90 @@
+//! Which tier a method starts in, and when it moves up.
+
+use claret_import::{Imported, Tier};
+use claret_types::Method;
+use claret_vm::{Engine, Prepared, Thread, Throws};
+
+use crate::background::Queue;
+use crate::baseline::Baseline;
+use crate::jit::Jit;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Policy {
+    Adaptive,
+    Jit,
+    Interpret,
+    /// Every hand-over happens as early as it can, on whatever little has been profiled.
+    Stress,
+}
+
+impl Policy {
+    /// The default is first.
+    pub const ALL: [(&str, Policy); 4] = [
+        ("adaptive", Policy::Adaptive),
+        ("jit", Policy::Jit),
+        ("interpret", Policy::Interpret),
+        ("stress", Policy::Stress),
+    ];
+
+    /// The heat at which a method is compiled. A turn of a loop adds 1, and a call [`CALL_HEAT`].
+    pub fn promotion_heat(self) -> u32 {
+        match self {
+            Policy::Interpret => u32::MAX,
+            Policy::Stress => CALL_HEAT + 1,
+            Policy::Adaptive | Policy::Jit => 400 * CALL_HEAT,
+        }
+    }
+
+    /// The turns of its loops after which a running frame moves to compiled code.
+    pub fn replacement_turns(self) -> u32 {
+        match self {
+            Policy::Interpret => u32::MAX,
+            Policy::Stress => 2,
+            Policy::Adaptive | Policy::Jit => 8192,
+        }
+    }
+}
+
+pub const CALL_HEAT: u32 = 8;
+
+pub struct Tiers {
+    pub policy: Policy,
+    pub jit: Jit,
+    pub queue: Queue,
+}
+
+impl Tiers {
+    pub fn start(policy: Policy, jit: Jit) -> &'static Tiers {
+        Box::leak(Box::new(Tiers { policy, jit, queue: Queue::default() }))
+    }
+
+    pub fn compile(&self, cx: &Thread, method: Method) -> Throws<usize> {
+        Ok(self.jit.compile(cx, claret_import::import(&self.jit, method, Tier::Optimized)?)?.address)
+    }
+
+    fn interpret(&'static self, imported: Imported) -> Prepared {
+        self.jit.dump("interpreted", &imported);
+        Prepared::Interpreted(Box::new(Baseline::new(self, imported)))
+    }
+}
+
+impl Engine for &'static Tiers {
+    fn prepare(&self, cx: &Thread, method: Method, ahead: bool) -> Throws<Prepared> {
+        let must_interpret = self.policy == Policy::Interpret;
+        if must_interpret || self.policy != Policy::Jit && !ahead {
+            let imported = claret_import::import(&self.jit, method, Tier::Interpreted)?;
+            if must_interpret || !imported.has_closed_loop {
+                return Ok(self.interpret(imported));
+            }
+        }
+        self.compile(cx, method).map(Prepared::Code)
+    }
+
+    fn filter(&self, cx: &Thread, method: Method, clause: usize) -> Throws<usize> {
+        let import = |tier| claret_import::import_filter(&self.jit, method, clause, tier);
+        Ok(match self.policy {
+            Policy::Interpret => claret_vm::anonymous_entry(self.interpret(import(Tier::Interpreted)?)),
+            _ => self.jit.compile(cx, import(Tier::Optimized)?)?.address,
+        })
+    }
+}

@@ -1,0 +1,164 @@
+//! Profiles: the probes that gather them in the interpreter, and what optimized code makes of them.
+//!
+//! A guess is always guarded, and falls back on the general code.
+
+use claret_ir::{Access, Cond, Mem, Op, Probe, Terminator, Value};
+use claret_types::{ClauseKind, Method, Type};
+
+use crate::control::Arrival;
+use crate::flow::IlBlock;
+use crate::method::{Importer, Tier};
+use crate::{Name, Result};
+
+/// What a method did in the interpreter, by IL offset.
+pub trait Profile {
+    fn count(&self, offset: u32) -> Option<u32>;
+
+    /// The classes of a call's receivers or a cast's operands, the commonest first.
+    fn types(&self, offset: u32) -> Vec<Likely<Type>>;
+
+    /// The methods that a delegate call reached by their stable entries, the commonest first.
+    fn targets(&self, offset: u32) -> Vec<Likely<Method>>;
+}
+
+pub struct Likely<T> {
+    pub what: T,
+    pub share: f32,
+}
+
+pub enum StaticValue {
+    Bits(i64),
+    /// A reference to an object of exactly this class.
+    Object(Type),
+}
+
+/// How often the current block runs, for each call of the method being compiled.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Frequency {
+    Unknown,
+    Measured(f32),
+    /// It did not run, though its method often did.
+    Never,
+    /// It ends in a throw.
+    Throwing,
+}
+
+/// The calls of a method after which a block that did not run is taken to be rare.
+const ENOUGH_CALLS: u32 = 30;
+/// The least share for which a guard pays, and the most guards at a call.
+const WORTH_A_GUARD: f32 = 0.15;
+const MOST_GUARDS: usize = 3;
+
+impl Importer<'_> {
+    fn profile(&self) -> Option<&dyn Profile> {
+        let frame = self.active.last().filter(|_| self.tier == Tier::Optimized)?;
+        self.resolver.profile(frame.method)
+    }
+
+    pub fn frequency_of(&self, block: &IlBlock) -> Frequency {
+        let outer = self.frame().frequency;
+        let counts = self.profile().and_then(|profile| Some((profile.count(block.offset)?, profile.count(0)?)));
+        match (outer, counts) {
+            _ if block.is_cold => Frequency::Throwing,
+            (Frequency::Never | Frequency::Throwing, _) => outer,
+            (_, Some((0, ENOUGH_CALLS..))) if !self.enters_at_loop || self.is_inlining() => Frequency::Never,
+            (Frequency::Measured(outer), Some((count @ 1.., calls @ 1..))) => {
+                Frequency::Measured(outer * count as f32 / calls as f32)
+            }
+            (Frequency::Measured(_), None) if !block.in_loop => outer,
+            _ => Frequency::Unknown,
+        }
+    }
+
+    fn is_profiling(&self) -> bool {
+        self.tier == Tier::Interpreted && self.active.last().is_some_and(|frame| frame.id == 0)
+    }
+
+    pub fn probe(&mut self, kind: Probe, value: Value) {
+        if self.is_profiling() {
+            self.b.effect(Op::Probe(kind, self.b.site.il_offset), &[value]);
+        }
+    }
+
+    /// Compiled code can take over at a loop's header if the variables are all the state there is.
+    pub fn probe_block(&mut self, offset: u32, heads_loop: bool) {
+        if !self.is_profiling() {
+            return;
+        }
+        let bars_entry = |clause: &claret_types::Clause| {
+            matches!(clause.kind, ClauseKind::Filter(_)) || clause.handler.contains(&offset)
+        };
+        if heads_loop && self.stack.is_empty() && !self.frame().body.clauses.iter().any(bars_entry) {
+            let addresses = self.variable_addresses();
+            self.b.effect(Op::Probe(Probe::Loop, offset), &addresses);
+        } else {
+            self.has_closed_loop |= heads_loop;
+            self.b.effect(Op::Probe(Probe::Block, offset), &[]);
+        }
+    }
+
+    fn worthwhile<T>(&self, likely: impl FnOnce(&dyn Profile, u32) -> Vec<Likely<T>>) -> Vec<Likely<T>> {
+        let all = self
+            .profile()
+            .filter(|_| !self.b.cold)
+            .map_or(Vec::new(), |profile| likely(profile, self.b.site.il_offset));
+        all.into_iter().filter(|likely| likely.share >= WORTH_A_GUARD).take(MOST_GUARDS).collect()
+    }
+
+    pub fn likely_types(&self) -> Vec<Likely<Type>> {
+        self.worthwhile(|profile, offset| profile.types(offset))
+    }
+
+    pub fn likely_targets(&self) -> Vec<Likely<Method>> {
+        self.worthwhile(|profile, offset| profile.targets(offset))
+    }
+
+    pub fn method_table_of(&mut self, object: Value) -> Value {
+        self.b.load(Mem::I64, object, 0, Access::MethodTable)
+    }
+
+    /// Makes the call whose symbol `key` equals, or else the general one.
+    pub fn guarded_call(
+        &mut self,
+        key: Value,
+        guesses: Vec<Guess>,
+        general: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        if guesses.is_empty() {
+            return general(self);
+        }
+        self.allocate_boxes()?;
+        let (stack, known, frequency, cold) = (self.stack.clone(), self.known.clone(), self.frequency, self.b.cold);
+        let (mut arrivals, mut rest) = (Vec::<Arrival>::new(), 1.0);
+        for Guess { symbol, share, method, arguments } in guesses {
+            rest -= share;
+            let (expected, hit, miss) = (self.b.symbol(symbol), self.b.new_block(), self.b.new_block());
+            let matches = self.b.compare(Cond::Eq, key, expected);
+            self.b.terminate(Terminator::Branch(matches, [hit.into(), miss.into()]));
+            self.b.switch_to(hit);
+            if let Frequency::Measured(frequency) = frequency {
+                self.frequency = Frequency::Measured(frequency * share);
+            }
+            self.call_direct(method, arguments, false)?;
+            arrivals.extend(self.reachable.then(|| self.depart()).transpose()?);
+            (self.stack, self.known, self.frequency, self.reachable) = (stack.clone(), known.clone(), frequency, true);
+            self.b.switch_to(miss);
+        }
+        if rest < 0.01 {
+            self.b.cold = true;
+            self.b.mark_cold();
+        }
+        general(self)?;
+        self.b.cold = cold;
+        arrivals.push(self.depart()?);
+        self.join(arrivals, false)
+    }
+}
+
+/// A direct call that is right if a guard's value is this symbol.
+pub struct Guess {
+    pub symbol: Name,
+    pub share: f32,
+    pub method: Method,
+    pub arguments: Vec<crate::item::Item>,
+}

@@ -1,0 +1,17 @@
+//! The first tier: an interpreter that profiles.
+//!
+//! It runs a register bytecode made in one pass from the importer's unoptimized IR, so IL has one meaning
+//! for every tier. To the VM an interpreted method is like a compiled one: it takes the same registers,
+//! calls the same helpers and has the same kind of map, so the two call each other freely.
+
+mod bytecode;
+mod execute;
+mod lower;
+mod profile;
+mod registers;
+mod vectors;
+
+pub use bytecode::Code;
+pub use execute::Host;
+pub use lower::{Origin, lower};
+pub use profile::{Profile, Seen};

@@ -1,0 +1,521 @@
+//! Turns unoptimized IR into bytecode, in one pass.
+
+use claret_ir::{
+    Barrier, Binary, Block, Callee, Cfg, Cond, Edge, Function, Helper, Mem, Op, Probe, Site, Slot, Terminator, Ty,
+    Unary, Value,
+};
+use claret_vm::{CodeMap, CodeSite, Landing, Places};
+use smallvec::SmallVec;
+
+use crate::Profile;
+use crate::bytecode::{Call, Code, FRAME, Instr, LoopHeader, Rare, Reg, SiteIndex, Test, Transfer};
+use crate::registers::Registers;
+
+/// A site's inlined frame, IL offset and innermost clause.
+pub type Origin = (u32, u32, Option<u16>);
+
+/// `map` lacks its sites and its home, which is the given slot.
+pub fn lower(f: &Function, symbols: usize, origin: &dyn Fn(Site) -> Origin, map: CodeMap, home: Option<Slot>) -> Code {
+    let cfg = Cfg::new(f);
+    let offsets = |wanted: fn(Probe) -> bool| {
+        let probes = f
+            .insts
+            .iter()
+            .filter_map(|inst| if let Op::Probe(kind, offset) = inst.op { Some((kind, offset)) } else { None });
+        let mut offsets = Vec::from_iter(probes.filter(|probe| wanted(probe.0)).map(|probe| probe.1));
+        offsets.sort_unstable();
+        offsets.dedup();
+        offsets
+    };
+    let mut lowering = Lowering {
+        f,
+        origin,
+        registers: Registers::new(f, &cfg),
+        counted: offsets(|kind| matches!(kind, Probe::Block | Probe::Loop)),
+        watched: [offsets(|kind| kind == Probe::Type), offsets(|kind| kind == Probe::Value)],
+        destinations: destinations(f, &cfg),
+        starts: vec![0; f.blocks.len()],
+        handlers: vec![None; f.blocks.len()],
+        block: Function::ENTRY,
+        site: Site::default(),
+        scratch: SmallVec::new(),
+        out: Output::default(),
+    };
+    let (parameters, stack_size) =
+        lowering.transfers(&f[Function::ENTRY].params, Places::argument, |this, value| this.registers.of(value));
+    let order =
+        Vec::from_iter(cfg.order().iter().copied().filter(|&block| lowering.destinations[block.index()] == block));
+    for (position, &block) in order.iter().enumerate() {
+        lowering.block(block, order.get(position + 1).copied(), heads_cycle(&cfg, block));
+    }
+    lowering.finish(parameters, stack_size, symbols, map, home)
+}
+
+fn heads_cycle(cfg: &Cfg, block: Block) -> bool {
+    cfg.incoming(block).iter().any(|edge| cfg.is_retreating(edge.from, block))
+}
+
+/// For each block, where control gets to by way of blocks that do nothing. The head of a cycle polls, so it stays.
+fn destinations(f: &Function, cfg: &Cfg) -> Vec<Block> {
+    let mut destinations = Vec::from_iter((0..f.blocks.len() as u32).map(Block));
+    for &block in cfg.order()[1..].iter().rev() {
+        if let Terminator::Jump(edge) = &f[block].terminator
+            && edge.args.is_empty()
+            && f[block].params.is_empty()
+            && f[block].insts.is_empty()
+            && !heads_cycle(cfg, block)
+        {
+            destinations[block.index()] = destinations[edge.target.index()];
+        }
+    }
+    destinations
+}
+
+#[derive(Default)]
+struct Output {
+    instrs: Vec<Instr>,
+    calls: Vec<Call>,
+    rare: Vec<Rare>,
+    loops: Vec<LoopHeader>,
+    returns: Vec<Box<[Transfer]>>,
+    /// Until the end, a landing's offset is its block's number.
+    sites: Vec<CodeSite>,
+    /// The jumps whose targets are still blocks' numbers.
+    jumps: Vec<usize>,
+}
+
+struct Lowering<'a> {
+    f: &'a Function,
+    origin: &'a dyn Fn(Site) -> Origin,
+    registers: Registers<'a>,
+    /// The IL offsets of the profile's counters and histograms.
+    counted: Vec<u32>,
+    watched: [Vec<u32>; 2],
+    destinations: Vec<Block>,
+    starts: Vec<u32>,
+    handlers: Vec<Option<Block>>,
+    block: Block,
+    site: Site,
+    /// Registers that hold slots' addresses for the current instruction.
+    scratch: SmallVec<[Reg; 4]>,
+    out: Output,
+}
+
+fn push<T>(list: &mut Vec<T>, item: T) -> u32 {
+    list.push(item);
+    list.len() as u32 - 1
+}
+
+impl<'a> Lowering<'a> {
+    fn emit(&mut self, instr: Instr) {
+        self.out.instrs.push(instr);
+    }
+
+    fn emit_rare(&mut self, rare: Rare) {
+        let index = push(&mut self.out.rare, rare);
+        self.emit(Instr::Rare(index));
+    }
+
+    /// The register of an operand, for one use.
+    fn operand(&mut self, value: Value) -> Reg {
+        let Op::SlotAddress(slot) = self.f[value].op else { return self.registers.of(value) };
+        let reg = self.registers.temporary(Ty::I64);
+        self.scratch.push(reg);
+        self.emit(Instr::FrameAddress(reg, self.registers.slot(slot)));
+        reg
+    }
+
+    /// Ends the use of these operands.
+    fn release(&mut self, values: &[Value]) {
+        values.iter().for_each(|&value| self.registers.release(value));
+        self.scratch.drain(..).for_each(|reg| self.registers.give_back(reg, Ty::I64));
+    }
+
+    fn operands<const N: usize>(&mut self, values: &[Value]) -> [Reg; N] {
+        let regs = std::array::from_fn(|index| values.get(index).map_or(FRAME, |&value| self.operand(value)));
+        self.release(values);
+        regs
+    }
+
+    /// An address as a register and an offset.
+    fn address(&mut self, address: Value, offset: i32) -> (Reg, i32) {
+        match self.f[address].op {
+            Op::SlotAddress(slot) => (FRAME, offset.wrapping_add_unsigned(self.registers.slot(slot))),
+            _ => (self.operand(address), offset),
+        }
+    }
+
+    fn site(&mut self) -> SiteIndex {
+        let (frame, il_offset, clause) = (self.origin)(self.site);
+        let landing = self.handlers[self.block.index()].zip(clause);
+        let landing = landing.map(|(block, clause)| Landing { offset: block.0, frame_size: 0, clause });
+        push(&mut self.out.sites, CodeSite { return_offset: 0, frame, il_offset, landing })
+    }
+
+    fn thrower(&mut self, helper: Helper) -> u32 {
+        let call = Call::thrower(helper, self.site());
+        push(&mut self.out.calls, call)
+    }
+
+    fn block(&mut self, block: Block, next: Option<Block>, heads_cycle: bool) {
+        self.block = block;
+        self.starts[block.index()] = self.out.instrs.len() as u32;
+        if heads_cycle {
+            self.emit(Instr::Poll);
+        }
+        let insts = &self.f[block].insts;
+        let fused = match self.f[block].terminator {
+            Terminator::Branch(condition, _) if insts.last() == Some(&condition) && self.is_fusable(condition) => {
+                Some(condition)
+            }
+            _ => None,
+        };
+        for (position, &value) in insts.iter().enumerate().filter(|&(_, &value)| Some(value) != fused) {
+            let inst = &self.f[value];
+            self.site = inst.site;
+            if inst.ty.is_some() && !inst.op.effects().required && self.registers.uses(value) == 0 {
+                self.release(&inst.args);
+            } else {
+                self.inst(value, &insts[position + 1..]);
+            }
+        }
+        self.terminator(&self.f[block].terminator, fused, next);
+    }
+
+    fn is_fusable(&self, value: Value) -> bool {
+        let inst = &self.f[value];
+        matches!(inst.op, Op::Compare(_)) && self.f.ty(inst.args[0]).is_integer() && self.registers.uses(value) == 1
+    }
+
+    /// A test that holds if the value is not zero. If `fused`, the value is a comparison that was not computed.
+    fn test(&mut self, value: Value, fused: bool) -> (Test, Reg, Reg) {
+        match self.f[value].op {
+            Op::Compare(cond) if fused => {
+                let args = &self.f[value].args;
+                let [a, b] = self.operands(args);
+                (Test::new(cond, self.f.ty(args[0])), a, b)
+            }
+            _ => (Test::new(Cond::Ne, self.f.ty(value)), self.operands::<1>(&[value])[0], self.registers.zero),
+        }
+    }
+
+    fn inst(&mut self, value: Value, following: &[Value]) {
+        let f = self.f;
+        let args = &f[value].args[..];
+        let instr = match f[value].op {
+            Op::Param | Op::Const(_) | Op::VectorConst(_) | Op::Thread | Op::SlotAddress(_) | Op::Landing => return,
+            Op::Result(_) | Op::KeepAlive => return self.release(args),
+            Op::Symbol(symbol) | Op::Statics(symbol) => Instr::Symbol(self.registers.of(value), symbol.0),
+            Op::Unary(op) => self.unary(op, value),
+            Op::Binary(op) => self.binary(op, value),
+            Op::Compare(cond) => {
+                let ([a, b], ty, to) = (self.operands(args), f.ty(args[0]), self.registers.of(value));
+                if ty.is_integer() {
+                    Instr::Compare(Test::new(cond, ty), to, a, b)
+                } else {
+                    Instr::CompareFloats(cond, ty, to, a, b)
+                }
+            }
+            op @ (Op::Checked(_) | Op::Select | Op::MultiplyAdd | Op::Atomic(..) | Op::Vector(..)) => {
+                return self.rare(op, value);
+            }
+            Op::Fence => return self.emit_rare(Rare::Fence),
+            Op::Load(mem, offset, _) => return self.load(mem, offset, value),
+            Op::Store(mem, offset, barrier) => return self.store(mem, offset, barrier, args),
+            Op::Copy(size, barrier) => {
+                let [to, from] = self.operands(args);
+                if barrier == Barrier::None {
+                    Instr::Copy(to, from, size)
+                } else {
+                    Instr::CopyWithBarrier(to, from, size)
+                }
+            }
+            Op::Zero(size) => Instr::Zero(self.operands::<1>(args)[0], size),
+            Op::NullCheck => Instr::NullCheck(self.operands::<1>(args)[0], self.site()),
+            Op::BoundsCheck => {
+                let [index, length] = self.operands(args);
+                Instr::ThrowIf(
+                    Test::new(Cond::GeUn, f.ty(args[0])),
+                    index,
+                    length,
+                    self.thrower(Helper::ThrowIndexOutOfRange),
+                )
+            }
+            Op::ThrowIf(helper) => {
+                let (test, a, b) = self.test(args[0], false);
+                Instr::ThrowIf(test, a, b, self.thrower(helper))
+            }
+            Op::New(size) => Instr::New(size, self.call(Callee::Helper(Helper::NewObject), args, &[value])),
+            Op::NewVector(_) => Instr::Call(self.call(Callee::Helper(Helper::NewVector), args, &[value])),
+            Op::InitializeType(symbol) => {
+                let (table, call) = self.call_with_symbol(Helper::InitializeType, symbol.0, &[]);
+                Instr::InitializeType(table, call)
+            }
+            Op::ThreadStatics(symbol) => {
+                Instr::Call(self.call_with_symbol(Helper::ThreadStatics, symbol.0, &[value]).1)
+            }
+            // The interpreter makes the transition as part of the call.
+            Op::Call(Callee::Helper(Helper::EnterNative | Helper::LeaveNative), _) => return self.release(args),
+            Op::Call(Callee::Helper(Helper::StackAllocate), _) => {
+                let [size] = self.operands(args);
+                let to = self.registers.of(value);
+                return self.emit_rare(Rare::StackAllocate(to, size));
+            }
+            Op::Call(callee, _) => {
+                let later = following.iter().copied().take_while(|&next| matches!(f[next].op, Op::Result(_)));
+                let results = SmallVec::<[Value; 6]>::from_iter(f[value].ty.map(|_| value).into_iter().chain(later));
+                Instr::Call(self.call(callee, args, &results))
+            }
+            Op::Poll => Instr::Poll,
+            Op::Probe(kind, offset) => self.probe(kind, offset, args),
+        };
+        self.emit(instr);
+    }
+
+    fn unary(&mut self, op: Unary, value: Value) -> Instr {
+        let args = &self.f[value].args;
+        let ([a], to) = (self.operands(args), self.registers.of(value));
+        match op {
+            Unary::Truncate | Unary::Bitcast => Instr::Move(to, a),
+            Unary::SignExtend => Instr::SignExtend(to, a),
+            Unary::ZeroExtend => Instr::ZeroExtend(to, a),
+            // The frame's own bytes can be loaded as a narrower type.
+            Unary::Narrow(mem) => load(mem, to, FRAME, a as i32),
+            _ => Instr::Unary(op, self.f.ty(args[0]), self.f.ty(value), to, a),
+        }
+    }
+
+    fn binary(&mut self, op: Binary, value: Value) -> Instr {
+        let ([a, b], ty, to) = (self.operands(&self.f[value].args), self.f.ty(value), self.registers.of(value));
+        match op {
+            _ if !ty.is_integer() => Instr::Binary(op, ty, to, a, b),
+            Binary::Add => Instr::Add(to, a, b),
+            Binary::Sub => Instr::Sub(to, a, b),
+            Binary::Mul => Instr::Mul(to, a, b),
+            Binary::And => Instr::And(to, a, b),
+            Binary::Or => Instr::Or(to, a, b),
+            Binary::Xor => Instr::Xor(to, a, b),
+            _ => Instr::Binary(op, ty, to, a, b),
+        }
+    }
+
+    fn rare(&mut self, op: Op, value: Value) {
+        let args = &self.f[value].args;
+        let ([a, b, c], ty, to) = (self.operands(args), self.f.ty(value), self.registers.of(value));
+        let rare = match op {
+            Op::Checked(op) => Rare::Checked(op, ty, [to, a, b], self.thrower(Helper::ThrowOverflow)),
+            Op::Select => Rare::Select(self.f.ty(args[0]), ty, [to, a, b, c]),
+            Op::Atomic(op, mem) => Rare::Atomic(op, mem, [to, a, b, c]),
+            Op::Vector(op, lanes) => Rare::Vector(op, lanes, [to, a, b, c]),
+            _ => Rare::MultiplyAdd(ty, [to, a, b, c]),
+        };
+        self.emit_rare(rare);
+    }
+
+    fn load(&mut self, mem: Mem, offset: i32, value: Value) {
+        let args = &self.f[value].args;
+        let (base, offset) = self.address(args[0], offset);
+        self.release(args);
+        match self.registers.variable(args[0]) {
+            Some(variable) if self.registers.is_local(value) => self.registers.borrow(value, variable),
+            _ => {
+                let to = self.registers.of(value);
+                self.emit(load(mem, to, base, offset));
+            }
+        }
+    }
+
+    fn store(&mut self, mem: Mem, offset: i32, barrier: Barrier, args: &[Value]) {
+        if let Some(variable) = self.registers.variable(args[0]) {
+            for copy in self.registers.evict(variable) {
+                self.emit(Instr::Move(copy, variable));
+            }
+            let value = self.operand(args[1]);
+            self.release(args);
+            return self.emit(Instr::Move(variable, value));
+        }
+        let ((base, offset), value) = (self.address(args[0], offset), self.operand(args[1]));
+        self.release(args);
+        self.emit(match mem.size() {
+            1 => Instr::Store8(base, offset, value),
+            2 => Instr::Store16(base, offset, value),
+            4 => Instr::Store32(base, offset, value),
+            16 => Instr::StoreVector(base, offset, value),
+            _ if barrier == Barrier::None || base == FRAME => Instr::Store64(base, offset, value),
+            _ => Instr::StoreWithBarrier(base, offset, value),
+        });
+    }
+
+    /// Pairs values with the machine's registers, and gives the bytes that go on the stack.
+    fn transfers(
+        &mut self,
+        values: &[Value],
+        place: fn(&mut Places, Ty) -> claret_vm::Place,
+        reg: impl Fn(&mut Self, Value) -> Reg,
+    ) -> (Box<[Transfer]>, u32) {
+        let mut places = Places::default();
+        let transfer = |&value: &Value| {
+            let ty = self.f.ty(value);
+            Transfer { reg: reg(self, value), place: place(&mut places, ty), is_vector: ty == Ty::V128 }
+        };
+        (values.iter().map(transfer).collect(), places.stack_size() as u32)
+    }
+
+    fn call(&mut self, callee: Callee, args: &[Value], results: &[Value]) -> u32 {
+        let is_indirect = matches!(callee, Callee::Indirect | Callee::Native);
+        let address = if is_indirect { self.operand(args[0]) } else { FRAME };
+        let (arguments, stack_size) =
+            self.transfers(&args[usize::from(is_indirect)..], Places::argument, Self::operand);
+        self.release(args);
+        let place = if callee == Callee::Native { Places::c_result } else { Places::managed_result };
+        let (results, _) = self.transfers(results, place, |this, value| this.registers.of(value));
+        let call = Call { callee, address, arguments, results, stack_size, site: self.site() };
+        push(&mut self.out.calls, call)
+    }
+
+    /// Returns the register that holds the symbol, and the call.
+    fn call_with_symbol(&mut self, helper: Helper, symbol: u32, results: &[Value]) -> (Reg, u32) {
+        let reg = self.registers.temporary(Ty::I64);
+        self.emit(Instr::Symbol(reg, symbol));
+        self.registers.give_back(reg, Ty::I64);
+        let call = self.call(Callee::Helper(helper), &[], results);
+        self.out.calls[call as usize].arguments =
+            [Transfer { reg, place: Places::default().argument(Ty::I64), is_vector: false }].into();
+        (reg, call)
+    }
+
+    fn probe(&mut self, kind: Probe, il_offset: u32, args: &[Value]) -> Instr {
+        let index = |offsets: &[u32]| offsets.partition_point(|&other| other < il_offset) as u32;
+        match kind {
+            Probe::Block => Instr::Count(index(&self.counted)),
+            Probe::Type => Instr::SeeType(self.operands::<1>(args)[0], index(&self.watched[0])),
+            Probe::Value => Instr::SeeValue(self.operands::<1>(args)[0], index(&self.watched[1])),
+            Probe::Loop => {
+                let variables = args
+                    .iter()
+                    .map(|&address| self.address(address, 0))
+                    .map(|(reg, offset)| (reg, offset as u32))
+                    .collect();
+                self.release(args);
+                Instr::Loop(push(
+                    &mut self.out.loops,
+                    LoopHeader { il_offset, counter: index(&self.counted), variables },
+                ))
+            }
+        }
+    }
+
+    fn jump(&mut self, jump: impl FnOnce(u32) -> Instr, target: Block) {
+        self.out.jumps.push(self.out.instrs.len());
+        self.emit(jump(self.destinations[target.index()].0));
+    }
+
+    /// Passes an edge's arguments, and jumps unless its target comes next.
+    fn follow(&mut self, edge: &Edge, next: Option<Block>) {
+        let params = &self.f[edge.target].params;
+        // An argument may be another of the parameters, which must be read before it is written.
+        let overlaps = edge.args.iter().any(|arg| params.contains(arg));
+        let mut second_moves = Vec::new();
+        for (&param, &arg) in params.iter().zip(&edge.args) {
+            let (ty, from, to) = (self.f.ty(param), self.operand(arg), self.registers.of(param));
+            let copy = if ty == Ty::V128 { Instr::MoveVector } else { Instr::Move };
+            let first = if overlaps { self.registers.reserve(16, 16) } else { to };
+            self.emit(copy(first, from));
+            second_moves.extend(overlaps.then(|| copy(to, first)));
+        }
+        self.out.instrs.extend(second_moves);
+        self.release(&edge.args);
+        if Some(self.destinations[edge.target.index()]) != next {
+            self.jump(Instr::Jump, edge.target);
+        }
+    }
+
+    fn terminator(&mut self, terminator: &'a Terminator, fused: Option<Value>, next: Option<Block>) {
+        match terminator {
+            Terminator::Jump(edge) => self.follow(edge, next),
+            Terminator::Protect([body, handler]) => {
+                self.handlers[body.target.index()] = Some(handler.target);
+                self.follow(body, next);
+            }
+            Terminator::Branch(condition, [taken, other]) => {
+                let (test, a, b) = self.test(*condition, fused.is_some());
+                let flips = other.args.is_empty()
+                    && (!taken.args.is_empty() || Some(self.destinations[taken.target.index()]) == next);
+                let (test, taken, other) = if flips { (test.negated(), other, taken) } else { (test, taken, other) };
+                assert!(taken.args.is_empty(), "the importer passes arguments along one edge of a branch at most");
+                self.jump(|target| Instr::JumpIf(test, a, b, target), taken.target);
+                self.follow(other, next);
+            }
+            Terminator::Switch(index, edges) => {
+                let [index] = self.operands(&[*index]);
+                self.emit(Instr::Switch(index, edges.len() as u32));
+                edges.iter().for_each(|edge| self.jump(Instr::Jump, edge.target));
+            }
+            Terminator::Return(values) => {
+                let (results, _) = self.transfers(values, Places::managed_result, Self::operand);
+                self.release(values);
+                let index = push(&mut self.out.returns, results);
+                self.emit(Instr::Return(index));
+            }
+            Terminator::TailCall(callee, _, args) => {
+                let call = self.call(*callee, args, &[]);
+                self.emit(Instr::TailCall(call));
+            }
+            Terminator::Unreachable => self.emit(Instr::Unreachable),
+        }
+    }
+
+    fn finish(
+        self,
+        parameters: Box<[Transfer]>,
+        stack_size: u32,
+        symbols: usize,
+        map: CodeMap,
+        home: Option<Slot>,
+    ) -> Code {
+        let Output { mut instrs, calls, rare, loops, returns, mut sites, jumps } = self.out;
+        for position in jumps {
+            if let Instr::Jump(target) | Instr::JumpIf(.., target) = &mut instrs[position] {
+                *target = self.starts[*target as usize];
+            }
+        }
+        for landing in sites.iter_mut().filter_map(|site| site.landing.as_mut()) {
+            landing.offset = self.starts[landing.offset as usize];
+        }
+        let [types, values] =
+            self.watched.map(|offsets| offsets.into_iter().map(|offset| (offset, Default::default())).collect());
+        let home = home.map_or(0, |home| self.registers.slot(home) as i32);
+        Code {
+            instrs: instrs.into(),
+            calls: calls.into(),
+            rare: rare.into(),
+            loops: loops.into(),
+            returns: returns.into(),
+            parameters,
+            result_types: self.f.results[..].into(),
+            stack_size,
+            frame_size: self.registers.size,
+            constants: self.registers.constants.into(),
+            symbols: (0..symbols).map(|_| 0.into()).collect(),
+            map: CodeMap { sites: sites.into(), home, ..map },
+            profile: Profile {
+                counters: self.counted.into_iter().map(|offset| (offset, Default::default())).collect(),
+                types,
+                values,
+            },
+        }
+    }
+}
+
+fn load(mem: Mem, to: Reg, base: Reg, offset: i32) -> Instr {
+    let instr = match mem {
+        Mem::I8 => Instr::LoadI8,
+        Mem::U8 => Instr::LoadU8,
+        Mem::I16 => Instr::LoadI16,
+        Mem::U16 => Instr::LoadU16,
+        Mem::I32 | Mem::F32 => Instr::Load32,
+        Mem::I64 | Mem::F64 | Mem::Ref => Instr::Load64,
+        Mem::V128 => Instr::LoadVector,
+    };
+    instr(to, base, offset)
+}

@@ -1,0 +1,175 @@
+//! Gives each value a place in the frame.
+//!
+//! A value used only in its own block gives its register back after its last use. A slot that is only ever
+//! loaded and stored whole is a register itself, and a load from it borrows that register until the next store.
+
+use claret_ir::{Cfg, Function, Op, Slot, Ty, Value};
+use rustc_hash::FxHashMap;
+
+use crate::bytecode::{CONSTANTS, Reg, THREAD};
+
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    remaining: u32,
+    is_global: bool,
+    reg: Option<Reg>,
+    /// Its register is a temporary one.
+    owns: bool,
+}
+
+pub struct Registers<'a> {
+    f: &'a Function,
+    values: Vec<Usage>,
+    slots: Vec<Reg>,
+    is_register: Vec<bool>,
+    /// Loaded values that borrow a slot's register.
+    borrowers: Vec<Value>,
+    /// For scalars, and for vectors.
+    free: [Vec<Reg>; 2],
+    pub constants: Vec<u64>,
+    pub size: u32,
+    pub zero: Reg,
+}
+
+impl<'a> Registers<'a> {
+    pub fn new(f: &'a Function, cfg: &Cfg) -> Registers<'a> {
+        let mut this = Registers {
+            f,
+            values: vec![Usage::default(); f.insts.len()],
+            slots: Vec::new(),
+            is_register: f.slots.iter().map(|slot| !slot.observed && matches!(slot.size, 4 | 8)).collect(),
+            borrowers: Vec::new(),
+            free: Default::default(),
+            constants: vec![0],
+            size: 0,
+            zero: CONSTANTS,
+        };
+        this.count_uses(cfg);
+        this.place_constants();
+        this.size = CONSTANTS + 8 * this.constants.len() as u32;
+        this.slots = f.slots.iter().map(|slot| this.reserve(slot.size, slot.align)).collect();
+        this
+    }
+
+    fn count_uses(&mut self, cfg: &Cfg) {
+        let f = self.f;
+        let mut homes = vec![u32::MAX; f.insts.len()];
+        for &block in cfg.order() {
+            f[block].insts.iter().for_each(|value| homes[value.index()] = block.0);
+            let mut note = |value: Value, is_whole_access: bool| {
+                let usage = &mut self.values[value.index()];
+                usage.remaining += 1;
+                usage.is_global |= homes[value.index()] != block.0;
+                if let Op::SlotAddress(slot) = f[value].op {
+                    self.is_register[slot.index()] &= is_whole_access;
+                }
+            };
+            for inst in f[block].insts.iter().map(|&value| &f[value]) {
+                for (position, &arg) in inst.args.iter().enumerate() {
+                    let is_whole_access = match (inst.op, f[arg].op) {
+                        (Op::Load(mem, 0, _) | Op::Store(mem, 0, _), Op::SlotAddress(slot)) => {
+                            position == 0 && mem.size() == f[slot].size
+                        }
+                        (op, _) => matches!(op, Op::Probe(..)),
+                    };
+                    note(arg, is_whole_access);
+                }
+            }
+            f[block].terminator.uses().for_each(|value| note(value, false));
+        }
+    }
+
+    fn place_constants(&mut self) {
+        let mut known = FxHashMap::from_iter([(0, self.zero)]);
+        for (inst, usage) in self.f.insts.iter().zip(&mut self.values).filter(|(_, usage)| usage.remaining > 0) {
+            let next = CONSTANTS + 8 * self.constants.len() as u32;
+            usage.reg = match inst.op {
+                Op::Thread => Some(THREAD),
+                Op::Const(bits) => Some(*known.entry(bits).or_insert_with(|| {
+                    self.constants.push(bits as u64);
+                    next
+                })),
+                Op::VectorConst(id) => {
+                    let bits = self.f.vectors[id.index()];
+                    self.constants.extend([bits as u64, (bits >> 64) as u64]);
+                    Some(next)
+                }
+                _ => None,
+            };
+        }
+    }
+
+    /// Room in the frame for good. A size past 4 GB makes a frame that cannot be had.
+    pub fn reserve(&mut self, size: u32, align: u32) -> Reg {
+        let reg = self.size.checked_next_multiple_of(align.clamp(8, 16)).unwrap_or(u32::MAX);
+        self.size = reg.saturating_add(size.max(1)).saturating_add(7) & !7;
+        reg
+    }
+
+    pub fn slot(&self, slot: Slot) -> Reg {
+        self.slots[slot.index()]
+    }
+
+    /// The register that is the slot at this address, if it is one.
+    pub fn variable(&self, address: Value) -> Option<Reg> {
+        let Op::SlotAddress(slot) = self.f[address].op else { return None };
+        self.is_register[slot.index()].then(|| self.slot(slot))
+    }
+
+    pub fn uses(&self, value: Value) -> u32 {
+        self.values[value.index()].remaining
+    }
+
+    pub fn is_local(&self, value: Value) -> bool {
+        !self.values[value.index()].is_global
+    }
+
+    pub fn temporary(&mut self, ty: Ty) -> Reg {
+        let size = ty.mem().size().max(8);
+        self.free[usize::from(ty == Ty::V128)].pop().unwrap_or_else(|| self.reserve(size, size))
+    }
+
+    pub fn give_back(&mut self, reg: Reg, ty: Ty) {
+        self.free[usize::from(ty == Ty::V128)].push(reg);
+    }
+
+    /// The value's register, which is chosen now if it has none.
+    pub fn of(&mut self, value: Value) -> Reg {
+        if let Some(reg) = self.values[value.index()].reg {
+            return reg;
+        }
+        // Another block may still need what a freed register held when control came from there.
+        let is_local = self.is_local(value) && self.f[value].op != Op::Param;
+        let ty = self.f.ty(value);
+        let reg = if is_local { self.temporary(ty) } else { self.reserve(ty.mem().size(), ty.mem().size()) };
+        let usage = &mut self.values[value.index()];
+        (usage.reg, usage.owns) = (Some(reg), is_local);
+        reg
+    }
+
+    /// Notes one use. The register may then be the same instruction's destination.
+    pub fn release(&mut self, value: Value) {
+        let usage = &mut self.values[value.index()];
+        usage.remaining -= 1;
+        if let Usage { remaining: 0, owns: true, reg: Some(reg), .. } = *usage {
+            self.give_back(reg, self.f.ty(value));
+        }
+    }
+
+    pub fn borrow(&mut self, value: Value, variable: Reg) {
+        self.values[value.index()].reg = Some(variable);
+        self.borrowers.push(value);
+    }
+
+    /// Before a store to a variable: the registers that its borrowers must be copied to.
+    pub fn evict(&mut self, variable: Reg) -> Vec<Reg> {
+        self.borrowers.retain(|value| self.values[value.index()].remaining > 0);
+        let borrowing = |value: &mut Value| self.values[value.index()].reg == Some(variable);
+        let evicted = Vec::from_iter(self.borrowers.extract_if(.., borrowing));
+        let relocate = |value: Value| {
+            self.values[value.index()].reg = None;
+            self.of(value)
+        };
+        evicted.into_iter().map(relocate).collect()
+    }
+}

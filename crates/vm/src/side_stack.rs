@@ -1,0 +1,65 @@
+//! A second stack for what has no fixed size: `localloc` blocks and the interpreter's frames.
+
+use std::ops::Range;
+
+use crate::Thread;
+use crate::os::Mapping;
+use crate::stack::{link_at, overflow};
+
+#[derive(Default)]
+pub(crate) struct SideStack {
+    memory: Option<Mapping>,
+    /// The compiled frame that made each block, and where the block starts.
+    blocks: Vec<(usize, usize)>,
+}
+
+impl SideStack {
+    pub(crate) fn range(&self) -> Range<usize> {
+        self.memory.as_ref().map_or(0..0, |memory| memory.0.clone())
+    }
+}
+
+impl Thread {
+    /// Zeroed memory, which the caller frees by restoring `side_stack_top`.
+    #[inline]
+    pub fn push_on_side_stack(&self, size: usize) -> usize {
+        let mut side = self.side_stack.borrow_mut();
+        if side.memory.is_none() {
+            side.memory = Mapping::new((2 * self.stack.len()).min(1 << 30)).ok();
+        }
+        let memory = side.range();
+        let start = self.context.side_stack_top.get().max(memory.start);
+        if size > memory.end - start {
+            overflow(self);
+        }
+        while side.blocks.pop_if(|&mut (_, block)| block >= start).is_some() {}
+        self.context.side_stack_top.set((start + size).next_multiple_of(16));
+        // SAFETY: the range was just taken from the mapping.
+        unsafe { (start as *mut u8).write_bytes(0, size) };
+        start
+    }
+
+    /// Zeroed memory that lasts as long as the compiled frame that called the runtime.
+    pub(crate) fn allocate_on_side_stack(&self, size: usize) -> usize {
+        let start = self.push_on_side_stack(size);
+        let owner = link_at(self.context.exit_frame.get()).map_or(0, |link| link.fp);
+        self.side_stack.borrow_mut().blocks.push((owner, start));
+        start
+    }
+
+    /// Frees the blocks of the frames that an exception has removed.
+    pub(crate) fn unwind_side_stack(&self, fp: usize) {
+        let (mut side, top) = (self.side_stack.borrow_mut(), &self.context.side_stack_top);
+        while let Some((_, block)) = side.blocks.pop_if(|&mut (owner, block)| owner < fp || block >= top.get()) {
+            top.set(top.get().min(block));
+        }
+    }
+
+    /// Whether an eighth of either stack is in use. Interpreted frames are larger than compiled ones,
+    /// so a deep recursion should not go on in the interpreter.
+    #[inline]
+    pub fn is_deep(&self) -> bool {
+        let side_used = self.context.side_stack_top.get().saturating_sub(self.side_stack.borrow().range().start);
+        (self.stack.len() - self.stack_left()).max(side_used / 2) > self.stack.len() / 8
+    }
+}
