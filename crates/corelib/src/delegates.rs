@@ -4,7 +4,7 @@
 //! |---|---|---|---|
 //! | Closed | The first argument | The method | 0 |
 //! | Open | The delegate | A stub that drops it | The method, or its dispatch entry |
-//! | Multicast | The delegate | A stub that calls the list | `Invoke` |
+//! | Multicast | The delegate | A stub that calls the list | The handle of `Invoke` |
 
 use std::sync::LazyLock;
 

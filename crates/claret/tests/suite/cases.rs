@@ -10,7 +10,16 @@ use libtest_mimic::{Failed, Trial};
 
 use crate::sandbox::{Outcome, Sandbox, checkout};
 
-const STRESS: &[(&str, &str)] = &[("CLARET_GC_STRESS", "1000")];
+type Variables = &'static [(&'static str, &'static str)];
+
+/// Each way of running the cases: its name, its variables, and the folders that it applies to.
+const MODES: &[(&str, Variables, &[&str])] = &[
+    ("cases", &[], &[""]),
+    ("jit", &[("CLARET_TIER", "jit")], &["core", "adaptive", "library"]),
+    ("interpret", &[("CLARET_TIER", "interpret")], &["core", "library"]),
+    ("stress", &[("CLARET_TIER", "stress")], &["core", "adaptive", "threads"]),
+    ("gc_stress", &[("CLARET_GC_STRESS", "1000")], &["core", "threads"]),
+];
 
 /// Whether `prefix` is the name of the case or of a folder that holds it.
 fn covers(prefix: &str, name: &str) -> bool {
@@ -30,13 +39,11 @@ pub fn trials() -> Vec<Trial> {
     for case in cases {
         let name = case.strip_prefix(&root).expect("cases are under the root").with_extension("").display().to_string();
         let ignored = unsupported.iter().any(|prefix| covers(prefix, &name));
-        let trial = |name, variables| {
+        for &(mode, variables, _) in MODES.iter().filter(|mode| mode.2.iter().any(|folder| covers(folder, &name))) {
             let case = case.clone();
-            Trial::test(name, move || check(&case, variables)).with_ignored_flag(ignored)
-        };
-        trials.push(trial(format!("cases/{name}"), &[][..]));
-        if covers("core", &name) {
-            trials.push(trial(format!("gc_stress/{name}"), STRESS));
+            trials.push(
+                Trial::test(format!("{mode}/{name}"), move || check(&case, variables)).with_ignored_flag(ignored),
+            );
         }
     }
     for prefix in unsupported {

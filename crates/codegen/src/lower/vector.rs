@@ -48,9 +48,21 @@ impl Lowering<'_> {
                 let mask = self.pos.func.dfg.immediates.push(bytes[..].into());
                 self.pos.ins().shuffle(operands[0], operands[1], mask)
             }
+            VectorOp::Mul if lanes == Lanes::I8 => self.multiply_bytes(operands[0], operands[1]),
             _ => self.lane_op(op, ty, &operands, index),
         };
         self.retype(result, super::machine_type(op.signature(lanes).1))
+    }
+
+    /// There is no such instruction, so the even and the odd bytes are multiplied as words.
+    fn multiply_bytes(&mut self, a: ir::Value, b: ir::Value) -> ir::Value {
+        let low_bytes = self.vector(u128::MAX / 0x101);
+        let [a, b, low_bytes] = [a, b, low_bytes].map(|vector| self.retype(vector, types::I16X8));
+        let even = self.pos.ins().imul(a, b);
+        let even = self.pos.ins().band(even, low_bytes);
+        let (a_odd, b_odd) = (self.pos.ins().ushr_imm_u(a, 8), self.pos.ins().band_not(b, low_bytes));
+        let odd = self.pos.ins().imul(a_odd, b_odd);
+        self.pos.ins().bor(even, odd)
     }
 
     fn lane_op(&mut self, op: VectorOp, ty: ir::Type, operands: &[ir::Value], index: u8) -> ir::Value {
