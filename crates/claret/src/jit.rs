@@ -32,7 +32,11 @@ impl Jit {
         let code =
             code.map_err(|error| LoadError::invalid_program(format!("{method} cannot be compiled: {error}.")))?;
         stats::METHODS_COMPILED.increment();
-        link::install(cx, &imported, code)
+        let code = link::install(cx, &imported, code)?;
+        if self.dump.as_deref() == Some("names") {
+            eprintln!("{}::{} (installed at {:x} {:x})", method.owner(), method.name(), code.address, code.size);
+        }
+        Ok(code)
     }
 
     pub fn dump(&self, stage: &str, imported: &Imported) {
