@@ -2,11 +2,10 @@
 //!
 //! It loads no assembly and runs no managed code: a method that needs either is left to its next caller.
 
-use std::collections::VecDeque;
 use std::sync::Once;
 use std::sync::atomic::Ordering::Relaxed;
 
-use claret_import::{Imported, Tier};
+use claret_import::Imported;
 use claret_types::without_loading;
 use claret_vm::Thread;
 use parking_lot::{Condvar, Mutex};
@@ -18,7 +17,7 @@ use crate::tiers::Tiers;
 const STACK_SIZE: usize = 8 << 20;
 
 pub struct Queue {
-    methods: Mutex<VecDeque<&'static Baseline>>,
+    methods: Mutex<Vec<&'static Baseline>>,
     filled: Condvar,
     started: Once,
 }
@@ -31,7 +30,7 @@ impl Default for Queue {
 
 impl Queue {
     pub fn push(&'static self, tiers: &'static Tiers, method: &'static Baseline) {
-        self.methods.lock().push_back(method);
+        self.methods.lock().push(method);
         self.filled.notify_one();
         self.started.call_once(|| {
             let builder = std::thread::Builder::new().name("Claret compiler".into()).stack_size(STACK_SIZE);
@@ -43,22 +42,22 @@ impl Queue {
     fn pop(&self) -> &'static Baseline {
         let mut methods = self.methods.lock();
         self.filled.wait_while(&mut methods, |methods| methods.is_empty());
-        methods.pop_front().expect("it is not empty")
+        let hottest = (0..methods.len()).max_by_key(|&index| methods[index].heat()).expect("it is not empty");
+        methods.swap_remove(hottest)
     }
 
     fn serve(&self, tiers: &Tiers, cx: &Thread) -> ! {
         loop {
             let baseline = cx.blocking(|| self.pop());
             let imported = without_loading(|| import(tiers, baseline));
-            match imported.and_then(|imported| tiers.jit.compile(cx, imported).ok()) {
-                Some(code) => claret_vm::promote(baseline.method(), code.address),
-                None => baseline.needs_caller.store(true, Relaxed),
+            if imported.and_then(|imported| baseline.install(cx, imported)).is_none() {
+                baseline.needs_caller.store(true, Relaxed);
             }
         }
     }
 }
 
 fn import(tiers: &Tiers, baseline: &Baseline) -> Option<Imported> {
-    let imported = claret_import::import(&tiers.jit, baseline.method(), Tier::Optimized).ok()?;
+    let imported = claret_import::import(&tiers.jit, baseline.method(), baseline.tier()).ok()?;
     (imported.failures.is_empty() && link::load_types(&imported).is_ok()).then_some(imported)
 }

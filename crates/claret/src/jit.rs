@@ -8,20 +8,27 @@ use claret_types::{Body, Field, LoadError, Method, Type};
 use claret_vm::{CompiledCode, Thread, Throws};
 
 use crate::baseline::Baseline;
+use crate::speculation::Speculation;
 use crate::{link, stats};
 
 pub struct Jit {
     flows: FlowCache,
+    enough_calls: u32,
     /// Print the IR of the methods whose names contain this; for `names`, list every method.
     dump: Option<String>,
 }
 
 impl Jit {
-    pub fn new(dump: Option<String>) -> Jit {
-        Jit { flows: FlowCache::default(), dump }
+    pub fn new(enough_calls: u32, dump: Option<String>) -> Jit {
+        Jit { flows: FlowCache::default(), enough_calls, dump }
     }
 
-    pub fn compile(&self, cx: &Thread, mut imported: Imported) -> Throws<&'static CompiledCode> {
+    pub fn compile(
+        &self,
+        cx: &Thread,
+        mut imported: Imported,
+        speculation: Option<Arc<Speculation>>,
+    ) -> Throws<&'static CompiledCode> {
         let method = imported.frames[0].method;
         self.dump("imported", &imported);
         let code = cx.blocking(|| {
@@ -32,7 +39,9 @@ impl Jit {
         let code =
             code.map_err(|error| LoadError::invalid_program(format!("{method} cannot be compiled: {error}.")))?;
         stats::METHODS_COMPILED.increment();
-        let code = link::install(cx, &imported, code)?;
+        let code = link::install(cx, &imported, code, &|index| {
+            speculation.as_ref().expect("only speculative code has exits").exit(&imported.exits[index])
+        })?;
         if self.dump.as_deref() == Some("names") {
             eprintln!("{}::{} (installed at {:x} {:x})", method.owner(), method.name(), code.address, code.size);
         }
@@ -75,6 +84,10 @@ impl Resolver for Jit {
 
     fn profile(&self, method: Method) -> Option<&dyn Profile> {
         Some(Baseline::of(method)?)
+    }
+
+    fn enough_calls(&self) -> u32 {
+        self.enough_calls
     }
 
     fn flows(&self) -> &FlowCache {

@@ -7,7 +7,10 @@ use claret_import::{Imported, Name};
 use claret_types::{ClauseKind, LoadError, Member};
 use claret_vm::{self as vm, CompiledCode, Root, Thread, Throws, TypeHandle, Word};
 
-pub fn install(cx: &Thread, imported: &Imported, code: Code) -> Throws<&'static CompiledCode> {
+/// Gives the address that an exit calls.
+type Exits<'a> = &'a dyn Fn(usize) -> usize;
+
+pub fn install(cx: &Thread, imported: &Imported, code: Code, exits: Exits) -> Throws<&'static CompiledCode> {
     let mut addresses = vec![None; imported.names.len()];
     let mut targets = Vec::with_capacity(code.relocations.len());
     for relocation in &code.relocations {
@@ -15,9 +18,12 @@ pub fn install(cx: &Thread, imported: &Imported, code: Code) -> Throws<&'static 
             Target::Helper(helper) => vm::helper_entry(helper),
             Target::Symbol(symbol) => match addresses[symbol.index()] {
                 Some(address) => address,
-                None => {
-                    *addresses[symbol.index()].insert(resolve(cx, &imported.names[symbol.index()], &imported.failures)?)
-                }
+                None => *addresses[symbol.index()].insert(resolve(
+                    cx,
+                    &imported.names[symbol.index()],
+                    &imported.failures,
+                    exits,
+                )?),
             },
         });
     }
@@ -46,7 +52,7 @@ pub fn load_types(imported: &Imported) -> Result<(), LoadError> {
     })
 }
 
-pub fn resolve(cx: &Thread, name: &Name, failures: &[LoadError]) -> Throws<usize> {
+pub fn resolve(cx: &Thread, name: &Name, failures: &[LoadError], exits: Exits) -> Throws<usize> {
     Ok(match *name {
         Name::TypeHandle(ty) => TypeHandle::of(ty)?.address(),
         Name::RuntimeType(ty) => claret_corelib::runtime_type(cx, ty)?.address(),
@@ -61,6 +67,7 @@ pub fn resolve(cx: &Thread, name: &Name, failures: &[LoadError]) -> Throws<usize
         Name::Dispatch(method) => vm::dispatch_entry(method),
         Name::NativeEntry(method) => vm::native_entry(method),
         Name::Import(method) => claret_corelib::native_import(cx, method)?,
+        Name::Exit(index) => exits(index),
         Name::Failure(index) => Box::into_raw(Box::<LoadError>::new(failures[index].clone())) as usize,
     })
 }

@@ -5,6 +5,7 @@ mod baseline;
 mod cli;
 mod jit;
 mod link;
+mod speculation;
 mod stats;
 mod tiers;
 
@@ -32,7 +33,7 @@ fn run(options: Run) -> Result<std::convert::Infallible, Box<dyn Error>> {
     Runtime::start(
         program.loader,
         heap,
-        Box::new(Tiers::start(options.tier, Jit::new(options.dump))),
+        Box::new(Tiers::start(options.tier, Jit::new(options.tier.enough_calls(), options.dump))),
         Box::new(CoreLibrary),
     )?;
     let at_exit = Box::new(move || options.stats.iter().for_each(|path| stats::write(path)));

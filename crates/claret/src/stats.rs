@@ -13,6 +13,7 @@ impl Counter {
 
 pub static METHODS_COMPILED: Counter = Counter(AtomicU64::new(0));
 pub static METHODS_INTERPRETED: Counter = Counter(AtomicU64::new(0));
+pub static DEOPTIMIZATIONS: Counter = Counter(AtomicU64::new(0));
 pub static OSR_ENTRIES: Counter = Counter(AtomicU64::new(0));
 
 pub fn write(path: &Path) {
@@ -20,6 +21,7 @@ pub fn write(path: &Path) {
     let counters = serde_json::json!({
         "methods_compiled": METHODS_COMPILED.0.load(Relaxed),
         "methods_interpreted": METHODS_INTERPRETED.0.load(Relaxed),
+        "deoptimizations": DEOPTIMIZATIONS.0.load(Relaxed),
         "osr_entries": OSR_ENTRIES.0.load(Relaxed),
         "collections": heap.minor_collections + heap.major_collections,
     });

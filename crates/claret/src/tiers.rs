@@ -7,6 +7,7 @@ use claret_vm::{Engine, Prepared, Thread, Throws};
 use crate::background::Queue;
 use crate::baseline::Baseline;
 use crate::jit::Jit;
+use crate::stats;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Policy {
@@ -35,6 +36,16 @@ impl Policy {
         }
     }
 
+    /// The calls after which a block that has not run is taken to be rare.
+    pub fn enough_calls(self) -> u32 {
+        if self == Policy::Stress { 1 } else { 100 }
+    }
+
+    /// The failed guards that code survives. A few cost less than compiling it again.
+    pub fn tolerated_failures(self) -> u32 {
+        if self == Policy::Stress { 3 } else { 100 }
+    }
+
     /// The turns of its loops after which a running frame moves to compiled code.
     pub fn replacement_turns(self) -> u32 {
         match self {
@@ -58,13 +69,14 @@ impl Tiers {
         Box::leak(Box::new(Tiers { policy, jit, queue: Queue::default() }))
     }
 
-    pub fn compile(&self, cx: &Thread, method: Method) -> Throws<usize> {
-        Ok(self.jit.compile(cx, claret_import::import(&self.jit, method, Tier::Optimized)?)?.address)
+    fn compile(&self, cx: &Thread, method: Method) -> Throws<usize> {
+        Ok(self.jit.compile(cx, claret_import::import(&self.jit, method, Tier::Optimized)?, None)?.address)
     }
 
     fn interpret(&'static self, imported: Imported) -> Prepared {
         self.jit.dump("interpreted", &imported);
-        Prepared::Interpreted(Box::new(Baseline::new(self, imported)))
+        stats::METHODS_INTERPRETED.increment();
+        Prepared::Interpreted(Box::new(Baseline::new(self, imported, None)))
     }
 }
 
@@ -84,7 +96,7 @@ impl Engine for &'static Tiers {
         let import = |tier| claret_import::import_filter(&self.jit, method, clause, tier);
         Ok(match self.policy {
             Policy::Interpret => claret_vm::anonymous_entry(self.interpret(import(Tier::Interpreted)?)),
-            _ => self.jit.compile(cx, import(Tier::Optimized)?)?.address,
+            _ => self.jit.compile(cx, import(Tier::Optimized)?, None)?.address,
         })
     }
 }

@@ -208,6 +208,12 @@ impl Builder {
         self.append(Op::SlotAddress(slot), &[], Some(Ty::I64))
     }
 
+    pub fn resize_slot(&mut self, address: Value, size: u32) {
+        if let Op::SlotAddress(slot) = self.function[address].op {
+            self.function[slot].size = size;
+        }
+    }
+
     pub fn unary(&mut self, op: Unary, value: Value, ty: Ty) -> Value {
         self.emit(Op::Unary(op), &[value], ty)
     }

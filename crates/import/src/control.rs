@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use claret_ir::{Block, Edge, Helper, Terminator, Ty, Value, Values};
+use claret_metadata::il::Il;
 use claret_types::{LoadError, LoadErrorKind};
 use smallvec::SmallVec;
 
@@ -59,20 +60,36 @@ impl Importer<'_> {
     /// Translates all of the innermost frame's code that can be reached from an offset.
     pub fn run(&mut self, start: u32) -> Result<()> {
         self.goto(start)?;
+        self.run_pending()
+    }
+
+    pub fn run_pending(&mut self) -> Result<()> {
         while let Some(Reverse((round, rank, index))) = self.frame_mut().blocks.pending.pop() {
             let blocks = &mut self.frame_mut().blocks;
             (blocks.round, blocks.rank) = (round, Some(rank));
             self.begin_block(index)?;
-            match self.translate_block(index) {
-                Err(Error::Load(failure)) if !self.is_inlining() && !self.may_pass(&failure) => {
-                    self.failures.push(failure);
-                    let failure = self.b.symbol(Name::Failure(self.failures.len() - 1));
-                    self.throw(Helper::ThrowFailure, &[failure]);
-                }
-                outcome => outcome?,
+            let block = &self.frame().flow.blocks[index];
+            let (offset, first) = (block.offset, block.instructions.start);
+            if self.has_never_run(offset) && self.frequency == Frequency::Never && self.may_exit(offset) {
+                self.exit(offset)?;
+            } else {
+                self.translate_or_fail(index, first)?;
             }
         }
         Ok(())
+    }
+
+    /// Translates a block from one of its instructions on. A token that does not resolve ends it with a throw.
+    pub fn translate_or_fail(&mut self, index: usize, position: usize) -> Result<()> {
+        match self.translate_block(index, position) {
+            Err(Error::Load(failure)) if !self.is_inlining() && !self.may_pass(&failure) => {
+                self.failures.push(failure);
+                let failure = self.b.symbol(Name::Failure(self.failures.len() - 1));
+                self.throw(Helper::ThrowFailure, &[failure]);
+                Ok(())
+            }
+            outcome => outcome,
+        }
     }
 
     /// A type that is still being built may exist by the next call, so its absence must not be compiled in.
@@ -103,14 +120,19 @@ impl Importer<'_> {
         Ok(())
     }
 
-    fn translate_block(&mut self, index: usize) -> Result<()> {
+    fn translate_block(&mut self, index: usize, first: usize) -> Result<()> {
         let flow = self.frame().flow.clone();
         let mut prefixes = Prefixes::default();
-        for position in flow.blocks[index].instructions.clone() {
+        for position in first..flow.blocks[index].instructions.end {
             let (offset, instruction) = &flow.code[position];
             self.b.site.il_offset = *offset;
             let next = flow.code.get(position + 1);
             let in_block = position + 1 < flow.blocks[index].instructions.end;
+            if self.speculates && matches!(instruction, Il::Callvirt(_)) {
+                // A failed guard starts the instruction again, which a prefix would not survive.
+                let has_prefix = position > 0 && flow.code[position - 1].1.is_prefix();
+                self.stack_before_call = (!has_prefix).then(|| (self.b.site, self.stack.clone()));
+            }
             prefixes.next_offset = next.map(|next| next.0);
             self.translate(instruction, next.filter(|_| in_block).map(|next| &next.1), &mut prefixes)?;
             if !self.reachable {

@@ -95,7 +95,7 @@ impl Importer<'_> {
             return Ok(constant);
         }
         let (ty, place) = (field.ty()?, self.static_place(field)?);
-        let is_fixed = field.is_init_only() && !field.is_thread_static() && self.tier == Tier::Optimized;
+        let is_fixed = field.is_init_only() && !field.is_thread_static() && self.tier != Tier::Interpreted;
         match (is_fixed.then(|| self.resolver.static_value(field)).flatten(), ty.shape()?) {
             (Some(StaticValue::Bits(bits)), Shape::Scalar(mem)) => Ok(self.b.constant(mem.ty(), bits).into()),
             (Some(StaticValue::Object(class)), _) => Ok(Item::Scalar(

@@ -112,7 +112,7 @@ impl Importer<'_> {
         let (stack, known) = (std::mem::take(&mut self.stack), std::mem::take(&mut self.known));
         let (depth, site, cold, in_loop) = (self.active.len(), self.b.site, self.b.cold, self.in_loop);
         let frequency = self.frequency;
-        let outcome = self.translate_callee(method, arguments);
+        let outcome = self.translate_callee(method, arguments, &stack);
         self.active.truncate(depth);
         (self.b.site, self.b.cold, self.in_loop, self.frequency) = (site, cold, in_loop, frequency);
         let result = std::mem::replace(&mut self.stack, stack).pop();
@@ -130,7 +130,7 @@ impl Importer<'_> {
         })
     }
 
-    fn translate_callee(&mut self, method: Method, arguments: &[Item]) -> Result<()> {
+    fn translate_callee(&mut self, method: Method, arguments: &[Item], stack: &[Item]) -> Result<()> {
         let (cold, id) = (self.b.cold, self.frames.len() as u32);
         let body = self.resolver.body(method)?.ok_or(Error::Declined(NoInline::NoIl))?;
         if self.tier == Tier::Interpreted
@@ -143,6 +143,9 @@ impl Importer<'_> {
         }
         self.frames.push(InlinedFrame { method, caller: Some((self.b.site.frame, self.b.site.il_offset)) });
         self.begin_frame(method, body, id)?;
+        if self.speculates {
+            self.frame_mut().caller_stack = stack.to_vec();
+        }
         self.b.site.il_offset = 0;
         let flow = &self.frame().flow;
         if flow.has_tail_call || !flow.returns {

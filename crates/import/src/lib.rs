@@ -11,12 +11,14 @@ mod builder;
 mod calls;
 mod casts;
 mod control;
+mod exits;
 mod fields;
 mod flow;
 mod handlers;
 mod inline;
 mod intrinsics;
 mod item;
+mod liveness;
 mod method;
 mod name;
 mod native_calls;
@@ -30,9 +32,10 @@ use std::sync::Arc;
 use claret_ir::{Function, Slot};
 use claret_types::{Body, Field, LoadError, Method, Type};
 
+pub use exits::SavedFrame;
 pub use flow::FlowCache;
 pub use inline::NoInline;
-pub use method::{Tier, import, import_filter, import_loop};
+pub use method::{Tier, import, import_continuation, import_filter, import_loop};
 pub use name::Name;
 pub use profile::{Likely, Profile, StaticValue};
 
@@ -53,6 +56,9 @@ pub trait Resolver {
 
     fn profile(&self, method: Method) -> Option<&dyn Profile>;
 
+    /// The calls of a method after which a block that has not run is taken to be rare.
+    fn enough_calls(&self) -> u32;
+
     fn flows(&self) -> &FlowCache;
 }
 
@@ -64,6 +70,11 @@ pub struct SiteData {
     pub il_offset: u32,
     /// The innermost clause that protects it.
     pub clause: Option<u16>,
+}
+
+impl SiteData {
+    /// Of an exit, whose continuation stands for this frame from then on.
+    pub const REPLACED: SiteData = SiteData { frame: u32::MAX, il_offset: 0, clause: None };
 }
 
 pub struct InlinedFrame {
@@ -82,6 +93,8 @@ pub struct Imported {
     pub frames: Vec<InlinedFrame>,
     /// Tokens that did not resolve. Their instructions throw these when they run.
     pub failures: Vec<LoadError>,
+    /// The frames that each exit saves, outermost first.
+    pub exits: Vec<Vec<SavedFrame>>,
     pub body: Option<Arc<Body>>,
     /// For each clause of the body, the next one to try.
     pub outer_clauses: Vec<Option<u16>>,

@@ -14,7 +14,7 @@ use crate::handlers::Region;
 use crate::item::{Item, Place};
 use crate::profile::Frequency;
 use crate::variables::Variable;
-use crate::{Error, Imported, InlinedFrame, Name, NoInline, Resolver, Result};
+use crate::{Error, Imported, InlinedFrame, Name, NoInline, Resolver, Result, SavedFrame, SiteData};
 
 /// The state of the method being imported, or of one being inlined into it.
 pub struct Frame {
@@ -28,6 +28,8 @@ pub struct Frame {
     pub argument_count: usize,
     pub blocks: Blocks,
     pub returns: Vec<Arrival>,
+    /// What the caller had on its stack below the arguments.
+    pub caller_stack: Vec<Item>,
     /// Of the call that was inlined.
     pub in_loop: bool,
     pub frequency: Frequency,
@@ -39,10 +41,16 @@ pub enum Tier {
     /// It has probes, and only the most trivial calls are inlined.
     Interpreted,
     Optimized,
+    /// Optimized, with exits in place of what has never run.
+    Speculative,
 }
 
 pub struct Importer<'a> {
     pub tier: Tier,
+    pub speculates: bool,
+    pub exits: Vec<Vec<SavedFrame>>,
+    /// The stack as the `callvirt` at this site found it.
+    pub stack_before_call: Option<(SiteData, Vec<Item>)>,
     pub enters_at_loop: bool,
     pub has_closed_loop: bool,
     pub frequency: Frequency,
@@ -90,11 +98,11 @@ pub fn import(resolver: &dyn Resolver, method: Method, tier: Tier) -> Result<Imp
 
 /// The rest of an interpreted method from a loop's header on, as a function of the array of addresses that
 /// the header's probe names. It returns the method's result.
-pub fn import_loop(resolver: &dyn Resolver, method: Method, offset: u32) -> Result<Imported, LoadError> {
+pub fn import_loop(resolver: &dyn Resolver, method: Method, offset: u32, tier: Tier) -> Result<Imported, LoadError> {
     let import = || {
         let result = method.signature()?.ret;
         let signature = Signature { params: vec![Ty::I64], results: machine_results(result)?.to_vec() };
-        let mut importer = Importer::new(resolver, method, Tier::Optimized, &signature);
+        let mut importer = Importer::new(resolver, method, tier, &signature);
         let body = resolver.body(method)?.ok_or(Error::Invalid("it has no body"))?;
         importer.enters_at_loop = true;
         importer.begin_frame(method, body.clone(), 0)?;
@@ -103,6 +111,29 @@ pub fn import_loop(resolver: &dyn Resolver, method: Method, offset: u32) -> Resu
         importer.run(offset)?;
         importer.finish_regions();
         // The interpreter's frame frees the side stack.
+        importer.finish_returns(result, None)?;
+        Ok(importer.finish(Some(body)))
+    };
+    import().map_err(|error| reported(method, error))
+}
+
+/// The rest of the first of an exit's frames, as a function of the exit's buffer.
+pub fn import_continuation(resolver: &dyn Resolver, frames: &[SavedFrame]) -> Result<Imported, LoadError> {
+    let method = frames[0].method;
+    let import = || {
+        let result = method.signature()?.ret;
+        let params = vec![Ty::I64; 1 + usize::from(matches!(result.shape()?, Shape::Memory(_)))];
+        let signature = Signature { params, results: machine_results(result)?.to_vec() };
+        let mut importer = Importer::new(resolver, method, Tier::Interpreted, &signature);
+        let params = importer.b.function[Function::ENTRY].params.clone();
+        importer.result_buffer = params.get(1).copied();
+        let body = resolver.body(method)?.ok_or(Error::Invalid("it has no body"))?;
+        importer.begin_frame(method, body.clone(), 0)?;
+        importer.restore_variables(&frames[0].variables, params[0])?;
+        importer.declare_regions();
+        let offset = importer.resume(&frames[0], frames.get(1).map(|callee| callee.method), params[0])?;
+        importer.run_from(offset)?;
+        importer.finish_regions();
         importer.finish_returns(result, None)?;
         Ok(importer.finish(Some(body)))
     };
@@ -178,9 +209,12 @@ fn import_method(resolver: &dyn Resolver, method: Method, tier: Tier) -> Result<
 
 impl<'a> Importer<'a> {
     fn new(resolver: &'a dyn Resolver, method: Method, tier: Tier, signature: &Signature) -> Importer<'a> {
-        let is_profiled = tier == Tier::Optimized && resolver.profile(method).is_some();
+        let is_profiled = tier != Tier::Interpreted && resolver.profile(method).is_some();
         Importer {
             tier,
+            speculates: tier == Tier::Speculative,
+            exits: Vec::new(),
+            stack_before_call: None,
             enters_at_loop: false,
             has_closed_loop: false,
             frequency: if is_profiled { Frequency::Measured(1.0) } else { Frequency::Unknown },
@@ -240,6 +274,7 @@ impl<'a> Importer<'a> {
             variables: Vec::new(),
             argument_count: 0,
             returns: Vec::new(),
+            caller_stack: Vec::new(),
             in_loop: self.in_loop,
             frequency: self.frequency,
         });
@@ -293,6 +328,7 @@ impl<'a> Importer<'a> {
             sites: self.b.sites,
             frames: self.frames,
             failures: self.failures,
+            exits: self.exits,
             body,
             outer_clauses: self.regions.iter().map(|region| region.outer).collect(),
             home: self.home,

@@ -30,6 +30,8 @@ pub enum Name {
     Import(Method),
     /// An index into [`Imported::failures`].
     Failure(usize),
+    /// The continuation of one of [`crate::Imported::exits`] or, in a continuation, that of the next frame in.
+    Exit(usize),
 }
 
 impl Display for Name {
@@ -42,6 +44,7 @@ impl Display for Name {
             Name::FieldData(field) => return write!(f, "data {}::{}", field.owner(), field.name()),
             Name::Literal(text) => return write!(f, "literal {}", String::from_utf16_lossy(text).escape_debug()),
             Name::Failure(index) => return write!(f, "failure {index}"),
+            Name::Exit(index) => return write!(f, "exit {index}"),
             Name::MethodHandle(method) => ("method", method),
             Name::MethodObject(method) => ("methodof", method),
             Name::Code(method) => ("code", method),

@@ -1,18 +1,22 @@
 //! Profiles: the probes that gather them in the interpreter, and what optimized code makes of them.
 //!
-//! A guess is always guarded, and falls back on the general code.
+//! A guess is always guarded. Behind the guard is the general code or, if that never ran, an exit.
 
 use claret_ir::{Access, Cond, Mem, Op, Probe, Terminator, Value};
 use claret_types::{ClauseKind, Method, Type};
 
 use crate::control::Arrival;
 use crate::flow::IlBlock;
+use crate::item::Item;
 use crate::method::{Importer, Tier};
 use crate::{Name, Result};
 
 /// What a method did in the interpreter, by IL offset.
 pub trait Profile {
     fn count(&self, offset: u32) -> Option<u32>;
+
+    /// Whether a guess at this offset has proved wrong.
+    fn has_exited_at(&self, offset: u32) -> bool;
 
     /// The classes of a call's receivers or a cast's operands, the commonest first.
     fn types(&self, offset: u32) -> Vec<Likely<Type>>;
@@ -43,15 +47,13 @@ pub enum Frequency {
     Throwing,
 }
 
-/// The calls of a method after which a block that did not run is taken to be rare.
-const ENOUGH_CALLS: u32 = 30;
 /// The least share for which a guard pays, and the most guards at a call.
 const WORTH_A_GUARD: f32 = 0.15;
 const MOST_GUARDS: usize = 3;
 
 impl Importer<'_> {
     fn profile(&self) -> Option<&dyn Profile> {
-        let frame = self.active.last().filter(|_| self.tier == Tier::Optimized)?;
+        let frame = self.active.last().filter(|_| self.tier != Tier::Interpreted)?;
         self.resolver.profile(frame.method)
     }
 
@@ -61,13 +63,24 @@ impl Importer<'_> {
         match (outer, counts) {
             _ if block.is_cold => Frequency::Throwing,
             (Frequency::Never | Frequency::Throwing, _) => outer,
-            (_, Some((0, ENOUGH_CALLS..))) if !self.enters_at_loop || self.is_inlining() => Frequency::Never,
+            (_, Some((0, _))) if self.is_rare(block) => Frequency::Never,
             (Frequency::Measured(outer), Some((count @ 1.., calls @ 1..))) => {
                 Frequency::Measured(outer * count as f32 / calls as f32)
             }
             (Frequency::Measured(_), None) if !block.in_loop => outer,
             _ => Frequency::Unknown,
         }
+    }
+
+    /// Whether a block that has not run is likely not to. After a loop that is still running, much is yet to come.
+    fn is_rare(&self, block: &IlBlock) -> bool {
+        let Some(profile) = self.profile().filter(|profile| !profile.has_exited_at(block.offset)) else { return false };
+        let has_evidence = profile.count(0).is_some_and(|calls| calls >= self.resolver.enough_calls());
+        has_evidence && (!self.enters_at_loop || self.is_inlining())
+    }
+
+    pub fn has_never_run(&self, offset: u32) -> bool {
+        self.profile().is_some_and(|profile| profile.count(offset) == Some(0))
     }
 
     fn is_profiling(&self) -> bool {
@@ -127,6 +140,9 @@ impl Importer<'_> {
         if guesses.is_empty() {
             return general(self);
         }
+        // Inlining changes it, and an allocated box would make it out of date.
+        let has_boxes = |stack: &[Item]| stack.iter().any(|item| matches!(item, Item::Boxed(..)));
+        let before = self.stack_before_call.take().filter(|(site, stack)| *site == self.b.site && !has_boxes(stack));
         self.allocate_boxes()?;
         let (stack, known, frequency, cold) = (self.stack.clone(), self.known.clone(), self.frequency, self.b.cold);
         let (mut arrivals, mut rest) = (Vec::<Arrival>::new(), 1.0);
@@ -144,14 +160,23 @@ impl Importer<'_> {
             (self.stack, self.known, self.frequency, self.reachable) = (stack.clone(), known.clone(), frequency, true);
             self.b.switch_to(miss);
         }
-        if rest < 0.01 {
-            self.b.cold = true;
-            self.b.mark_cold();
+        let is_unseen = rest < 1e-6;
+        match before.filter(|_| is_unseen && self.may_exit(self.b.site.il_offset)) {
+            Some((site, stack)) => {
+                self.stack = stack;
+                self.exit(site.il_offset)?;
+            }
+            None => {
+                if rest < 0.01 {
+                    self.b.cold = true;
+                    self.b.mark_cold();
+                }
+                general(self)?;
+                self.b.cold = cold;
+                arrivals.push(self.depart()?);
+            }
         }
-        general(self)?;
-        self.b.cold = cold;
-        arrivals.push(self.depart()?);
-        self.join(arrivals, false)
+        if arrivals.is_empty() { Ok(()) } else { self.join(arrivals, false) }
     }
 }
 
@@ -160,5 +185,5 @@ pub struct Guess {
     pub symbol: Name,
     pub share: f32,
     pub method: Method,
-    pub arguments: Vec<crate::item::Item>,
+    pub arguments: Vec<Item>,
 }

@@ -1,8 +1,9 @@
 //! Arguments and locals.
 
-use claret_ir::{Access, Mem, Op, Value};
+use claret_ir::{Access, Barrier, Mem, Op, Value};
 use claret_types::{Shape, Type};
 
+use crate::exits::{Buffer, Saved};
 use crate::flow::Usage;
 use crate::item::{Item, Place};
 use crate::method::{Importer, Tier, argument_types};
@@ -130,6 +131,38 @@ impl Importer<'_> {
                 _ => self
                     .load(ty, Place::in_frame(address))
                     .and_then(|item| self.declare(ty, usage, pinned, None, Some(item)))?,
+            };
+            self.frame_mut().variables.push(Variable { ty, storage });
+        }
+        self.frame_mut().argument_count = types.len();
+        Ok(())
+    }
+
+    /// Writes a variable of the frame at this depth, or its address, to an exit's buffer.
+    pub fn save_variable(&mut self, depth: usize, index: usize, buffer: &mut Buffer) -> Result<Saved> {
+        let Variable { ty, storage } = self.active[depth].variables[index].clone();
+        let item = match storage {
+            Storage::Unused => return Ok(Saved::Dead),
+            Storage::Fixed(item) => item,
+            Storage::Tracked(address) => self.load(ty, Place::in_frame(address))?,
+            Storage::Exposed(address) => {
+                let offset = buffer.take(8);
+                self.b.store(Mem::I64, buffer.address, offset, address, Barrier::None);
+                return Ok(Saved::Address(offset));
+            }
+        };
+        let offset = buffer.take(ty.storage()?.0);
+        self.store(ty, Place::new(buffer.address, offset, Barrier::None), item)?;
+        Ok(Saved::Value(offset))
+    }
+
+    /// A continuation works on its variables where the exit left them.
+    pub fn restore_variables(&mut self, saved: &[Saved], buffer: Value) -> Result<()> {
+        let types = argument_types(self.root())?;
+        for ((ty, usage, pinned), &saved) in self.declarations(&types).into_iter().zip(saved) {
+            let storage = match self.saved_address(buffer, saved) {
+                Some(address) => Storage::Exposed(address),
+                None => self.declare(ty, usage, pinned, None, None)?,
             };
             self.frame_mut().variables.push(Variable { ty, storage });
         }

@@ -152,6 +152,8 @@ pub struct Call {
     pub address: Reg,
     pub arguments: Box<[Transfer]>,
     pub results: Box<[Transfer]>,
+    /// Cleared once the arguments have been read.
+    pub stale: Box<[Reg]>,
     pub stack_size: u32,
     pub site: SiteIndex,
 }
@@ -163,6 +165,7 @@ impl Call {
             address: 0,
             arguments: [].into(),
             results: [].into(),
+            stale: [].into(),
             stack_size: 0,
             site,
         }

@@ -271,6 +271,7 @@ impl Frame<'_> {
         self.make_call(self.code.calls.get_unchecked(index as usize))
     }
 
+    #[inline(always)]
     unsafe fn callee(&self, call: &Call) -> Result<usize, Stop> {
         Ok(match call.callee {
             Callee::Direct(symbol) => self.symbol(symbol)?,
@@ -289,6 +290,7 @@ impl Frame<'_> {
     unsafe fn make_call(&self, call: &Call) -> Result<(), Stop> {
         let (address, outgoing) = (self.callee(call)?, &mut Outgoing::default());
         self.arguments(call, outgoing);
+        call.stale.iter().for_each(|&reg| self.set(reg, 0));
         let map = &self.code.map;
         if call.callee == Callee::Native {
             outgoing.call_native(self.cx, address);

@@ -367,9 +367,10 @@ impl<'a> Lowering<'a> {
         let (arguments, stack_size) =
             self.transfers(&args[usize::from(is_indirect)..], Places::argument, Self::operand);
         self.release(args);
+        let stale = if matches!(callee, Callee::Helper(_)) { [].into() } else { self.registers.take_stale() };
         let place = if callee == Callee::Native { Places::c_result } else { Places::managed_result };
         let (results, _) = self.transfers(results, place, |this, value| this.registers.of(value));
-        let call = Call { callee, address, arguments, results, stack_size, site: self.site() };
+        let call = Call { callee, address, arguments, results, stale, stack_size, site: self.site() };
         push(&mut self.out.calls, call)
     }
 

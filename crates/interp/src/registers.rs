@@ -26,6 +26,8 @@ pub struct Registers<'a> {
     borrowers: Vec<Value>,
     /// For scalars, and for vectors.
     free: [Vec<Reg>; 2],
+    /// Free registers that may still hold a reference.
+    stale: Vec<Reg>,
     pub constants: Vec<u64>,
     pub size: u32,
     pub zero: Reg,
@@ -40,6 +42,7 @@ impl<'a> Registers<'a> {
             is_register: f.slots.iter().map(|slot| !slot.observed && matches!(slot.size, 4 | 8)).collect(),
             borrowers: Vec::new(),
             free: Default::default(),
+            stale: Vec::new(),
             constants: vec![0],
             size: 0,
             zero: CONSTANTS,
@@ -126,7 +129,14 @@ impl<'a> Registers<'a> {
 
     pub fn temporary(&mut self, ty: Ty) -> Reg {
         let size = ty.mem().size().max(8);
-        self.free[usize::from(ty == Ty::V128)].pop().unwrap_or_else(|| self.reserve(size, size))
+        let reg = self.free[usize::from(ty == Ty::V128)].pop().unwrap_or_else(|| self.reserve(size, size));
+        self.stale.retain(|&stale| stale != reg);
+        reg
+    }
+
+    /// The registers to clear before a call, lest they keep a dead object alive through it.
+    pub fn take_stale(&mut self) -> Box<[Reg]> {
+        self.stale.drain(..).collect()
     }
 
     pub fn give_back(&mut self, reg: Reg, ty: Ty) {
@@ -153,6 +163,8 @@ impl<'a> Registers<'a> {
         usage.remaining -= 1;
         if let Usage { remaining: 0, owns: true, reg: Some(reg), .. } = *usage {
             self.give_back(reg, self.f.ty(value));
+            let is_number = matches!(self.f[value].op, Op::Symbol(_) | Op::Statics(_) | Op::Unary(_));
+            self.stale.extend((self.f.ty(value) == Ty::I64 && !is_number).then_some(reg));
         }
     }
 

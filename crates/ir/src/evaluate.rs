@@ -68,6 +68,7 @@ pub fn unary(op: Unary, from: Ty, to: Ty, a: i64) -> Option<i64> {
 }
 
 /// `None` for a division that would trap.
+#[inline]
 pub fn binary(op: Binary, ty: Ty, a: i64, b: i64) -> Option<i64> {
     if !ty.is_integer() {
         let (a, b) = (float(ty, a), float(ty, b));

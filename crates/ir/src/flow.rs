@@ -15,12 +15,14 @@ pub struct EdgeId {
 
 impl Index<EdgeId> for Function {
     type Output = Edge;
+    #[inline]
     fn index(&self, id: EdgeId) -> &Edge {
         &self[id.from].terminator.edges()[id.index as usize]
     }
 }
 
 impl IndexMut<EdgeId> for Function {
+    #[inline]
     fn index_mut(&mut self, id: EdgeId) -> &mut Edge {
         &mut self[id.from].terminator.edges_mut()[id.index as usize]
     }
@@ -74,10 +76,12 @@ impl Cfg {
     }
 
     /// The reachable blocks in reverse postorder.
+    #[inline]
     pub fn order(&self) -> &[Block] {
         &self.order
     }
 
+    #[inline]
     pub fn position(&self, block: Block) -> u32 {
         self.positions[block.index()]
     }
@@ -87,11 +91,13 @@ impl Cfg {
     }
 
     /// In the order of their sources.
+    #[inline]
     pub fn incoming(&self, block: Block) -> &[EdgeId] {
         &self.incoming[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
     }
 
     /// Every cycle, reducible or not, has such an edge.
+    #[inline]
     pub fn is_retreating(&self, from: Block, to: Block) -> bool {
         self.position(to) <= self.position(from)
     }
@@ -161,11 +167,13 @@ impl Dominators {
     }
 
     /// The immediate dominator. The entry is its own.
+    #[inline]
     pub fn parent(&self, block: Block) -> Block {
         self.parents[block.index()]
     }
 
     /// A block dominates itself.
+    #[inline]
     pub fn dominates(&self, a: Block, b: Block) -> bool {
         let (start, size) = self.spans[a.index()];
         self.spans[b.index()].0.wrapping_sub(start) < size

@@ -83,6 +83,7 @@ pub enum Terminator {
 }
 
 impl Terminator {
+    #[inline]
     pub fn edges(&self) -> &[Edge] {
         match self {
             Terminator::Jump(edge) => std::slice::from_ref(edge),
@@ -102,6 +103,7 @@ impl Terminator {
     }
 
     /// The values that it uses itself, without the arguments of its edges.
+    #[inline]
     pub fn operands(&self) -> &[Value] {
         match self {
             Terminator::Branch(value, _) | Terminator::Switch(value, _) => std::slice::from_ref(value),
@@ -180,6 +182,7 @@ impl Function {
         function
     }
 
+    #[inline]
     pub fn add_block(&mut self) -> Block {
         self.blocks.push(BlockData::default());
         Block(self.blocks.len() as u32 - 1)
@@ -192,11 +195,13 @@ impl Function {
     }
 
     /// An instruction that is in no block yet.
+    #[inline]
     pub fn create(&mut self, inst: Inst) -> Value {
         self.insts.push(inst);
         Value(self.insts.len() as u32 - 1)
     }
 
+    #[inline]
     pub fn append(&mut self, block: Block, inst: Inst) -> Value {
         let value = self.create(inst);
         self[block].insts.push(value);
@@ -223,11 +228,13 @@ impl Function {
     }
 
     /// The type of a value that an instruction defines.
+    #[inline]
     pub fn ty(&self, value: Value) -> Ty {
         self[value].ty.expect("an operand defines a value")
     }
 
     /// The value of an integer constant.
+    #[inline]
     pub fn integer(&self, value: Value) -> Option<i64> {
         match self[value] {
             Inst { op: Op::Const(bits), ty: Some(Ty::I32 | Ty::I64), .. } => Some(bits),
@@ -236,6 +243,7 @@ impl Function {
     }
 
     /// An address as a base and the constants that were added to it.
+    #[inline]
     pub fn split_offset(&self, mut address: Value) -> (Value, i64) {
         let mut offset = 0i64;
         // The bound keeps the cost of a long chain linear.
@@ -253,12 +261,14 @@ macro_rules! index {
     ($($id:ty => $field:ident: $data:ty),*) => {$(
         impl Index<$id> for Function {
             type Output = $data;
+            #[inline]
             fn index(&self, id: $id) -> &$data {
                 &self.$field[id.index()]
             }
         }
 
         impl IndexMut<$id> for Function {
+            #[inline]
             fn index_mut(&mut self, id: $id) -> &mut $data {
                 &mut self.$field[id.index()]
             }

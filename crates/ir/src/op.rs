@@ -278,6 +278,7 @@ pub struct Effects {
 
 impl Op {
     /// It has no operands and costs so little that code generation repeats it at each use.
+    #[inline]
     pub const fn is_constant(self) -> bool {
         matches!(
             self,
@@ -285,6 +286,7 @@ impl Op {
         )
     }
 
+    #[inline]
     pub const fn effects(self) -> Effects {
         const NONE: Effects = Effects { reads: false, writes: false, throws: false, collects: false, required: false };
         const WRITES: Effects = Effects { writes: true, required: true, ..NONE };

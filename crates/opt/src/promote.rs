@@ -5,6 +5,9 @@
 //! overlaps may go. An object's address never passes through a parameter, so only its latest instance is in use.
 //! Memory that is the source of a copy stays until that copy is gone.
 //!
+//! Memory may escape in a cold block that ends the function, such as an exit to the interpreter or a throw.
+//! That block first makes it again from its parts, so an object is allocated only on the paths where it escapes.
+//!
 //! A handler sees the values from before its protected block, which the IR's rules make the same as the memory.
 
 mod parts;
@@ -12,7 +15,7 @@ mod phis;
 
 use std::ops::Range;
 
-use claret_ir::{Access, Binary, Block, Mem, Op, Ty, Unary, Value};
+use claret_ir::{Access, Barrier, Binary, Block, Mem, Op, Ty, Unary, Value};
 
 use crate::Editor;
 use parts::{Layout, Part};
@@ -62,7 +65,13 @@ impl Renamer<'_, '_> {
             }
 
             let insts = self.e.open(block);
+            let remade = Vec::from_iter(
+                self.layout.remade_in(block).map(|(index, origin, parts)| (index, self.remake(origin, parts))),
+            );
             for &value in &insts {
+                if !remade.is_empty() && self.redirect(value, &remade) {
+                    continue;
+                }
                 // Before its operands are updated: they could become addresses that the layout did not count on.
                 let touched = self.layout.touched(self.e.f, value);
                 self.e.update_operands(value);
@@ -70,6 +79,11 @@ impl Renamer<'_, '_> {
                     Some((offset, parts)) => self.rewrite(value, offset, parts),
                     None => self.e.out.push(value),
                 }
+            }
+            if !remade.is_empty() {
+                let mut terminator = std::mem::take(&mut self.e.f[block].terminator);
+                terminator.map_uses(|value| self.relocated(value, &remade).unwrap_or(value));
+                self.e.f[block].terminator = terminator;
             }
             self.e.close(block, insts);
 
@@ -80,6 +94,51 @@ impl Renamer<'_, '_> {
             }
             self.e.f[block].terminator = terminator;
         }
+    }
+
+    /// The address of memory that holds what the parts do now.
+    fn remake(&mut self, origin: Value, parts: Range<usize>) -> Value {
+        let inst = self.e.f[origin].clone();
+        self.e.site = inst.site;
+        let (address, barrier) = match inst.op {
+            Op::SlotAddress(slot) => {
+                let size = self.e.f[slot].size;
+                if self.layout.parts[parts.clone()].iter().map(|part| part.mem.size()).sum::<u32>() < size {
+                    self.e.push(Op::Zero(size), &[origin], None);
+                }
+                (origin, Barrier::None)
+            }
+            op => (self.e.push(op, &inst.args, inst.ty), Barrier::Heap),
+        };
+        for index in parts {
+            let (Part { offset, mem }, value) = (self.layout.parts[index], self.get(index));
+            let barrier = if mem == Mem::Ref { barrier } else { Barrier::None };
+            self.e.push(Op::Store(mem, offset as i32, barrier), &[address, value], None);
+        }
+        address
+    }
+
+    /// The same address in the memory that was made again, if it is in any.
+    fn relocated(&mut self, address: Value, remade: &[(u32, Value)]) -> Option<Value> {
+        let (candidate, offset) = self.layout.place(self.e.f, address)?;
+        let &(_, base) = remade.iter().find(|remade| remade.0 == candidate)?;
+        Some(self.e.binary_with(Binary::Add, base, offset))
+    }
+
+    /// Points an instruction's operands at what was made again. Returns whether that is all it needs.
+    fn redirect(&mut self, value: Value, remade: &[(u32, Value)]) -> bool {
+        let mut is_done = false;
+        for position in 0..self.e.f[value].args.len() {
+            if let Some(address) = self.relocated(self.e.f[value].args[position], remade) {
+                self.e.f[value].args[position] = address;
+                is_done |= position == 0;
+            }
+        }
+        if is_done {
+            self.e.update_operands(value);
+            self.e.out.push(value);
+        }
+        is_done
     }
 
     fn get(&mut self, part: usize) -> Value {

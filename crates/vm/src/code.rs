@@ -35,6 +35,7 @@ pub struct InlineFrame {
 /// A place where a frame can be stopped.
 pub struct CodeSite {
     pub return_offset: u32,
+    /// An index into the map's frames; out of range where a callee has taken the frame's work over.
     pub frame: u32,
     pub il_offset: u32,
     pub landing: Option<Landing>,
@@ -80,8 +81,10 @@ impl CodeMap {
     pub(crate) fn frames_at(&self, site: Option<&CodeSite>) -> impl Iterator<Item = Frame> {
         let innermost = site.map_or((0, 0), |site| (site.frame, site.il_offset));
         let frames = &self.frames;
-        std::iter::successors(Some(innermost), |&(frame, _)| frames[frame as usize].caller)
-            .map(|(frame, il_offset)| Frame { method: frames[frame as usize].method, il_offset })
+        std::iter::successors(Some(innermost).filter(|&(frame, _)| (frame as usize) < frames.len()), |&(frame, _)| {
+            frames[frame as usize].caller
+        })
+        .map(|(frame, il_offset)| Frame { method: frames[frame as usize].method, il_offset })
     }
 }
 

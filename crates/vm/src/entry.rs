@@ -42,9 +42,13 @@ pub struct Cell {
     /// The bytes of arguments that a native pops.
     stack_size: AtomicUsize,
     interpreted: AtomicPtr<Box<dyn Interpreted>>,
+    /// Code that will never be replaced, for a method that was interpreted.
+    final_code: AtomicUsize,
     thunk: usize,
     target: Target,
 }
+
+const _: () = assert!(size_of::<Cell>() == 64, "dispatch tables hash cells by their addresses");
 
 impl Cell {
     pub const OPERAND: usize = offset_of!(Cell, operand);
@@ -118,6 +122,7 @@ fn new_cell(target: Target, code: usize, operand: usize) -> &'static Cell {
             operand: operand.into(),
             stack_size: 0.into(),
             interpreted: AtomicPtr::default(),
+            final_code: 0.into(),
             thunk,
             target,
         });
@@ -171,11 +176,12 @@ pub(crate) fn slot_entry(slot: u32) -> usize {
     shared_cell(Target::Slot(slot), to_runtime(), 0).thunk
 }
 
-/// The quickest way into the method that compiled code can reach: its code if it has any, else its entry.
+/// The quickest way into the method that compiled code can reach: its code if that is for good, else its entry.
 pub fn callable(method: Method) -> usize {
     let cell = cell(method);
     let code = cell.code.load(Acquire);
-    if runtime().code.memory.code.contains(&code) { code } else { cell.thunk }
+    let is_final = cell.interpreted().is_none() || cell.final_code.load(Acquire) == code;
+    if is_final && runtime().code.memory.code.contains(&code) { code } else { cell.thunk }
 }
 
 pub fn is_prepared(method: Method) -> bool {
@@ -187,9 +193,18 @@ pub fn interpreted(method: Method) -> Option<&'static dyn Interpreted> {
     (method.runtime().load(Acquire) != 0).then(|| cell(method).interpreted())?
 }
 
-/// Sends the later calls of an interpreted method to its code.
-pub fn promote(method: Method, code: usize) {
-    cell(method).install(Prepared::Code(code));
+/// Sends the later calls of an interpreted method to its code. Unless that is final, it can be demoted.
+pub fn promote(method: Method, code: usize, is_final: bool) {
+    let cell = cell(method);
+    if is_final {
+        cell.final_code.store(code, Release);
+    }
+    cell.install(Prepared::Code(code));
+}
+
+/// Sends its later calls to the interpreter again. Frames that are running keep their code.
+pub fn demote(method: Method) {
+    cell(method).code.store(to_runtime(), Release);
 }
 
 /// An address for something that has no method.
@@ -241,7 +256,7 @@ pub(crate) fn create_helpers() {
 impl Thread {
     /// Compiles the method, without calling it or running any type initializer.
     pub fn prepare(&self, method: Method) -> Throws<()> {
-        if !is_prepared(method) || callable(method) == entry(method) && interpreted(method).is_some() {
+        if !is_prepared(method) || cell(method).code.load(Acquire) == to_runtime() && interpreted(method).is_some() {
             self.install(method, true)?;
         }
         Ok(())

@@ -30,7 +30,7 @@ pub use arch::{Place, Places, Registers};
 pub use call::{Caller, Outgoing, Word};
 pub use code::{Clause, ClauseKind, CodeMap, CodeSite, CompiledCode, InlineFrame, Landing, compiled_code};
 pub use entry::{
-    anonymous_entry, callable, dispatch_entry, entry, helper_entry, interpreted, is_prepared, method_of_entry,
+    anonymous_entry, callable, demote, dispatch_entry, entry, helper_entry, interpreted, is_prepared, method_of_entry,
     native_entry, promote, virtual_entry,
 };
 pub use exception::{Fault, Origin, Thrown, Throws};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use claret_abi::object::{FIELDS_OFFSET, HEADER_SIZE};
-use claret_ir::{Binary, Function, Mem, Op, Value};
+use claret_ir::{Binary, Block, Function, Mem, Op, Value};
 
 use crate::Editor;
 
@@ -31,6 +31,10 @@ pub fn integer(size: u32) -> Option<Mem> {
 struct Candidate {
     bounds: Range<u32>,
     stays: bool,
+    /// Its slot's address or its allocation.
+    origin: Option<Value>,
+    /// It is made again in some last block.
+    is_remade: bool,
     parts: Range<usize>,
 }
 
@@ -48,24 +52,63 @@ pub struct Layout {
     candidates: Vec<Candidate>,
     places: Vec<Option<Place>>,
     pub parts: Vec<Part>,
+    /// The last blocks in which a candidate escapes, in order. Its accesses there stay.
+    remade: Vec<(Block, u32)>,
 }
 
 impl Layout {
     /// `None` if there is nothing to promote.
     pub fn new(e: &mut Editor) -> Option<Layout> {
         let (cfg, f) = (e.cfg(), &*e.f);
-        let slots = f.slots.iter().map(|slot| Candidate { bounds: 0..slot.size, stays: slot.observed, parts: 0..0 });
-        let mut this = Layout { candidates: slots.collect(), places: vec![None; f.insts.len()], parts: Vec::new() };
+        let slots = f.slots.iter().map(|slot| Candidate {
+            bounds: 0..slot.size,
+            stays: slot.observed,
+            origin: None,
+            is_remade: false,
+            parts: 0..0,
+        });
+        let mut this = Layout {
+            candidates: slots.collect(),
+            places: vec![None; f.insts.len()],
+            parts: Vec::new(),
+            remade: Vec::new(),
+        };
         let (mut accesses, mut spans) = (Vec::new(), Vec::new());
+        let mut is_used_elsewhere = Vec::new();
         for &block in cfg.order() {
+            let (mut escaping, first_new) = (Vec::new(), this.candidates.len() as u32);
+            let (first_access, first_span) = (accesses.len(), spans.len());
             for &value in &f[block].insts {
                 let understood = this.visit(f, value, &mut accesses, &mut spans);
-                f[value].args[understood..].iter().for_each(|&arg| this.escape(f, arg));
+                escaping.extend(f[value].args[understood..].iter().filter(|&&arg| this.is_address(f, arg)));
             }
-            f[block].terminator.uses().for_each(|arg| this.escape(f, arg));
+            escaping.extend(f[block].terminator.uses().filter(|&arg| this.is_address(f, arg)));
+            let is_last = f[block].cold && f[block].terminator.edges().is_empty() && !e.is_protected(&cfg, block);
+            for address in escaping {
+                this.escape(f, address, is_last.then_some(block), first_new);
+            }
+            is_used_elsewhere.resize(this.candidates.len(), false);
+            let used = accesses[first_access..].iter().map(|access| access.candidate);
+            for candidate in used.chain(spans[first_span..].iter().map(|span| span.0)) {
+                is_used_elsewhere[candidate as usize] |= !is_last;
+            }
+        }
+        this.remade.sort_unstable();
+        this.remade.dedup();
+        for (candidate, is_used) in this.candidates.iter_mut().zip(is_used_elsewhere) {
+            // A slot that only last blocks touch has nothing to gain, and may have been through this already.
+            let is_slot = candidate.origin.is_some_and(|origin| matches!(f[origin].op, Op::SlotAddress(_)));
+            candidate.stays |= candidate.is_remade && is_slot && !is_used;
+        }
+        for (candidate, _, is_copy) in &spans {
+            let candidate = &mut this.candidates[*candidate as usize];
+            candidate.stays |= candidate.is_remade && *is_copy;
         }
 
         accesses.retain(|access| !this.candidates[access.candidate as usize].stays);
+        for access in &mut accesses {
+            access.is_load |= this.candidates[access.candidate as usize].is_remade;
+        }
         accesses.sort_unstable_by_key(|access| (access.candidate, access.part.offset, !access.is_load));
         for group in accesses.chunk_by(|a, b| a.candidate == b.candidate) {
             let first = this.parts.len();
@@ -73,7 +116,7 @@ impl Layout {
             let candidate = &mut this.candidates[group[0].candidate as usize];
             (candidate.stays, candidate.parts) = (!fits, first..this.parts.len());
         }
-        for (candidate, bytes) in &spans {
+        for (candidate, bytes, _) in &spans {
             let parts = &this.parts[this.overlapping(*candidate, bytes)];
             let cuts_a_part = parts.iter().any(|part| part.offset < bytes.start || part.end() > bytes.end);
             this.candidates[*candidate as usize].stays |= cuts_a_part;
@@ -88,14 +131,20 @@ impl Layout {
         f: &Function,
         value: Value,
         accesses: &mut Vec<Access>,
-        spans: &mut Vec<(u32, Range<u32>)>,
+        spans: &mut Vec<(u32, Range<u32>, bool)>,
     ) -> usize {
         let inst = &f[value];
         match inst.op {
             Op::New(size) => {
                 self.places[value.index()] = Some((self.candidates.len() as u32, 0));
                 let bounds = FIELDS_OFFSET..size.saturating_sub(HEADER_SIZE as u32);
-                self.candidates.push(Candidate { bounds, stays: false, parts: 0..0 });
+                self.candidates.push(Candidate {
+                    bounds,
+                    stays: false,
+                    origin: Some(value),
+                    is_remade: false,
+                    parts: 0..0,
+                });
                 0
             }
             Op::Binary(Binary::Add) => {
@@ -111,24 +160,41 @@ impl Layout {
                     let is_load = matches!(op, Op::Load(..));
                     accesses.push(Access { candidate, part: Part { offset: bytes.start, mem }, is_load });
                 } else {
-                    spans.push((candidate, bytes));
+                    spans.push((candidate, bytes, matches!(op, Op::Copy(..))));
                 }
                 1
             }
         }
     }
 
-    fn place(&self, f: &Function, value: Value) -> Option<Place> {
+    pub fn place(&self, f: &Function, value: Value) -> Option<Place> {
         match f[value].op {
             Op::SlotAddress(slot) => Some((slot.0, 0)),
             _ => *self.places.get(value.index())?,
         }
     }
 
-    fn escape(&mut self, f: &Function, value: Value) {
-        if let Some((candidate, _)) = self.place(f, value) {
-            self.candidates[candidate as usize].stays = true;
+    /// Candidates from `first_new` on were allocated in the block itself.
+    fn escape(&mut self, f: &Function, address: Value, last_block: Option<Block>, first_new: u32) {
+        let (index, _) = self.place(f, address).expect("it is an address");
+        let candidate = &mut self.candidates[index as usize];
+        match last_block.filter(|_| index < first_new) {
+            Some(block) => {
+                candidate.is_remade = true;
+                candidate.origin.get_or_insert(f.split_offset(address).0);
+                self.remade.push((block, index));
+            }
+            None => candidate.stays = true,
         }
+    }
+
+    /// The promoted memory that a block must make again: its index, its origin and its parts.
+    pub fn remade_in(&self, block: Block) -> impl Iterator<Item = (u32, Value, Range<usize>)> {
+        let here = self.remade[self.remade.partition_point(|remade| remade.0 < block)..].iter();
+        here.take_while(move |remade| remade.0 == block).filter_map(|&(_, index)| {
+            let candidate = &self.candidates[index as usize];
+            candidate.origin.filter(|_| !candidate.stays).map(|origin| (index, origin, candidate.parts.clone()))
+        })
     }
 
     /// What an instruction accesses through its first operand, if that is all inside one candidate.

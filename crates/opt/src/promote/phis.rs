@@ -70,6 +70,10 @@ fn events(e: &Editor, cfg: &Cfg, layout: &Layout) -> Vec<Event> {
     let mut events = Vec::new();
     let mut latest: Vec<[Option<Block>; 2]> = vec![[None; 2]; layout.parts.len()];
     for &block in cfg.order() {
+        for part in layout.remade_in(block).flat_map(|(_, _, parts)| parts) {
+            events.push(Event { part: part as u32, is_use: true, block });
+            latest[part][1] = Some(block);
+        }
         for &value in &e.f[block].insts {
             for index in layout.touched(e.f, value).map_or(0..0, |(_, parts)| parts) {
                 let (reads, writes) = match e.f[value].op {

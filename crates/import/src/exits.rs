@@ -1,0 +1,176 @@
+//! Deoptimization: leaving optimized code for the interpreter when a guess proves wrong.
+//!
+//! An exit writes the live state of every inlined frame to one buffer, calls a *continuation* with it, and returns
+//! what that returns. A continuation is the rest of one method, imported for the interpreter. That of an outer frame
+//! first calls the next one in, so handlers and stack traces see the frames as if nothing had been inlined.
+
+use claret_ir::{Access, Barrier, Callee, Mem, Terminator, Ty, Value, Values};
+use claret_metadata::il::Il;
+use claret_types::{ClauseKind, Method, Type};
+
+use crate::calls::machine_results;
+use crate::item::{Item, Place};
+use crate::liveness::live_at;
+use crate::method::{Frame, Importer};
+use crate::{Name, Result, SiteData};
+
+/// The most IL, in instructions, whose liveness is searched for each exit.
+const MOST_INSTRUCTIONS: usize = 1500;
+
+/// How a frame is saved. The numbers are offsets into the buffer.
+#[derive(Clone)]
+pub struct SavedFrame {
+    pub method: Method,
+    /// The instruction to run next or, in all but the innermost frame, the call in progress.
+    pub il_offset: u32,
+    pub(crate) variables: Vec<Saved>,
+    stack: Vec<(Kind, u32)>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Saved {
+    Dead,
+    Value(u32),
+    /// It stays where it is, since something may point to it.
+    Address(u32),
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Scalar(Ty),
+    Struct(Type),
+}
+
+/// The buffer as it is filled.
+pub(crate) struct Buffer {
+    pub address: Value,
+    size: u32,
+}
+
+impl Buffer {
+    pub fn take(&mut self, size: u32) -> u32 {
+        let offset = self.size;
+        self.size += size.next_multiple_of(8);
+        offset
+    }
+}
+
+impl Frame {
+    fn position(&self, offset: u32) -> usize {
+        self.flow.code.partition_point(|instruction| instruction.0 < offset)
+    }
+}
+
+impl Importer<'_> {
+    /// The IL offset at which each active frame stands, outermost first.
+    fn offsets(&self, innermost: u32) -> impl Iterator<Item = u32> {
+        let calls = self.active[1..].iter().filter_map(|frame| self.frames[frame.id as usize].caller);
+        calls.map(|(_, offset)| offset).chain([innermost])
+    }
+
+    /// Whether the code may give up at this offset of the innermost frame, and has not had to before.
+    pub fn may_exit(&self, offset: u32) -> bool {
+        let Some(root) = self.active.first().filter(|root| self.speculates && root.id == 0) else { return false };
+        let offsets = Vec::from_iter(self.offsets(offset));
+        // A handler has state of its own, and `newobj` has work left after its constructor.
+        let bars = |clause: &claret_types::Clause| {
+            matches!(clause.kind, ClauseKind::Filter(_)) || clause.handler.contains(&offsets[0])
+        };
+        let is_plain_call = |(frame, &offset): (&Frame, &u32)| {
+            matches!(frame.flow.code[frame.position(offset)].1, Il::Call(_) | Il::Callvirt(_))
+        };
+        !root.body.clauses.iter().any(bars)
+            && !root.flow.has_localloc
+            && self.active.iter().all(|frame| frame.flow.code.len() <= MOST_INSTRUCTIONS && !frame.flow.has_tail_call)
+            && self.active.iter().zip(&offsets[..offsets.len() - 1]).all(is_plain_call)
+            && self.resolver.profile(self.frame().method).is_some_and(|profile| !profile.has_exited_at(offset))
+    }
+
+    /// Ends the block by going on in the interpreter at this offset, with the stack as it is now.
+    pub fn exit(&mut self, offset: u32) -> Result<()> {
+        let (handler, site) = (self.b.handler.take(), self.b.site);
+        self.b.site = SiteData::REPLACED;
+        self.b.split();
+        self.b.mark_cold();
+        let mut buffer = Buffer { address: self.b.slot(0, 16, false), size: 0 };
+        let mut frames = Vec::new();
+        for (depth, il_offset) in Vec::from_iter(self.offsets(offset)).into_iter().enumerate() {
+            let stack = self.active.get(depth + 1).map_or(&self.stack, |callee| &callee.caller_stack).clone();
+            let frame = &self.active[depth];
+            let (method, live) =
+                (frame.method, live_at(&frame.flow, &frame.body, frame.argument_count, frame.position(il_offset)));
+            let variables = live.iter().enumerate().map(|(index, &live)| match live {
+                true => self.save_variable(depth, index, &mut buffer),
+                false => Ok(Saved::Dead),
+            });
+            let variables = variables.collect::<Result<_>>()?;
+            let stack = stack.into_iter().map(|item| self.save_item(item, &mut buffer)).collect::<Result<_>>()?;
+            frames.push(SavedFrame { method, il_offset, variables, stack });
+        }
+        self.b.resize_slot(buffer.address, buffer.size);
+        self.exits.push(frames);
+
+        let continuation = Callee::Direct(self.b.intern(Name::Exit(self.exits.len() - 1)));
+        let args = Values::from_iter([buffer.address].into_iter().chain(self.result_buffer));
+        let results = self.b.call(continuation, &args, &machine_results(self.root().signature()?.ret)?);
+        self.b.terminate(Terminator::Return(results));
+        (self.b.handler, self.b.site, self.reachable) = (handler, site, false);
+        Ok(())
+    }
+
+    fn save_item(&mut self, item: Item, buffer: &mut Buffer) -> Result<(Kind, u32)> {
+        match self.allocate_box(item)? {
+            item @ (Item::Parts(ty, _) | Item::Memory(ty, _)) => {
+                let offset = buffer.take(ty.storage()?.0);
+                self.store(ty, Place::new(buffer.address, offset, Barrier::None), item)?;
+                Ok((Kind::Struct(ty), offset))
+            }
+            item => {
+                let (value, offset) = (item.value()?, buffer.take(8));
+                self.b.store(self.b.ty(value).mem(), buffer.address, offset, value, Barrier::None);
+                Ok((Kind::Scalar(self.b.ty(value)), offset))
+            }
+        }
+    }
+
+    pub fn saved_address(&mut self, buffer: Value, saved: Saved) -> Option<Value> {
+        match saved {
+            Saved::Dead => None,
+            Saved::Value(offset) => Some(self.b.offset(buffer, offset)),
+            Saved::Address(offset) => Some(self.b.load(Mem::I64, buffer, offset, Access::Plain)),
+        }
+    }
+
+    /// Begins a continuation: restores the stack and finishes the call in progress, if there is a callee.
+    /// Returns the offset to go on at.
+    pub fn resume(&mut self, saved: &SavedFrame, callee: Option<Method>, buffer: Value) -> Result<u32> {
+        for &(kind, offset) in &saved.stack {
+            let item = match kind {
+                Kind::Scalar(ty) => self.b.load(ty.mem(), buffer, offset, Access::Plain).into(),
+                Kind::Struct(ty) => self.load(ty, Place::new(buffer, offset, Barrier::None))?,
+            };
+            self.stack.push(item);
+        }
+        let Some(callee) = callee else { return Ok(saved.il_offset) };
+        let block = self.b.current();
+        self.enter_region(saved.il_offset)?;
+        self.b.switch_to(block);
+        self.b.site.il_offset = saved.il_offset;
+        let inner = Callee::Direct(self.b.intern(Name::Exit(0)));
+        self.emit_call(inner, None, &[buffer.into()], callee.signature()?.ret, false)?;
+        Ok(self.frame().flow.code[self.frame().position(saved.il_offset) + 1].0)
+    }
+
+    /// Translates from an instruction that may be in the middle of a block.
+    pub fn run_from(&mut self, offset: u32) -> Result<()> {
+        let (index, position) = (self.frame().flow.block_at(offset), self.frame().position(offset));
+        if self.frame().flow.blocks[index].offset == offset {
+            return self.run(offset);
+        }
+        let block = self.b.current();
+        self.enter_region(offset)?;
+        self.b.switch_to(block);
+        self.translate_or_fail(index, position)?;
+        self.run_pending()
+    }
+}
