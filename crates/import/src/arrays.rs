@@ -13,6 +13,9 @@ use crate::{Error, Name, Result};
 impl Importer<'_> {
     pub fn new_vector(&mut self, element: Type) -> Result<Item> {
         let length = self.pop_integer().map(|length| self.b.widen(length, false))?;
+        if element.is_void() {
+            return Err(Error::Invalid("an array of void"));
+        }
         let size = element.vector().element_size()?;
         let table = self.b.symbol(Name::TypeHandle(element.vector()));
         Ok(Item::Scalar(self.b.emit(Op::NewVector(size), &[table, length], Ty::I64), Class::exactly(element.vector())))

@@ -77,7 +77,7 @@ impl Importer<'_> {
         {
             // Nobody else can see this box, so the method may as well work on a copy.
             let target = ty.resolve_virtual(method)?;
-            if target.owner() == ty {
+            if target.owner() == ty && !prefixes.tail {
                 *self.stack.last_mut().expect("it holds the box") = self.spill(ty, *value)?.into();
                 (method, is_virtual) = (target, false);
             }
@@ -299,7 +299,7 @@ impl Importer<'_> {
 
     pub fn newobj(&mut self, constructor: Method) -> Result<()> {
         let (ty, signature) = (constructor.owner(), constructor.signature()?);
-        if !constructor.is_constructor() || constructor.is_static() || ty.is_abstract() {
+        if constructor.is_static() || !signature.ret.is_void() || ty.is_abstract() {
             return Err(Error::Invalid("newobj needs the constructor of a concrete type"));
         }
         let mut arguments = self.pop_arguments(&signature.params)?;

@@ -81,7 +81,7 @@ impl Importer<'_> {
         self.initialize(owner.assembly().module_type()?)?;
         self.initialize(owner)?;
         if field.rva_data()?.is_some() {
-            return Ok(Place::in_frame(self.b.symbol(Name::FieldData(field))));
+            return Ok(Place::in_frame(self.b.symbol(Name::FieldStorage(field))));
         }
         let op = match field.is_thread_static() {
             true => Op::ThreadStatics(self.b.intern(Name::TypeHandle(owner))),

@@ -18,6 +18,8 @@ pub enum Name {
     Statics(Type),
     /// The initial data of a field with an RVA.
     FieldData(Field),
+    /// Where such a field is, which is elsewhere if it may be assigned.
+    FieldStorage(Field),
     /// Any address that calls the method.
     Code(Method),
     /// The method's stable address.
@@ -41,7 +43,9 @@ impl Display for Name {
             Name::RuntimeType(ty) => return write!(f, "typeof {ty}"),
             Name::Statics(ty) => return write!(f, "statics {ty}"),
             Name::FieldObject(field) => return write!(f, "fieldof {}::{}", field.owner(), field.name()),
-            Name::FieldData(field) => return write!(f, "data {}::{}", field.owner(), field.name()),
+            Name::FieldData(field) | Name::FieldStorage(field) => {
+                return write!(f, "data {}::{}", field.owner(), field.name());
+            }
             Name::Literal(text) => return write!(f, "literal {}", String::from_utf16_lossy(text).escape_debug()),
             Name::Failure(index) => return write!(f, "failure {index}"),
             Name::Exit(index) => return write!(f, "exit {index}"),

@@ -3,7 +3,7 @@
 use claret_ir::{Access, Cond, Helper, Ty, Unary, Value};
 use claret_metadata::Token;
 use claret_metadata::il::{Il, Prim};
-use claret_types::{Field, Member, Method, Type};
+use claret_types::{Field, LoadError, LoadErrorKind, Member, Method, Type};
 
 use crate::item::{Class, Item, Place};
 use crate::method::Importer;
@@ -159,7 +159,12 @@ impl Importer<'_> {
 
     fn field(&self, token: Token) -> Result<Field> {
         match self.member(token)? {
-            Member::Field(field) if !field.is_literal() && !field.owner().is_open() => Ok(field),
+            Member::Field(field) if field.is_literal() => Err(LoadError::new(
+                LoadErrorKind::MissingField,
+                format!("Field not found: '{}.{}'.", field.owner(), field.name()),
+            )
+            .into()),
+            Member::Field(field) if !field.owner().is_open() => Ok(field),
             Member::Field(_) => Err(Error::Invalid("a token is not that of a field with storage")),
             _ => Err(self.misplaced(token)),
         }

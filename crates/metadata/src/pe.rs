@@ -117,6 +117,12 @@ impl Image {
         holder.ok_or(MetadataError::BadRva(rva))
     }
 
+    /// The stored bytes of the section that holds `rva`, its size in memory, and the offset of `rva` in it.
+    pub fn section_around(&self, rva: u32) -> Result<(&'static [u8], usize, usize)> {
+        let (section, offset) = self.section(rva)?;
+        Ok((section.data, section.data.len().max(section.virtual_size as usize), offset))
+    }
+
     /// The file's bytes from `rva` to the end of its section.
     pub fn at(&self, rva: u32) -> Result<&'static [u8]> {
         let (section, offset) = self.section(rva)?;

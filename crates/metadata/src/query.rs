@@ -177,12 +177,17 @@ impl Metadata {
 
     /// The `size` bytes that a field with an RVA starts with.
     pub fn field_data(&self, field: Token, size: u32) -> Result<Option<&'static [u8]>> {
-        let rva = self.lookup(col::field_rva::field, field, col::field_rva::rva)?;
+        let rva = self.rva_of(field)?;
         let read = |rva| match self.growable() {
             Some(growable) => Reader::new(growable.data(rva)?, "a field's initial data").bytes(size as usize),
             None => self.require_image()?.data(rva, size),
         };
         rva.map(read).transpose()
+    }
+
+    /// The RVA of a field's data.
+    pub fn rva_of(&self, field: Token) -> Result<Option<u32>> {
+        self.lookup(col::field_rva::field, field, col::field_rva::rva)
     }
 
     /// The `ManifestResource` row with this name.

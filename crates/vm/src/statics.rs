@@ -1,12 +1,16 @@
 //! Storage for static and thread-static fields. It lies outside the heap and is a precise root.
 
 use std::alloc::{self, handle_alloc_error};
+use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU32, Ordering::*};
 
 use claret_gc::RootsId;
 use claret_types::{Field, Layout, LoadError, Shape, Type};
+use parking_lot::Mutex;
 
 use crate::call::widen;
+use crate::os::Mapping;
 use crate::{Thread, Throws, TypeHandle, Word, runtime};
 
 struct Area {
@@ -43,7 +47,25 @@ impl Drop for Area {
 /// The address of a type's static fields. It does not initialize them.
 pub fn statics(ty: Type) -> Result<usize, LoadError> {
     let layout = ty.static_layout()?;
-    Ok(*TypeHandle::of(ty)?.record().statics.get_or_init(|| std::mem::ManuallyDrop::new(Area::new(layout)).address))
+    Ok(*TypeHandle::of(ty)?.record().statics.get_or_init(|| ManuallyDrop::new(Area::new(layout)).address))
+}
+
+/// Files are mapped read-only, so a field in one that may be assigned lives in a copy of its section.
+/// Such fields may overlap, or be reached from each other's addresses.
+fn writable_copy(field: Field) -> Option<usize> {
+    static COPIES: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
+    let metadata = Some(field.assembly().metadata()).filter(|_| !field.is_init_only())?;
+    let (stored, size, offset) = metadata.image()?.section_around(metadata.rva_of(field.token()).ok()??).ok()?;
+    let copy = || {
+        let start = ManuallyDrop::new(Mapping::new(size).ok()?).0.start;
+        // SAFETY: the mapping is new, and at least as large.
+        unsafe { stored.as_ptr().copy_to_nonoverlapping(start as *mut u8, stored.len()) };
+        Some(start)
+    };
+    let mut copies = COPIES.lock();
+    let start = copies.get(&(stored.as_ptr() as usize)).copied().or_else(copy)?;
+    copies.insert(stored.as_ptr() as usize, start);
+    Some(start + offset)
 }
 
 /// The bits of a static field that fits in a register, extended as a load would.
@@ -91,7 +113,7 @@ impl Thread {
     /// Where a static field of any kind is. It does not initialize the field's type.
     pub fn static_address(&self, field: Field) -> Throws<usize> {
         if let Some(data) = field.rva_data()? {
-            return Ok(data.as_ptr() as usize);
+            return Ok(writable_copy(field).unwrap_or(data.as_ptr() as usize));
         }
         let base = if field.is_thread_static() { self.thread_statics(field.owner())? } else { statics(field.owner())? };
         Ok(base + field.offset()? as usize)

@@ -92,7 +92,7 @@ fn load(cx: &Thread, field: Field, instance: Option<usize>) -> Throws<Option<Obj
 }
 
 fn store(cx: &Thread, field: Field, instance: Option<usize>, value: Option<Obj>) -> Throws<()> {
-    if field.has_rva() {
+    if field.has_rva() && field.is_init_only() {
         return Err(exception("System.FieldAccessException", &format!("The field '{field}' is in a read-only image.")));
     }
     // SAFETY: the instance has been checked to have the field.
