@@ -27,10 +27,12 @@ pub enum Mem {
 }
 
 impl Ty {
+    #[inline]
     pub const fn is_integer(self) -> bool {
         matches!(self, Ty::I32 | Ty::I64)
     }
 
+    #[inline]
     pub const fn mem(self) -> Mem {
         match self {
             Ty::I32 => Mem::I32,
@@ -43,6 +45,7 @@ impl Ty {
 }
 
 impl Mem {
+    #[inline]
     pub const fn size(self) -> u32 {
         match self {
             Mem::I8 | Mem::U8 => 1,
@@ -53,6 +56,7 @@ impl Mem {
         }
     }
 
+    #[inline]
     pub const fn ty(self) -> Ty {
         match self {
             Mem::I8 | Mem::U8 | Mem::I16 | Mem::U16 | Mem::I32 => Ty::I32,

@@ -20,6 +20,10 @@ use crate::cli::Run;
 use crate::jit::Jit;
 use crate::tiers::Tiers;
 
+/// Loading and compiling allocate many small things, which the C library's allocator is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let Err(error) = run(cli::parse());
     eprintln!("claret: {}", error.to_string().trim_end());

@@ -6,11 +6,13 @@ use claret_ir::{Binary, Cond, Lanes, Ty, Unary, VectorOp, evaluate};
 struct Vector(u128, Lanes);
 
 impl Vector {
+    #[inline(always)]
     fn unsigned(self, index: u32) -> u64 {
         let width = 8 * self.1.size();
         (self.0 >> (index * width)) as u64 & u64::MAX >> (64 - width)
     }
 
+    #[inline(always)]
     fn signed(self, index: u32) -> i64 {
         let spare = 64 - 8 * self.1.size();
         (self.unsigned(index) << spare) as i64 >> spare
@@ -22,13 +24,24 @@ impl Vector {
     }
 }
 
+#[inline(always)]
 fn gather(size: u32, lane: impl Fn(u32) -> i64) -> u128 {
     let mask = u64::MAX >> (64 - 8 * size);
     (0..16 / size).fold(0, |all, index| all | u128::from(lane(index) as u64 & mask) << (8 * size * index))
 }
 
 /// Scalar operands and results are in the low bits.
-pub fn apply(op: VectorOp, lanes: Lanes, [x, y, z]: [u128; 3]) -> u128 {
+pub fn apply(op: VectorOp, lanes: Lanes, operands: [u128; 3]) -> u128 {
+    // The library's searches and transcoders use these two, and a constant width makes them several times faster.
+    match lanes {
+        Lanes::I8 => apply_to(op, Lanes::I8, operands),
+        Lanes::I16 => apply_to(op, Lanes::I16, operands),
+        _ => apply_to(op, lanes, operands),
+    }
+}
+
+#[inline(always)]
+fn apply_to(op: VectorOp, lanes: Lanes, [x, y, z]: [u128; 3]) -> u128 {
     let (a, b, size, count) = (Vector(x, lanes), Vector(y, lanes), lanes.size(), lanes.count());
     let half = |index: u32, upper: bool| index + if upper { count / 2 } else { 0 };
     match op {
@@ -54,6 +67,9 @@ pub fn apply(op: VectorOp, lanes: Lanes, [x, y, z]: [u128; 3]) -> u128 {
             gather(size / 2, |index| if index < count { a.signed(index) } else { b.signed(index - count) })
         }
         VectorOp::ToFloat => gather(4, |index| (a.signed(index) as f32).to_bits().into()),
+        VectorOp::Eq if lanes.ty().is_integer() => {
+            gather(size, |index| -i64::from(a.unsigned(index) == b.unsigned(index)))
+        }
         _ if lanes.ty().is_integer() => gather(size, |index| integer_lane(op, a, b, index)),
         _ => gather(size, |index| float_lane(op, a, b, index)),
     }
@@ -80,7 +96,6 @@ fn integer_lane(op: VectorOp, a: Vector, b: Vector, index: u32) -> i64 {
         VectorOp::Shl => x << count,
         VectorOp::Shr => x >> count,
         VectorOp::ShrUn => (ux >> count) as i64,
-        VectorOp::Eq => -i64::from(x == y),
         VectorOp::Lt => -i64::from(x < y),
         VectorOp::Le => -i64::from(x <= y),
         VectorOp::LtUn => -i64::from(ux < uy),

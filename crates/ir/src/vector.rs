@@ -1,5 +1,7 @@
 //! Operations on 128-bit vectors.
 
+use smallvec::SmallVec;
+
 use crate::Ty;
 
 /// How a vector is divided.
@@ -15,6 +17,7 @@ pub enum Lanes {
 
 impl Lanes {
     /// Of one lane, in bytes.
+    #[inline]
     pub const fn size(self) -> u32 {
         match self {
             Lanes::I8 => 1,
@@ -24,11 +27,13 @@ impl Lanes {
         }
     }
 
+    #[inline]
     pub const fn count(self) -> u32 {
         16 / self.size()
     }
 
     /// The type of one lane as a scalar.
+    #[inline]
     pub const fn ty(self) -> Ty {
         match self {
             Lanes::I8 | Lanes::I16 | Lanes::I32 => Ty::I32,
@@ -104,18 +109,19 @@ pub enum VectorOp {
 
 impl VectorOp {
     /// The types of its operands and of its result.
-    pub fn signature(self, lanes: Lanes) -> (Vec<Ty>, Ty) {
+    pub fn signature(self, lanes: Lanes) -> (SmallVec<[Ty; 3]>, Ty) {
         use {Ty::V128, VectorOp::*};
-        match self {
-            Neg | Abs | Sqrt | Floor | Ceiling | ToFloat | ToInteger => (vec![V128], V128),
-            WidenLower | WidenUpper | WidenLowerUn | WidenUpperUn => (vec![V128], V128),
-            Select => (vec![V128; 3], V128),
-            Shl | Shr | ShrUn => (vec![V128, Ty::I32], V128),
-            Splat => (vec![lanes.ty()], V128),
-            Extract => (vec![V128, Ty::I32], lanes.ty()),
-            Insert => (vec![V128, lanes.ty(), Ty::I32], V128),
-            SignBits => (vec![V128], Ty::I32),
-            _ => (vec![V128; 2], V128),
-        }
+        let (operands, result): (&[Ty], _) = match self {
+            Neg | Abs | Sqrt | Floor | Ceiling | ToFloat | ToInteger => (&[V128], V128),
+            WidenLower | WidenUpper | WidenLowerUn | WidenUpperUn => (&[V128], V128),
+            Select => (&[V128; 3], V128),
+            Shl | Shr | ShrUn => (&[V128, Ty::I32], V128),
+            Splat => (&[lanes.ty()], V128),
+            Extract => (&[V128, Ty::I32], lanes.ty()),
+            Insert => (&[V128, lanes.ty(), Ty::I32], V128),
+            SignBits => (&[V128], Ty::I32),
+            _ => (&[V128; 2], V128),
+        };
+        (SmallVec::from_slice(operands), result)
     }
 }

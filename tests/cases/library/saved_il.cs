@@ -1,4 +1,5 @@
 // IL that only other compilers write, in an assembly that is saved to a file and loaded from it.
+// The last four results are .NET's. It faults on the first two, as this writer marks the data read-only.
 using System;
 using System.IO;
 using System.Reflection;
