@@ -6,6 +6,7 @@
 mod app;
 mod deps;
 mod error;
+mod home;
 mod installation;
 mod json;
 mod runtime_config;
@@ -15,3 +16,4 @@ mod version;
 
 pub use app::{App, Component};
 pub use error::HostError;
+pub use home::{cache_folder, data_folder};

@@ -12,7 +12,7 @@ use claret_types::{Clause, ClauseKind};
 use crate::control::{Arrival, Known};
 use crate::item::Item;
 use crate::method::Importer;
-use crate::{Error, Result, SiteData};
+use crate::{Error, Result};
 
 pub struct Region {
     /// The next clause whose `try` block encloses this one's.
@@ -101,7 +101,7 @@ impl Importer<'_> {
         match clause.and_then(|clause| self.regions[usize::from(clause)].dispatch) {
             Some(dispatch) => self.b.jump(dispatch, &[exception, token]),
             None => {
-                let site = std::mem::replace(&mut self.b.site, SiteData::default());
+                let site = std::mem::take(&mut self.b.site);
                 self.b.throw(Helper::Resume, &[exception, token]);
                 self.b.site = site;
             }

@@ -1,0 +1,61 @@
+//! `claret run`. Everything after the program's name belongs to the program.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Arg, ArgMatches, Command, value_parser};
+use claret_corelib::{CoreLibrary, Program};
+use claret_host::App;
+use claret_vm::{Runtime, Thread};
+
+use super::{Outcome, Subcommand};
+use crate::jit::Jit;
+use crate::stats;
+use crate::tiers::{Policy, Tiers};
+
+pub const COMMAND: Subcommand = Subcommand { name: "run", about: "Run a program (the default)", define, execute };
+
+/// An option that a variable can also set.
+fn option(name: &'static str, variable: &'static str, value: &'static str) -> Arg {
+    Arg::new(name).long(name).env(variable).value_name(value).hide_env_values(true)
+}
+
+fn define(command: Command) -> Command {
+    command.args([
+        option("tier", "CLARET_TIER", "TIER")
+            .value_parser(Policy::ALL.map(|(name, _)| name))
+            .default_value(Policy::ALL[0].0)
+            .help("When methods are compiled: once hot, at their first call, never, or as early as possible"),
+        option("gc-stress", "CLARET_GC_STRESS", "N")
+            .value_parser(value_parser!(u32).range(1..))
+            .help("Collect and verify the heap every N allocations"),
+        option("stats", "CLARET_STATS", "FILE")
+            .value_parser(value_parser!(PathBuf))
+            .help("Write counters as one JSON object at exit"),
+        option("dump", "CLARET_DUMP", "TEXT").hide(true),
+        Arg::new("command")
+            .value_names(["PROGRAM", "ARGUMENTS"])
+            .num_args(1..)
+            .required(true)
+            .trailing_var_arg(true)
+            .value_parser(value_parser!(OsString))
+            .help("A .NET or .NET Framework assembly, and its arguments"),
+    ])
+}
+
+/// Returns only if the program cannot be started.
+fn execute(matches: &ArgMatches) -> Outcome {
+    let mut words = matches.get_many::<OsString>("command").into_iter().flatten();
+    let path = PathBuf::from(words.next().expect("it is required"));
+    let arguments = Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned()));
+    let tier = matches.get_one::<String>("tier").expect("it has a default");
+    let (_, policy) = Policy::ALL.into_iter().find(|(name, _)| name == tier).expect("only these are accepted");
+    let stats_file = matches.get_one::<PathBuf>("stats").cloned();
+
+    let program = Program::load(App::resolve(&path)?)?;
+    let heap = claret_gc::Config { stress: matches.get_one("gc-stress").copied(), limit: None };
+    let jit = Jit::new(policy.enough_calls(), matches.get_one("dump").cloned());
+    Runtime::start(program.loader, heap, Box::new(Tiers::start(policy, jit)), Box::new(CoreLibrary))?;
+    let at_exit = Box::new(move || stats_file.iter().for_each(|path| stats::write(path)));
+    match Thread::enter(None, |cx| program.run(cx, &arguments, at_exit))? {}
+}
