@@ -44,6 +44,13 @@ macro_rules! register {
 
 pub(crate) use register;
 
+/// Whether a native stands in for the IL that a method has.
+pub fn is_replaced(method: Method) -> bool {
+    method.assembly().is_corelib()
+        && method.name() == "get_GlobalAssemblyCache"
+        && method.owner().name() == "RuntimeAssembly"
+}
+
 /// The name that a method of CoreLib has in the table, if the runtime must implement it.
 pub fn name_of(method: Method) -> Option<String> {
     if !method.assembly().is_corelib() {
@@ -53,7 +60,7 @@ pub fn name_of(method: Method) -> Option<String> {
         Some(import) => (import.library == "QCall").then(|| import.entry.to_owned()),
         None => {
             let is_internal = method.impl_flags().contains(claret_metadata::MethodImplFlags::INTERNAL_CALL);
-            is_internal.then(|| format!("{}::{}", method.owner().name(), method.name()))
+            (is_internal || is_replaced(method)).then(|| format!("{}::{}", method.owner().name(), method.name()))
         }
     }
 }

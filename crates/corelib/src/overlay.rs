@@ -18,6 +18,9 @@ pub fn body(method: Method) -> Result<Option<Arc<Body>>, LoadError> {
     if method.pinvoke().is_some() && natives::name_of(method).is_none() {
         return interop::pinvoke_stub(method).map(Some);
     }
+    if natives::is_replaced(method) {
+        return Ok(None);
+    }
     if method.impl_flags().contains(MethodImplFlags::SYNCHRONIZED) {
         return synchronized(method).map(Some);
     }

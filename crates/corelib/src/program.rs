@@ -86,6 +86,7 @@ impl Program {
             let cause = format!("It belongs to .NET {version}, but Claret needs .NET {SUPPORTED_VERSION}.");
             return Err(LoadError::file_load(app.corelib.display(), cause));
         }
+        crate::loading::read_policy()?;
         let assembly = loader.default_context().load_file(&app.program)?;
         ENTRY.get_or_init(|| assembly);
         let missing = || LoadError::file_load(app.program.display(), "It is a library: it has no entry point.");

@@ -26,7 +26,7 @@ const ALWAYS_AVAILABLE: usize = 8 << 20;
 pub struct Config {
     /// Collect and verify the heap at every Nth allocation.
     pub stress: Option<u32>,
-    /// The most bytes that the heap may occupy. By default, the physical memory.
+    /// The most bytes that the heap may occupy. By default, the machine's memory or 75% of a container's.
     pub limit: Option<usize>,
 }
 
@@ -83,6 +83,8 @@ pub struct Heap {
     handles: Handles,
     created: Instant,
     configured_limit: usize,
+    is_limit_explicit: bool,
+    installed_memory: usize,
     physical_memory: OnceLock<usize>,
 }
 
@@ -90,10 +92,10 @@ impl Heap {
     /// Reserves address space; memory is taken only as objects are allocated.
     pub fn new(config: Config) -> io::Result<Heap> {
         let configured_limit = config.limit.unwrap_or(usize::MAX);
+        let installed_memory = os::installed_memory();
         // Twice an explicit limit leaves room to find runs among blocks that never move. Half of the
         // address space is left for code, stacks and native libraries.
-        let mut size =
-            configured_limit.saturating_mul(2).min(os::installed_memory()).min(os::address_space_limit() / 2);
+        let mut size = configured_limit.saturating_mul(2).min(installed_memory).min(os::address_space_limit() / 2);
         let space = loop {
             match Space::new(size) {
                 Err(_) if size > ALWAYS_AVAILABLE => size /= 2,
@@ -110,6 +112,8 @@ impl Heap {
         };
         Ok(Heap {
             configured_limit: configured_limit.min(space.range().len()),
+            is_limit_explicit: config.limit.is_some(),
+            installed_memory,
             space,
             state: Mutex::new(state),
             allocated: AtomicUsize::new(0),
@@ -215,11 +219,17 @@ impl Heap {
         *self.physical_memory.get_or_init(os::physical_memory)
     }
 
+    /// A control group kills a process that reaches its limit, so a quarter is left for all that is not heap.
+    fn default_limit(&self) -> usize {
+        let physical = self.physical_memory();
+        if self.is_limit_explicit || physical == self.installed_memory { physical } else { physical / 4 * 3 }
+    }
+
     pub(crate) fn limit(&self) -> usize {
-        self.configured_limit.min(self.physical_memory())
+        self.configured_limit.min(self.default_limit())
     }
 
     pub(crate) fn is_within_limit(&self, bytes: usize) -> bool {
-        bytes <= self.configured_limit && (bytes <= ALWAYS_AVAILABLE || bytes <= self.physical_memory())
+        bytes <= self.configured_limit && (bytes <= ALWAYS_AVAILABLE || bytes <= self.default_limit())
     }
 }

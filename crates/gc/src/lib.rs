@@ -28,4 +28,5 @@ pub use allocate::{Exhausted, Mutator};
 pub use collect::{Collection, Generation, Roots};
 pub use handles::{Handle, HandleKind, Handles};
 pub use heap::{Config, Heap, Statistics};
+pub use os::physical_memory;
 pub use statics::RootsId;

@@ -25,6 +25,8 @@ pub struct App {
     pub resource_dirs: Vec<PathBuf>,
     /// What `AppContext.Setup` takes.
     pub properties: Vec<(String, String)>,
+    /// The `.config` file of a .NET Framework program, which need not exist. `None` for a .NET program.
+    pub framework_config: Option<PathBuf>,
     /// By [`key`].
     assemblies: BTreeMap<String, PathBuf>,
 }
@@ -44,7 +46,7 @@ fn push_new(list: &mut Vec<PathBuf>, folder: &Path) {
 }
 
 /// The `.dll` files of a folder, then its `.exe` files.
-fn assemblies_in(folder: &Path) -> Result<Vec<PathBuf>, HostError> {
+pub fn assemblies_in(folder: &Path) -> Result<Vec<PathBuf>, HostError> {
     let (mut libraries, mut executables) = (Vec::new(), Vec::new());
     for entry in fs::read_dir(folder).map_err(|error| HostError::unreadable(folder, error))?.flatten() {
         let path = entry.path();
@@ -191,9 +193,16 @@ impl App {
         };
         let mut config = RuntimeConfig::default();
         config.read(&program.with_extension("runtimeconfig.dev.json"))?;
-        config.read(&program.with_extension("runtimeconfig.json"))?;
+        let config_file = program.with_extension("runtimeconfig.json");
+        config.read(&config_file)?;
+        let is_exe = program.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("exe"));
+        let framework_config = (is_exe && !config_file.exists()).then(|| program.with_added_extension("config"));
         let deps_file = program.with_extension("deps.json");
         let mut files = Files::of_program(folder, &deps_file, &config.probing_paths)?;
+        if framework_config.is_some() {
+            // Its own assemblies are found by probing, after the GAC.
+            files.assemblies.clear();
+        }
         files.assemblies.entry(key_of(&program)).or_insert_with(|| (program.clone(), Default::default()));
 
         // A self-contained program for an older .NET rolls forward to the installed one, as any other does.
@@ -228,7 +237,16 @@ impl App {
         ];
         config.properties.extend(from_host.map(|(name, value)| (name.to_owned(), value)));
         let properties = config.properties.into_iter().collect();
-        Ok(App { program, corelib, framework_dir, native_dirs, resource_dirs, properties, assemblies })
+        Ok(App {
+            program,
+            corelib,
+            framework_dir,
+            native_dirs,
+            resource_dirs,
+            properties,
+            framework_config,
+            assemblies,
+        })
     }
 
     /// The file of one of the program's or its frameworks' assemblies. Case is ignored.

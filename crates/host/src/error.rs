@@ -14,6 +14,10 @@ pub enum HostError {
     NoDotnet,
     #[error("{}: {name} 10.0 is not installed there{}; {ADVICE}", root.display(), others(found))]
     MissingFramework { root: PathBuf, name: String, found: Vec<String> },
+    #[error("{}: it has no version for .NET 10; compiling C# needs the .NET 10 SDK, from https://dot.net/download", folder.display())]
+    NoSdk { folder: PathBuf },
+    #[error("{name} is {value:?}, which is not a number")]
+    NotANumber { name: String, value: String },
     #[error("{}: the program needs {name} {version}, but Claret runs programs for .NET 10.0 and older", path.display())]
     NewerFramework { path: PathBuf, name: String, version: String },
 }

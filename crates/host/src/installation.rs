@@ -62,20 +62,27 @@ impl Search {
     }
 }
 
+/// The folder of the class library that programs run on, unless they carry their own.
+pub fn base_framework() -> Result<PathBuf, HostError> {
+    find_framework(&Search::from_environment().find_root()?, BASE_FRAMEWORK)
+}
+
 /// The folder of a framework's newest supported version.
 pub fn find_framework(root: &Path, name: &str) -> Result<PathBuf, HostError> {
-    let folder = root.join("shared").join(name);
-    let names = fs::read_dir(&folder).into_iter().flatten().flatten().flat_map(|entry| entry.file_name().into_string());
-    // Uninstalling can leave empty folders behind.
     let essential = if name == BASE_FRAMEWORK { CORELIB.to_owned() } else { format!("{name}.deps.json") };
-    let names = names.filter(|text| folder.join(text).join(&essential).is_file());
+    let missing = |found| HostError::MissingFramework { root: root.to_owned(), name: name.to_owned(), found };
+    newest(&root.join("shared").join(name), &essential).map_err(missing)
+}
+
+/// The newest supported one among folders that are named for versions, or else the versions that there are.
+pub fn newest(folder: &Path, essential: &str) -> Result<PathBuf, Vec<String>> {
+    let names = fs::read_dir(folder).into_iter().flatten().flatten().flat_map(|entry| entry.file_name().into_string());
+    // Uninstalling can leave empty folders behind.
+    let names = names.filter(|text| folder.join(text).join(essential).exists());
     let mut found: Vec<(Version, String)> = names.filter_map(|text| Some((Version::parse(&text)?, text))).collect();
     found.sort();
     match found.iter().rfind(|(version, _)| version.series() == SUPPORTED) {
         Some((_, text)) => Ok(folder.join(text)),
-        None => {
-            let found = found.into_iter().map(|(_, text)| text).collect();
-            Err(HostError::MissingFramework { root: root.to_owned(), name: name.to_owned(), found })
-        }
+        None => Err(found.into_iter().map(|(_, text)| text).collect()),
     }
 }

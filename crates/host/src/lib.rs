@@ -10,6 +10,8 @@ mod home;
 mod installation;
 mod json;
 mod runtime_config;
+mod sdk;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod version;
@@ -17,3 +19,5 @@ mod version;
 pub use app::{App, Component};
 pub use error::HostError;
 pub use home::{cache_folder, data_folder};
+pub use installation::base_framework;
+pub use sdk::{Pack, Sdk};

@@ -31,7 +31,7 @@ pub use growable::{Growable, NewRow};
 pub use il::op;
 pub use metadata::Metadata;
 pub use name::{AssemblyName, InvalidAssemblyName, Version, public_key_token};
-pub use pe::{Image, PdbLocation};
+pub use pe::{Image, PdbLocation, SignedLayout};
 pub use query::TypeName;
 pub use reader::Reader;
 pub use schema::{Col, Column, Table, col, column, row};

@@ -12,6 +12,19 @@ pub struct Version(pub [u16; 4]);
 impl Version {
     pub const UNSPECIFIED: u16 = u16::MAX;
 
+    /// From two to four numbers. The rest are unspecified.
+    pub fn parse(text: &str) -> Option<Version> {
+        let parts: Vec<u16> = text.split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
+        let mut version = [Version::UNSPECIFIED; 4];
+        version.get_mut(..parts.len()).filter(|given| given.len() >= 2)?.copy_from_slice(&parts);
+        Some(Version(version))
+    }
+
+    /// Whether it has each part that `wanted` specifies.
+    pub fn matches(self, wanted: Version) -> bool {
+        wanted.specified().zip(&self.0).all(|(wanted, own)| wanted == own)
+    }
+
     fn specified(&self) -> impl Iterator<Item = &u16> {
         self.0.iter().take_while(|&&part| part != Version::UNSPECIFIED)
     }
@@ -45,7 +58,7 @@ pub struct AssemblyName {
 
 /// The last eight bytes of a key's SHA-1, reversed (II.6.2.1.3).
 pub fn public_key_token(key: &[u8]) -> [u8; 8] {
-    let digest = sha1_smol::Sha1::from(key).digest().bytes();
+    let digest = <sha1::Sha1 as sha1::Digest>::digest(key);
     std::array::from_fn(|index| digest[19 - index])
 }
 
@@ -69,14 +82,10 @@ impl AssemblyName {
         self.culture.as_deref().unwrap_or_default()
     }
 
-    fn set(&mut self, key: &str, value: &str) -> Option<()> {
+    /// Sets a part by its key in a display name, in lower case. `None` if the value is not valid.
+    pub fn set(&mut self, key: &str, value: &str) -> Option<()> {
         match key {
-            "version" => {
-                let parts: Vec<u16> = value.split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
-                let mut version = [Version::UNSPECIFIED; 4];
-                version.get_mut(..parts.len()).filter(|given| given.len() >= 2)?.copy_from_slice(&parts);
-                self.version = Some(Version(version));
-            }
+            "version" => self.version = Some(Version::parse(value)?),
             "culture" => self.culture = Some(if value.eq_ignore_ascii_case("neutral") { "" } else { value }.into()),
             "publickey" | "publickeytoken" => {
                 let bytes = if value.eq_ignore_ascii_case("null") { Vec::new() } else { from_hex(value)? };

@@ -1,7 +1,10 @@
 //! The PE container (II.25). Native code in a ReadyToRun image is ignored.
 
+use std::ops::Range;
+
 use crate::{CliFlags, MetadataError, Reader, Result, Token};
 
+const CERTIFICATE_DIRECTORY: usize = 4;
 const DEBUG_DIRECTORY: u32 = 6;
 const CLI_DIRECTORY: u32 = 14;
 
@@ -41,10 +44,25 @@ pub enum PdbLocation {
     Embedded { size: u32, deflated: &'static [u8] },
 }
 
+/// The offsets in the file of what a strong name signature covers and leaves out.
+pub struct SignedLayout {
+    pub checksum: usize,
+    /// The entry in the table of directories.
+    pub certificates: usize,
+    /// The end of the section headers, before their padding.
+    pub headers_end: usize,
+    pub sections: Vec<Range<usize>>,
+    pub cli_flags: usize,
+    pub signature: Range<usize>,
+}
+
 /// A PE file with a CLI header.
 pub struct Image {
     bytes: &'static [u8],
     sections: Vec<Section>,
+    /// The offset and size of the optional header.
+    optional_header: (usize, usize),
+    cli: Directory,
     debug: Directory,
     metadata: Directory,
     resources: Directory,
@@ -86,6 +104,8 @@ impl Image {
         let mut image = Image {
             bytes,
             sections: (0..section_count).map(|_| Section::read(bytes, &mut header)).collect::<Result<_>>()?,
+            optional_header: (start as usize + 24, optional_size.into()),
+            cli,
             debug: directory(DEBUG_DIRECTORY)?,
             metadata: Directory::default(),
             resources: Directory::default(),
@@ -164,6 +184,31 @@ impl Image {
         let mut reader = Reader::at(self.directory(self.resources, what)?, offset as usize, what)?;
         let length = reader.u32()?;
         reader.bytes(length as usize)
+    }
+
+    pub fn signed_layout(&self) -> Result<SignedLayout> {
+        let range = |part: &[u8]| {
+            let start = part.as_ptr().addr() - self.bytes.as_ptr().addr();
+            start..start + part.len()
+        };
+        let header = Reader::new(self.at(self.cli.rva)?, "the CLI header").bytes(40)?;
+        let signature = match Directory::read(&mut Reader::at(header, 32, "the CLI header")?)? {
+            Directory { rva: 0, .. } | Directory { size: 0, .. } => 0..0,
+            directory => range(self.directory(directory, "the strong name signature")?),
+        };
+        let sections = Vec::from_iter(self.sections.iter().map(|section| range(section.data)));
+        if sections.iter().map(Range::len).sum::<usize>() > self.bytes.len() {
+            return Err(MetadataError::Malformed("the table of sections"));
+        }
+        let (optional, optional_size) = self.optional_header;
+        Ok(SignedLayout {
+            checksum: optional + 64,
+            certificates: optional + if self.is_pe32_plus { 112 } else { 96 } + 8 * CERTIFICATE_DIRECTORY,
+            headers_end: optional + optional_size + 40 * sections.len(),
+            sections,
+            cli_flags: range(header).start + 16,
+            signature,
+        })
     }
 
     /// What the debug directory says about portable PDBs.

@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 
-use claret_metadata::{AssemblyName, Metadata, OpenError};
+use claret_metadata::{AssemblyName, Metadata, OpenError, Version};
 
 use crate::cache::{Interner, leak};
 use crate::recursion::upcall;
@@ -16,6 +16,11 @@ use crate::{Assembly, LoadError, LoadErrorKind, Loader, Result};
 pub trait Binder: Send + Sync {
     /// Called when `context` has not yet bound `name`, or has bound it to too low a version.
     fn bind(&self, context: Context, name: &AssemblyName, requester: Option<Assembly>) -> Result<Assembly>;
+
+    /// Whether a strong name means that one version from that one publisher, so that others can be loaded beside it.
+    fn binds_exactly(&self, _name: &AssemblyName) -> bool {
+        false
+    }
 
     /// Called once for each assembly but CoreLib, after its context has it.
     fn loaded(&self, _assembly: Assembly) {}
@@ -47,17 +52,21 @@ pub fn without_loading<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// The simple name and the culture, which match without regard to case.
+/// The simple name and the culture, which match without regard to case; then the rest of a name that binds exactly.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Key(String, String);
+struct Key(String, String, Option<(Version, [u8; 8])>);
 
 impl Key {
     fn new(name: &str, culture: &str) -> Key {
-        Key(name.to_lowercase(), culture.to_lowercase())
+        Key(name.to_lowercase(), culture.to_lowercase(), None)
     }
 
-    fn of(name: &AssemblyName) -> Key {
-        Key::new(&name.name, name.culture())
+    fn of(name: &AssemblyName, loader: &Loader) -> Key {
+        let mut key = Key::new(&name.name, name.culture());
+        if loader.binder.binds_exactly(name) {
+            key.2 = name.version.zip(name.public_key_token());
+        }
+        key
     }
 }
 
@@ -141,14 +150,14 @@ impl Context {
     pub(crate) fn load_corelib(self, path: &Path) -> Result<Assembly> {
         let corelib = Assembly::new(self, open(path)?, Some(path), true)?;
         self.loader().assemblies.write().push(corelib);
-        Ok(self.0.owned.publish(Key::of(corelib.name()), corelib))
+        Ok(self.0.owned.publish(Key::of(corelib.name(), self.loader()), corelib))
     }
 
     fn adopt(self, assembly: Assembly) -> Result<Assembly> {
         let standing = {
             // Held so that no thread can find the assembly by name and then miss it in the list.
             let mut assemblies = self.loader().assemblies.write();
-            let standing = self.0.owned.publish(Key::of(assembly.name()), assembly);
+            let standing = self.0.owned.publish(Key::of(assembly.name(), self.loader()), assembly);
             if standing == assembly {
                 assemblies.push(assembly);
             }
@@ -172,9 +181,10 @@ impl Context {
         if name.name.eq_ignore_ascii_case(&corelib.name().name) {
             return Some(corelib);
         }
-        let key = Key::of(name);
+        let key = Key::of(name, self.loader());
         let assembly = self.0.bound.get(&key).or_else(|| self.0.owned.get(&key))?;
         name.version
+            .filter(|_| key.2.is_none())
             .is_none_or(|wanted| assembly.name().version.unwrap_or_default().satisfies(wanted))
             .then_some(assembly)
     }
@@ -187,7 +197,7 @@ impl Context {
             return Err(LoadError::new(LoadErrorKind::NotLoaded, format!("'{}' is not loaded yet.", name.name)));
         }
         let assembly = upcall(|| self.loader().binder.bind(self, name, requester))?;
-        self.0.bound.publish(Key::of(name), assembly);
+        self.0.bound.publish(Key::of(name, self.loader()), assembly);
         Ok(self.bound(name).unwrap_or(assembly))
     }
 }

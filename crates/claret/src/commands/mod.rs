@@ -1,8 +1,15 @@
 //! The command line, with a module for each subcommand.
 
+mod completions;
+mod gac;
+mod info;
 mod run;
+mod sn;
+mod source;
 
 use std::error::Error;
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{ArgMatches, Command};
@@ -18,7 +25,15 @@ struct Subcommand {
     execute: fn(&ArgMatches) -> Outcome,
 }
 
-const SUBCOMMANDS: &[Subcommand] = &[run::COMMAND];
+const SUBCOMMANDS: &[Subcommand] = &[run::COMMAND, gac::COMMAND, sn::COMMAND, info::COMMAND, completions::COMMAND];
+
+/// A reader that has stopped reading, as `head` does, is not an error.
+fn print(lines: impl IntoIterator<Item = impl Display>) -> Outcome {
+    match lines.into_iter().try_for_each(|line| writeln!(io::stdout(), "{line}")) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
 
 fn command() -> Command {
     let subcommand = |each: &Subcommand| Command::new(each.name).about(each.about).defer(each.define);

@@ -8,7 +8,7 @@ use claret_corelib::{CoreLibrary, Program};
 use claret_host::App;
 use claret_vm::{Runtime, Thread};
 
-use super::{Outcome, Subcommand};
+use super::{Outcome, Subcommand, source};
 use crate::jit::Jit;
 use crate::stats;
 use crate::tiers::{Policy, Tiers};
@@ -39,7 +39,7 @@ fn define(command: Command) -> Command {
             .required(true)
             .trailing_var_arg(true)
             .value_parser(value_parser!(OsString))
-            .help("A .NET or .NET Framework assembly, and its arguments"),
+            .help("A .NET or .NET Framework assembly or a C# file, and its arguments"),
     ])
 }
 
@@ -47,13 +47,15 @@ fn define(command: Command) -> Command {
 fn execute(matches: &ArgMatches) -> Outcome {
     let mut words = matches.get_many::<OsString>("command").into_iter().flatten();
     let path = PathBuf::from(words.next().expect("it is required"));
+    let path = if source::is_source(&path) { source::assembly_for(&path)? } else { path };
     let arguments = Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned()));
     let tier = matches.get_one::<String>("tier").expect("it has a default");
     let (_, policy) = Policy::ALL.into_iter().find(|(name, _)| name == tier).expect("only these are accepted");
     let stats_file = matches.get_one::<PathBuf>("stats").cloned();
 
     let program = Program::load(App::resolve(&path)?)?;
-    let heap = claret_gc::Config { stress: matches.get_one("gc-stress").copied(), limit: None };
+    let limit = claret_corelib::app().heap_limit(claret_gc::physical_memory)?;
+    let heap = claret_gc::Config { stress: matches.get_one("gc-stress").copied(), limit };
     let jit = Jit::new(policy.enough_calls(), matches.get_one("dump").cloned());
     Runtime::start(program.loader, heap, Box::new(Tiers::start(policy, jit)), Box::new(CoreLibrary))?;
     let at_exit = Box::new(move || stats_file.iter().for_each(|path| stats::write(path)));

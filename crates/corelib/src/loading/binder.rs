@@ -1,5 +1,6 @@
 //! What an assembly name means in a load context. The steps are those of `AssemblyLoadContext`'s documentation.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use claret_metadata::AssemblyName;
@@ -8,6 +9,7 @@ use claret_vm::Word;
 
 use super::contexts::{CLASS, is_collectible, managed_context};
 use super::names::name_object;
+use super::strong;
 use crate::app;
 use crate::exceptions::through_loader;
 use crate::prelude::*;
@@ -15,19 +17,36 @@ use crate::reflection::{assembly_object, assembly_of};
 
 const SATELLITE_SUFFIX: &str = ".resources";
 
-type Found = Result<Option<Assembly>, LoadError>;
+pub const MISMATCH: &str =
+    "The located assembly's manifest definition does not match the assembly reference. (0x80131040)";
+
+pub type Found = Result<Option<Assembly>, LoadError>;
 
 pub struct AppBinder;
 
 impl Binder for AppBinder {
     fn bind(&self, context: Context, name: &AssemblyName, requester: Option<Assembly>) -> Result<Assembly, LoadError> {
-        let found = or_else(in_context(context, name), || raise_assembly_resolve(name, requester))?;
-        let assembly = found.ok_or_else(|| LoadError::file_not_found(name))?;
+        let mut tried = Vec::new();
+        let found = match in_context(context, name, &mut tried) {
+            // On .NET Framework, a handler may put a wrong version right.
+            Err(error) if strong::binds_exactly(name) && error.message().ends_with(MISMATCH) => {
+                or_else(raise_assembly_resolve(name, requester), || Err(error))
+            }
+            found => or_else(found, || raise_assembly_resolve(name, requester)),
+        };
+        let found = or_else(found, || strong::in_gac(context.loader().default_context(), name, &mut tried));
+        let outcome = found.and_then(|found| found.ok_or_else(|| LoadError::file_not_found(name)));
+        log(name, requester, &tried, &outcome);
+        let assembly = outcome?;
         if is_collectible(assembly.context()) && !is_collectible(context) {
             let cause = "A non-collectible assembly may not reference a collectible assembly.";
             return Err(LoadError::file_load(name, cause));
         }
         Ok(assembly)
+    }
+
+    fn binds_exactly(&self, name: &AssemblyName) -> bool {
+        strong::binds_exactly(name)
     }
 
     fn loaded(&self, assembly: Assembly) {
@@ -52,6 +71,21 @@ impl Binder for AppBinder {
     }
 }
 
+/// `CLARET_BIND_LOG` is `failures` or `all`.
+fn log(name: &AssemblyName, requester: Option<Assembly>, tried: &[PathBuf], outcome: &Result<Assembly, LoadError>) {
+    let wanted = std::env::var_os("CLARET_BIND_LOG").unwrap_or_default();
+    if wanted == "all" || wanted == "failures" && outcome.is_err() {
+        let mut lines = vec![format!("claret: binding {name}")];
+        lines.extend(requester.map(|requester| format!("  for {requester}")));
+        lines.extend(tried.iter().map(|path| format!("  tried {}", path.display())));
+        lines.push(match outcome {
+            Ok(found) => format!("  found {found} in {}", found.path().unwrap_or(Path::new("memory")).display()),
+            Err(error) => format!("  failed: {error}"),
+        });
+        _ = writeln!(std::io::stderr(), "{}", lines.join("\n"));
+    }
+}
+
 fn or_else(found: Found, next: impl FnOnce() -> Found) -> Found {
     found?.map_or_else(next, |assembly| Ok(Some(assembly)))
 }
@@ -62,7 +96,7 @@ fn ask(question: impl FnOnce(&Thread) -> Throws<Option<Obj>>) -> Found {
     Ok(answer.map_err(through_loader)?.map(assembly_of))
 }
 
-fn in_context(context: Context, name: &AssemblyName) -> Found {
+fn in_context(context: Context, name: &AssemblyName, tried: &mut Vec<PathBuf>) -> Found {
     static LOAD: CoreMethod = CoreMethod::new(CLASS, "Resolve", &["IntPtr", "AssemblyName"]);
     static RESOLVING: CoreMethod = CoreMethod::new(CLASS, "ResolveUsingResolvingEvent", &["IntPtr", "AssemblyName"]);
     let call = |method: &CoreMethod| match managed_context(context) {
@@ -71,7 +105,10 @@ fn in_context(context: Context, name: &AssemblyName) -> Found {
         }
         None => Ok(None),
     };
-    let found = if context.is_default() { in_app(context, name) } else { call(&LOAD) };
+    let found = match context.is_default() {
+        true => or_else(strong::by_policy(context, name, tried), || in_app(context, name, tried)),
+        false => call(&LOAD),
+    };
     let found = or_else(found, || {
         let default = context.loader().default_context();
         if !name.culture().is_empty() {
@@ -79,7 +116,7 @@ fn in_context(context: Context, name: &AssemblyName) -> Found {
         } else if context.is_default() {
             Ok(None)
         } else {
-            or_else(Ok(default.bound(name)), || in_context(default, name))
+            or_else(Ok(default.bound(name)), || in_context(default, name, tried))
         }
     });
     or_else(found, || if is_corelib_satellite(name) { Ok(None) } else { call(&RESOLVING) })
@@ -104,9 +141,15 @@ fn satellite_file(folder: &Path, name: &AssemblyName) -> Option<PathBuf> {
     [name.culture().to_owned(), name.culture().to_lowercase()].map(file).into_iter().find(|path| path.is_file())
 }
 
-fn in_app(context: Context, name: &AssemblyName) -> Found {
+fn in_app(context: Context, name: &AssemblyName, tried: &mut Vec<PathBuf>) -> Found {
     if name.culture().is_empty() {
-        return load_candidate(context, app().find_assembly(&name.name), name);
+        let listed = app().find_assembly(&name.name);
+        match listed {
+            Some(path) => tried.push(path.to_owned()),
+            None if app().framework_config.is_some() => {}
+            None => tried.extend([app().program.with_file_name(""), app().framework_dir.clone()]),
+        }
+        return load_candidate(context, listed, name);
     }
     let path = app().resource_dirs.iter().find_map(|folder| satellite_file(folder, name));
     load_candidate(context, path.as_deref(), name)
@@ -114,7 +157,9 @@ fn in_app(context: Context, name: &AssemblyName) -> Found {
 
 /// A satellite may be in a folder beside the assembly that it serves, and then joins that one's context.
 fn beside_parent(context: Context, name: &AssemblyName) -> Found {
-    let parent = name.name.strip_suffix(SATELLITE_SUFFIX).and_then(|name| context.bound(&AssemblyName::simple(name)));
+    let Some(simple) = name.name.strip_suffix(SATELLITE_SUFFIX) else { return Ok(None) };
+    let full = AssemblyName { name: simple.to_owned(), culture: None, ..name.clone() };
+    let parent = context.bound(&full).or_else(|| context.bound(&AssemblyName::simple(simple)));
     let Some(parent) = parent else { return Ok(None) };
     let path = parent.path().and_then(Path::parent).and_then(|folder| satellite_file(folder, name));
     load_candidate(parent.context(), path.as_deref(), name)

@@ -7,6 +7,7 @@ use claret_types::{Context, LoadError, LoadErrorKind};
 use claret_vm::{Argument, Arguments};
 use parking_lot::RwLock;
 
+use super::binder::MISMATCH;
 use super::names::NameParts;
 use crate::app;
 use crate::prelude::*;
@@ -119,8 +120,7 @@ fn substitute(context: Context, image: Option<Metadata>) -> Result<Option<Assemb
     let Some(own) = own else { return Ok(None) };
     context.find(&name.name).map_or_else(|| context.load_file(own), Ok)?;
     let found = context.bound(&AssemblyName { public_key_or_token: None, ..name.clone() });
-    let mismatch = "The located assembly's manifest definition does not match the assembly reference. (0x80131040)";
-    found.map(Some).ok_or_else(|| LoadError::file_load(name, mismatch))
+    found.map(Some).ok_or_else(|| LoadError::file_load(name, MISMATCH))
 }
 
 #[qcall("AssemblyNative_LoadFromPath")]

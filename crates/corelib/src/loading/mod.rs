@@ -4,8 +4,10 @@ mod binder;
 mod components;
 mod contexts;
 mod names;
+mod strong;
 
 pub use binder::AppBinder;
 pub use components::host_function;
 pub use contexts::{context_of, is_collectible, managed_context};
 pub use names::NameParts;
+pub use strong::read_policy;

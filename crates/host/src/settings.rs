@@ -1,0 +1,38 @@
+//! Settings of the runtime that a variable or `runtimeconfig.json` may give.
+
+use std::env;
+
+use crate::{App, HostError};
+
+/// Variables are hexadecimal even without `0x`.
+fn number(text: &str, default_radix: u32) -> Option<usize> {
+    let text = text.trim().to_ascii_lowercase();
+    let (digits, radix) = text.strip_prefix("0x").map_or((&*text, default_radix), |digits| (digits, 16));
+    usize::from_str_radix(digits, radix).ok()
+}
+
+impl App {
+    /// A variable wins over the file. As on `dotnet`, 0 means that it is not set.
+    fn gc_setting(&self, name: &str) -> Result<Option<usize>, HostError> {
+        let variables = ["DOTNET", "COMPlus"].into_iter().map(|prefix| format!("{prefix}_GC{name}"));
+        let mut variables = variables.filter_map(|name| Some((env::var(&name).ok()?, name, 16)));
+        let property = || {
+            [format!("System.GC.{name}"), format!("GC{name}")]
+                .into_iter()
+                .find_map(|name| Some((self.property(&name)?.to_owned(), name, 10)))
+        };
+        let Some((value, name, radix)) = variables.find(|(value, ..)| !value.is_empty()).or_else(property) else {
+            return Ok(None);
+        };
+        Ok(Some(number(&value, radix).ok_or(HostError::NotANumber { name, value })?).filter(|&number| number > 0))
+    }
+
+    /// The bytes that `GCHeapHardLimit` or `GCHeapHardLimitPercent` allows the heap.
+    pub fn heap_limit(&self, physical_memory: impl FnOnce() -> usize) -> Result<Option<usize>, HostError> {
+        if let Some(bytes) = self.gc_setting("HeapHardLimit")? {
+            return Ok(Some(bytes));
+        }
+        let percent = self.gc_setting("HeapHardLimitPercent")?.filter(|&percent| percent < 100);
+        Ok(percent.map(|percent| physical_memory() * percent / 100))
+    }
+}

@@ -1,0 +1,7 @@
+# Limits on memory give OutOfMemoryException. Variables are hexadecimal, and win over the file.
+cs app.dll Program.cs
+(ulimit -v 4000000; $RUN app.dll)
+DOTNET_GCHeapHardLimit=2000000 $RUN app.dll
+sed -i 's/"tfm"/"configProperties":{"System.GC.HeapHardLimit":50331648},&/' app.runtimeconfig.json
+$RUN app.dll
+DOTNET_GCHeapHardLimit=0x4000000 $RUN app.dll

@@ -1,0 +1,21 @@
+# A C# file is compiled once for each content, and runs through a #! line.
+export CLARET_HOME=$PWD/home
+mkdir bin 'odd, name'
+ln -s "$RUN" bin/claret
+mv tool 'odd, name'
+cd 'odd, name'
+chmod +x tool
+echo first | PATH=../bin:$PATH ./tool a b || echo "status $?"
+
+# Without an SDK, only what was compiled before can run.
+mkdir runtime
+ln -s "$DOTNET_ROOT/shared" runtime
+echo second | DOTNET_ROOT=$PWD/runtime $RUN tool --help || echo "status $?"
+echo '// changed' >>tool
+DOTNET_ROOT=$PWD/runtime $RUN tool 2>&1 | grep -o 'needs the .NET 10 SDK'
+
+echo 'int x = ;' >wrong.cs
+$RUN wrong.cs 2>&1 >/dev/null | sed "s|$PWD/||"
+printf '// A comment\n#:package Humanizer@2.14.1\n' >package.cs
+$RUN package.cs 2>&1 | sed "s|$PWD/||"
+find ../home/cache/programs -type f -printf '%f\n' | sort
