@@ -31,6 +31,7 @@ impl Jit {
     ) -> Throws<&'static CompiledCode> {
         let method = imported.frames[0].method;
         self.dump("imported", &imported);
+        let began = std::time::Instant::now();
         let code = cx.blocking(|| {
             claret_opt::optimize(&mut imported.function);
             self.dump("optimized", &imported);
@@ -39,6 +40,7 @@ impl Jit {
         let code =
             code.map_err(|error| LoadError::invalid_program(format!("{method} cannot be compiled: {error}.")))?;
         stats::METHODS_COMPILED.increment();
+        claret_corelib::count_compilation(imported.body.as_ref().map_or(0, |body| body.code.len()), began.elapsed());
         let code = link::install(cx, &imported, code, &|index| {
             speculation.as_ref().expect("only speculative code has exits").exit(&imported.exits[index])
         })?;

@@ -10,6 +10,7 @@ mod environment;
 mod exceptions;
 mod gc;
 mod interop;
+mod jit_info;
 mod library;
 mod loading;
 mod math;
@@ -25,6 +26,7 @@ mod strings;
 mod threading;
 
 pub use interop::{calli_stub, native_import};
+pub use jit_info::count_compilation;
 pub use library::CoreLibrary;
 pub use loading::AppBinder;
 pub use mirrors::{field_object, method_object, runtime_type};

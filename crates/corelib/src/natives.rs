@@ -1,5 +1,8 @@
 //! The table of native calls, which the attributes of `claret-macros` fill.
 
+#[cfg(test)]
+mod tests;
+
 use claret_abi::Ty;
 use claret_types::Method;
 use claret_vm::NativeFn;

@@ -1,5 +1,6 @@
 //! Making exceptions, and what CoreLib expects to happen when one is thrown.
 
+mod messages;
 pub mod trace;
 
 use std::cell::Cell;

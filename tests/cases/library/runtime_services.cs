@@ -1,0 +1,23 @@
+// Small things that the class library asks of the runtime.
+using System;
+using System.IO;
+using System.Runtime;
+using System.Runtime.InteropServices;
+
+Console.WriteLine(new FileNotFoundException(null, "a.txt").Message);
+Console.WriteLine(new FileLoadException(null, "b.dll").Message);
+Console.WriteLine(new BadImageFormatException(null, "c.dll").Message);
+Console.WriteLine(new TypeLoadException().Message);
+Console.WriteLine($"{Marshal.GetExceptionCode()} {Marshal.GetExceptionPointers()}");
+
+long methods = JitInfo.GetCompiledMethodCount(true), bytes = JitInfo.GetCompiledILBytes(true);
+TimeSpan time = JitInfo.GetCompilationTime(true);
+System.Runtime.CompilerServices.RuntimeHelpers.PrepareMethod(typeof(Cold).GetMethod("Twice").MethodHandle);
+bool compiled = JitInfo.GetCompiledMethodCount(true) > methods && JitInfo.GetCompiledILBytes(true) > bytes && JitInfo.GetCompilationTime(true) > time;
+Console.WriteLine($"counted: {compiled || Environment.GetEnvironmentVariable("CLARET_TIER") == "interpret"}");
+Console.WriteLine($"the process's count includes the thread's: {JitInfo.GetCompiledMethodCount(true) <= JitInfo.GetCompiledMethodCount()}");
+
+class Cold
+{
+    public static int Twice(int x) => 2 * x;
+}
