@@ -27,6 +27,14 @@ pub mod flags {
     pub const LOW_GENERIC_DEFINITION: u32 = 0x30;
 }
 
+/// The first place to look for a key in [`MethodTable::dispatch`], which begins with a mask, is at
+/// `(key >> KEY_SHIFT & mask) + KEY_OFFSET`.
+pub mod method_cache {
+    pub const KEY_SHIFT: i32 = 2;
+    pub const KEY_OFFSET: u32 = 16;
+    pub const VALUE_OFFSET: u32 = 24;
+}
+
 /// CoreLib reads `flags`, `base_size`, `parent`, `auxiliary`, `element` and `nullable` at these offsets.
 /// The virtual method slots, one code address each, follow the structure in memory.
 #[repr(C)]

@@ -50,7 +50,7 @@ impl Queue {
         loop {
             let baseline = cx.blocking(|| self.pop());
             let imported = without_loading(|| import(tiers, baseline));
-            if imported.and_then(|imported| baseline.install(cx, imported)).is_none() {
+            if imported.and_then(|imported| baseline.install(cx, imported, baseline.heat())).is_none() {
                 baseline.needs_caller.store(true, Relaxed);
             }
         }

@@ -2,16 +2,20 @@
 
 use std::any::Any;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
-use claret_import::{Imported, Likely, Name, Profile, Tier};
-use claret_interp::{Code, Host, Seen};
-use claret_ir::{Site, Symbol};
-use claret_types::{LoadError, Method, MethodKind, Type};
+use claret_import::{Imported, Key, Likely, Name, Profile, Tier, TraceTree};
+use claret_interp::{AtLoop, Code, Host, InlineCache};
+use claret_ir::{CacheKind, Site, Symbol};
+use claret_types::{LoadError, Method, MethodKind, Type, without_loading};
 use claret_vm::{Interpreted, Outcome, Registers, Thread, Throws, TypeHandle};
 use parking_lot::Mutex;
 
+use crate::history::{Event, History};
 use crate::speculation::Speculation;
+use crate::switches::Switch;
 use crate::tiers::{CALL_HEAT, Policy, Tiers};
+use crate::traces::{self, Traces};
 use crate::{link, stats};
 
 /// The times that a method's code may be dropped before it is compiled without exits.
@@ -19,11 +23,16 @@ const MOST_DROPS: u32 = 2;
 
 pub struct Baseline {
     pub tiers: &'static Tiers,
-    code: Code,
-    names: Box<[Name]>,
+    pub code: Code,
+    pub names: Box<[Name]>,
     failures: Box<[LoadError]>,
     /// For a continuation, that of the next frame in.
     inner: Option<usize>,
+    pub is_continuation: bool,
+    pub traces: Traces,
+    /// Where a recording calls it.
+    pub recorded_entry: OnceLock<usize>,
+    pub history: History,
     /// The offsets at which guesses have proved wrong.
     exits: Mutex<Vec<u32>>,
     /// How often its code has been dropped.
@@ -58,6 +67,10 @@ impl Baseline {
             names: imported.names.into(),
             failures: imported.failures.into(),
             inner,
+            is_continuation: false,
+            traces: Traces::default(),
+            recorded_entry: OnceLock::new(),
+            history: History::default(),
             exits: Mutex::default(),
             drops: 0.into(),
             heat: 0.into(),
@@ -92,65 +105,106 @@ impl Baseline {
             return None;
         }
         // Compiling may call this very method. If it fails, the method stays interpreted for a while.
-        self.heat.store(0, Relaxed);
+        let heat = self.heat.swap(0, Relaxed);
         let imported = claret_import::import(&self.tiers.jit, self.method(), self.tier()).ok()?;
-        self.install(cx, imported)
+        self.install(cx, imported, heat)
     }
 
-    pub fn install(&'static self, cx: &Thread, imported: Imported) -> Option<usize> {
+    pub fn install(&'static self, cx: &Thread, imported: Imported, heat: u32) -> Option<usize> {
         let is_final = imported.exits.is_empty();
-        let code = self.tiers.jit.compile(cx, imported, Some(Speculation::new(self, None))).ok()?.address;
+        let code = self.compile(cx, imported, None, heat)?;
         claret_vm::promote(self.method(), code, is_final);
         Some(code)
     }
 
+    fn compile(&'static self, cx: &Thread, imported: Imported, loop_offset: Option<u32>, heat: u32) -> Option<usize> {
+        self.history.add_compilation(&imported, loop_offset, heat);
+        (0..imported.traces).for_each(|_| stats::TRACES_COMPILED.increment());
+        Some(self.tiers.jit.compile(cx, imported, Some(Speculation::new(self, loop_offset))).ok()?.address)
+    }
+
     /// What to compile it as next. Repeated failure ends in general code.
     pub fn tier(&self) -> Tier {
-        if self.drops.load(Relaxed) < MOST_DROPS { Tier::Speculative } else { Tier::Optimized }
+        if self.drops.load(Relaxed) < MOST_DROPS && Switch::Speculation.is_on() {
+            Tier::Speculative
+        } else {
+            Tier::Optimized
+        }
     }
 
     pub fn heat(&self) -> u32 {
         self.heat.load(Relaxed)
     }
 
-    pub fn note_exit(&self, il_offset: u32) {
+    /// Returns whether it is the first there.
+    pub fn note_exit(&self, il_offset: u32) -> bool {
         let mut exits = self.exits.lock();
-        if !exits.contains(&il_offset) {
-            exits.push(il_offset);
-        }
+        let is_first = !exits.contains(&il_offset);
+        exits.extend(is_first.then_some(il_offset));
+        is_first
     }
 
     /// Gives up the code for the whole method, or that which starts at a loop.
-    pub fn drop_code(&self, il_offset: Option<u32>) {
+    pub fn drop_code(&self, loop_offset: Option<u32>, failures: u32) {
         self.drops.fetch_add(1, Relaxed);
-        match il_offset {
+        self.history.add(Event::Dropped { loop_offset, failures });
+        match loop_offset {
             Some(offset) => self.loop_entries.lock().retain(|entry| entry.0 != offset),
-            None => {
-                self.heat.store(0, Relaxed);
-                self.is_queued.store(false, Relaxed);
-                claret_vm::demote(self.method());
-            }
+            None => self.demote(),
         }
+    }
+
+    /// Gives up all of its code, though that did not guess wrong.
+    pub fn discard_code(&self) {
+        self.loop_entries.lock().clear();
+        self.demote();
+    }
+
+    fn demote(&self) {
+        self.heat.store(0, Relaxed);
+        self.is_queued.store(false, Relaxed);
+        claret_vm::demote(self.method());
     }
 
     pub fn interpret(&'static self, cx: &Thread, registers: &mut Registers) -> Outcome {
-        self.code.run(cx, self, registers)
+        self.code.run(cx, self, registers, false)
     }
 
-    /// Continuations share the loop entries of the method's own bytecode.
-    fn shared_loop_entry(&'static self, cx: &Thread, il_offset: u32, turns: u32) -> Option<usize> {
-        let known = self.loop_entries.lock().iter().find(|entry| entry.0 == il_offset).map(|entry| entry.1);
-        if known.is_some() || turns < self.tiers.policy.replacement_turns() {
-            return known?;
+    /// Continuations share the traces and the loop entries of the method's own bytecode.
+    fn at_shared_loop(&'static self, cx: &Thread, il_offset: u32, turns: u32) -> AtLoop {
+        if self.starts_recording(il_offset, turns) {
+            return AtLoop::Record;
         }
+        let known = self.loop_entries.lock().iter().find(|entry| entry.0 == il_offset).map(|entry| entry.1);
         let compile = || {
-            let imported = claret_import::import_loop(&self.tiers.jit, self.method(), il_offset, self.tier()).ok()?;
-            Some(self.tiers.jit.compile(cx, imported, Some(Speculation::new(self, Some(il_offset)))).ok()?.address)
+            let imported = claret_import::import_loop(&self.tiers.jit, self.method(), il_offset, self.tier());
+            let entry = imported.ok().and_then(|imported| self.compile(cx, imported, Some(il_offset), turns));
+            self.loop_entries.lock().push((il_offset, entry));
+            entry
         };
-        let entry = compile();
-        self.loop_entries.lock().push((il_offset, entry));
-        entry
+        let entry = known.or_else(|| (turns >= self.tiers.policy.replacement_turns()).then(compile)).flatten();
+        entry.inspect(|_| stats::OSR_ENTRIES.increment()).map_or(AtLoop::Stay, AtLoop::Enter)
     }
+
+    /// What a key of the inline cache at this offset stands for.
+    pub fn key(&self, il_offset: u32, key: usize) -> Option<Key> {
+        if self.code.profile.cache(il_offset)?.kind != CacheKind::Delegate {
+            return Some(Key::Type(class(key)));
+        }
+        let is_plain = |method: &Method| claret_vm::entry(*method) == key && method.kind() == MethodKind::Metadata;
+        claret_vm::method_of_entry(key).filter(is_plain).map(Key::Target)
+    }
+
+    fn likely<T>(&self, il_offset: u32, wanted: impl Fn(Key) -> Option<T>) -> Vec<Likely<T>> {
+        let seen = self.code.profile.cache(il_offset).into_iter().flat_map(InlineCache::seen);
+        seen.filter_map(|seen| Some(Likely { what: wanted(self.key(il_offset, seen.key)?)?, share: seen.share }))
+            .collect()
+    }
+}
+
+fn class(key: usize) -> Type {
+    // SAFETY: callers pass the keys of caches at calls and casts, which are method tables.
+    unsafe { TypeHandle::from_address(key) }.ty()
 }
 
 impl Interpreted for Baseline {
@@ -169,12 +223,32 @@ impl Host for Baseline {
         link::resolve(cx, &self.names[symbol.index()], &self.failures, &|_| self.inner.expect("a callee was saved"))
     }
 
-    fn loop_entry(&self, cx: &Thread, il_offset: u32, turns: u32) -> Option<usize> {
-        Baseline::of(self.method())?.shared_loop_entry(cx, il_offset, turns).inspect(|_| stats::OSR_ENTRIES.increment())
+    fn answer(&self, cache: &InlineCache, table: usize) -> Option<usize> {
+        without_loading(|| match (cache.kind, &self.names[cache.symbol.index()]) {
+            (CacheKind::Call, &Name::MethodHandle(method)) => {
+                class(table).resolve_virtual(method).ok().map(claret_vm::virtual_entry)
+            }
+            (CacheKind::Cast, &Name::TypeHandle(target)) => {
+                class(table).can_cast_to(target).ok().map(|passes| if passes { usize::MAX } else { 0 })
+            }
+            _ => None,
+        })
+    }
+
+    fn at_loop(&self, cx: &Thread, il_offset: u32, turns: u32) -> AtLoop {
+        Baseline::of(self.method()).map_or(AtLoop::Stay, |shared| shared.at_shared_loop(cx, il_offset, turns))
     }
 
     fn loop_period(&self) -> u32 {
-        self.tiers.policy.replacement_turns().min(256)
+        self.tiers.policy.replacement_turns().min(if self.is_continuation { 16 } else { 256 })
+    }
+
+    fn record(&self, event: claret_interp::Event) -> bool {
+        traces::record(self, event)
+    }
+
+    fn recorded_callee(&self, il_offset: u32, address: usize) -> usize {
+        traces::recorded_callee(il_offset, address)
     }
 
     fn looped(&self, turns: u32) {
@@ -192,17 +266,14 @@ impl Profile for Baseline {
     }
 
     fn types(&self, offset: u32) -> Vec<Likely<Type>> {
-        // SAFETY: a probe of types records method tables, and the importer asks at the same instruction.
-        let likely = |Seen { value, share }| Likely { what: unsafe { TypeHandle::from_address(value) }.ty(), share };
-        self.code.profile.types(offset).into_iter().map(likely).collect()
+        self.likely(offset, Key::ty)
     }
 
     fn targets(&self, offset: u32) -> Vec<Likely<Method>> {
-        let likely = |Seen { value, share }| {
-            let is_plain =
-                |method: &Method| claret_vm::entry(*method) == value && method.kind() == MethodKind::Metadata;
-            Some(Likely { what: claret_vm::method_of_entry(value).filter(is_plain)?, share })
-        };
-        self.code.profile.values(offset).into_iter().filter_map(likely).collect()
+        self.likely(offset, Key::target)
+    }
+
+    fn traces(&self) -> Vec<Arc<TraceTree>> {
+        self.traces.trees().into_iter().map(|(tree, _)| tree).collect()
     }
 }

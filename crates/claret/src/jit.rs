@@ -2,25 +2,28 @@
 
 use std::sync::Arc;
 
-use claret_import::{FlowCache, Imported, Profile, Resolver, StaticValue};
+use claret_import::{FlowCache, Imported, Profile, Resolver, StaticValue, Tactics};
 use claret_ir::Symbol;
+use claret_opt::Options;
 use claret_types::{Body, Field, LoadError, Method, Type};
 use claret_vm::{CompiledCode, Thread, Throws};
 
 use crate::baseline::Baseline;
 use crate::speculation::Speculation;
+use crate::switches::Switch;
+use crate::tiers::Policy;
 use crate::{link, stats};
 
 pub struct Jit {
     flows: FlowCache,
-    enough_calls: u32,
+    policy: Policy,
     /// Print the IR of the methods whose names contain this; for `names`, list every method.
     dump: Option<String>,
 }
 
 impl Jit {
-    pub fn new(enough_calls: u32, dump: Option<String>) -> Jit {
-        Jit { flows: FlowCache::default(), enough_calls, dump }
+    pub fn new(policy: Policy, dump: Option<String>) -> Jit {
+        Jit { flows: FlowCache::default(), policy, dump }
     }
 
     pub fn compile(
@@ -33,7 +36,7 @@ impl Jit {
         self.dump("imported", &imported);
         let began = std::time::Instant::now();
         let code = cx.blocking(|| {
-            claret_opt::optimize(&mut imported.function);
+            claret_opt::optimize(&mut imported.function, Options { escape_analysis: Switch::EscapeAnalysis.is_on() });
             self.dump("optimized", &imported);
             claret_codegen::compile(&imported.function)
         });
@@ -89,7 +92,15 @@ impl Resolver for Jit {
     }
 
     fn enough_calls(&self) -> u32 {
-        self.enough_calls
+        self.policy.enough_calls()
+    }
+
+    fn tactics(&self) -> Tactics {
+        Tactics { inline_caches: Switch::InlineCaches.is_on(), fails_at_random: self.policy == Policy::Stress }
+    }
+
+    fn sole_override(&self, method: Method) -> Option<Method> {
+        claret_vm::Overrides::of(method).sole()
     }
 
     fn flows(&self) -> &FlowCache {

@@ -3,11 +3,14 @@
 mod background;
 mod baseline;
 mod commands;
+mod history;
 mod jit;
 mod link;
 mod speculation;
 mod stats;
+mod switches;
 mod tiers;
+mod traces;
 
 #[doc(hidden)]
 pub use commands::command_line;

@@ -14,6 +14,7 @@ impl Counter {
 pub static METHODS_COMPILED: Counter = Counter(AtomicU64::new(0));
 pub static METHODS_INTERPRETED: Counter = Counter(AtomicU64::new(0));
 pub static DEOPTIMIZATIONS: Counter = Counter(AtomicU64::new(0));
+pub static TRACES_COMPILED: Counter = Counter(AtomicU64::new(0));
 pub static OSR_ENTRIES: Counter = Counter(AtomicU64::new(0));
 
 pub fn write(path: &Path) {
@@ -23,6 +24,7 @@ pub fn write(path: &Path) {
         "methods_interpreted": METHODS_INTERPRETED.0.load(Relaxed),
         "deoptimizations": DEOPTIMIZATIONS.0.load(Relaxed),
         "osr_entries": OSR_ENTRIES.0.load(Relaxed),
+        "traces_compiled": TRACES_COMPILED.0.load(Relaxed),
         "collections": heap.minor_collections + heap.major_collections,
     });
     if let Err(error) = std::fs::write(path, format!("{counters}\n")) {

@@ -153,6 +153,10 @@ impl Lowering<'_> {
             Op::New(size) => Some(self.new_object(size, args[0])),
             Op::NewVector(element_size) => Some(self.new_vector(element_size, args[0], args[1])),
             Op::ThreadStatics(ty) => Some(self.thread_statics(ty)),
+            Op::SoleOverride(word) => {
+                let word = self.symbol(word);
+                Some(self.load_word(word, 0))
+            }
             Op::Call(callee, signature) => {
                 self.results = self.call(callee, signature, args);
                 self.results.first().copied()
@@ -169,7 +173,7 @@ impl Lowering<'_> {
     /// An instruction that defines no value.
     fn statement(&mut self, op: Op, args: &[Value], flags: ir::MemFlagsData) {
         match op {
-            Op::Store(mem, offset, barrier) => self.store(mem, flags, args, offset, barrier),
+            Op::Store(mem, offset, barrier, _) => self.store(mem, flags, args, offset, barrier),
             Op::Copy(size, barrier) => self.copy(size, barrier, args),
             Op::Zero(size) => self.zero(size, args[0]),
             Op::Fence => _ = self.pos.ins().fence(),

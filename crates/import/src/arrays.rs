@@ -46,7 +46,7 @@ impl Importer<'_> {
         let base = self.convert_value(array.value()?, Ty::I64)?;
         let length = self.length(base);
         let address = self.checked_element(base, index, length, element.storage()?.0);
-        Ok((Item::Scalar(base, array.class()), Place::new(address, ARRAY_DATA_OFFSET, Barrier::Heap)))
+        Ok((Item::Scalar(base, array.class()), Place::in_array(address, ARRAY_DATA_OFFSET)))
     }
 
     pub fn load_element(&mut self, element: Type) -> Result<Item> {
@@ -64,9 +64,32 @@ impl Importer<'_> {
     fn store_checked(&mut self, array: &Item, element: Type, place: Place, item: Item) -> Result<()> {
         let item = self.coerce(item, element)?;
         if element.is_reference() && !self.always_fits(array, &item)? {
-            self.b.call_helper(Helper::CheckArrayStore, &[array.value()?, item.value()?]);
+            self.check_array_store(array, item.value()?)?;
         }
         self.store(element, place, item)
+    }
+
+    /// Most such stores are to an `object[]`, or of an object of the element type itself.
+    fn check_array_store(&mut self, array: &Item, value: Value) -> Result<()> {
+        let done = self.is_hot().then(|| self.b.new_block());
+        if let Some(done) = done {
+            let table = self.method_table_of(array.value()?);
+            let object = self.core().object;
+            if array.class().and_then(|class| class.ty.element()).is_none_or(|element| element == object) {
+                let objects = self.b.symbol(Name::TypeHandle(object.vector()));
+                let takes_anything = self.b.compare(Cond::Eq, table, objects);
+                self.b.exit_if(takes_anything, done, &[]);
+            }
+            let is_null = self.b.compare_with(Cond::Eq, value, 0);
+            self.b.exit_if(is_null, done, &[]);
+            let element = self.b.load(Mem::I64, table, MethodTable::ELEMENT_OFFSET, Access::Invariant);
+            let class = self.method_table_of(value);
+            let is_exact = self.b.compare(Cond::Eq, class, element);
+            self.b.exit_if(is_exact, done, &[]);
+        }
+        self.b.call_helper(Helper::CheckArrayStore, &[array.value()?, value]);
+        done.into_iter().for_each(|done| self.finish_at(done, &[]));
+        Ok(())
     }
 
     fn always_fits(&self, array: &Item, item: &Item) -> Result<bool> {
@@ -136,7 +159,7 @@ impl Importer<'_> {
         if let [index] = indexes {
             let (index, offset) = self.rebase_rank_one(ty, array, index.value()?)?;
             let base = self.b.binary(Binary::Add, array, offset);
-            return Ok(Place::new(self.checked_element(base, index, total, size), 0, Barrier::Heap));
+            return Ok(Place::in_array(self.checked_element(base, index, total, size), 0));
         }
         let mut flat = self.b.i32(0);
         for (dimension, index) in indexes.iter().enumerate() {
@@ -148,7 +171,7 @@ impl Importer<'_> {
             flat = self.b.binary(Binary::Add, flat, index);
         }
         let flat = self.b.widen(flat, true);
-        Ok(Place::new(self.scaled(array, flat, size), ty.array_data_offset(), Barrier::Heap))
+        Ok(Place::in_array(self.scaled(array, flat, size), ty.array_data_offset()))
     }
 
     /// The index from 0 and the offset of the elements. A variable of type `T[*]` may hold a `T[]`.

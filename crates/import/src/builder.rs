@@ -6,6 +6,7 @@ use claret_ir::{
 };
 use rustc_hash::FxHashMap;
 
+use crate::item::Place;
 use crate::{Name, SiteData};
 
 pub struct Builder {
@@ -104,6 +105,12 @@ impl Builder {
             self.terminate(Terminator::Branch(condition, [Edge { target: exit, args: args.into() }, next.into()]));
             self.switch_to(next);
         }
+    }
+
+    /// Continues in a block that is expected to run rarely, whatever the current one is.
+    pub fn split_cold(&mut self) {
+        self.split();
+        self.mark_cold();
     }
 
     pub fn mark_cold(&mut self) {
@@ -253,8 +260,12 @@ impl Builder {
     }
 
     pub fn store(&mut self, mem: Mem, address: Value, offset: u32, value: Value, barrier: Barrier) {
+        self.store_in(mem, Place::new(address, offset, barrier), value);
+    }
+
+    pub fn store_in(&mut self, mem: Mem, Place { base, offset, barrier, access }: Place, value: Value) {
         let barrier = if mem == Mem::Ref { barrier } else { Barrier::None };
-        self.append(Op::Store(mem, offset as i32, barrier), &[address, value], None);
+        self.append(Op::Store(mem, offset as i32, barrier, access), &[base, value], None);
     }
 
     pub fn null_check(&mut self, address: Value) {

@@ -3,15 +3,12 @@
 //! A small struct travels as one value for each part. A larger one is passed as the address of a copy
 //! that the callee owns, and is returned through an address that comes after the other arguments.
 
-use claret_abi::MethodTable;
-use claret_abi::object::FIELDS_OFFSET;
-use claret_ir::{Access, Callee, Helper, Mem, Probe, Terminator, Ty, Value, Values};
+use claret_ir::{Access, Callee, Helper, Terminator, Ty, Value, Values};
 use claret_types::{Method, Shape, Signature, Type};
 use smallvec::SmallVec;
 
-use crate::item::{Class, Item, Place};
+use crate::item::{Item, Place};
 use crate::method::{Importer, argument_types};
-use crate::profile::{Guess, Likely};
 use crate::translate::Prefixes;
 use crate::{Error, Name, Result};
 
@@ -112,64 +109,6 @@ impl Importer<'_> {
         let receiver = self.box_item(value, ty)?;
         self.stack.push(receiver);
         Ok(true)
-    }
-
-    /// The override that a virtual call reaches, if only one can be.
-    fn devirtualize(method: Method, class: Option<Class>) -> Option<Method> {
-        let owner = method.owner();
-        if !owner.is_interface() && (method.is_final() || owner.is_sealed()) {
-            return Some(method);
-        }
-        let class =
-            class.filter(|class| !class.ty.is_interface() && class.ty.can_cast_to(owner).is_ok_and(|can| can))?;
-        let target = class.ty.resolve_virtual(method).ok().filter(|target| !target.is_abstract())?;
-        // A subclass can implement an interface anew, whatever is final.
-        (class.exact || target.is_final() && !owner.is_interface()).then_some(target)
-    }
-
-    fn call_virtual(&mut self, method: Method, mut arguments: Vec<Item>, tail: bool) -> Result<()> {
-        if self.intrinsic(&Call { tail, ..Call::new(method, &arguments) })? {
-            return Ok(());
-        }
-        let receiver = arguments[0].value()?;
-        if let Some(target) = Self::devirtualize(method, arguments[0].class()) {
-            self.adjust_receiver(method, target, &mut arguments)?;
-            return self.call_direct(target, arguments, tail);
-        }
-        self.probe(Probe::Type, receiver);
-        let mut guesses = Vec::new();
-        for Likely { what: ty, share } in if tail { Vec::new() } else { self.likely_types() } {
-            if let Some(target) = Self::devirtualize(method, Class::exactly(ty)) {
-                let mut arguments = arguments.clone();
-                arguments[0] = Item::Scalar(receiver, Class::exactly(ty));
-                self.adjust_receiver(method, target, &mut arguments)?;
-                guesses.push(Guess { symbol: Name::TypeHandle(ty), share, method: target, arguments });
-            }
-        }
-        let table = self.method_table_of(receiver);
-        self.guarded_call(table, guesses, |this| this.dispatch(method, table, &arguments, tail))
-    }
-
-    /// A value type's method takes the contents of the box that a virtual call was made on.
-    fn adjust_receiver(&mut self, method: Method, target: Method, arguments: &mut [Item]) -> Result<()> {
-        if target.owner().is_value_type() && !method.owner().is_value_type() {
-            arguments[0] = self.b.offset(arguments[0].value()?, FIELDS_OFFSET).into();
-        }
-        Ok(())
-    }
-
-    fn dispatch(&mut self, method: Method, table: Value, arguments: &[Item], tail: bool) -> Result<()> {
-        let result = method.signature()?.ret;
-        match method.slot()?.filter(|_| !method.owner().is_interface() && method.arguments().is_empty()) {
-            Some(slot) => {
-                let code = self.b.load(Mem::I64, table, MethodTable::slot_offset(slot), Access::Plain);
-                self.emit_call(Callee::Indirect, Some(code), arguments, result, tail)
-            }
-            None => {
-                let dispatch = self.b.intern(Name::Dispatch(method));
-                self.emit_call(Callee::Direct(dispatch), None, arguments, result, tail)
-            }
-        }
     }
 
     pub fn call_direct(&mut self, method: Method, arguments: Vec<Item>, tail: bool) -> Result<()> {

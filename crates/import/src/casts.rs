@@ -1,12 +1,15 @@
 //! Allocation, boxes and casts.
 
 use claret_abi::object::{ALIGNMENT, FIELDS_OFFSET};
-use claret_ir::{Access, Barrier, Block, Cond, Helper, Mem, Op, Probe, Ty, Value};
+use claret_ir::{Access, Barrier, Binary, Block, CacheKind, Cond, Helper, Mem, Op, Ty, Value};
 use claret_types::Type;
 
 use crate::item::{Class, Item, Place};
 use crate::method::Importer;
 use crate::{Error, Name, Result};
+
+/// No object has this address.
+const NO_ANSWER: i64 = 1;
 
 impl Importer<'_> {
     pub fn allocate(&mut self, ty: Type) -> Result<Item> {
@@ -55,12 +58,12 @@ impl Importer<'_> {
         Ok(())
     }
 
-    fn result_block(&mut self) -> (Block, Value) {
+    pub fn result_block(&mut self) -> (Block, Value) {
         let block = self.b.new_block();
         (block, self.b.function.add_param(block, Ty::I64))
     }
 
-    fn finish_at(&mut self, block: Block, args: &[Value]) {
+    pub fn finish_at(&mut self, block: Block, args: &[Value]) {
         self.b.jump(block, args);
         self.b.switch_to(block);
     }
@@ -98,12 +101,19 @@ impl Importer<'_> {
         let object = self.reference(item)?;
         let (done, result) = self.result_block();
         let null = self.b.i64(0);
-        let outcome = match self
-            .test_likely_classes(object, target, done, |passes| Some(vec![if passes { object } else { null }]))?
-        {
-            _ if target.is_exact() => null,
-            table => self.b.call_helper(Helper::IsInstance, &[object, table])[0],
-        };
+        if let Some(answer) = self.cached_cast(object, target) {
+            let is_known = self.b.compare_with(Cond::Ne, answer, NO_ANSWER);
+            self.b.exit_if(is_known, done, &[answer]);
+        }
+        let table =
+            self.test_likely_classes(object, target, done, |passes| Some(vec![if passes { object } else { null }]))?;
+        if let Some((mask, miss)) = self.remembered_cast(object, target, table) {
+            let answer = self.b.binary(Binary::And, object, mask);
+            self.b.jump(done, &[answer]);
+            self.b.switch_to(miss);
+        }
+        let outcome =
+            if target.is_exact() { null } else { self.b.call_helper(Helper::IsInstance, &[object, table])[0] };
         self.finish_at(done, &[outcome]);
         Ok(Item::Scalar(result, Self::class_of_target(target)))
     }
@@ -114,13 +124,38 @@ impl Importer<'_> {
             return Ok(item);
         }
         let (object, done) = (self.reference(item)?, self.b.new_block());
+        if let Some(answer) = self.cached_cast(object, target) {
+            let passes = self.b.compare(Cond::Eq, answer, object);
+            self.b.exit_if(passes, done, &[]);
+        }
         let table = self.test_likely_classes(object, target, done, |passes| passes.then(Vec::new))?;
+        if let Some((mask, miss)) = self.remembered_cast(object, target, table) {
+            self.b.terminate(claret_ir::Terminator::Branch(mask, [done.into(), miss.into()]));
+            self.b.switch_to(miss);
+        }
         self.b.call_helper(Helper::Cast, &[object, table]);
         if target.is_exact() {
             self.b.mark_cold();
         }
         self.finish_at(done, &[]);
         Ok(Item::Scalar(object, Self::class_of_target(target)))
+    }
+
+    /// In the interpreter: what `isinst` gives, or [`NO_ANSWER`].
+    fn cached_cast(&mut self, object: Value, target: Type) -> Option<Value> {
+        (self.has_caches() && !target.is_exact()).then(|| {
+            let otherwise = self.b.i64(NO_ANSWER);
+            self.inline_cache(CacheKind::Cast, Name::TypeHandle(target), object, otherwise)
+        })
+    }
+
+    /// In hot code: the mask that the method cache has for an object that is not null, and the block for a miss.
+    fn remembered_cast(&mut self, object: Value, target: Type, key: Value) -> Option<(Value, Block)> {
+        (self.probes_inline() && !target.is_exact()).then(|| {
+            let (table, miss) = (self.method_table_of(object), self.b.new_block());
+            self.b.function[miss].cold = true;
+            (self.probe_method_cache(table, key, miss), miss)
+        })
     }
 
     /// Leaves for `done` if the object is null or of a class that is expected, with the arguments for whether
@@ -134,10 +169,13 @@ impl Importer<'_> {
     ) -> Result<Value> {
         let mut classes = vec![target];
         if !target.is_exact() {
-            self.probe(Probe::Type, object);
             classes = self.likely_types().into_iter().take(2).map(|likely| likely.what).collect();
+            // The method cache does not say that a class is itself.
+            if self.probes_inline() && !target.is_abstract() && !classes.contains(&target) {
+                classes.push(target);
+            }
         }
-        if let Some(args) = exit(true).filter(|_| !classes.is_empty()) {
+        if let Some(args) = exit(true).filter(|_| !classes.is_empty() || self.probes_inline()) {
             let is_null = self.b.compare_with(Cond::Eq, object, 0);
             self.b.exit_if(is_null, done, &args);
         }

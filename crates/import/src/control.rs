@@ -72,8 +72,13 @@ impl Importer<'_> {
             let (offset, first) = (block.offset, block.instructions.start);
             if self.has_never_run(offset) && self.frequency == Frequency::Never && self.may_exit(offset) {
                 self.exit(offset)?;
-            } else {
-                self.translate_or_fail(index, first)?;
+                continue;
+            }
+            self.guard_at_random(offset)?;
+            self.watch_traces(offset)?;
+            match self.tree_at(offset) {
+                Some(tree) => self.translate_tree(tree)?,
+                None => self.translate_or_fail(index, first)?,
             }
         }
         Ok(())
@@ -100,6 +105,7 @@ impl Importer<'_> {
     fn begin_block(&mut self, index: usize) -> Result<()> {
         let flow = self.frame().flow.clone();
         let block @ &IlBlock { offset, is_open, heads_loop, .. } = &flow.blocks[index];
+        let is_open = is_open || self.tree_at(offset).is_some();
         self.frequency = self.frequency_of(block);
         let is_cold = matches!(self.frequency, Frequency::Never | Frequency::Throwing);
         let arrivals = std::mem::take(&mut self.frame_mut().blocks.states[index].arrivals);
@@ -163,7 +169,7 @@ impl Importer<'_> {
 
     pub fn goto(&mut self, offset: u32) -> Result<()> {
         let arrival = self.depart()?;
-        self.arrive(offset, arrival)
+        self.follow(offset, arrival)
     }
 
     pub fn arrive(&mut self, offset: u32, mut arrival: Arrival) -> Result<()> {
@@ -231,7 +237,7 @@ impl Importer<'_> {
         self.b.terminate(terminator(edges));
         for offset in offsets {
             if let Some(block) = blocks.remove(offset) {
-                self.arrive(*offset, Arrival { block, stack: from.stack.clone(), known: from.known.clone() })?;
+                self.follow(*offset, Arrival { block, stack: from.stack.clone(), known: from.known.clone() })?;
             }
         }
         Ok(())
@@ -252,6 +258,7 @@ impl Importer<'_> {
         let index = self.convert_value(index, Ty::I32)?;
         match self.b.integer(index) {
             Some(index) => self.goto(targets.get(index as u32 as usize).copied().unwrap_or(default)),
+            None if self.switch_on_trace(index, targets, default)? => Ok(()),
             None => self.fork(&[targets, &[default]].concat(), |edges| Terminator::Switch(index, edges)),
         }
     }

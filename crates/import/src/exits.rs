@@ -70,6 +70,13 @@ impl Importer<'_> {
 
     /// Whether the code may give up at this offset of the innermost frame, and has not had to before.
     pub fn may_exit(&self, offset: u32) -> bool {
+        self.active.iter().all(|frame| frame.flow.code.len() <= MOST_INSTRUCTIONS)
+            && self.can_exit(offset)
+            && self.resolver.profile(self.frame().method).is_some_and(|profile| !profile.has_exited_at(offset))
+    }
+
+    /// Whether the frames at this offset can be saved.
+    pub fn can_exit(&self, offset: u32) -> bool {
         let Some(root) = self.active.first().filter(|root| self.speculates && root.id == 0) else { return false };
         let offsets = Vec::from_iter(self.offsets(offset));
         // A handler has state of its own, and `newobj` has work left after its constructor.
@@ -81,17 +88,27 @@ impl Importer<'_> {
         };
         !root.body.clauses.iter().any(bars)
             && !root.flow.has_localloc
-            && self.active.iter().all(|frame| frame.flow.code.len() <= MOST_INSTRUCTIONS && !frame.flow.has_tail_call)
+            && self.active.iter().all(|frame| !frame.flow.has_tail_call)
             && self.active.iter().zip(&offsets[..offsets.len() - 1]).all(is_plain_call)
-            && self.resolver.profile(self.frame().method).is_some_and(|profile| !profile.has_exited_at(offset))
+    }
+
+    /// Exits at the start of a block if the condition holds, and otherwise carries on.
+    pub fn exit_when(&mut self, condition: Value, offset: u32) -> Result<()> {
+        let (exit, known) = (self.b.new_block(), self.known.clone());
+        self.b.exit_if(condition, exit, &[]);
+        let rest = self.b.current();
+        self.b.switch_to(exit);
+        self.exit(offset)?;
+        self.b.switch_to(rest);
+        (self.known, self.reachable) = (known, true);
+        Ok(())
     }
 
     /// Ends the block by going on in the interpreter at this offset, with the stack as it is now.
     pub fn exit(&mut self, offset: u32) -> Result<()> {
         let (handler, site) = (self.b.handler.take(), self.b.site);
         self.b.site = SiteData::REPLACED;
-        self.b.split();
-        self.b.mark_cold();
+        self.b.split_cold();
         let mut buffer = Buffer { address: self.b.slot(0, 16, false), size: 0 };
         let mut frames = Vec::new();
         for (depth, il_offset) in Vec::from_iter(self.offsets(offset)).into_iter().enumerate() {

@@ -18,7 +18,7 @@ impl Importer<'_> {
         self.b.null_check(base);
         Ok(match field.owner().is_value_type() {
             true => Place::new(base, field.offset()?, Barrier::Checked),
-            false => Place::new(base, FIELDS_OFFSET + field.offset()?, Barrier::Heap),
+            false => Place::in_object(base, FIELDS_OFFSET + field.offset()?),
         })
     }
 
@@ -39,8 +39,10 @@ impl Importer<'_> {
             _ => return Err(Error::Invalid("ldfld needs an object")),
         };
         let is_length = field.owner() == self.core().string && field.offset()? == 0;
-        let access = if is_length { Access::Length } else { prefixes.access() };
-        let place = Place { access, ..self.field_place(base, field)? };
+        let mut place = self.field_place(base, field)?;
+        if is_length || prefixes.volatile {
+            place.access = if is_length { Access::Length } else { Access::Volatile };
+        }
         self.load(field.ty()?, place)
     }
 

@@ -102,6 +102,8 @@ impl Flow {
         let mut starts = vec![0];
         for (index, (_, instruction)) in self.code.iter().enumerate() {
             starts.extend(instruction.targets());
+            // A switch is a block by itself, so that a trace can leave for it.
+            starts.extend(matches!(instruction, Il::Switch(_)).then_some(self.code[index].0));
             if !instruction.falls_through() || !instruction.targets().is_empty() || matches!(instruction, Il::Switch(_))
             {
                 starts.extend(self.code.get(index + 1).map(|next| next.0));

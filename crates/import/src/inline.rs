@@ -9,7 +9,7 @@ use claret_types::{Method, without_loading};
 use crate::item::Item;
 use crate::method::{Importer, Tier, argument_types};
 use crate::profile::Frequency;
-use crate::{Error, InlinedFrame, Result};
+use crate::{Error, InlinedFrame, Result, TraceTree};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NoInline {
@@ -37,9 +37,6 @@ const BONUS_IF_HOT: u32 = 80;
 const BONUS_FOR_INSIGHT: u32 = 24;
 /// Throw helpers are no larger than this.
 const THROW_HELPER: u32 = 128;
-
-/// The runs of a call, for each of the method being compiled, from which it counts as hot.
-const HOT: f32 = 0.25;
 
 const MOST_DEPTH: usize = 20;
 /// The instructions that a function may have before it stops inlining what merely seems worthwhile,
@@ -72,7 +69,7 @@ impl Importer<'_> {
             NoInline::Interpreted
         } else if size <= TRIVIAL || flags.contains(MethodImplFlags::AGGRESSIVE_INLINING) {
             return Ok(());
-        } else if size_so_far > BUDGET {
+        } else if self.untraced_size() > BUDGET {
             NoInline::OverBudget
         } else if self.root().is_static() && self.root().is_constructor() {
             NoInline::ColdCall
@@ -90,8 +87,8 @@ impl Importer<'_> {
         let insight = method.owner().is_value_type() || method.is_constructor() || arguments.iter().any(is_constant);
         let usual = match self.frequency {
             Frequency::Never | Frequency::Throwing => TRIVIAL,
-            Frequency::Measured(frequency) if frequency >= HOT => SMALL + BONUS_IF_HOT,
-            Frequency::Unknown if self.in_loop => SMALL + BONUS_IF_HOT,
+            _ if self.traced_callee(method).is_some() => TraceTree::LARGEST_CALLEE,
+            _ if self.is_hot() => SMALL + BONUS_IF_HOT,
             Frequency::Measured(_) | Frequency::Unknown => SMALL,
         };
         usual + if insight { BONUS_FOR_INSIGHT } else { 0 }
@@ -142,7 +139,9 @@ impl Importer<'_> {
             return Err(Error::Declined(NoInline::HasHandlers));
         }
         self.frames.push(InlinedFrame { method, caller: Some((self.b.site.frame, self.b.site.il_offset)) });
+        let activity = self.traced_callee(method);
         self.begin_frame(method, body, id)?;
+        self.frame_mut().activity = activity;
         if self.speculates {
             self.frame_mut().caller_stack = stack.to_vec();
         }

@@ -90,6 +90,14 @@ impl Place {
         Place { base, offset, barrier, access: Access::Plain }
     }
 
+    pub fn in_object(object: Value, offset: u32) -> Place {
+        Place { base: object, offset, barrier: Barrier::Heap, access: Access::Field }
+    }
+
+    pub fn in_array(base: Value, offset: u32) -> Place {
+        Place { base, offset, barrier: Barrier::Heap, access: Access::Element }
+    }
+
     pub fn in_frame(address: Value) -> Place {
         Place::new(address, 0, Barrier::None)
     }
@@ -126,10 +134,10 @@ impl Importer<'_> {
     pub fn store(&mut self, ty: Type, place: Place, item: Item) -> Result<()> {
         let Place { base, offset, barrier, .. } = place;
         match (ty.shape()?, self.convert(item, ty)?) {
-            (Shape::Scalar(mem), Item::Scalar(value, _)) => self.b.store(mem, base, offset, value, barrier),
+            (Shape::Scalar(mem), Item::Scalar(value, _)) => self.b.store_in(mem, place, value),
             (Shape::Parts(parts), Item::Parts(_, values)) => {
                 for (&(at, mem), value) in parts.parts.iter().zip(values) {
-                    self.b.store(mem, base, offset + at, value, barrier);
+                    self.b.store_in(mem, Place { offset: offset + at, ..place }, value);
                 }
             }
             (Shape::Memory(layout), Item::Memory(_, source)) => {

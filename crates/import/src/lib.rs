@@ -11,6 +11,7 @@ mod builder;
 mod calls;
 mod casts;
 mod control;
+mod dispatch;
 mod exits;
 mod fields;
 mod flow;
@@ -24,6 +25,7 @@ mod name;
 mod native_calls;
 mod profile;
 mod structure;
+mod trace;
 mod translate;
 mod variables;
 
@@ -37,7 +39,8 @@ pub use flow::FlowCache;
 pub use inline::NoInline;
 pub use method::{Tier, import, import_continuation, import_filter, import_loop};
 pub use name::Name;
-pub use profile::{Likely, Profile, StaticValue};
+pub use profile::{Likely, Profile, StaticValue, Tactics};
+pub use trace::{Activity, Key, TraceCounters, TraceNode, TraceTree};
 
 /// What the importer asks of the runtime.
 pub trait Resolver {
@@ -58,6 +61,16 @@ pub trait Resolver {
 
     /// The calls of a method after which a block that has not run is taken to be rare.
     fn enough_calls(&self) -> u32;
+
+    fn tactics(&self) -> Tactics {
+        Tactics::default()
+    }
+
+    /// The one implementation that all loaded classes have of a class's virtual method. Code that relies on it
+    /// checks [`Name::SoleOverride`] for itself, so it is right in any process.
+    fn sole_override(&self, _method: Method) -> Option<Method> {
+        None
+    }
 
     fn flows(&self) -> &FlowCache;
 }
@@ -103,6 +116,8 @@ pub struct Imported {
     /// The interpreter could be stuck in one of its loops, which compiled code cannot enter.
     pub has_closed_loop: bool,
     pub declined: Vec<(Method, NoInline)>,
+    /// How many trace trees it holds.
+    pub traces: u32,
 }
 
 enum Error {

@@ -13,8 +13,9 @@ use crate::flow::Flow;
 use crate::handlers::Region;
 use crate::item::{Item, Place};
 use crate::profile::Frequency;
+use crate::trace::Tracing;
 use crate::variables::Variable;
-use crate::{Error, Imported, InlinedFrame, Name, NoInline, Resolver, Result, SavedFrame, SiteData};
+use crate::{Activity, Error, Imported, InlinedFrame, Name, NoInline, Resolver, Result, SavedFrame, SiteData, Tactics};
 
 /// The state of the method being imported, or of one being inlined into it.
 pub struct Frame {
@@ -33,6 +34,8 @@ pub struct Frame {
     /// Of the call that was inlined.
     pub in_loop: bool,
     pub frequency: Frequency,
+    /// What it was seen to do at this point of a trace.
+    pub activity: Option<Arc<Activity>>,
 }
 
 /// What the IR is for.
@@ -48,6 +51,8 @@ pub enum Tier {
 pub struct Importer<'a> {
     pub tier: Tier,
     pub speculates: bool,
+    pub tactics: Tactics,
+    pub tracing: Tracing,
     pub exits: Vec<Vec<SavedFrame>>,
     /// The stack as the `callvirt` at this site found it.
     pub stack_before_call: Option<(SiteData, Vec<Item>)>,
@@ -209,15 +214,17 @@ fn import_method(resolver: &dyn Resolver, method: Method, tier: Tier) -> Result<
 
 impl<'a> Importer<'a> {
     fn new(resolver: &'a dyn Resolver, method: Method, tier: Tier, signature: &Signature) -> Importer<'a> {
-        let is_profiled = tier != Tier::Interpreted && resolver.profile(method).is_some();
+        let profile = if tier == Tier::Interpreted { None } else { resolver.profile(method) };
         Importer {
             tier,
             speculates: tier == Tier::Speculative,
+            tactics: resolver.tactics(),
+            tracing: Tracing::new(profile.map_or(Vec::new(), |profile| profile.traces())),
             exits: Vec::new(),
             stack_before_call: None,
             enters_at_loop: false,
             has_closed_loop: false,
-            frequency: if is_profiled { Frequency::Measured(1.0) } else { Frequency::Unknown },
+            frequency: if profile.is_some() { Frequency::Measured(1.0) } else { Frequency::Unknown },
             resolver,
             b: Builder::new(signature),
             active: Vec::new(),
@@ -277,6 +284,7 @@ impl<'a> Importer<'a> {
             caller_stack: Vec::new(),
             in_loop: self.in_loop,
             frequency: self.frequency,
+            activity: None,
         });
         self.b.site.frame = id;
         Ok(())
@@ -334,6 +342,7 @@ impl<'a> Importer<'a> {
             home: self.home,
             has_closed_loop: self.has_closed_loop,
             declined: self.declined,
+            traces: self.tracing.compiled,
         }
     }
 }

@@ -26,6 +26,14 @@ pub enum Name {
     Entry(Method),
     /// An address that calls the receiver's override.
     Dispatch(Method),
+    /// What stands for the method in the method cache.
+    DispatchKey(Method),
+    /// A word that holds the handle of the method's implementation for as long as all loaded classes share one.
+    SoleOverride(Method),
+    /// The [`crate::TraceCounters`] of the method's loop at this IL offset.
+    TraceCounters(Method, u32),
+    /// A word that code may scramble, to fail guards at random.
+    Dice,
     /// The address at which C code calls the method.
     NativeEntry(Method),
     /// The C function that a P/Invoke method names.
@@ -47,6 +55,7 @@ impl Display for Name {
                 return write!(f, "data {}::{}", field.owner(), field.name());
             }
             Name::Literal(text) => return write!(f, "literal {}", String::from_utf16_lossy(text).escape_debug()),
+            Name::Dice => return write!(f, "dice"),
             Name::Failure(index) => return write!(f, "failure {index}"),
             Name::Exit(index) => return write!(f, "exit {index}"),
             Name::MethodHandle(method) => ("method", method),
@@ -54,6 +63,9 @@ impl Display for Name {
             Name::Code(method) => ("code", method),
             Name::Entry(method) => ("entry", method),
             Name::Dispatch(method) => ("dispatch", method),
+            Name::DispatchKey(method) => ("key", method),
+            Name::SoleOverride(method) => ("sole override", method),
+            Name::TraceCounters(method, _) => ("trace counters", method),
             Name::NativeEntry(method) => ("native entry", method),
             Name::Import(method) => ("import", method),
         };

@@ -2,14 +2,16 @@
 //!
 //! A guess is always guarded. Behind the guard is the general code or, if that never ran, an exit.
 
-use claret_ir::{Access, Cond, Mem, Op, Probe, Terminator, Value};
+use std::sync::Arc;
+
+use claret_ir::{Access, Barrier, Binary, CacheKind, Cond, Mem, Op, Probe, Terminator, Ty, Value};
 use claret_types::{ClauseKind, Method, Type};
 
 use crate::control::Arrival;
 use crate::flow::IlBlock;
 use crate::item::Item;
 use crate::method::{Importer, Tier};
-use crate::{Name, Result};
+use crate::{Name, Result, TraceTree};
 
 /// What a method did in the interpreter, by IL offset.
 pub trait Profile {
@@ -23,6 +25,21 @@ pub trait Profile {
 
     /// The methods that a delegate call reached by their stable entries, the commonest first.
     fn targets(&self, offset: u32) -> Vec<Likely<Method>>;
+
+    fn traces(&self) -> Vec<Arc<TraceTree>>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Tactics {
+    pub inline_caches: bool,
+    /// Speculative code also exits where nothing is wrong, to test its exits.
+    pub fails_at_random: bool,
+}
+
+impl Default for Tactics {
+    fn default() -> Tactics {
+        Tactics { inline_caches: true, fails_at_random: false }
+    }
 }
 
 pub struct Likely<T> {
@@ -50,6 +67,8 @@ pub enum Frequency {
 /// The least share for which a guard pays, and the most guards at a call.
 const WORTH_A_GUARD: f32 = 0.15;
 const MOST_GUARDS: usize = 3;
+/// The runs of a block, for each of the method being compiled, from which it counts as hot.
+const HOT: f32 = 0.25;
 
 impl Importer<'_> {
     fn profile(&self) -> Option<&dyn Profile> {
@@ -57,7 +76,19 @@ impl Importer<'_> {
         self.resolver.profile(frame.method)
     }
 
+    pub fn is_hot(&self) -> bool {
+        match self.frequency {
+            _ if self.tier == Tier::Interpreted => false,
+            Frequency::Measured(frequency) => frequency >= HOT,
+            Frequency::Unknown => self.in_loop,
+            Frequency::Never | Frequency::Throwing => false,
+        }
+    }
+
     pub fn frequency_of(&self, block: &IlBlock) -> Frequency {
+        if let Some(frequency) = self.traced_frequency(block) {
+            return frequency;
+        }
         let outer = self.frame().frequency;
         let counts = self.profile().and_then(|profile| Some((profile.count(block.offset)?, profile.count(0)?)));
         match (outer, counts) {
@@ -87,10 +118,36 @@ impl Importer<'_> {
         self.tier == Tier::Interpreted && self.active.last().is_some_and(|frame| frame.id == 0)
     }
 
-    pub fn probe(&mut self, kind: Probe, value: Value) {
-        if self.is_profiling() {
-            self.b.effect(Op::Probe(kind, self.b.site.il_offset), &[value]);
+    pub fn has_caches(&self) -> bool {
+        self.tactics.inline_caches && self.is_profiling()
+    }
+
+    /// The cache's answer, or `otherwise`, which is all that there is outside the interpreter.
+    pub fn inline_cache(&mut self, kind: CacheKind, subject: Name, operand: Value, otherwise: Value) -> Value {
+        if !self.has_caches() {
+            return otherwise;
         }
+        let op = Op::InlineCache(kind, self.b.site.il_offset, self.b.intern(subject));
+        self.b.emit(op, &[operand, otherwise], Ty::I64)
+    }
+
+    /// True once in eight times, at run time.
+    fn roll_dice(&mut self) -> Value {
+        let dice = self.b.symbol(Name::Dice);
+        let state = self.b.load(Mem::I32, dice, 0, Access::Plain);
+        let state = self.b.binary_with(Binary::Mul, state, 1_664_525);
+        let state = self.b.binary_with(Binary::Add, state, 1_013_904_223);
+        self.b.store(Mem::I32, dice, 0, state, Barrier::None);
+        self.b.compare_with(Cond::LtUn, state, 1 << 29)
+    }
+
+    /// Under stress, one block in four begins with a guard that fails at random.
+    pub fn guard_at_random(&mut self, offset: u32) -> Result<()> {
+        if self.tactics.fails_at_random && self.b.function.insts.len().is_multiple_of(4) && self.may_exit(offset) {
+            let fails = self.roll_dice();
+            self.exit_when(fails, offset)?;
+        }
+        Ok(())
     }
 
     /// Compiled code can take over at a loop's header if the variables are all the state there is.
@@ -119,11 +176,11 @@ impl Importer<'_> {
     }
 
     pub fn likely_types(&self) -> Vec<Likely<Type>> {
-        self.worthwhile(|profile, offset| profile.types(offset))
+        self.worthwhile(|profile, offset| self.traced_types(offset).unwrap_or_else(|| profile.types(offset)))
     }
 
     pub fn likely_targets(&self) -> Vec<Likely<Method>> {
-        self.worthwhile(|profile, offset| profile.targets(offset))
+        self.worthwhile(|profile, offset| self.traced_targets(offset).unwrap_or_else(|| profile.targets(offset)))
     }
 
     pub fn method_table_of(&mut self, object: Value) -> Value {
@@ -145,9 +202,15 @@ impl Importer<'_> {
         let before = self.stack_before_call.take().filter(|(site, stack)| *site == self.b.site && !has_boxes(stack));
         self.allocate_boxes()?;
         let (stack, known, frequency, cold) = (self.stack.clone(), self.known.clone(), self.frequency, self.b.cold);
-        let (mut arrivals, mut rest) = (Vec::<Arrival>::new(), 1.0);
+        let mut arrivals = Vec::<Arrival>::new();
+        let seen = guesses.iter().map(|guess| guess.share).sum::<f32>();
+        let exit = before.filter(|_| seen > 1.0 - 1e-6 && self.may_exit(self.b.site.il_offset));
+        let mut key = key;
+        if exit.is_some() && self.tactics.fails_at_random {
+            let (fails, nothing) = (self.roll_dice(), self.b.i64(0));
+            key = self.b.emit(Op::Select, &[fails, nothing, key], Ty::I64);
+        }
         for Guess { symbol, share, method, arguments } in guesses {
-            rest -= share;
             let (expected, hit, miss) = (self.b.symbol(symbol), self.b.new_block(), self.b.new_block());
             let matches = self.b.compare(Cond::Eq, key, expected);
             self.b.terminate(Terminator::Branch(matches, [hit.into(), miss.into()]));
@@ -160,19 +223,21 @@ impl Importer<'_> {
             (self.stack, self.known, self.frequency, self.reachable) = (stack.clone(), known.clone(), frequency, true);
             self.b.switch_to(miss);
         }
-        let is_unseen = rest < 1e-6;
-        match before.filter(|_| is_unseen && self.may_exit(self.b.site.il_offset)) {
+        match exit {
             Some((site, stack)) => {
                 self.stack = stack;
                 self.exit(site.il_offset)?;
             }
             None => {
-                if rest < 0.01 {
+                if let Frequency::Measured(frequency) = frequency {
+                    self.frequency = Frequency::Measured(frequency * (1.0 - seen));
+                }
+                if seen > 0.99 {
                     self.b.cold = true;
                     self.b.mark_cold();
                 }
                 general(self)?;
-                self.b.cold = cold;
+                (self.b.cold, self.frequency) = (cold, frequency);
                 arrivals.push(self.depart()?);
             }
         }

@@ -117,10 +117,10 @@ pub enum Instr {
     Unreachable,
     Poll,
 
-    /// Indexes into the profile.
+    /// An index into the profile's counters.
     Count(u32),
-    SeeType(Reg, u32),
-    SeeValue(Reg, u32),
+    /// An index into its caches, the destination, the operand, and the result if the cache has none.
+    Cache(u16, Reg, Reg, Reg),
     /// An index into [`Code::loops`].
     Loop(u32),
 }
@@ -198,4 +198,11 @@ pub struct Code {
     /// A landing's offset is an index into `instrs`, and `home` is from the frame's start.
     pub map: CodeMap,
     pub profile: Profile,
+}
+
+impl Code {
+    /// Whether it has neither loops nor handlers.
+    pub fn is_straight(&self) -> bool {
+        self.map.clauses.is_empty() && !self.instrs.iter().any(|instr| matches!(instr, Instr::Poll))
+    }
 }

@@ -5,26 +5,11 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::*, 
 
 use claret_abi::object::{HEADER_SIZE, NULL_GUARD_SIZE};
 use claret_abi::{Auxiliary, MethodTable};
-use claret_ir::{Atomic, Callee, Cond, Helper, Mem, Symbol, Ty, evaluate};
-use claret_vm::{Caller, Outcome, Outgoing, Places, Registers, Thread, Throws, helper_entry, runtime};
+use claret_ir::{Atomic, CacheKind, Callee, Cond, Helper, Mem, Symbol, Ty, evaluate};
+use claret_vm::{Caller, Outcome, Outgoing, Places, Registers, Thread, helper_entry, runtime};
 
 use crate::bytecode::{CONSTANTS, Call, Code, FRAME, Instr, LoopHeader, Rare, Reg, THREAD, Test, Transfer};
-use crate::vectors;
-
-/// What a method's bytecode needs from whoever made it.
-pub trait Host {
-    fn resolve(&self, cx: &Thread, symbol: Symbol) -> Throws<usize>;
-
-    /// Asked now and then while a frame loops: code that finishes the method from this loop's header,
-    /// given an array of its variables' addresses.
-    fn loop_entry(&self, cx: &Thread, il_offset: u32, turns: u32) -> Option<usize>;
-
-    /// The turns between two such questions, a power of two.
-    fn loop_period(&self) -> u32;
-
-    /// A frame has ended, after this many turns of its loops.
-    fn looped(&self, turns: u32);
-}
+use crate::{AtLoop, Event, Host, vectors};
 
 /// Why the straight run of instructions stopped.
 enum Stop {
@@ -39,15 +24,16 @@ struct Frame<'a> {
     host: &'a dyn Host,
     base: *mut u8,
     turns: Cell<u32>,
+    is_recorded: Cell<bool>,
 }
 
 impl Code {
     /// Takes its arguments from the registers, and leaves its results there.
-    pub fn run(&'static self, cx: &Thread, host: &dyn Host, registers: &mut Registers) -> Outcome {
+    pub fn run(&'static self, cx: &Thread, host: &dyn Host, registers: &mut Registers, is_recorded: bool) -> Outcome {
         cx.poll();
         let top = cx.context.side_stack_top.get();
         let base = cx.push_on_side_stack(self.frame_size as usize) as *mut u8;
-        let frame = Frame { code: self, cx, host, base, turns: Cell::new(0) };
+        let frame = Frame { code: self, cx, host, base, turns: Cell::new(0), is_recorded: is_recorded.into() };
         // SAFETY: the frame has the size that the bytecode was made for, and the caller passed its parameters.
         let outcome = unsafe {
             frame.set(FRAME, frame.base as u64);
@@ -62,10 +48,25 @@ impl Code {
             frame.run(registers)
         };
         cx.context.side_stack_top.set(top);
+        frame.report(|| if matches!(outcome, Outcome::Return) { Event::End } else { Event::Exception });
         if frame.turns.get() > 0 {
             host.looped(frame.turns.get());
         }
         outcome
+    }
+}
+
+impl Frame<'_> {
+    #[inline(always)]
+    fn report(&self, event: impl FnOnce() -> Event) {
+        if self.is_recorded.get() {
+            self.record(event());
+        }
+    }
+
+    #[cold]
+    fn record(&self, event: Event) {
+        self.is_recorded.set(claret_vm::keeping_errno(|| self.host.record(event)));
     }
 }
 
@@ -130,7 +131,10 @@ impl Frame<'_> {
             match stop {
                 Stop::Done(outcome) => return outcome,
                 Stop::Caught(site) => match self.code.map.sites[site as usize].landing {
-                    Some(landing) => start = landing.offset,
+                    Some(landing) => {
+                        self.report(|| Event::Exception);
+                        start = landing.offset;
+                    }
                     None => return Outcome::Unwind,
                 },
             }
@@ -222,19 +226,22 @@ impl Frame<'_> {
                 Instr::Unreachable => unreachable!("a call that never returns has returned"),
                 Instr::Poll => self.cx.poll(),
 
-                Instr::Count(index) => code.profile.counters.get_unchecked(index as usize).1.increment(),
-                Instr::SeeType(object, index) if self.get(object) != 0 => {
-                    code.profile.types[index as usize].1.record(self.load(object, 0));
+                Instr::Count(index) => {
+                    let (il_offset, counter) = code.profile.counters.get_unchecked(index as usize);
+                    counter.increment();
+                    self.report(|| Event::Block(*il_offset));
                 }
-                Instr::SeeType(..) => {}
-                Instr::SeeValue(value, index) => code.profile.values[index as usize].1.record(self.get(value) as usize),
+                Instr::Cache(index, to, operand, otherwise) => {
+                    self.set(to, self.consult(index, operand).unwrap_or(self.get(otherwise)));
+                }
                 Instr::Loop(index) => {
                     let header = &code.loops[index as usize];
                     code.profile.counters[header.counter as usize].1.increment();
                     self.turns.set(self.turns.get().wrapping_add(1));
-                    if self.turns.get() & (self.host.loop_period() - 1) == 0 {
+                    if self.turns.get() & (self.host.loop_period() - 1) == 0 && !self.is_recorded.get() {
                         self.leave_loop(header, registers)?;
                     }
+                    self.report(|| Event::Block(header.il_offset));
                 }
             }
         }
@@ -288,7 +295,11 @@ impl Frame<'_> {
 
     #[inline(never)]
     unsafe fn make_call(&self, call: &Call) -> Result<(), Stop> {
-        let (address, outgoing) = (self.callee(call)?, &mut Outgoing::default());
+        let (mut address, outgoing) = (self.callee(call)?, &mut Outgoing::default());
+        if self.is_recorded.get() && matches!(call.callee, Callee::Direct(_) | Callee::Indirect) {
+            let il_offset = self.code.map.sites[call.site as usize].il_offset;
+            address = claret_vm::keeping_errno(|| self.host.recorded_callee(il_offset, address));
+        }
         self.arguments(call, outgoing);
         call.stale.iter().for_each(|&reg| self.set(reg, 0));
         let map = &self.code.map;
@@ -332,15 +343,33 @@ impl Frame<'_> {
 
     #[inline(never)]
     unsafe fn leave_loop(&self, header: &LoopHeader, registers: &mut Registers) -> Result<(), Stop> {
-        let Some(address) =
-            claret_vm::keeping_errno(|| self.host.loop_entry(self.cx, header.il_offset, self.turns.get()))
-        else {
+        let step = claret_vm::keeping_errno(|| self.host.at_loop(self.cx, header.il_offset, self.turns.get()));
+        let AtLoop::Enter(address) = step else {
+            self.is_recorded.set(matches!(step, AtLoop::Record));
             return Ok(());
         };
         let variables = Vec::from_iter(header.variables.iter().map(|&(reg, offset)| self.get(reg) + u64::from(offset)));
         let outgoing = &mut Outgoing::default();
         outgoing.register(Places::default().argument(Ty::I64)).cast::<*const u64>().write(variables.as_ptr());
         Err(self.finish_with(outgoing, address, registers))
+    }
+
+    #[inline(never)]
+    unsafe fn consult(&self, index: u16, operand: Reg) -> Option<u64> {
+        let (cache, bits) = (&self.code.profile.caches[usize::from(index)], self.get(operand));
+        let key = match cache.kind {
+            CacheKind::Cast if bits == 0 => return Some(0),
+            CacheKind::Call | CacheKind::Cast => self.load(operand, 0),
+            CacheKind::Delegate => bits as usize,
+        };
+        let find = || claret_vm::keeping_errno(|| self.host.answer(cache, key));
+        let mut answer = cache.look_up(key, find);
+        if self.is_recorded.get() {
+            // A recording follows the call, so it must know where that goes.
+            answer = answer.or_else(find);
+            self.record(Event::Key(cache.il_offset, key));
+        }
+        answer.map(|answer| if cache.kind == CacheKind::Cast { bits & answer as u64 } else { answer as u64 })
     }
 
     #[inline(always)]

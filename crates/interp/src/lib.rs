@@ -5,13 +5,16 @@
 //! calls the same helpers and has the same kind of map, so the two call each other freely.
 
 mod bytecode;
+mod cache;
 mod execute;
+mod host;
 mod lower;
 mod profile;
 mod registers;
 mod vectors;
 
 pub use bytecode::Code;
-pub use execute::Host;
+pub use cache::{CacheState, InlineCache, Seen};
+pub use host::{AtLoop, Event, Host};
 pub use lower::{Origin, lower};
-pub use profile::{Profile, Seen};
+pub use profile::Profile;

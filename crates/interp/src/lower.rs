@@ -1,15 +1,15 @@
 //! Turns unoptimized IR into bytecode, in one pass.
 
 use claret_ir::{
-    Barrier, Binary, Block, Callee, Cfg, Cond, Edge, Function, Helper, Mem, Op, Probe, Site, Slot, Terminator, Ty,
-    Unary, Value,
+    Barrier, Binary, Block, Callee, Cfg, Cond, Edge, Function, Helper, Mem, Op, Probe, Site, Slot, Symbol, Terminator,
+    Ty, Unary, Value,
 };
 use claret_vm::{CodeMap, CodeSite, Landing, Places};
 use smallvec::SmallVec;
 
-use crate::Profile;
 use crate::bytecode::{Call, Code, FRAME, Instr, LoopHeader, Rare, Reg, SiteIndex, Test, Transfer};
 use crate::registers::Registers;
+use crate::{InlineCache, Profile};
 
 /// A site's inlined frame, IL offset and innermost clause.
 pub type Origin = (u32, u32, Option<u16>);
@@ -17,22 +17,24 @@ pub type Origin = (u32, u32, Option<u16>);
 /// `map` lacks its sites and its home, which is the given slot.
 pub fn lower(f: &Function, symbols: usize, origin: &dyn Fn(Site) -> Origin, map: CodeMap, home: Option<Slot>) -> Code {
     let cfg = Cfg::new(f);
-    let offsets = |wanted: fn(Probe) -> bool| {
-        let probes = f
-            .insts
-            .iter()
-            .filter_map(|inst| if let Op::Probe(kind, offset) = inst.op { Some((kind, offset)) } else { None });
-        let mut offsets = Vec::from_iter(probes.filter(|probe| wanted(probe.0)).map(|probe| probe.1));
-        offsets.sort_unstable();
-        offsets.dedup();
-        offsets
-    };
+    let (mut counted, mut caches) = (Vec::new(), Vec::new());
+    for inst in &f.insts {
+        match inst.op {
+            Op::Probe(_, offset) => counted.push(offset),
+            Op::InlineCache(kind, offset, symbol) => caches.push(InlineCache::new(offset, kind, symbol)),
+            _ => {}
+        }
+    }
+    counted.sort_unstable();
+    counted.dedup();
+    caches.sort_by_key(|cache| (cache.il_offset, cache.symbol));
+    caches.dedup_by_key(|cache| (cache.il_offset, cache.symbol));
     let mut lowering = Lowering {
         f,
         origin,
         registers: Registers::new(f, &cfg),
-        counted: offsets(|kind| matches!(kind, Probe::Block | Probe::Loop)),
-        watched: [offsets(|kind| kind == Probe::Type), offsets(|kind| kind == Probe::Value)],
+        counted,
+        caches,
         destinations: destinations(f, &cfg),
         starts: vec![0; f.blocks.len()],
         handlers: vec![None; f.blocks.len()],
@@ -88,9 +90,9 @@ struct Lowering<'a> {
     f: &'a Function,
     origin: &'a dyn Fn(Site) -> Origin,
     registers: Registers<'a>,
-    /// The IL offsets of the profile's counters and histograms.
+    /// The IL offsets of the profile's counters.
     counted: Vec<u32>,
-    watched: [Vec<u32>; 2],
+    caches: Vec<InlineCache>,
     destinations: Vec<Block>,
     starts: Vec<u32>,
     handlers: Vec<Option<Block>>,
@@ -221,7 +223,7 @@ impl<'a> Lowering<'a> {
             }
             Op::Fence => return self.emit_rare(Rare::Fence),
             Op::Load(mem, offset, _) => return self.load(mem, offset, value),
-            Op::Store(mem, offset, barrier) => return self.store(mem, offset, barrier, args),
+            Op::Store(mem, offset, barrier, _) => return self.store(mem, offset, barrier, args),
             Op::Copy(size, barrier) => {
                 let [to, from] = self.operands(args);
                 if barrier == Barrier::None {
@@ -268,6 +270,8 @@ impl<'a> Lowering<'a> {
             }
             Op::Poll => Instr::Poll,
             Op::Probe(kind, offset) => self.probe(kind, offset, args),
+            Op::InlineCache(_, offset, symbol) => self.cache(offset, symbol, value),
+            Op::SoleOverride(_) => unreachable!("only compiled code speculates"),
         };
         self.emit(instr);
     }
@@ -385,12 +389,16 @@ impl<'a> Lowering<'a> {
         (reg, call)
     }
 
+    fn cache(&mut self, il_offset: u32, symbol: Symbol, value: Value) -> Instr {
+        let index = self.caches.partition_point(|cache| (cache.il_offset, cache.symbol) < (il_offset, symbol));
+        let ([operand, otherwise], to) = (self.operands(&self.f[value].args), self.registers.of(value));
+        u16::try_from(index).map_or(Instr::Move(to, otherwise), |index| Instr::Cache(index, to, operand, otherwise))
+    }
+
     fn probe(&mut self, kind: Probe, il_offset: u32, args: &[Value]) -> Instr {
-        let index = |offsets: &[u32]| offsets.partition_point(|&other| other < il_offset) as u32;
+        let counter = self.counted.partition_point(|&other| other < il_offset) as u32;
         match kind {
-            Probe::Block => Instr::Count(index(&self.counted)),
-            Probe::Type => Instr::SeeType(self.operands::<1>(args)[0], index(&self.watched[0])),
-            Probe::Value => Instr::SeeValue(self.operands::<1>(args)[0], index(&self.watched[1])),
+            Probe::Block => Instr::Count(counter),
             Probe::Loop => {
                 let variables = args
                     .iter()
@@ -398,10 +406,7 @@ impl<'a> Lowering<'a> {
                     .map(|(reg, offset)| (reg, offset as u32))
                     .collect();
                 self.release(args);
-                Instr::Loop(push(
-                    &mut self.out.loops,
-                    LoopHeader { il_offset, counter: index(&self.counted), variables },
-                ))
+                Instr::Loop(push(&mut self.out.loops, LoopHeader { il_offset, counter, variables }))
             }
         }
     }
@@ -483,8 +488,6 @@ impl<'a> Lowering<'a> {
         for landing in sites.iter_mut().filter_map(|site| site.landing.as_mut()) {
             landing.offset = self.starts[landing.offset as usize];
         }
-        let [types, values] =
-            self.watched.map(|offsets| offsets.into_iter().map(|offset| (offset, Default::default())).collect());
         let home = home.map_or(0, |home| self.registers.slot(home) as i32);
         Code {
             instrs: instrs.into(),
@@ -501,8 +504,7 @@ impl<'a> Lowering<'a> {
             map: CodeMap { sites: sites.into(), home, ..map },
             profile: Profile {
                 counters: self.counted.into_iter().map(|offset| (offset, Default::default())).collect(),
-                types,
-                values,
+                caches: self.caches.into(),
             },
         }
     }

@@ -70,7 +70,7 @@ impl<'a> Registers<'a> {
             for inst in f[block].insts.iter().map(|&value| &f[value]) {
                 for (position, &arg) in inst.args.iter().enumerate() {
                     let is_whole_access = match (inst.op, f[arg].op) {
-                        (Op::Load(mem, 0, _) | Op::Store(mem, 0, _), Op::SlotAddress(slot)) => {
+                        (Op::Load(mem, 0, _) | Op::Store(mem, 0, ..), Op::SlotAddress(slot)) => {
                             position == 0 && mem.size() == f[slot].size
                         }
                         (op, _) => matches!(op, Op::Probe(..)),

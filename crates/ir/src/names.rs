@@ -1,6 +1,6 @@
 //! The words of the IR's text, which the printer and the parser share.
 
-use crate::{Access, Atomic, Barrier, Binary, Checked, Cond, Lanes, Mem, Op, Probe, Ty, Unary, VectorOp};
+use crate::{Access, Atomic, Barrier, Binary, CacheKind, Checked, Cond, Lanes, Mem, Op, Probe, Ty, Unary, VectorOp};
 
 pub(crate) trait Named: Copy + PartialEq + 'static {
     const NAMES: &'static [(Self, &'static str)];
@@ -63,8 +63,12 @@ names! {
         WidenLowerUn = "widen_lower_un" WidenUpperUn = "widen_upper_un" Narrow = "narrow" ToFloat = "to_float"
         ToInteger = "to_integer"
     }
-    Probe { Block = "block" Loop = "loop" Type = "type" Value = "value" }
-    Access { Plain = "" Volatile = "volatile" Length = "length" MethodTable = "method_table" Invariant = "invariant" }
+    Probe { Block = "block" Loop = "loop" }
+    CacheKind { Call = "call" Delegate = "delegate" Cast = "cast" }
+    Access {
+        Plain = "" Field = "field" Element = "element" Volatile = "volatile" Length = "length"
+        MethodTable = "method_table" Invariant = "invariant"
+    }
     Barrier { None = "" Heap = "heap" Checked = "checked" }
     Atomic { Exchange = "exchange" CompareExchange = "compare_exchange" Add = "add" }
     Op {

@@ -31,7 +31,7 @@ pub enum Op {
     /// [address]. It never faults unless the program is unsafe: a [`Op::NullCheck`] precedes it.
     Load(Mem, i32, Access),
     /// [address, value]
-    Store(Mem, i32, Barrier),
+    Store(Mem, i32, Barrier, Access),
     /// [destination, source], which are the same or do not overlap. Where the size is a multiple of 8, aligned
     /// words are never torn. The barrier marks every card of the destination.
     Copy(u32, Barrier),
@@ -59,6 +59,9 @@ pub enum Op {
     Statics(Symbol),
     /// The address of the running thread's static fields of the type, named by its method table.
     ThreadStatics(Symbol),
+    /// [method table]: the word at the symbol, read no earlier than the operand was. Loading a class may change that
+    /// word, but before the class has objects, so what it said for one method table holds for it always.
+    SoleOverride(Symbol),
 
     /// [arguments], after the address if the callee is indirect. Its value is its first result.
     Call(Callee, SignatureId),
@@ -72,6 +75,19 @@ pub enum Op {
     Poll,
     /// Feeds the interpreter's profile at an IL offset. IR that is to be compiled has none.
     Probe(Probe, u32),
+    /// [operand, otherwise]: what the interpreter's inline cache at an IL offset answers for the operand, if it has
+    /// an answer. The symbol is the method that is called, or the type that is cast to.
+    InlineCache(CacheKind, u32, Symbol),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CacheKind {
+    /// From a receiver to the address of its override.
+    Call,
+    /// Counts the addresses that a delegate calls, which need no answer.
+    Delegate,
+    /// From an object, which may be null, to what `isinst` gives.
+    Cast,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -80,10 +96,6 @@ pub enum Probe {
     Block,
     /// [the address of each variable]: counts a loop's header, where compiled code may take over.
     Loop,
-    /// [reference]: notes its method table.
-    Type,
-    /// [value]
-    Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -228,6 +240,10 @@ impl Cond {
 pub enum Access {
     /// Any store through an unknown address may change it: IL puns types, so types prove nothing.
     Plain,
+    /// Of an object's field, at a constant offset from the object. It is in no array.
+    Field,
+    /// Within the elements of an array.
+    Element,
     /// An acquire: it is never removed or moved, and no later load moves above it.
     Volatile,
     /// An array's or a string's length, which never changes and is not negative.
@@ -236,6 +252,13 @@ pub enum Access {
     MethodTable,
     /// Anything else that never changes.
     Invariant,
+}
+
+impl Access {
+    /// Whether stores may change it, and passes may merge and move it.
+    pub const fn is_ordinary(self) -> bool {
+        matches!(self, Access::Plain | Access::Field | Access::Element)
+    }
 }
 
 /// What a store must tell the collector.
@@ -305,9 +328,10 @@ impl Op {
             | Op::MultiplyAdd
             | Op::Vector(..)
             | Op::Statics(_)
+            | Op::SoleOverride(_)
             | Op::Result(_)
             | Op::Load(_, _, Access::Length | Access::MethodTable | Access::Invariant) => NONE,
-            Op::Load(_, _, Access::Plain) => Effects { reads: true, ..NONE },
+            Op::Load(_, _, Access::Plain | Access::Field | Access::Element) => Effects { reads: true, ..NONE },
             Op::Store(..) | Op::Zero(_) => WRITES,
             Op::Load(_, _, Access::Volatile) | Op::Copy(..) | Op::Atomic(..) | Op::Fence | Op::Landing => UPDATES,
             Op::Checked(_) | Op::NullCheck | Op::BoundsCheck | Op::ThrowIf(_) => {
@@ -317,9 +341,13 @@ impl Op {
             Op::NewVector(_) => Effects { throws: true, collects: true, required: true, ..NONE },
             Op::Call(Callee::Helper(Helper::RemF32 | Helper::RemF64), _) => NONE,
             Op::Call(Callee::Helper(Helper::MoveBytes | Helper::MoveWithBarrier | Helper::FillBytes), _) => UPDATES,
+            Op::Call(
+                Callee::Helper(Helper::IsInstance | Helper::Cast | Helper::CheckArrayStore | Helper::CheckUnbox),
+                _,
+            ) => Effects { throws: true, collects: true, required: true, ..NONE },
             Op::Call(Callee::Native | Callee::Helper(Helper::Poll), _) => Effects { collects: true, ..UPDATES },
             Op::InitializeType(_) | Op::Call(..) => Effects { throws: true, collects: true, ..UPDATES },
-            Op::KeepAlive | Op::Probe(..) => Effects { required: true, ..NONE },
+            Op::KeepAlive | Op::Probe(..) | Op::InlineCache(..) => Effects { required: true, ..NONE },
             Op::Poll => Effects { collects: true, required: true, ..NONE },
         }
     }

@@ -166,7 +166,7 @@ impl<'a> Parser<'a> {
     fn operation(&mut self, words: &[&str], ty: Option<Ty>) -> Parsed<(Op, Values)> {
         let (mnemonic, words) = words.split_first().ok_or("the operation is missing")?;
         let mut parts = mnemonic.split('.');
-        let [name, first, second] = [(); 3].map(|()| parts.next().unwrap_or_default());
+        let [name, first, second, third] = [(); 4].map(|()| parts.next().unwrap_or_default());
         let simple = Op::named(name)
             .or_else(|| Named::named(name).map(Op::Unary))
             .or_else(|| Named::named(name).map(Op::Binary))
@@ -182,7 +182,10 @@ impl<'a> Parser<'a> {
                 let offset = if offset.is_empty() { 0 } else { number(offset)? };
                 let op = match name {
                     "load" => Op::Load(named(first)?, offset, named(second)?),
-                    "store" => Op::Store(named(first)?, offset, named(second)?),
+                    "store" => match Named::named(second) {
+                        Some(barrier) => Op::Store(named(first)?, offset, barrier, named(third)?),
+                        None => Op::Store(named(first)?, offset, crate::Barrier::None, named(second)?),
+                    },
                     _ => Op::Atomic(named(second)?, named(first)?),
                 };
                 return Ok((op, self.operands(&[&[base], rest].concat())?));
@@ -198,6 +201,8 @@ impl<'a> Parser<'a> {
             "address" => Op::SlotAddress(lookup(&self.slots, word)?),
             "copy" => Op::Copy(number(word)?, named(first)?),
             "probe" => Op::Probe(named(first)?, number(word)?),
+            "cache" => Op::InlineCache(named(first)?, number(second)?, self.symbol(word)?),
+            "sole_override" => Op::SoleOverride(self.symbol(word)?),
             "zero" => Op::Zero(number(word)?),
             "throw_if" => Op::ThrowIf(helper(word)?),
             "new" => Op::New(number(word)?),
@@ -264,7 +269,8 @@ b1:
   v4: i64 = call @pair(v1) -> i64, f64 !7
   v5: f64 = result 1, v4
   v6: i32 = load.i32.length v4+8
-  store.ref.heap v0-8, v4
+  store.ref.heap.field v0-8, v4
+  store.i32.element v0, v6
   switch v6, b4(v5), b2
 b2:
   tail_call indirect(v0, v5) -> f64

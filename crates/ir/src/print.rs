@@ -111,7 +111,9 @@ impl Printer<'_> {
             Op::Checked(op) => plain(op.name()),
             Op::Compare(cond) => plain(cond.name()),
             Op::Load(mem, offset, kind) => access(format!("load{}{}", suffix(mem), suffix(kind)), offset),
-            Op::Store(mem, offset, barrier) => access(format!("store{}{}", suffix(mem), suffix(barrier)), offset),
+            Op::Store(mem, offset, barrier, kind) => {
+                access(format!("store{}{}{}", suffix(mem), suffix(barrier), suffix(kind)), offset)
+            }
             Op::Copy(size, barrier) => with(&format!("copy{}", suffix(barrier)), size.to_string()),
             Op::Zero(size) => with("zero", size.to_string()),
             Op::Vector(op, lanes) => plain(&format!("lanes{}{}", suffix(lanes), suffix(op))),
@@ -124,6 +126,10 @@ impl Printer<'_> {
             Op::ThreadStatics(symbol) => with("thread_statics", self.symbol(symbol)),
             Op::Call(callee, signature) => format!("call {}", self.call(callee, signature, &inst.args)),
             Op::Probe(kind, offset) => with(&format!("probe{}", suffix(kind)), offset.to_string()),
+            Op::InlineCache(kind, offset, symbol) => {
+                with(&format!("cache{}.{offset}", suffix(kind)), self.symbol(symbol))
+            }
+            Op::SoleOverride(symbol) => with("sole_override", self.symbol(symbol)),
             Op::Result(index) => with("result", index.to_string()),
             Op::Thread
             | Op::Select

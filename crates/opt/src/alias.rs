@@ -1,6 +1,7 @@
-//! Whether two accesses may overlap, judged by where their addresses come from and never by their types.
+//! Whether two accesses may overlap, judged by where their addresses come from. IL puns types, so all that is taken
+//! from those is that no array holds both references and numbers in one place.
 
-use claret_ir::{Binary, Function, Mem, Op, Value};
+use claret_ir::{Access, Binary, Function, Mem, Op, Value};
 
 /// What an address was derived from by additions.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,12 +24,24 @@ pub fn root(f: &Function, address: Value) -> Value {
     bases(f, address).last().unwrap_or(address)
 }
 
+/// The part of an object that an access is known to be in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    /// A field, whose location's base is the object.
+    Field,
+    Element {
+        is_reference: bool,
+    },
+    Unknown,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Location {
     pub base: Value,
     pub start: i64,
     pub end: i64,
     pub origin: Origin,
+    pub part: Part,
 }
 
 impl Location {
@@ -43,17 +56,31 @@ impl Location {
             _ => Origin::Unknown,
         };
         let start = added + i64::from(offset);
-        Location { base, start, end: start + i64::from(size), origin }
+        Location { base, start, end: start + i64::from(size), origin, part: Part::Unknown }
+    }
+
+    /// What a load or a store touches.
+    pub fn accessed(f: &Function, address: Value, mem: Mem, offset: i32, access: Access) -> Location {
+        let location = Location::new(f, address, offset, mem.size());
+        let part = match access {
+            Access::Field if location.base == address => Part::Field,
+            Access::Element => Part::Element { is_reference: mem == Mem::Ref },
+            _ => return location,
+        };
+        Location {
+            part,
+            origin: if location.origin == Origin::Unknown { Origin::Heap } else { location.origin },
+            ..location
+        }
     }
 
     /// What an instruction writes, if it writes that and has no other effect on memory.
     pub fn written_by(f: &Function, value: Value) -> Option<Location> {
-        let (offset, size) = match f[value].op {
-            Op::Store(mem, offset, _) => (offset, mem.size()),
-            Op::Zero(size) | Op::Copy(size, _) => (0, size),
-            _ => return None,
-        };
-        Some(Location::new(f, f[value].args[0], offset, size))
+        match f[value].op {
+            Op::Store(mem, offset, _, access) => Some(Location::accessed(f, f[value].args[0], mem, offset, access)),
+            Op::Zero(size) | Op::Copy(size, _) => Some(Location::new(f, f[value].args[0], 0, size)),
+            _ => None,
+        }
     }
 
     pub fn covers(&self, other: &Location) -> bool {
@@ -61,8 +88,13 @@ impl Location {
     }
 
     pub fn may_overlap(&self, other: &Location) -> bool {
-        if self.base == other.base {
-            return self.start < other.end && other.start < self.end;
+        let offsets_overlap = self.start < other.end && other.start < self.end;
+        match (self.part, other.part) {
+            _ if self.base == other.base => return offsets_overlap,
+            (Part::Unknown, _) | (_, Part::Unknown) => {}
+            (Part::Field, Part::Field) if !offsets_overlap => return false,
+            (a, b) if a != b => return false,
+            _ => {}
         }
         match (self.origin, other.origin) {
             (Origin::Unknown, _) | (_, Origin::Unknown) => true,

@@ -18,7 +18,9 @@ pub fn run(e: &mut Editor) -> bool {
         for index in 0..f[block].insts.len() {
             let value = f[block].insts[index];
             let op = match f[value].op {
-                Op::Store(mem, offset, barrier) => Op::Store(mem, offset, needed(f, value, barrier, young)),
+                Op::Store(mem, offset, barrier, access) => {
+                    Op::Store(mem, offset, needed(f, value, barrier, young), access)
+                }
                 Op::Copy(size, barrier) => Op::Copy(size, needed(f, value, barrier, young)),
                 op => op,
             };

@@ -74,7 +74,7 @@ impl Duplicator {
             e.close(block, insts);
         }
         for (original, &address) in &slots {
-            let op = Op::Store(e.f.ty(*original).mem(), 0, Barrier::None);
+            let op = Op::Store(e.f.ty(*original).mem(), 0, Barrier::None, Access::Plain);
             for &(block, value) in &self.definitions[original] {
                 e.f.append(block, Inst { op, args: [address, value][..].into(), ty: None, site: e.site });
             }

@@ -11,10 +11,11 @@ use claret_ir::{
 };
 use rustc_hash::FxHashMap;
 
-use crate::Pass;
+use crate::{Options, Pass};
 
 pub struct Editor<'a> {
     pub f: &'a mut Function,
+    pub options: Options,
     constants: FxHashMap<(Op, Ty), Value>,
     replacements: Vec<Option<Value>>,
     cfg: Option<Rc<Cfg>>,
@@ -28,8 +29,8 @@ pub struct Editor<'a> {
 impl<'a> Editor<'a> {
     pub fn new(f: &'a mut Function) -> Self {
         let replacements = vec![None; f.insts.len()];
-        let (constants, out, site) = Default::default();
-        let mut e = Editor { f, constants, replacements, cfg: None, dominators: None, out, site };
+        let (options, constants, out, site) = Default::default();
+        let mut e = Editor { f, options, constants, replacements, cfg: None, dominators: None, out, site };
         for &block in e.cfg().order() {
             let mut insts = e.open(block);
             insts.retain(|&value| {

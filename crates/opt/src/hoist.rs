@@ -138,7 +138,13 @@ impl Hoister<'_, '_> {
         let is_certain = before != Before::Anything;
         match f[value].op {
             Op::Binary(op) if op.is_division() && f.ty(value).is_integer() => is_certain,
-            Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::MultiplyAdd | Op::Vector(..) => true,
+            Op::Unary(_)
+            | Op::Binary(_)
+            | Op::Compare(_)
+            | Op::Select
+            | Op::MultiplyAdd
+            | Op::Vector(..)
+            | Op::SoleOverride(_) => true,
             Op::NullCheck | Op::BoundsCheck | Op::ThrowIf(_) | Op::Checked(_) | Op::ThreadStatics(_) => is_certain,
             Op::InitializeType(_) => before == Before::Arithmetic,
             Op::Load(_, _, Access::Invariant) => is_certain,
@@ -147,8 +153,8 @@ impl Hoister<'_, '_> {
                 is_certain
                     || checks.take(8).any(|check| self.dominators.dominates(self.homes[check.index()], preheader))
             }
-            Op::Load(mem, offset, Access::Plain) => {
-                let location = Location::new(f, f[value].args[0], offset, mem.size());
+            Op::Load(mem, offset, access) if access.is_ordinary() => {
+                let location = Location::accessed(f, f[value].args[0], mem, offset, access);
                 let is_unchanged =
                     writes.is_some_and(|writes| writes.iter().all(|write| !write.may_overlap(&location)));
                 is_unchanged && (is_certain || location.origin == Origin::Fixed(location.base))

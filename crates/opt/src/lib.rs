@@ -61,9 +61,22 @@ passes! {
     THREAD = thread;
 }
 
+#[derive(Clone, Copy)]
+pub struct Options {
+    /// Whether objects are promoted, as well as slots.
+    pub escape_analysis: bool,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options { escape_analysis: true }
+    }
+}
+
 /// Optimizes a function that [`claret_ir::verify`] accepts, and makes its loops poll.
-pub fn optimize(f: &mut Function) {
+pub fn optimize(f: &mut Function, options: Options) {
     let mut e = Editor::new(f);
+    e.options = options;
     e.run(&CLEANUP);
     e.run(&PROMOTE);
     for _ in 0..MAX_ROUNDS {

@@ -113,7 +113,7 @@ impl Renamer<'_, '_> {
         for index in parts {
             let (Part { offset, mem }, value) = (self.layout.parts[index], self.get(index));
             let barrier = if mem == Mem::Ref { barrier } else { Barrier::None };
-            self.e.push(Op::Store(mem, offset as i32, barrier), &[address, value], None);
+            self.e.push(Op::Store(mem, offset as i32, barrier, Access::Plain), &[address, value], None);
         }
         address
     }

@@ -164,7 +164,16 @@ pub fn virtual_entry(method: Method) -> usize {
 
 /// An address that calls the receiver's override of the method. The receiver must not be null.
 pub fn dispatch_entry(method: Method) -> usize {
-    shared_cell(Target::Dispatch(method), arch::dispatch as *const () as usize, 0).thunk
+    dispatch_cell(method).thunk
+}
+
+/// What stands for the method in the method cache.
+pub fn dispatch_key(method: Method) -> usize {
+    dispatch_cell(method).address()
+}
+
+fn dispatch_cell(method: Method) -> &'static Cell {
+    shared_cell(Target::Dispatch(method), arch::dispatch as *const () as usize, 0)
 }
 
 /// The address at which C code calls a static method whose signature is blittable.

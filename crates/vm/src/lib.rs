@@ -17,6 +17,7 @@ mod members;
 mod native;
 mod object;
 mod os;
+mod overrides;
 mod runtime;
 mod side_stack;
 mod stack;
@@ -30,8 +31,8 @@ pub use arch::{Place, Places, Registers};
 pub use call::{Caller, Outgoing, Word};
 pub use code::{Clause, ClauseKind, CodeMap, CodeSite, CompiledCode, InlineFrame, Landing, compiled_code};
 pub use entry::{
-    anonymous_entry, callable, demote, dispatch_entry, entry, helper_entry, interpreted, is_prepared, method_of_entry,
-    native_entry, promote, virtual_entry,
+    anonymous_entry, callable, demote, dispatch_entry, dispatch_key, entry, helper_entry, interpreted, is_prepared,
+    method_of_entry, native_entry, promote, virtual_entry,
 };
 pub use exception::{Fault, Origin, Thrown, Throws};
 pub use initializer::is_initialized;
@@ -39,6 +40,7 @@ pub use members::{CoreField, CoreMethod, CoreType};
 pub use native::{Argument, Arguments, NativeFn, NativeFunction, Ptr, Return};
 pub use object::{Obj, Root, Storable, move_with_barrier};
 pub use os::keeping_errno;
+pub use overrides::Overrides;
 pub use runtime::{Engine, Implementation, Interpreted, Library, Outcome, Prepared, Runtime, runtime};
 pub use stack::Frame;
 pub use statics::{static_bits, statics};

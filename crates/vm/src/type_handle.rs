@@ -127,6 +127,7 @@ fn create(ty: Type) -> Result<TypeHandle, LoadError> {
 
 fn create_method_table(ty: Type) -> Result<usize, LoadError> {
     let mut table = describe(ty)?;
+    crate::overrides::add_class(ty, ty.ancestors()?);
     let can_have_instances = !ty.is_open() && !ty.is_interface() && !ty.is_abstract();
     let slots = if can_have_instances { ty.slot_count()? } else { 0 };
     let argument = ty.nullable_value().map(TypeHandle::of).transpose()?;

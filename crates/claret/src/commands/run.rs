@@ -10,8 +10,8 @@ use claret_vm::{Runtime, Thread};
 
 use super::{Outcome, Subcommand, source};
 use crate::jit::Jit;
-use crate::stats;
 use crate::tiers::{Policy, Tiers};
+use crate::{stats, switches};
 
 pub const COMMAND: Subcommand = Subcommand { name: "run", about: "Run a program (the default)", define, execute };
 
@@ -21,7 +21,7 @@ fn option(name: &'static str, variable: &'static str, value: &'static str) -> Ar
 }
 
 fn define(command: Command) -> Command {
-    command.args([
+    command.args(switches::arguments()).args([
         option("tier", "CLARET_TIER", "TIER")
             .value_parser(Policy::ALL.map(|(name, _)| name))
             .default_value(Policy::ALL[0].0)
@@ -51,12 +51,13 @@ fn execute(matches: &ArgMatches) -> Outcome {
     let arguments = Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned()));
     let tier = matches.get_one::<String>("tier").expect("it has a default");
     let (_, policy) = Policy::ALL.into_iter().find(|(name, _)| name == tier).expect("only these are accepted");
+    switches::set(matches);
     let stats_file = matches.get_one::<PathBuf>("stats").cloned();
 
     let program = Program::load(App::resolve(&path)?)?;
     let limit = claret_corelib::app().heap_limit(claret_gc::physical_memory)?;
     let heap = claret_gc::Config { stress: matches.get_one("gc-stress").copied(), limit };
-    let jit = Jit::new(policy.enough_calls(), matches.get_one("dump").cloned());
+    let jit = Jit::new(policy, matches.get_one("dump").cloned());
     Runtime::start(program.loader, heap, Box::new(Tiers::start(policy, jit)), Box::new(CoreLibrary))?;
     let at_exit = Box::new(move || stats_file.iter().for_each(|path| stats::write(path)));
     match Thread::enter(None, |cx| program.run(cx, &arguments, at_exit))? {}

@@ -42,7 +42,7 @@ impl Lowering<'_> {
     pub(super) fn settle_null_check(&mut self, inst: &Inst) -> MemFlagsData {
         let Some((checked, site)) = self.null_check else { return CHECKED };
         match inst.op {
-            Op::Load(mem, offset, _) | Op::Store(mem, offset, _) => {
+            Op::Load(mem, offset, _) | Op::Store(mem, offset, ..) => {
                 let ((base, added), (checked_base, checked_offset)) =
                     (self.f.split_offset(inst.args[0]), self.f.split_offset(checked));
                 let distance = added.wrapping_add(offset.into()).wrapping_sub(checked_offset);

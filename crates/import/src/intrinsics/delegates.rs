@@ -1,6 +1,6 @@
 //! The methods that the runtime gives every delegate type.
 
-use claret_ir::{Callee, Helper, Probe};
+use claret_ir::{CacheKind, Callee, Helper};
 
 use super::Expansion;
 use crate::calls::Call;
@@ -28,7 +28,7 @@ impl Importer<'_> {
         };
         let (target, code) = (field("_target")?, field("_methodPtr")?.value()?);
         let arguments = Vec::from_iter([target].into_iter().chain(call.arguments[1..].iter().cloned()));
-        self.probe(Probe::Value, code);
+        let code = self.inline_cache(CacheKind::Delegate, Name::MethodHandle(call.method), code, code);
         let guess = |Likely { what: method, share }| Guess {
             symbol: Name::Entry(method),
             share,

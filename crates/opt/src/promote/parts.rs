@@ -54,6 +54,7 @@ pub struct Layout {
     pub parts: Vec<Part>,
     /// The last blocks in which a candidate escapes, in order. Its accesses there stay.
     remade: Vec<(Block, u32)>,
+    takes_objects: bool,
 }
 
 impl Layout {
@@ -72,6 +73,7 @@ impl Layout {
             places: vec![None; f.insts.len()],
             parts: Vec::new(),
             remade: Vec::new(),
+            takes_objects: e.options.escape_analysis,
         };
         let (mut accesses, mut spans) = (Vec::new(), Vec::new());
         let mut is_used_elsewhere = Vec::new();
@@ -135,7 +137,7 @@ impl Layout {
     ) -> usize {
         let inst = &f[value];
         match inst.op {
-            Op::New(size) => {
+            Op::New(size) if self.takes_objects => {
                 self.places[value.index()] = Some((self.candidates.len() as u32, 0));
                 let bounds = FIELDS_OFFSET..size.saturating_sub(HEADER_SIZE as u32);
                 self.candidates.push(Candidate {
@@ -200,7 +202,7 @@ impl Layout {
     /// What an instruction accesses through its first operand, if that is all inside one candidate.
     fn bytes(&self, f: &Function, value: Value) -> Option<(u32, Range<u32>)> {
         let (added, size) = match f[value].op {
-            Op::Load(mem, offset, _) | Op::Store(mem, offset, _) => (offset, mem.size()),
+            Op::Load(mem, offset, _) | Op::Store(mem, offset, ..) => (offset, mem.size()),
             Op::Zero(size) | Op::Copy(size, _) => (0, size),
             _ => return None,
         };

@@ -47,11 +47,11 @@ pub fn rewrite(e: &mut Editor, value: Value) -> Rewritten {
             let (base, offset) = absorb_offset(f, args[0], offset)?;
             to(Op::Load(mem, offset, access), &[base])
         }
-        Op::Store(mem, offset, barrier) => match f[args[1]].op {
+        Op::Store(mem, offset, barrier, access) => match f[args[1]].op {
             Op::Unary(Unary::Narrow(kept)) if kept.size() >= mem.size() => to(op, &[args[0], f[args[1]].args[0]]),
             _ => {
                 let (base, offset) = absorb_offset(f, args[0], offset)?;
-                to(Op::Store(mem, offset, barrier), &[base, args[1]])
+                to(Op::Store(mem, offset, barrier, access), &[base, args[1]])
             }
         },
         _ => None,

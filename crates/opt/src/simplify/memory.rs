@@ -33,7 +33,7 @@ impl Memory {
 
     fn find(&self, location: &Location) -> Option<&Known> {
         let answers = |known: &&Known| match known.value {
-            Some(_) => known.location == *location,
+            Some(_) => known.location.covers(location) && location.covers(&known.location),
             None => known.location.covers(location),
         };
         self.known.iter().rev().find(answers)
@@ -42,7 +42,7 @@ impl Memory {
     /// Drops an access that what is known makes redundant. A load may instead become a conversion.
     pub fn recall(&self, e: &mut Editor, value: Value) -> Option<Folded> {
         match e.f[value].op {
-            Op::Load(mem, offset, Access::Plain | Access::Invariant) => {
+            Op::Load(mem, offset, access) if access.is_ordinary() || access == Access::Invariant => {
                 let known = self.find(&Location::new(e.f, e.f[value].args[0], offset, mem.size()))?;
                 let held = known.value.unwrap_or_else(|| e.zero(mem.ty()));
                 let conversion = Op::Unary(if mem.size() < 4 { Unary::Narrow(mem) } else { Unary::Bitcast });
@@ -69,8 +69,8 @@ impl Memory {
             self.known.clear();
         }
         match inst.op {
-            Op::Load(mem, offset, Access::Plain) => {
-                self.remember(Location::new(f, inst.args[0], offset, mem.size()), Some(value));
+            Op::Load(mem, offset, access) if access.is_ordinary() => {
+                self.remember(Location::accessed(f, inst.args[0], mem, offset, access), Some(value));
             }
             Op::New(size) => {
                 let fields = size.saturating_sub(HEADER_SIZE as u32 + FIELDS_OFFSET);

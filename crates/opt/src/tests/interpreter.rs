@@ -127,7 +127,7 @@ impl Machine<'_> {
             }
             Op::Checked(_) => compute(self.f, inst, &args).ok_or(Helper::ThrowOverflow)?,
             Op::Load(mem, offset, _) => self.load(mem, args[0] + i64::from(offset)),
-            Op::Store(mem, offset, _) => {
+            Op::Store(mem, offset, ..) => {
                 self.store(mem, args[0] + i64::from(offset), args[1]);
                 0
             }
