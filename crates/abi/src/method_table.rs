@@ -8,6 +8,10 @@ pub mod flags {
     /// The low 16 bits are then the size of an element, and the `LOW_` flags do not apply.
     pub const HAS_COMPONENT_SIZE: u32 = 0x8000_0000;
     pub const CONTAINS_GENERIC_VARIABLES: u32 = 0x2000_0000;
+    /// Our own: the fields of an instance may hold addresses of collectible code.
+    pub const HOLDS_CODE: u32 = 0x0800_0000;
+    /// An instance keeps [`crate::Auxiliary::keeper`] alive.
+    pub const COLLECTIBLE: u32 = 0x0020_0000;
     pub const CONTAINS_REFERENCES: u32 = 0x0100_0000;
     pub const HAS_FINALIZER: u32 = 0x0010_0000;
     /// Only meaningful without [`HAS_COMPONENT_SIZE`].
@@ -85,7 +89,8 @@ impl MethodTable {
 #[derive(Debug, Default)]
 pub struct Auxiliary {
     pub flags: AtomicU32,
-    pub reserved: usize,
+    /// The object that stands for a collectible type's lifetime, else 0.
+    pub keeper: usize,
     /// The `RuntimeType`, or 0 before it is first asked for.
     pub runtime_type: AtomicUsize,
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use claret_import::Imported;
 use claret_types::without_loading;
-use claret_vm::Thread;
+use claret_vm::{Hold, Thread};
 use parking_lot::{Condvar, Mutex};
 
 use crate::baseline::Baseline;
@@ -17,7 +17,7 @@ use crate::tiers::Tiers;
 const STACK_SIZE: usize = 8 << 20;
 
 pub struct Queue {
-    methods: Mutex<Vec<&'static Baseline>>,
+    methods: Mutex<Vec<(&'static Baseline, Hold)>>,
     filled: Condvar,
     started: Once,
 }
@@ -30,7 +30,7 @@ impl Default for Queue {
 
 impl Queue {
     pub fn push(&'static self, tiers: &'static Tiers, method: &'static Baseline) {
-        self.methods.lock().push(method);
+        self.methods.lock().push((method, Hold::new(method.method().lifetime())));
         self.filled.notify_one();
         self.started.call_once(|| {
             let builder = std::thread::Builder::new().name("Claret compiler".into()).stack_size(STACK_SIZE);
@@ -39,16 +39,16 @@ impl Queue {
         });
     }
 
-    fn pop(&self) -> &'static Baseline {
+    fn pop(&self) -> (&'static Baseline, Hold) {
         let mut methods = self.methods.lock();
         self.filled.wait_while(&mut methods, |methods| methods.is_empty());
-        let hottest = (0..methods.len()).max_by_key(|&index| methods[index].heat()).expect("it is not empty");
+        let hottest = (0..methods.len()).max_by_key(|&index| methods[index].0.heat()).expect("it is not empty");
         methods.swap_remove(hottest)
     }
 
     fn serve(&self, tiers: &Tiers, cx: &Thread) -> ! {
         loop {
-            let baseline = cx.blocking(|| self.pop());
+            let (baseline, _hold) = cx.blocking(|| self.pop());
             let imported = without_loading(|| import(tiers, baseline));
             if imported.and_then(|imported| baseline.install(cx, imported, baseline.heat())).is_none() {
                 baseline.needs_caller.store(true, Relaxed);

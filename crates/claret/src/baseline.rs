@@ -189,10 +189,11 @@ impl Baseline {
     /// What a key of the inline cache at this offset stands for.
     pub fn key(&self, il_offset: u32, key: usize) -> Option<Key> {
         if self.code.profile.cache(il_offset)?.kind != CacheKind::Delegate {
-            return Some(Key::Type(class(key)));
+            return self.class(key).map(Key::Type);
         }
         let is_plain = |method: &Method| claret_vm::entry(*method) == key && method.kind() == MethodKind::Metadata;
-        claret_vm::method_of_entry(key).filter(is_plain).map(Key::Target)
+        let lasts = |method: &Method| self.method().lifetime().may_use(method.lifetime());
+        claret_vm::method_of_entry(key).filter(lasts).filter(is_plain).map(Key::Target)
     }
 
     fn likely<T>(&self, il_offset: u32, wanted: impl Fn(Key) -> Option<T>) -> Vec<Likely<T>> {
@@ -200,11 +201,12 @@ impl Baseline {
         seen.filter_map(|seen| Some(Likely { what: wanted(self.key(il_offset, seen.key)?)?, share: seen.share }))
             .collect()
     }
-}
 
-fn class(key: usize) -> Type {
-    // SAFETY: callers pass the keys of caches at calls and casts, which are method tables.
-    unsafe { TypeHandle::from_address(key) }.ty()
+    /// `None` for a type that may be unloaded before this method, and its address used again.
+    fn class(&self, key: usize) -> Option<Type> {
+        // SAFETY: callers pass the keys of caches at calls and casts, which are method tables.
+        unsafe { TypeHandle::remembered(key, self.method().lifetime()) }
+    }
 }
 
 impl Interpreted for Baseline {
@@ -220,16 +222,18 @@ impl Interpreted for Baseline {
 
 impl Host for Baseline {
     fn resolve(&self, cx: &Thread, symbol: Symbol) -> Throws<usize> {
-        link::resolve(cx, &self.names[symbol.index()], &self.failures, &|_| self.inner.expect("a callee was saved"))
+        link::resolve(cx, self.method().lifetime(), &self.names[symbol.index()], &self.failures, &|_| {
+            self.inner.expect("a callee was saved")
+        })
     }
 
     fn answer(&self, cache: &InlineCache, table: usize) -> Option<usize> {
         without_loading(|| match (cache.kind, &self.names[cache.symbol.index()]) {
             (CacheKind::Call, &Name::MethodHandle(method)) => {
-                class(table).resolve_virtual(method).ok().map(claret_vm::virtual_entry)
+                self.class(table)?.resolve_virtual(method).ok().map(claret_vm::virtual_entry)
             }
             (CacheKind::Cast, &Name::TypeHandle(target)) => {
-                class(table).can_cast_to(target).ok().map(|passes| if passes { usize::MAX } else { 0 })
+                self.class(table)?.can_cast_to(target).ok().map(|passes| if passes { usize::MAX } else { 0 })
             }
             _ => None,
         })

@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 
 use claret_codegen::{Code, RelocationKind, Target};
 use claret_import::{Imported, Name};
-use claret_types::{ClauseKind, LoadError, Member};
-use claret_vm::{self as vm, CompiledCode, Root, Thread, Throws, TypeHandle, Word};
+use claret_types::{ClauseKind, Lifetime, LoadError, Member};
+use claret_vm::{self as vm, CompiledCode, Thread, Throws, TypeHandle, Word};
 
 /// Gives the address that an exit calls.
 type Exits<'a> = &'a dyn Fn(usize) -> usize;
@@ -20,6 +20,7 @@ pub fn install(cx: &Thread, imported: &Imported, code: Code, exits: Exits) -> Th
                 Some(address) => address,
                 None => *addresses[symbol.index()].insert(resolve(
                     cx,
+                    imported.frames[0].method.lifetime(),
                     &imported.names[symbol.index()],
                     &imported.failures,
                     exits,
@@ -52,14 +53,15 @@ pub fn load_types(imported: &Imported) -> Result<(), LoadError> {
     })
 }
 
-pub fn resolve(cx: &Thread, name: &Name, failures: &[LoadError], exits: Exits) -> Throws<usize> {
+/// `user` is the lifetime of the code that has the symbol.
+pub fn resolve(cx: &Thread, user: Lifetime, name: &Name, failures: &[LoadError], exits: Exits) -> Throws<usize> {
     Ok(match *name {
         Name::TypeHandle(ty) => TypeHandle::of(ty)?.address(),
         Name::RuntimeType(ty) => claret_corelib::runtime_type(cx, ty)?.address(),
         Name::MethodHandle(method) => Word::from(method).usize(),
-        Name::MethodObject(method) => Root::forever(claret_corelib::method_object(cx, method)?).address(),
-        Name::FieldObject(field) => Root::forever(claret_corelib::field_object(cx, field)?).address(),
-        Name::Literal(ref text) => claret_corelib::literal(cx, text)?.address(),
+        Name::MethodObject(method) => vm::keep_alive(user, claret_corelib::method_object(cx, method)?).get().address(),
+        Name::FieldObject(field) => vm::keep_alive(user, claret_corelib::field_object(cx, field)?).get().address(),
+        Name::Literal(ref text) => claret_corelib::literal(cx, text, user)?.address(),
         Name::Statics(ty) => vm::statics(ty)?,
         Name::FieldData(field) => field.rva_data()?.map_or(0, |data| data.as_ptr() as usize),
         Name::FieldStorage(field) => cx.static_address(field)?,
@@ -73,7 +75,7 @@ pub fn resolve(cx: &Thread, name: &Name, failures: &[LoadError], exits: Exits) -
         Name::NativeEntry(method) => vm::native_entry(method),
         Name::Import(method) => claret_corelib::native_import(cx, method)?,
         Name::Exit(index) => exits(index),
-        Name::Failure(index) => Box::into_raw(Box::<LoadError>::new(failures[index].clone())) as usize,
+        Name::Failure(index) => std::ptr::from_ref::<LoadError>(user.keep(failures[index].clone())) as usize,
     })
 }
 

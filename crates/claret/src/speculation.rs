@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use claret_import::SavedFrame;
+use claret_types::Lifetime;
 use claret_vm::{Interpreted, Outcome, Prepared, Registers, Thread, Throws, anonymous_entry};
 
 use crate::baseline::Baseline;
@@ -33,7 +34,7 @@ impl Speculation {
 
     /// The address that one of its exits calls.
     pub fn exit(self: &Arc<Self>, frames: &[SavedFrame]) -> usize {
-        Continuation::entry(self.baseline.tiers, frames.to_vec(), Some(self.clone()))
+        Continuation::entry(self.baseline.tiers, self.baseline.method().lifetime(), frames.to_vec(), Some(self.clone()))
     }
 
     fn fail(&self, frames: &[SavedFrame]) {
@@ -62,6 +63,8 @@ impl Speculation {
 /// The rest of the first of some saved frames. It is imported when it is first needed.
 pub struct Continuation {
     tiers: &'static Tiers,
+    /// That of the code that exits, which may be shorter than its inlined methods'.
+    lifetime: Lifetime,
     frames: Vec<SavedFrame>,
     /// For the outermost frame.
     speculation: Option<Arc<Speculation>>,
@@ -69,13 +72,22 @@ pub struct Continuation {
 }
 
 impl Continuation {
-    fn entry(tiers: &'static Tiers, frames: Vec<SavedFrame>, speculation: Option<Arc<Speculation>>) -> usize {
-        anonymous_entry(Prepared::Interpreted(Box::new(Continuation {
-            tiers,
-            frames,
-            speculation,
-            rest: OnceLock::new(),
-        })))
+    fn entry(
+        tiers: &'static Tiers,
+        lifetime: Lifetime,
+        frames: Vec<SavedFrame>,
+        speculation: Option<Arc<Speculation>>,
+    ) -> usize {
+        anonymous_entry(
+            lifetime,
+            Prepared::Interpreted(Box::new(Continuation {
+                tiers,
+                lifetime,
+                frames,
+                speculation,
+                rest: OnceLock::new(),
+            })),
+        )
     }
 
     fn rest(&self) -> Throws<&Baseline> {
@@ -83,7 +95,8 @@ impl Continuation {
             return Ok(rest);
         }
         let imported = claret_import::import_continuation(&self.tiers.jit, &self.frames)?;
-        let inner = (self.frames.len() > 1).then(|| Continuation::entry(self.tiers, self.frames[1..].to_vec(), None));
+        let inner = (self.frames.len() > 1)
+            .then(|| Continuation::entry(self.tiers, self.lifetime, self.frames[1..].to_vec(), None));
         let mut rest = Box::new(Baseline::new(self.tiers, imported, inner));
         rest.is_continuation = true;
         Ok(self.rest.get_or_init(|| rest))

@@ -95,7 +95,9 @@ impl Engine for &'static Tiers {
     fn filter(&self, cx: &Thread, method: Method, clause: usize) -> Throws<usize> {
         let import = |tier| claret_import::import_filter(&self.jit, method, clause, tier);
         Ok(match self.policy {
-            Policy::Interpret => claret_vm::anonymous_entry(self.interpret(import(Tier::Interpreted)?)),
+            Policy::Interpret => {
+                claret_vm::anonymous_entry(method.lifetime(), self.interpret(import(Tier::Interpreted)?))
+            }
             _ => self.jit.compile(cx, import(Tier::Optimized)?, None)?.address,
         })
     }

@@ -73,15 +73,15 @@ pub struct Traces {
     version: AtomicU32,
 }
 
-fn new_counters() -> &'static TraceCounters {
+fn new_counters(method: Method) -> &'static TraceCounters {
     let exits = [const { AtomicU64::new(0) }; TraceTree::MOST_NODES];
-    Box::leak(Box::new(TraceCounters { patience: AtomicI64::new(i64::MAX), exits }))
+    method.lifetime().keep(TraceCounters { patience: AtomicI64::new(i64::MAX), exits })
 }
 
 /// The address of a loop's counters. Saved code may have a tree that this process knows nothing of, and never grows.
 pub fn counters(method: Method, header: u32) -> usize {
     let known = Baseline::of(method).and_then(|baseline| baseline.traces.with_loop(header, |this| this.counters));
-    std::ptr::from_ref(known.unwrap_or_else(new_counters)) as usize
+    std::ptr::from_ref(known.unwrap_or_else(|| new_counters(method))) as usize
 }
 
 impl Loop {
@@ -152,7 +152,11 @@ impl Baseline {
             if this.tree.as_ref().is_some_and(|old| offsets(old) == offsets(&tree)) {
                 return Err("the new paths do not repeat, or there is no room for them");
             }
-            this.counters.get_or_insert_with(new_counters).exits.iter().for_each(|count| count.store(0, Relaxed));
+            this.counters
+                .get_or_insert_with(|| new_counters(self.method()))
+                .exits
+                .iter()
+                .for_each(|count| count.store(0, Relaxed));
             this.renew_patience(limits);
             self.traces.version.fetch_add(1, Relaxed);
             Ok(this.tree.insert(Arc::new(tree)).nodes.len())

@@ -6,13 +6,9 @@
 //! | Open | The delegate | A stub that drops it | The method, or its dispatch entry |
 //! | Multicast | The delegate | A stub that calls the list | The handle of `Invoke` |
 
-use std::sync::LazyLock;
-
 use claret_metadata::il::op;
 use claret_types::Signature;
 use claret_vm::{Stub, dispatch_entry, entry, method_of_entry, virtual_entry};
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 
 use crate::method_object;
 use crate::prelude::*;
@@ -36,15 +32,15 @@ pub fn invoke_method(delegate_type: Type) -> Throws<Method> {
 }
 
 fn stub(delegate_type: Type, kind: StubKind) -> Throws<usize> {
-    static STUBS: LazyLock<Mutex<FxHashMap<(Type, StubKind), usize>>> = LazyLock::new(Mutex::default);
-    if let Some(&known) = STUBS.lock().get(&(delegate_type, kind)) {
+    static STUBS: Interner<(Type, StubKind), usize> = Interner::new();
+    if let Some(known) = STUBS.get(&(delegate_type, kind)) {
         return Ok(known);
     }
     let invoke = invoke_method(delegate_type)?;
     let signature = invoke.signature()?;
     let body = if kind == StubKind::Multicast { multicast(invoke, signature) } else { open(kind, signature) };
     let address = entry(body.into_method(delegate_type, "Invoke", signature.clone()));
-    Ok(*STUBS.lock().entry((delegate_type, kind)).or_insert(address))
+    Ok(STUBS.publish_for(delegate_type.lifetime(), (delegate_type, kind), address))
 }
 
 fn open(kind: StubKind, signature: &Signature) -> Stub {

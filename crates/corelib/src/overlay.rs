@@ -51,7 +51,13 @@ fn synchronized(method: Method) -> Result<Arc<Body>, LoadError> {
     static EXIT: CoreMethod = CoreMethod::new("System.Threading.Monitor", "Exit", &["Object"]);
     static TYPE_OF: CoreMethod = CoreMethod::new("System.Type", "GetTypeFromHandle", &["RuntimeTypeHandle"]);
     let signature = method.signature()?;
-    let inner = Method::synthetic(method.owner(), method.name().into(), signature.clone(), Box::new(Original(method)));
+    let inner = Method::synthetic_in(
+        method.lifetime(),
+        method.owner(),
+        method.name().into(),
+        signature.clone(),
+        Box::new(Original(method)),
+    );
     let mut stub = Stub::default();
     let lock = stub.local(core().object, false);
     let result = (!signature.ret.is_void()).then(|| stub.local(signature.ret, false));

@@ -1,9 +1,10 @@
 //! What nearly every module of natives needs.
 
 pub use claret_macros::{fcall, leaf, qcall};
-pub use claret_types::{Assembly, Field, Method, Type};
+pub use claret_types::{Assembly, Field, Interner, Lifetime, Method, Type};
 pub use claret_vm::{
-    CoreField, CoreMethod, CoreType, Fault, Obj, Ptr, Root, Thread, Thrown, Throws, TypeHandle, runtime,
+    CoreField, CoreMethod, CoreType, Fault, Lasting, Obj, Ptr, Root, Thread, Thrown, Throws, TypeHandle, keep_alive,
+    keeper, runtime,
 };
 
 pub use crate::exceptions::{exception, resource_exception};

@@ -142,7 +142,7 @@ fn start_library(cx: &Thread) -> Throws<()> {
     const EMIT: &str = "Switch.System.Reflection.ForceEmitInvoke";
 
     exceptions::preallocate(cx)?;
-    EMPTY.set_static(Some(literal(cx, &[])?))?;
+    EMPTY.set_static(Some(literal(cx, &[], Lifetime::PERMANENT)?))?;
     // A cache of two entries that always misses: a hash shift, a mask, then the entries.
     let mut always_missing = [0i32; 18];
     always_missing[..2].copy_from_slice(&[63, 1]);

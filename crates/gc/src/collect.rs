@@ -8,6 +8,7 @@ use claret_abi::AllocationBuffer;
 
 use crate::conservative::Candidates;
 use crate::heap::State;
+use crate::keepers::Keepers;
 use crate::mark::Marker;
 use crate::object::{Object, WORD};
 use crate::policy::Outcome;
@@ -66,13 +67,16 @@ impl Heap {
         });
         let young = self.stress.as_ref().map(|stress| stress.verify_before(self, &state.pool));
 
-        let mut candidates = Candidates::default();
+        let (none, all) = (Keepers::default(), self.keepers.lock());
+        let keepers = if generation == Generation::Major { &*all } else { &none };
+        let (mut candidates, kept) = (Candidates::default(), keepers.bounds());
         // SAFETY: the caller promises that the memory is readable.
-        roots.conservative(&mut |range| unsafe { candidates.scan(&self.space, range) });
+        roots.conservative(&mut |range| unsafe { candidates.scan(&self.space, &kept, range) });
         let stack_bytes = candidates.scanned_bytes;
-        let pinned = candidates.resolve(&self.space, generation);
+        let mut pinned = Vec::from_iter(candidates.resolve(&self.space, generation).into_iter().map(Object::address));
+        pinned.extend(candidates.outside.iter().filter_map(|&address| keepers.at(address)));
         // SAFETY: the caller's promises.
-        let traced = unsafe { self.trace(generation, state.pool.frontier(), &pinned, young.as_deref()) };
+        let traced = unsafe { self.trace(generation, state.pool.frontier(), &pinned, keepers, young.as_deref()) };
 
         if let Some(stress) = &self.stress {
             // SAFETY: marking is complete, and the world is still stopped.
@@ -97,7 +101,8 @@ impl Heap {
         &self,
         generation: Generation,
         blocks: usize,
-        pinned: &[Object],
+        pinned: &[usize],
+        keepers: &Keepers,
         young: Option<&[Object]>,
     ) -> Traced {
         let (space, marks) = (&self.space, self.space.marks());
@@ -106,14 +111,17 @@ impl Heap {
         let handles: Vec<Handle> = table.take_relevant(generation).collect();
         let of_kind = |kind| handles.iter().copied().filter(move |handle| handle.kind() == kind);
         if let Some(young) = young {
-            crate::verify::check_roots(space, young, &handles, statics.slots());
+            crate::verify::check_roots(space, young, &handles, statics.slots().map(|(_, slot)| slot));
         }
 
         // SAFETY: the caller's promises.
-        let mut marker = unsafe { Marker::new(space) };
+        let mut marker = unsafe { Marker::new(space, keepers) };
         let mut overhead = handles.len() * 2 * WORD + blocks * WORD;
         match generation {
-            Generation::Minor => overhead += marker.reach_from_cards(blocks) * CARD_SIZE,
+            Generation::Minor => {
+                overhead += marker.reach_from_cards(blocks) * CARD_SIZE;
+                of_kind(HandleKind::Keeper).for_each(|handle| marker.reach(handle.get()));
+            }
             Generation::Major => {
                 for index in 0..blocks {
                     // SAFETY: the world is stopped.
@@ -123,13 +131,18 @@ impl Heap {
                 finalization.queued().for_each(|object| marker.reach(object.address()));
             }
         }
-        pinned.iter().for_each(|object| marker.reach(object.address()));
-        for slot in statics.slots() {
-            marker.reach(slot.get());
+        pinned.iter().for_each(|&object| marker.reach(object));
+        let mut conditional = Vec::new();
+        for (keeper, slot) in statics.slots() {
+            match keeper != 0 && generation == Generation::Major {
+                true => conditional.push((keeper, slot.get())),
+                false => marker.reach(slot.get()),
+            }
             overhead += WORD;
         }
         of_kind(HandleKind::Strong).chain(of_kind(HandleKind::Pinned)).for_each(|handle| marker.reach(handle.get()));
         marker.drain();
+        conditional.into_iter().for_each(|(keeper, value)| marker.reach_with(keeper, value));
         of_kind(HandleKind::Dependent).for_each(|handle| marker.reach_with(handle.get(), handle.dependent()));
         marker.drain();
 

@@ -14,13 +14,15 @@ use crate::space::{Kind, Space};
 pub struct Candidates {
     /// Each word less one, which credits a pointer just past an object's end to that object.
     addresses: Vec<usize>,
+    /// The words that point between the bounds of kept memory.
+    pub outside: Vec<usize>,
     pub scanned_bytes: usize,
 }
 
 impl Candidates {
     /// # Safety
     /// `range` must be readable.
-    pub unsafe fn scan(&mut self, space: &Space, range: Range<usize>) {
+    pub unsafe fn scan(&mut self, space: &Space, kept: &Range<usize>, range: Range<usize>) {
         self.scanned_bytes += range.len();
         for slot in (range.start.next_multiple_of(WORD)..range.end & !(WORD - 1)).step_by(WORD) {
             // SAFETY: the word is in the range. A thread in native code may be changing it, but not to a
@@ -28,12 +30,14 @@ impl Candidates {
             let address = unsafe { (slot as *const usize).read_volatile() }.wrapping_sub(1);
             if space.contains(address) {
                 self.addresses.push(address);
+            } else if kept.contains(&address.wrapping_add(1)) {
+                self.outside.push(address + 1);
             }
         }
     }
 
     /// Must run before any mark bit changes. Each young block is walked at most once.
-    pub fn resolve(mut self, space: &Space, generation: Generation) -> Vec<Object> {
+    pub fn resolve(&mut self, space: &Space, generation: Generation) -> Vec<Object> {
         self.addresses.sort_unstable();
         self.addresses.dedup();
         let mut found = Vec::new();

@@ -24,6 +24,8 @@ pub enum HandleKind {
     Pinned,
     /// Tracks its target through resurrection, and keeps a second object alive for as long as that lives.
     Dependent,
+    /// Strong in a minor collection, and like `WeakTrackResurrection` in a major one.
+    Keeper,
 }
 
 /// Both references of a free entry are null.
@@ -74,7 +76,7 @@ impl Handle {
 
     pub fn kind(self) -> HandleKind {
         use HandleKind::*;
-        [Weak, WeakTrackResurrection, Strong, Pinned, Dependent][self.entry().kind.load(Relaxed) as usize]
+        [Weak, WeakTrackResurrection, Strong, Pinned, Dependent, Keeper][self.entry().kind.load(Relaxed) as usize]
     }
 
     #[inline]

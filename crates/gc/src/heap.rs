@@ -12,6 +12,7 @@ use claret_abi::object::{CARD_DIRTY, CARD_SHIFT};
 use parking_lot::Mutex;
 
 use crate::finalize::Finalization;
+use crate::keepers::Keepers;
 use crate::policy::Policy;
 use crate::pool::Pool;
 use crate::space::{CARD_SIZE, Space};
@@ -78,6 +79,7 @@ pub struct Heap {
     /// The bytes handed to threads since the last collection.
     pub(crate) allocated: AtomicUsize,
     pub(crate) finalization: Mutex<Finalization>,
+    pub(crate) keepers: Mutex<Keepers>,
     pub(crate) statics: Mutex<Statics>,
     pub(crate) stress: Option<Stress>,
     handles: Handles,
@@ -118,6 +120,7 @@ impl Heap {
             state: Mutex::new(state),
             allocated: AtomicUsize::new(0),
             finalization: Mutex::default(),
+            keepers: Mutex::default(),
             statics: Mutex::default(),
             stress: config.stress.map(Stress::new),
             handles: Handles::default(),

@@ -13,6 +13,7 @@ mod conservative;
 mod finalize;
 mod handles;
 mod heap;
+mod keepers;
 mod mark;
 mod object;
 mod os;

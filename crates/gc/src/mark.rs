@@ -1,8 +1,12 @@
 //! Tracing. An object is marked when it is first seen and read only later, after a prefetch.
 
+use std::ops::Range;
+
+use claret_abi::flags::{COLLECTIBLE, HOLDS_CODE};
 use rustc_hash::FxHashMap;
 
 use crate::bitset::runs;
+use crate::keepers::Keepers;
 use crate::object::Object;
 use crate::os::prefetch;
 use crate::space::{BLOCK_SIZE, CARD_SIZE, Kind, Marks, Space};
@@ -14,6 +18,10 @@ const SLICE_SIZE: usize = 4096;
 
 pub struct Marker<'a> {
     space: &'a Space,
+    keepers: &'a Keepers,
+    kept: Range<usize>,
+    /// The flags of the types whose instances may reach a keeper.
+    keeping: u32,
     /// Marked, but not yet read.
     stack: Vec<Object>,
     /// Large objects, each with the address from which it is still to be traced.
@@ -37,9 +45,20 @@ impl<'a> Marker<'a> {
     /// # Safety
     /// While the marker lives, the world must be stopped, and every reference given to it or reachable
     /// from one must be an object or lie outside the heap.
-    pub unsafe fn new(space: &'a Space) -> Marker<'a> {
+    pub unsafe fn new(space: &'a Space, keepers: &'a Keepers) -> Marker<'a> {
         let stack = Vec::with_capacity(1024);
-        Marker { space, stack, unfinished: Vec::new(), waiting: FxHashMap::default(), marked_bytes: 0 }
+        let kept = keepers.bounds();
+        let keeping = if kept.is_empty() { 0 } else { COLLECTIBLE | HOLDS_CODE };
+        Marker {
+            space,
+            keepers,
+            kept,
+            keeping,
+            stack,
+            unfinished: Vec::new(),
+            waiting: FxHashMap::default(),
+            marked_bytes: 0,
+        }
     }
 
     #[inline(always)]
@@ -85,8 +104,17 @@ impl<'a> Marker<'a> {
         if self.waiting.is_empty() { self.trace::<false>() } else { self.trace::<true>() }
     }
 
+    #[cold]
+    fn reach_keepers(&self, object: Object, stack: &mut Vec<Object>) {
+        let code = (object.table().flags & HOLDS_CODE != 0).then(|| object.words()).into_iter().flatten();
+        let of_code = code.filter(|word| self.kept.contains(word)).filter_map(|&word| self.keepers.at(word));
+        // SAFETY: a keeper is an object, which outlives its memory.
+        of_code.chain([object.keeper()]).for_each(|keeper| unsafe { reach(self.space.marks(), stack, keeper) });
+    }
+
     fn trace<const DEPENDENTS: bool>(&mut self) {
         let (space, marks, blocks) = (self.space, self.space.marks(), self.space.blocks());
+        let keeping = self.keeping;
         let Some(&first) = self.stack.first() else { return };
         let mut stack = std::mem::take(&mut self.stack);
         // SAFETY: promised to `new`.
@@ -122,6 +150,9 @@ impl<'a> Marker<'a> {
                 object.slots(|slot| reach(&mut stack, slot.get()));
             } else if !object.table().references.is_empty() {
                 self.unfinished.push((object, object.address()));
+            }
+            if object.table().flags & keeping != 0 {
+                self.reach_keepers(object, &mut stack);
             }
             if DEPENDENTS && let Some(dependents) = self.waiting.remove(&object.address()) {
                 dependents.into_iter().for_each(|dependent| reach(&mut stack, dependent));

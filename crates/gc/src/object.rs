@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 
 use claret_abi::object::{self, FLAGS_WORD_OFFSET, HEADER_SIZE, LENGTH_OFFSET};
-use claret_abi::{MethodTable, flags};
+use claret_abi::{Auxiliary, MethodTable, flags};
 
 pub const WORD: usize = size_of::<usize>();
 
@@ -86,6 +86,19 @@ impl Object {
     pub fn table_word(self) -> usize {
         // SAFETY: an object is readable.
         unsafe { *(self.0 as *const usize) }
+    }
+
+    /// The keeper of its type, or 0.
+    pub fn keeper(self) -> usize {
+        // SAFETY: a collectible type's method table has an auxiliary part.
+        let keeper = || unsafe { &*(self.table().auxiliary as *const Auxiliary) }.keeper;
+        if self.table().flags & flags::COLLECTIBLE != 0 { keeper() } else { 0 }
+    }
+
+    /// Its fields, whatever their types. The world must be stopped.
+    pub fn words(&self) -> &[usize] {
+        // SAFETY: they lie within the object.
+        unsafe { std::slice::from_raw_parts((self.0 + WORD) as *const usize, (self.end() - self.0) / WORD - 1) }
     }
 
     pub fn flags_word(&self) -> &AtomicU32 {

@@ -6,34 +6,41 @@ use crate::object::Slot;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RootsId(usize);
 
+struct Area {
+    base: usize,
+    offsets: &'static [u32],
+    keeper: usize,
+}
+
 #[derive(Default)]
 pub(crate) struct Statics {
-    areas: Vec<Option<(usize, &'static [u32])>>,
+    areas: Vec<Option<Area>>,
     vacant: Vec<usize>,
 }
 
 impl Statics {
-    /// The world must be stopped.
-    pub fn slots(&self) -> impl Iterator<Item = Slot> {
-        self.areas.iter().flatten().flat_map(|&(base, offsets)| {
+    /// Each slot, after its area's keeper. The world must be stopped.
+    pub fn slots(&self) -> impl Iterator<Item = (usize, Slot)> {
+        self.areas.iter().flatten().flat_map(|&Area { base, offsets, keeper }| {
             // SAFETY: promised to `add_roots`.
-            offsets.iter().map(move |&offset| unsafe { Slot::at(base + offset as usize) })
+            offsets.iter().map(move |&offset| (keeper, unsafe { Slot::at(base + offset as usize) }))
         })
     }
 }
 
 impl Heap {
-    /// Makes roots of the words at `offsets` from `base`.
+    /// Makes roots of the words at `offsets` from `base`. Unless `keeper` is 0, they count only while it is alive.
     ///
     /// # Safety
     /// Until [`Heap::remove_roots`], each word must hold a reference or null whenever the heap is collected.
-    pub unsafe fn add_roots(&self, base: usize, offsets: &'static [u32]) -> RootsId {
+    /// For `keeper`, as for [`Heap::add_kept_memory`].
+    pub unsafe fn add_roots(&self, base: usize, offsets: &'static [u32], keeper: usize) -> RootsId {
         let mut statics = self.statics.lock();
         let index = statics.vacant.pop().unwrap_or_else(|| {
             statics.areas.push(None);
             statics.areas.len() - 1
         });
-        statics.areas[index] = Some((base, offsets));
+        statics.areas[index] = Some(Area { base, offsets, keeper });
         RootsId(index)
     }
 

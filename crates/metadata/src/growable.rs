@@ -1,13 +1,13 @@
 //! Metadata that a running program writes.
 //!
-//! Rows are only ever appended, so a token keeps its meaning, and what the heaps hand out is never freed. Readers
-//! come here when the mapped tables, which such a module leaves empty, have no answer. No lock outlives a call.
+//! Rows are only ever appended, so a token keeps its meaning, and what the heaps hand out lasts as long as an arena.
+//! Readers come here when the mapped tables, which such a module leaves empty, have no answer. No lock outlives a call.
 
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 
 use crate::schema::{MAX_COLUMNS, TABLE_LIMIT};
-use crate::{AssemblyName, Col, Column, Metadata, MetadataError, Result, Table, Token, Tokens, Version, col};
+use crate::{Arena, AssemblyName, Col, Column, Metadata, MetadataError, Result, Table, Token, Tokens, Version, col};
 
 type Cells = [u32; MAX_COLUMNS];
 
@@ -23,7 +23,7 @@ impl Heap {
         index.checked_sub(1).map_or(Some(&[]), |index| self.entries.get(index as usize).copied())
     }
 
-    fn intern(&mut self, bytes: &[u8]) -> u32 {
+    fn intern(&mut self, bytes: &[u8], arena: &Arena) -> u32 {
         if bytes.is_empty() {
             return 0;
         }
@@ -31,7 +31,7 @@ impl Heap {
             return index;
         }
         // As in a file, a zero follows, which is how the class library finds the end of a name.
-        let kept = &[bytes, &[0]].concat().leak()[..bytes.len()];
+        let kept = &arena.keep_all([bytes, &[0]].concat())[..bytes.len()];
         self.entries.push(kept);
         self.indexes.insert(kept, self.entries.len() as u32);
         self.entries.len() as u32
@@ -84,7 +84,7 @@ impl Contents {
 }
 
 /// The writable side of a module. See [`Metadata::growable`].
-pub struct Growable(RwLock<Contents>);
+pub struct Growable(RwLock<Contents>, &'static Arena);
 
 /// A row that has not been added yet. Its cells start as zero, and the first fault in them is reported at the end.
 #[must_use]
@@ -155,10 +155,10 @@ impl Growable {
     /// Keeps a method's body or a field's data, aligned for any primitive, and gives its RVA.
     pub fn add_data(&self, bytes: &[u8]) -> u32 {
         const ALIGNMENT: usize = 8;
-        let room = vec![0; bytes.len() + ALIGNMENT - 1].leak();
+        let mut room = vec![0; bytes.len() + ALIGNMENT - 1];
         let padding = room.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        let kept = &mut room[padding..padding + bytes.len()];
-        kept.copy_from_slice(bytes);
+        room[padding..][..bytes.len()].copy_from_slice(bytes);
+        let kept = &self.1.keep_all(room)[padding..][..bytes.len()];
         let mut contents = self.0.write();
         contents.data.push(kept);
         contents.data.len() as u32
@@ -171,7 +171,7 @@ impl Growable {
     }
 
     pub(crate) fn intern(&self, bytes: &[u8]) -> u32 {
-        self.0.write().heap.intern(bytes)
+        self.0.write().heap.intern(bytes, self.1)
     }
 
     #[cold]
@@ -232,8 +232,15 @@ impl Metadata {
     pub const MODULE_TYPE: Token = Token::new(Table::TypeDef, 1);
 
     /// An assembly that has only its manifest and `<Module>`, and grows through [`Metadata::growable`].
-    pub fn new_growable(name: &AssemblyName, hash_algorithm: u32, module: &str, mvid: [u8; 16]) -> Result<Metadata> {
-        let growable = Growable(RwLock::new(Contents { tables: vec![Vec::new(); TABLE_LIMIT], ..Contents::default() }));
+    pub fn new_growable(
+        name: &AssemblyName,
+        hash_algorithm: u32,
+        module: &str,
+        mvid: [u8; 16],
+        arena: &'static Arena,
+    ) -> Result<Metadata> {
+        let growable =
+            Growable(RwLock::new(Contents { tables: vec![Vec::new(); TABLE_LIMIT], ..Contents::default() }), arena);
         let [major, minor, build, revision] =
             name.version.unwrap_or_default().0.map(|part| if part == Version::UNSPECIFIED { 0 } else { part });
         growable.row(Table::Module).with(col::module::name, module).with(col::module::mvid, mvid).add()?;

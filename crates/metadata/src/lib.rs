@@ -5,6 +5,7 @@
 
 #![deny(unsafe_code)]
 
+mod arena;
 mod body;
 mod encode;
 mod error;
@@ -23,6 +24,7 @@ mod signature;
 mod tests;
 mod token;
 
+pub use arena::{Arena, Kept};
 pub use body::{Clause, ClauseKind, MethodBody};
 pub use encode::{SigCopier, StoredClause, encode_body, write_compressed};
 pub use error::{MetadataError, OpenError, Result};

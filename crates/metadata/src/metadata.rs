@@ -94,6 +94,20 @@ impl Metadata {
         Ok(Metadata::from_image(crate::mapping::map(path)?)?)
     }
 
+    /// Copies a PE file into an arena.
+    pub fn read(path: &Path, arena: &crate::Arena) -> std::result::Result<Metadata, OpenError> {
+        Ok(Metadata::from_image(arena.keep_all(crate::mapping::read(path)?))?)
+    }
+
+    /// The name of the assembly in a PE file, if it has one. Nothing is kept.
+    pub fn peek_name(bytes: &[u8]) -> Option<crate::AssemblyName> {
+        crate::arena::pretend_static(bytes, |bytes| Metadata::from_image(bytes).ok()?.assembly_name().ok()?)
+    }
+
+    pub fn peek_file_name(path: &Path) -> Option<crate::AssemblyName> {
+        Metadata::peek_name(&crate::mapping::map_briefly(path).ok()?)
+    }
+
     /// Reads a PE file from bytes, which are kept for the life of the process.
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Metadata> {
         Metadata::from_image(bytes.leak())

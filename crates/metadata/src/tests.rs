@@ -159,7 +159,8 @@ fn assembly_names() {
 
 #[test]
 fn a_growable_module_reads_back_what_was_written() -> Result<()> {
-    let metadata = Metadata::new_growable(&AssemblyName::simple("Built"), 0, "Built.dll", [7; 16])?;
+    static ARENA: crate::Arena = crate::Arena::permanent();
+    let metadata = Metadata::new_growable(&AssemblyName::simple("Built"), 0, "Built.dll", [7; 16], &ARENA)?;
     let module = metadata.growable().unwrap();
     let ty = |name| module.row(Table::TypeDef).with(col::type_def::name, name).add();
     let (first, second) = (ty("First")?, ty("Second")?);

@@ -8,11 +8,11 @@ use std::sync::atomic::AtomicUsize;
 use claret_metadata::{AssemblyName, Metadata, MetadataError, Reader, Table, Token, TypeName, col};
 use smallvec::SmallVec;
 
-use crate::cache::{NameIndex, RowCache, leak};
+use crate::cache::{NameIndex, RowCache};
 use crate::dynamic::Dynamic;
 use crate::error::Within;
 use crate::resolve::Resolved;
-use crate::{Context, LoadError, Loader, Method, Result, Type};
+use crate::{Context, Lifetime, LoadError, Loader, Method, Result, Type};
 
 /// How many forwarders, or how many enclosing types, one name may pass through.
 pub(crate) const MAX_HOPS: usize = 256;
@@ -20,6 +20,7 @@ pub(crate) const MAX_HOPS: usize = 256;
 pub struct AssemblyData {
     runtime: AtomicUsize,
     context: Context,
+    lifetime: Lifetime,
     metadata: Metadata,
     name: AssemblyName,
     path: Option<PathBuf>,
@@ -60,14 +61,26 @@ impl Assembly {
     pub(crate) const IN_MEMORY: &str = "<in memory>";
 
     pub(crate) fn new(context: Context, metadata: Metadata, path: Option<&Path>, is_corelib: bool) -> Result<Assembly> {
+        Assembly::with_lifetime(context, context.lifetime(), metadata, path, is_corelib)
+    }
+
+    pub(crate) fn with_lifetime(
+        context: Context,
+        lifetime: Lifetime,
+        metadata: Metadata,
+        path: Option<&Path>,
+        is_corelib: bool,
+    ) -> Result<Assembly> {
         let bad = |cause: &dyn fmt::Display| {
             LoadError::bad_image(path.unwrap_or(Path::new(Assembly::IN_MEMORY)).display(), cause)
         };
         let name = metadata.assembly_name().map_err(|cause| bad(&cause))?;
         let rows = |table| metadata.row_count(table);
-        Ok(Assembly(leak(AssemblyData {
+        lifetime.need(context.lifetime());
+        Ok(Assembly(lifetime.keep(AssemblyData {
             runtime: AtomicUsize::new(0),
             context,
+            lifetime,
             name: name.ok_or_else(|| bad(&"it is a module with no assembly manifest"))?,
             path: path.map(|path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned())),
             is_corelib,
@@ -99,6 +112,12 @@ impl Assembly {
     #[inline]
     pub fn context(self) -> Context {
         self.0.context
+    }
+
+    /// Its context's, unless it is a dynamic assembly that can be collected by itself.
+    #[inline]
+    pub fn lifetime(self) -> Lifetime {
+        self.0.lifetime
     }
 
     #[inline]

@@ -8,11 +8,7 @@ use claret_metadata::Token;
 use parking_lot::RwLock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::Result;
-
-pub(crate) fn leak<T>(value: T) -> &'static T {
-    Box::leak(Box::new(value))
-}
+use crate::{Lifetime, Result};
 
 /// The cell's value, computing it outside the cell's lock. If threads race, the first to finish wins.
 #[inline]
@@ -25,26 +21,45 @@ pub(crate) fn cached<T>(cell: &OnceLock<T>, compute: impl FnOnce() -> Result<T>)
 }
 
 /// One value for each key.
-pub(crate) struct Interner<K, V>(RwLock<FxHashMap<K, V>>);
+pub struct Interner<K, V>(RwLock<FxHashMap<K, V>>);
 
 impl<K, V> Default for Interner<K, V> {
     fn default() -> Self {
-        Interner(RwLock::default())
+        Interner::new()
     }
 }
 
-impl<K: Hash + Eq, V: Copy> Interner<K, V> {
+impl<K, V> Interner<K, V> {
+    pub const fn new() -> Self {
+        Interner(RwLock::new(FxHashMap::with_hasher(FxBuildHasher)))
+    }
+}
+
+impl<K: Hash + Eq, V: Clone> Interner<K, V> {
     #[inline]
     pub fn get<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<V>
     where
         K: Borrow<Q>,
     {
-        self.0.read().get(key).copied()
+        self.0.read().get(key).cloned()
     }
 
     /// Publishes `value` unless the key has one already, and returns the one that stands.
     pub fn publish(&self, key: K, value: V) -> V {
-        *self.0.write().entry(key).or_insert(value)
+        self.0.write().entry(key).or_insert(value).clone()
+    }
+
+    /// Like [`Interner::publish`], for an entry that must go when `lifetime` ends. The table must last as long.
+    pub fn publish_for(&'static self, lifetime: Lifetime, key: K, value: V) -> V
+    where
+        K: Clone + Send + Sync,
+        V: Send + Sync,
+    {
+        if lifetime.is_collectible() {
+            let key = key.clone();
+            lifetime.at_end(move || _ = self.0.write().remove(&key));
+        }
+        self.publish(key, value)
     }
 }
 

@@ -8,9 +8,9 @@ use std::sync::atomic::AtomicUsize;
 
 use claret_metadata::{AssemblyName, Metadata, OpenError, Version};
 
-use crate::cache::{Interner, leak};
+use crate::cache::Interner;
 use crate::recursion::upcall;
-use crate::{Assembly, LoadError, LoadErrorKind, Loader, Result};
+use crate::{Assembly, Lifetime, LoadError, LoadErrorKind, Loader, Result};
 
 /// Finds assemblies. It may run managed code and call back into the loader.
 pub trait Binder: Send + Sync {
@@ -73,6 +73,7 @@ impl Key {
 pub struct ContextData {
     runtime: AtomicUsize,
     loader: &'static Loader,
+    lifetime: Lifetime,
     id: u32,
     owned: Interner<Key, Assembly>,
     files: Interner<PathBuf, Assembly>,
@@ -86,10 +87,11 @@ handle! {
 }
 
 impl Context {
-    pub(crate) fn new(loader: &'static Loader, id: u32) -> Context {
-        Context(leak(ContextData {
+    pub(crate) fn new(loader: &'static Loader, lifetime: Lifetime, id: u32) -> Context {
+        Context(lifetime.keep(ContextData {
             runtime: AtomicUsize::new(0),
             loader,
+            lifetime,
             id,
             owned: Interner::default(),
             files: Interner::default(),
@@ -111,9 +113,13 @@ impl Context {
         self.0.id == 0
     }
 
-    /// The owner of something made from parts of both contexts: the younger.
-    pub(crate) fn join(self, other: Context) -> Context {
-        if other.0.id > self.0.id { other } else { self }
+    #[inline]
+    pub fn lifetime(self) -> Lifetime {
+        self.0.lifetime
+    }
+
+    pub fn is_collectible(self) -> bool {
+        self.lifetime().is_collectible()
     }
 
     pub fn assemblies(self) -> Vec<Assembly> {
@@ -130,25 +136,26 @@ impl Context {
         if let Some(assembly) = self.0.files.get(path) {
             return Ok(assembly);
         }
-        let assembly = self.adopt(Assembly::new(self, open(path)?, Some(path), false)?)?;
+        let assembly = self.adopt(Assembly::new(self, self.open(path)?, Some(path), false)?)?;
         Ok(self.0.files.publish(path.to_owned(), assembly))
     }
 
     pub fn load_bytes(self, bytes: Vec<u8>) -> Result<Assembly> {
-        let metadata = Metadata::from_bytes(bytes).map_err(|cause| LoadError::bad_image(Assembly::IN_MEMORY, cause))?;
+        let bytes = self.lifetime().arena().keep_all(bytes);
+        let metadata = Metadata::from_image(bytes).map_err(|cause| LoadError::bad_image(Assembly::IN_MEMORY, cause))?;
         self.adopt(Assembly::new(self, metadata, None, false)?)
     }
 
     /// Adds an assembly whose metadata is growable. No name binds to it, and several may share one.
-    pub fn define_dynamic(self, metadata: Metadata) -> Result<Assembly> {
-        let assembly = Assembly::new(self, metadata, None, false)?;
-        self.loader().assemblies.write().push(assembly);
+    pub fn define_dynamic(self, lifetime: Lifetime, metadata: Metadata) -> Result<Assembly> {
+        let assembly = Assembly::with_lifetime(self, lifetime, metadata, None, false)?;
+        list(&mut self.loader().assemblies.write(), assembly);
         upcall(|| self.loader().binder.loaded(assembly));
         Ok(assembly)
     }
 
     pub(crate) fn load_corelib(self, path: &Path) -> Result<Assembly> {
-        let corelib = Assembly::new(self, open(path)?, Some(path), true)?;
+        let corelib = Assembly::new(self, self.open(path)?, Some(path), true)?;
         self.loader().assemblies.write().push(corelib);
         Ok(self.0.owned.publish(Key::of(corelib.name(), self.loader()), corelib))
     }
@@ -159,7 +166,7 @@ impl Context {
             let mut assemblies = self.loader().assemblies.write();
             let standing = self.0.owned.publish(Key::of(assembly.name(), self.loader()), assembly);
             if standing == assembly {
-                assemblies.push(assembly);
+                list(&mut assemblies, assembly);
             }
             standing
         };
@@ -197,19 +204,34 @@ impl Context {
             return Err(LoadError::new(LoadErrorKind::NotLoaded, format!("'{}' is not loaded yet.", name.name)));
         }
         let assembly = upcall(|| self.loader().binder.bind(self, name, requester))?;
+        self.lifetime().need(assembly.lifetime());
         self.0.bound.publish(Key::of(name, self.loader()), assembly);
         Ok(self.bound(name).unwrap_or(assembly))
     }
+
+    /// A collectible context reads its files whole, so that they can be rebuilt in place while it lasts.
+    fn open(self, path: &Path) -> Result<Metadata> {
+        let opened = match self.is_collectible() {
+            true => Metadata::read(path, self.lifetime().arena()),
+            false => Metadata::open(path),
+        };
+        opened.map_err(|error| unopened(path, error))
+    }
 }
 
-fn open(path: &Path) -> Result<Metadata> {
-    Metadata::open(path).map_err(|error| match error {
+fn list(assemblies: &mut Vec<Assembly>, assembly: Assembly) {
+    assemblies.push(assembly);
+    assembly.lifetime().at_end(move || assembly.loader().assemblies.write().retain(|&other| other != assembly));
+}
+
+fn unopened(path: &Path, error: OpenError) -> LoadError {
+    match error {
         OpenError::Io(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             LoadError::file_not_found(path.display())
         }
         OpenError::Io(cause) => LoadError::file_load(path.display(), format_args!("It cannot be read: {cause}.")),
         OpenError::Format(cause) => LoadError::bad_image(path.display(), cause),
-    })
+    }
 }
 
 impl fmt::Display for Context {

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use claret_metadata::{Element, FieldFlags, MetadataError, SigReader, Table, Token, Tokens, TypeFlags, col, row};
 
 use crate::assembly::{Location, MAX_HOPS};
-use crate::cache::{Interner, NameIndex, leak};
+use crate::cache::{Interner, NameIndex};
 use crate::error::Within;
 use crate::interface::Override;
 use crate::ty::Traits;
@@ -120,8 +120,8 @@ impl Assembly {
     pub(crate) fn new_stand_in(self, token: Token, depth: usize) -> Result<Type> {
         let row = self.metadata().type_def(token).within(self)?;
         let mut data = TypeData::new(TypeKind::Definition, self, Traits::REFERENCE | Traits::STAND_IN);
-        data.definition = Some(leak(self.bare_definition(token, &row, depth)?));
-        Ok(Type(leak(data)))
+        data.definition = Some(self.lifetime().keep(self.bare_definition(token, &row, depth)?));
+        Ok(data.finish())
     }
 
     fn define(self, token: Token, depth: usize) -> Result<Type> {
@@ -158,9 +158,9 @@ impl Assembly {
         );
 
         let mut data = TypeData::new(TypeKind::Definition, self, traits);
-        data.definition = Some(leak(definition));
+        data.definition = Some(self.lifetime().keep(definition));
         data.primitive = primitive;
-        let ty = Type(leak(data));
+        let ty = data.finish();
         ty.0.arguments.get_or_init(|| Type::parameters(ParameterOwner::Type(ty), self, &parameters));
         Ok(self.0.types.publish(token, ty))
     }

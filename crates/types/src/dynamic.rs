@@ -87,6 +87,7 @@ impl Assembly {
             .with(col::assembly_ref::name, &name.name)
             .with(col::assembly_ref::culture, name.culture());
         let token = row.add().within(self)?;
+        self.lifetime().need(other.lifetime());
         self.0.references.publish(token, other);
         references.insert(other, token);
         Ok(token)

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 
 use claret_metadata::{Element, ElementType, FieldFlags, SigReader, Token, col};
 
-use crate::cache::{cached, leak};
+use crate::cache::cached;
 use crate::error::Within;
 use crate::signature::Resolver;
 use crate::{Assembly, Loader, Result, Type};
@@ -57,7 +57,7 @@ impl Field {
         };
         let name = metadata.get(col::field::name, token).within(assembly)?;
         let (runtime, ty) = (AtomicUsize::new(0), OnceLock::new());
-        Ok(Field(leak(FieldData { runtime, owner, name, token, index, flags, home, ty })))
+        Ok(Field(owner.lifetime().keep(FieldData { runtime, owner, name, token, index, flags, home, ty })))
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use claret_metadata::{Access, GenericParamFlags, MetadataError, Token, col, row};
 use smallvec::SmallVec;
 
-use crate::cache::{cached, leak};
+use crate::cache::cached;
 use crate::error::Within;
 use crate::recursion::{Query, enter};
 use crate::ty::{Parameter, Traits};
@@ -53,9 +53,9 @@ impl Type {
                 TypeData::new(TypeKind::Parameter { owner, index: row.number.into() }, assembly, Traits::OPEN);
             let parameter = Parameter { token, name: row.name, flags: row.flags, constraints: OnceLock::new() };
             data.parameter = Some(Box::new(parameter));
-            Type(leak(data))
+            data.finish()
         };
-        rows.iter().map(make).collect::<Vec<_>>().leak()
+        assembly.lifetime().arena().keep_all(rows.iter().map(make).collect())
     }
 
     #[inline]
@@ -74,13 +74,14 @@ impl Type {
             return Ok(instance);
         }
         generic.check_arguments(generic.arguments().len(), arguments)?;
-        let arguments = &*arguments.to_vec().leak();
+        let lifetime = generic.lifetime().join_all(arguments.iter().copied());
+        let arguments = lifetime.arena().keep_all(arguments.to_vec());
         let mut data = TypeData::new(TypeKind::Instance, generic.assembly(), generic.0.traits - Traits::OPEN);
         data.definition = Some(definition);
         data.generic = Some(generic);
         data.primitive = generic.primitive();
         data.arguments = OnceLock::from(arguments);
-        Ok(definition.instances.publish(arguments, data.over(arguments.iter().copied())))
+        Ok(definition.instances.publish_for(lifetime, arguments, data.over(arguments.iter().copied())))
     }
 
     /// Checks arguments for this type or for one of its methods.

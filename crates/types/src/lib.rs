@@ -10,7 +10,7 @@
 
 #![forbid(unsafe_code)]
 
-/// Declares a handle to leaked data, compared and hashed by address.
+/// Declares a handle to data that a [`Lifetime`] keeps, compared and hashed by address.
 macro_rules! handle {
     ($(#[$doc:meta])* $name:ident, $data:ident) => {
         $(#[$doc])*
@@ -64,6 +64,7 @@ mod generics;
 mod hierarchy;
 mod interface;
 mod layout;
+mod lifetime;
 mod loader;
 mod matching;
 mod members;
@@ -81,6 +82,7 @@ mod vtable;
 
 pub use assembly::{Assembly, AssemblyData};
 pub use body::{Body, BodySource, Local, Scope};
+pub use cache::Interner;
 pub use claret_metadata::{
     Access, AssemblyName, Clause, ClauseKind, ElementType, FieldFlags, GenericParamFlags, MethodFlags, MethodImplFlags,
     PInvokeFlags, Token, TypeFlags,
@@ -90,6 +92,7 @@ pub use error::{LoadError, LoadErrorKind, Result};
 pub use field::{Field, FieldData};
 pub use generics::{GenericContext, MAX_NESTING};
 pub use layout::Layout;
+pub use lifetime::{Lifetime, LifetimeData};
 pub use loader::{CoreTypes, Loader};
 pub use method::{ArrayMethod, Method, MethodData, MethodKind, PInvoke};
 pub use primitive::Primitive;

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::RwLock;
 
-use crate::cache::{Interner, cached, leak};
-use crate::{Assembly, Binder, Context, LoadError, Result, Signature, Type};
+use crate::cache::{Interner, cached};
+use crate::{Assembly, Binder, Context, Lifetime, LoadError, Result, Signature, Type};
 
 macro_rules! core_types {
     ($($field:ident $name:literal)*) => {
@@ -47,7 +47,7 @@ pub struct Loader {
 impl Loader {
     /// Loads CoreLib into a new default context. The binder is not told of it.
     pub fn new(corelib: &Path, binder: Box<dyn Binder>) -> Result<&'static Loader> {
-        let loader = leak(Loader {
+        let loader = Lifetime::PERMANENT.keep(Loader {
             binder,
             assemblies: RwLock::default(),
             arrays: Interner::default(),
@@ -58,7 +58,7 @@ impl Loader {
             core: OnceLock::new(),
             vector_interfaces: OnceLock::new(),
         });
-        let corelib = *cached(&loader.corelib, || loader.new_context().load_corelib(corelib))?;
+        let corelib = *cached(&loader.corelib, || loader.new_context(Lifetime::PERMANENT).load_corelib(corelib))?;
         cached(&loader.core, || CoreTypes::load(corelib))?;
         Ok(loader)
     }
@@ -67,8 +67,8 @@ impl Loader {
         self.corelib().context()
     }
 
-    pub fn new_context(&'static self) -> Context {
-        Context::new(self, self.contexts.fetch_add(1, Ordering::Relaxed))
+    pub fn new_context(&'static self, lifetime: Lifetime) -> Context {
+        Context::new(self, lifetime, self.contexts.fetch_add(1, Ordering::Relaxed))
     }
 
     /// The assemblies of every context, in the order in which they were loaded.
@@ -92,10 +92,11 @@ impl Loader {
     }
 
     /// A lasting copy of a list of types, shared with every equal list.
-    pub fn intern(&self, types: &[Type]) -> &'static [Type] {
+    pub fn intern(&'static self, types: &[Type]) -> &'static [Type] {
         self.type_lists.get(types).unwrap_or_else(|| {
-            let types = &*types.to_vec().leak();
-            self.type_lists.publish(types, types)
+            let lifetime = Lifetime::PERMANENT.join_all(types.iter().copied());
+            let types = lifetime.arena().keep_all(types.to_vec());
+            self.type_lists.publish_for(lifetime, types, types)
         })
     }
 

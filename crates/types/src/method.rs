@@ -5,9 +5,9 @@ use std::sync::atomic::AtomicUsize;
 
 use claret_metadata::{MethodFlags, MethodImplFlags, PInvokeFlags, SigReader, Table, Token, col};
 
-use crate::cache::{Interner, cached, leak};
+use crate::cache::{Interner, cached};
 use crate::error::Within;
-use crate::{Assembly, BodySource, Context, GenericContext, Loader, ParameterOwner, Result, Signature, Type};
+use crate::{Assembly, BodySource, GenericContext, Lifetime, Loader, ParameterOwner, Result, Signature, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ArrayMethod {
@@ -44,6 +44,7 @@ struct Declaration {
 pub struct MethodData {
     runtime: AtomicUsize,
     owner: Type,
+    lifetime: Lifetime,
     declaration: Declaration,
     /// The typical method, unless this is it.
     typical: Option<Method>,
@@ -61,6 +62,7 @@ impl MethodData {
         MethodData {
             runtime: AtomicUsize::new(0),
             owner,
+            lifetime: owner.lifetime(),
             declaration,
             typical: None,
             generic: None,
@@ -69,6 +71,10 @@ impl MethodData {
             instances: OnceLock::new(),
             source: None,
         }
+    }
+
+    fn finish(self) -> Method {
+        Method(self.lifetime.keep(self))
     }
 
     fn provided(
@@ -118,7 +124,7 @@ impl Assembly {
             flags: row.flags,
             impl_flags: row.impl_flags,
         };
-        let method = Method(leak(MethodData::new(owner, declaration)));
+        let method = MethodData::new(owner, declaration).finish();
         method.0.arguments.get_or_init(|| Type::parameters(ParameterOwner::Method(method), self, &parameters));
         Ok(self.0.methods.publish(token, method))
     }
@@ -128,9 +134,22 @@ impl Method {
     /// A new method whose IL comes from `source`. It is static unless its signature has `this`, and is not among its
     /// owner's [`Type::methods`].
     pub fn synthetic(owner: Type, name: String, signature: Signature, source: Box<dyn BodySource>) -> Method {
+        Method::synthetic_in(owner.lifetime(), owner, name, signature, source)
+    }
+
+    /// The same, lasting no longer than `lifetime`.
+    pub fn synthetic_in(
+        lifetime: Lifetime,
+        owner: Type,
+        name: String,
+        signature: Signature,
+        source: Box<dyn BodySource>,
+    ) -> Method {
+        let lifetime = lifetime.join(owner.lifetime()).join_signature(&signature);
         let flags = if signature.has_this { MethodFlags::PUBLIC } else { MethodFlags::PUBLIC | MethodFlags::STATIC };
-        let data = MethodData::provided(owner, MethodKind::Synthetic, name.leak(), flags, signature);
-        Method(leak(MethodData { source: Some(source), ..data }))
+        let data =
+            MethodData::provided(owner, MethodKind::Synthetic, lifetime.arena().keep_text(name), flags, signature);
+        MethodData { lifetime, source: Some(source), ..data }.finish()
     }
 
     pub(crate) fn of_array(owner: Type, kind: ArrayMethod, flags: MethodFlags, signature: Signature) -> Method {
@@ -140,13 +159,13 @@ impl Method {
             ArrayMethod::Address => "Address",
             ArrayMethod::Constructor => ".ctor",
         };
-        Method(leak(MethodData::provided(owner, MethodKind::Array(kind), name, flags, signature)))
+        MethodData::provided(owner, MethodKind::Array(kind), name, flags, signature).finish()
     }
 
     /// A typical method's counterpart in an instantiation of its owner.
     pub(crate) fn copy_to(self, owner: Type) -> Method {
         let arguments = OnceLock::from(self.arguments());
-        Method(leak(MethodData { typical: Some(self), arguments, ..MethodData::new(owner, self.0.declaration) }))
+        MethodData { typical: Some(self), arguments, ..MethodData::new(owner, self.0.declaration) }.finish()
     }
 
     /// The same method of the same owner over `arguments`. Constraints are left to [`Method::check_constraints`].
@@ -160,14 +179,16 @@ impl Method {
             return Ok(instance);
         }
         self.owner().check_arguments(self.generic_count(), arguments)?;
-        let arguments = &*arguments.to_vec().leak();
+        let lifetime = generic.lifetime().join_all(arguments.iter().copied());
+        let arguments = lifetime.arena().keep_all(arguments.to_vec());
         let data = MethodData {
+            lifetime,
             typical: Some(self.definition()),
             generic: Some(generic),
             arguments: OnceLock::from(arguments),
             ..MethodData::new(self.owner(), self.0.declaration)
         };
-        Ok(instances.publish(arguments, Method(leak(data))))
+        Ok(instances.publish_for(lifetime, arguments, data.finish()))
     }
 
     #[inline]
@@ -196,9 +217,10 @@ impl Method {
         self.owner().assembly()
     }
 
-    /// The context that owns it: the youngest among its owner's and its type arguments'.
-    pub fn context(self) -> Context {
-        self.arguments().iter().fold(self.owner().context(), |context, argument| context.join(argument.context()))
+    /// The youngest among its owner's and its type arguments'. A dynamic method has its own.
+    #[inline]
+    pub fn lifetime(self) -> Lifetime {
+        self.0.lifetime
     }
 
     pub fn loader(self) -> &'static Loader {

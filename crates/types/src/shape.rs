@@ -113,7 +113,7 @@ impl Type {
         };
         Ok(parts.map_or(Shape::Memory(layout), |parts| {
             let padded = parts.iter().map(|(_, mem)| mem.size()).sum::<u32>() != layout.size;
-            Shape::Parts(Box::leak(Box::new(Parts { layout, parts: parts.into(), padded })))
+            Shape::Parts(self.lifetime().keep(Parts { layout, parts: parts.into(), padded }))
         }))
     }
 

@@ -108,7 +108,9 @@ fn damaged_assemblies_give_errors() {
         for _ in 0..40 {
             bytes[root + 300 + random(length - 300)] = [0, random(32), random(256)][random(3)] as u8;
         }
-        noticed += usize::from(loader.new_context().load_bytes(bytes).map_or(true, |it| !faults(it).is_empty()));
+        noticed += usize::from(
+            loader.new_context(crate::Lifetime::PERMANENT).load_bytes(bytes).map_or(true, |it| !faults(it).is_empty()),
+        );
     }
     assert!(noticed > 150, "only {noticed} damaged files were noticed");
 }

@@ -6,9 +6,9 @@ use std::sync::atomic::AtomicUsize;
 use bitflags::bitflags;
 use claret_metadata::{ElementType, GenericParamFlags, Token, TypeFlags, TypeName};
 
-use crate::cache::{Interner, leak};
+use crate::cache::Interner;
 use crate::definition::Definition;
-use crate::{Assembly, Context, Convention, Field, Layout, Loader, Method, Primitive, Result, Signature, Unmanaged};
+use crate::{Assembly, Convention, Field, Layout, Lifetime, Loader, Method, Primitive, Result, Signature, Unmanaged};
 
 /// The most dimensions an array may have.
 pub const MAX_RANK: u32 = 32;
@@ -84,7 +84,7 @@ pub struct TypeData {
     runtime: AtomicUsize,
     kind: TypeKind,
     assembly: Assembly,
-    context: Context,
+    lifetime: Lifetime,
     pub(crate) traits: Traits,
     pub(crate) primitive: Option<Primitive>,
     /// How deeply other types are nested inside this one's name.
@@ -104,7 +104,7 @@ impl TypeData {
             runtime: AtomicUsize::new(0),
             kind,
             assembly,
-            context: assembly.context(),
+            lifetime: assembly.lifetime(),
             traits,
             primitive: None,
             nesting: 0,
@@ -120,10 +120,14 @@ impl TypeData {
     pub(crate) fn over(mut self, parts: impl IntoIterator<Item = Type>) -> Type {
         for part in parts {
             self.traits |= part.0.traits & Traits::OPEN;
-            self.context = self.context.join(part.context());
+            self.lifetime = self.lifetime.join(part.lifetime());
             self.nesting = self.nesting.max(part.0.nesting + 1);
         }
-        Type(leak(self))
+        self.finish()
+    }
+
+    pub(crate) fn finish(self) -> Type {
+        Type(self.lifetime.keep(self))
     }
 }
 
@@ -144,15 +148,15 @@ impl Type {
         self.0.assembly
     }
 
-    /// The context that owns it: the youngest among those of its parts.
+    /// The youngest among those of its parts.
     #[inline]
-    pub fn context(self) -> Context {
-        self.0.context
+    pub fn lifetime(self) -> Lifetime {
+        self.0.lifetime
     }
 
     #[inline]
     pub fn loader(self) -> &'static Loader {
-        self.context().loader()
+        self.assembly().loader()
     }
 
     /// Its name with no namespace, enclosing type or type arguments: ``List`1``, `Int32[]`, `T`.
@@ -160,7 +164,7 @@ impl Type {
         match (self.0.definition, &self.0.parameter) {
             (Some(definition), _) => definition.name,
             (_, Some(parameter)) => parameter.name,
-            _ => self.0.lazy.name.get_or_init(|| self.constructed_name().leak()),
+            _ => self.0.lazy.name.get_or_init(|| self.lifetime().arena().keep_text(self.constructed_name())),
         }
     }
 
@@ -400,7 +404,7 @@ impl Type {
     pub fn array(self, rank: u32) -> Type {
         let arrays = &self.loader().arrays;
         let make = || self.construct(TypeKind::Array(self, rank), Traits::REFERENCE);
-        arrays.get(&(self, rank)).unwrap_or_else(|| arrays.publish((self, rank), make()))
+        arrays.get(&(self, rank)).unwrap_or_else(|| arrays.publish_for(self.lifetime(), (self, rank), make()))
     }
 
     pub fn byref(self) -> Type {
@@ -418,9 +422,11 @@ impl Type {
         }
         let loader = signature.ret.loader();
         loader.fn_pointers.get(&signature).unwrap_or_else(|| {
-            let signature = leak(signature);
+            let lifetime = Lifetime::PERMANENT.join_signature(&signature);
+            let signature = lifetime.keep(signature);
             let data = TypeData::new(TypeKind::FnPointer(signature), loader.corelib(), Traits::empty());
-            loader.fn_pointers.publish(signature, data.over(signature.params.iter().copied().chain([signature.ret])))
+            let ty = data.over(signature.params.iter().copied().chain([signature.ret]));
+            loader.fn_pointers.publish_for(lifetime, signature, ty)
         })
     }
 

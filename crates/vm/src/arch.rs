@@ -45,6 +45,8 @@ pub struct Registers {
     /// The frame of the routine that saved these; for [`Exit::Land`], the frame to resume.
     pub(crate) fp: usize,
     pub(crate) sp: usize,
+    /// The cell that was entered. Being on the stack, it keeps a collectible method alive.
+    pub(crate) cell: usize,
 }
 
 /// How [`runtime_entry`] goes on.

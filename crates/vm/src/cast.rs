@@ -1,10 +1,12 @@
 //! Casts, and the per-type table that remembers their results and the targets of interface calls.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::*};
 
+use claret_types::Lifetime;
 use parking_lot::Mutex;
 
-use crate::{Obj, Throws, TypeHandle};
+use crate::{Obj, Throws, TypeHandle, lifetime_at};
 
 /// An open-addressed hash table that the routines in `arch` read without a lock:
 /// a mask of byte offsets and a count, then (key, value) pairs. A key of 0 ends a search.
@@ -12,22 +14,23 @@ use crate::{Obj, Throws, TypeHandle};
 struct Table(&'static [[AtomicUsize; 2]]);
 
 static EMPTY: [[AtomicUsize; 2]; 2] = [const { [AtomicUsize::new(0), AtomicUsize::new(0)] }; 2];
-static WRITING: Mutex<()> = Mutex::new(());
+/// Held to write any table. It lists the types that may outlast one of their keys.
+static WRITING: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
 
 pub(crate) fn empty_table() -> usize {
     EMPTY.as_ptr() as usize
 }
 
 impl Table {
-    fn new(capacity: usize) -> Table {
-        let table = Table(Vec::from_iter((0..=capacity).map(|_| Default::default())).leak());
+    fn new(lifetime: Lifetime, capacity: usize) -> Table {
+        let table = Table(lifetime.arena().keep_all((0..=capacity).map(|_| Default::default()).collect()));
         table.0[0][0].store((capacity - 1) << 4, Relaxed);
         table
     }
 
     fn of(handle: TypeHandle) -> Table {
         let start = handle.method_table().dispatch.load(Acquire) as *const [AtomicUsize; 2];
-        // SAFETY: the field always holds a table, whose first word gives its length. Tables are never freed.
+        // SAFETY: the field always holds a table, whose first word gives its length. It lasts as long as the type.
         unsafe { Table(std::slice::from_raw_parts(start, ((*start)[0].load(Relaxed) >> 4) + 2)) }
     }
 
@@ -40,6 +43,10 @@ impl Table {
         let pairs = self.pairs();
         let mut candidates = (key >> 6..).map(|index| &pairs[index & (pairs.len() - 1)]);
         candidates.find(|pair| [key, 0].contains(&pair[0].load(Acquire))).expect("a table is never full")
+    }
+
+    fn entries(self) -> impl Iterator<Item = (usize, usize)> {
+        self.pairs().iter().map(|[key, value]| (key.load(Relaxed), value.load(Relaxed))).filter(|&(key, _)| key != 0)
     }
 
     fn insert(self, key: usize, value: usize) {
@@ -58,17 +65,35 @@ impl TypeHandle {
     }
 
     pub(crate) fn remember(self, key: usize, value: usize) {
-        let _writing = WRITING.lock();
+        let (lifetime, of_key) = (self.ty().lifetime(), lifetime_at(key));
+        let mut writing = WRITING.lock();
+        if !lifetime.may_use(of_key) {
+            writing.insert(self.address());
+        }
         let mut table = Table::of(self);
         let capacity = table.pairs().len();
         if (table.0[0][1].load(Relaxed) + 1) * 2 > capacity {
-            let old = std::mem::replace(&mut table, Table::new((capacity * 2).max(8)));
-            let pairs = old.pairs().iter().map(|[key, value]| (key.load(Relaxed), value.load(Relaxed)));
-            pairs.filter(|&(key, _)| key != 0).for_each(|(key, value)| table.insert(key, value));
+            let old = std::mem::replace(&mut table, Table::new(lifetime, (capacity * 2).max(8)));
+            old.entries().for_each(|(key, value)| table.insert(key, value));
         }
         table.insert(key, value);
         self.method_table().dispatch.store(table.0.as_ptr() as usize, Release);
     }
+}
+
+/// Removes the keys that lie in ending lifetimes. Every thread must be stopped, so none is searching.
+pub(crate) fn forget(is_ending: &dyn Fn(usize) -> bool) {
+    WRITING.lock().retain(|&address| {
+        if is_ending(address) {
+            return false;
+        }
+        // SAFETY: `remember` listed a type handle, which is removed when its lifetime ends.
+        let table = Table::of(unsafe { TypeHandle::from_address(address) });
+        let kept = Vec::from_iter(table.entries().filter(|&(key, _)| !is_ending(key)));
+        table.pairs().iter().flatten().chain([&table.0[0][1]]).for_each(|word| word.store(0, Relaxed));
+        kept.iter().for_each(|&(key, value)| table.insert(key, value));
+        kept.iter().any(|&(key, _)| lifetime_at(key).is_collectible())
+    });
 }
 
 impl Obj {

@@ -1,13 +1,16 @@
 //! Installed machine code, and what stack walks need to know about it.
 
+use std::collections::VecDeque;
 use std::io;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use claret_types::{Method, Type};
 use parking_lot::{Mutex, RwLock};
 
 use crate::os::CodeMemory;
-use crate::{Frame, runtime};
+use crate::ranges::Ranges;
+use crate::{Frame, lifetimes, runtime};
 
 pub struct CompiledCode {
     pub address: usize,
@@ -91,35 +94,73 @@ impl CodeMap {
 /// The code that holds an address.
 pub fn compiled_code(address: usize) -> Option<&'static CompiledCode> {
     let installed = runtime().code.installed.read();
-    let code = *installed[..installed.partition_point(|code| code.address <= address)].last()?;
+    let code = installed[installed.partition_point(|code| code.address <= address).checked_sub(1)?];
     (address < code.address + code.size).then_some(code)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Part {
+    Code,
+    /// Cells, and the method tables of collectible types.
+    Data,
+}
+
+impl Part {
+    pub(crate) fn alignment(self) -> usize {
+        if self == Part::Code { 16 } else { 64 }
+    }
 }
 
 pub struct CodeSpace {
     pub(crate) memory: CodeMemory,
-    /// The next free addresses of code and of data.
-    free: Mutex<(usize, usize)>,
+    /// By part.
+    free: [Mutex<Ranges>; 2],
     /// In order of address.
-    installed: RwLock<Vec<&'static CompiledCode>>,
+    installed: RwLock<VecDeque<&'static CompiledCode>>,
+}
+
+fn full() -> io::Error {
+    io::Error::other("the space for compiled code is full")
 }
 
 impl CodeSpace {
     pub(crate) fn new() -> io::Result<CodeSpace> {
         let memory = CodeMemory::reserve()?;
-        let free = Mutex::new((memory.code.start, memory.data.start));
+        let free = [&memory.code, &memory.data].map(|range| Mutex::new(Ranges::new(range.clone())));
         Ok(CodeSpace { memory, free, installed: RwLock::default() })
     }
 
-    /// Returns the addresses of that much code and zeroed data.
-    pub(crate) fn allocate(&self, code_size: usize, data_size: usize) -> io::Result<(usize, usize)> {
-        let mut free = self.free.lock();
-        let (code, data) = *free;
-        let next = ((code + code_size).next_multiple_of(16), data + data_size);
-        if next.0 > self.memory.code.end || next.1 > self.memory.data.end {
-            return Err(io::Error::other("the space for compiled code is full"));
+    /// Data is zeroed, here and in `take`: it is new, or `give_back` has cleared it.
+    pub(crate) fn take_for_good(&self, part: Part, size: usize) -> io::Result<usize> {
+        self.free[part as usize].lock().take_for_good(size).ok_or_else(full)
+    }
+
+    pub(crate) fn take(&self, part: Part, size: usize) -> io::Result<usize> {
+        self.free[part as usize].lock().take(size).ok_or_else(full)
+    }
+
+    pub(crate) fn give_back(&self, part: Part, range: Range<usize>) {
+        /// Memory goes back to the system in units of this size, so that small lifetimes cost no system call.
+        const UNIT: usize = 256 << 10;
+        if part == Part::Data {
+            // SAFETY: `take` gave it, and its lifetime has ended.
+            unsafe { (range.start as *mut u8).write_bytes(0, range.len()) };
         }
-        *free = next;
-        Ok((code, data))
+        let mut free = self.free[part as usize].lock();
+        let around = free.give_back(range.clone());
+        let start = around.start.next_multiple_of(UNIT).max(range.start / UNIT * UNIT);
+        let end = (around.end / UNIT * UNIT).min(range.end.next_multiple_of(UNIT));
+        if start < end {
+            // SAFETY: the range is free, and stays so while the lock is held.
+            unsafe { self.memory.release(start..end) };
+        }
+    }
+
+    /// Forgets the code in a range.
+    pub(crate) fn uninstall(&self, range: &Range<usize>) {
+        let mut installed = self.installed.write();
+        let [start, end] = [range.start, range.end].map(|edge| installed.partition_point(|code| code.address < edge));
+        installed.drain(start..end);
     }
 
     /// Makes `bytes` executable, after `link` has adjusted them for their address.
@@ -129,10 +170,12 @@ impl CodeSpace {
         map: CodeMap,
         link: impl FnOnce(&mut [u8], usize),
     ) -> io::Result<&'static CompiledCode> {
-        let (address, _) = self.allocate(bytes.len(), 0)?;
+        let lifetime = map.method().lifetime();
+        // One more byte, so that the return address of a last call is in the same lifetime.
+        let address = lifetimes::allocate(lifetime, Part::Code, bytes.len() + usize::from(lifetime.is_collectible()))?;
         link(&mut bytes, address);
         self.memory.write(address, &bytes)?;
-        let code = &*Box::leak(Box::new(CompiledCode { address, size: bytes.len(), map }));
+        let code = lifetime.keep(CompiledCode { address, size: bytes.len(), map });
         let mut installed = self.installed.write();
         let index = installed.partition_point(|other| other.address < address);
         installed.insert(index, code);

@@ -2,20 +2,24 @@
 //!
 //! A method's cell first leads to the runtime, which prepares the method and redirects the cell.
 
+use std::collections::BTreeMap;
+use std::io;
 use std::mem::{offset_of, size_of};
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::*};
 
 use claret_abi::{Helper, Ty};
-use claret_types::{Method, Shape};
+use claret_types::{Interner, Lifetime, Method, Shape};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::arch::{self, Exit, Places, Registers, THUNK_SIZE};
+use crate::code::Part;
 use crate::exception::{self, Origin};
 use crate::{
-    Arguments, Implementation, Interpreted, NativeFn, Obj, Outcome, Prepared, Thread, Throws, foreign, helpers, os,
-    runtime, stack,
+    Arguments, Implementation, Interpreted, NativeFn, Obj, Outcome, Prepared, Thread, Throws, foreign, helpers,
+    lifetimes, os, runtime, stack,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -31,7 +35,7 @@ enum Target {
     /// The method, called from native code.
     Foreign(Method),
     /// Code that is no method.
-    Anonymous,
+    Anonymous(Lifetime),
 }
 
 #[repr(C, align(64))]
@@ -62,7 +66,7 @@ impl Cell {
     }
 
     fn interpreted(&self) -> Option<&'static dyn Interpreted> {
-        // SAFETY: it is null or was leaked by `install`.
+        // SAFETY: it is null or `install` had the lifetime keep it.
         unsafe { self.interpreted.load(Acquire).as_ref() }.map(|boxed| &**boxed)
     }
 
@@ -73,7 +77,7 @@ impl Cell {
             Prepared::Interpreted(interpreted) => {
                 _ = self.interpreted.compare_exchange(
                     std::ptr::null_mut(),
-                    Box::into_raw(Box::new(interpreted)),
+                    std::ptr::from_ref(self.target.lifetime().keep(interpreted)).cast_mut(),
                     AcqRel,
                     Acquire,
                 );
@@ -86,36 +90,82 @@ fn to_runtime() -> usize {
     arch::runtime_entry as *const () as usize
 }
 
+impl Target {
+    fn lifetime(self) -> Lifetime {
+        match self {
+            Target::Method(method) | Target::Unboxing(method) | Target::Dispatch(method) | Target::Foreign(method) => {
+                method.lifetime()
+            }
+            Target::Anonymous(lifetime) => lifetime,
+            Target::Slot(_) | Target::Helper(_) => Lifetime::PERMANENT,
+        }
+    }
+}
+
+/// Thunks that lie together, and their cells.
+struct Batch {
+    cells: usize,
+    used: usize,
+    capacity: usize,
+}
+
+#[derive(Default)]
+struct Batches {
+    /// By the address of the first thunk.
+    all: BTreeMap<usize, Batch>,
+    /// The one that each lifetime is filling.
+    open: FxHashMap<Lifetime, usize>,
+}
+
 #[derive(Default)]
 pub struct Thunks {
-    /// The next unused thunk and cell, and how many are left.
-    free: Mutex<(usize, usize, usize)>,
-    /// The first thunk and cell of each batch, in ascending order.
-    batches: Mutex<Vec<(usize, usize)>>,
+    batches: Mutex<Batches>,
     /// Every cell but those of [`Target::Method`], which the methods hold.
-    cells: Mutex<FxHashMap<Target, &'static Cell>>,
+    cells: Interner<Target, &'static Cell>,
     helpers: OnceLock<Vec<usize>>,
 }
 
-const BATCH: usize = 1024;
+const LARGEST_BATCH: usize = 1024;
+
+impl Thunks {
+    pub(crate) fn remove_batches(&self, code: &Range<usize>) {
+        self.batches.lock().all.extract_if(code.clone(), |_, _| true).for_each(drop);
+    }
+}
+
+impl Batches {
+    /// An unused thunk and its cell.
+    fn take(&mut self, lifetime: Lifetime) -> io::Result<(usize, usize)> {
+        let open = self.open.get(&lifetime).and_then(|&code| Some((code, self.all.get_mut(&code)?)));
+        let capacity = match open {
+            Some((code, batch)) if batch.used < batch.capacity => {
+                batch.used += 1;
+                return Ok((code + (batch.used - 1) * THUNK_SIZE, batch.cells + (batch.used - 1) * size_of::<Cell>()));
+            }
+            Some((_, full)) => (4 * full.capacity).min(LARGEST_BATCH),
+            None if lifetime.is_collectible() => {
+                lifetime.at_end(move || _ = runtime().thunks.batches.lock().open.remove(&lifetime));
+                1
+            }
+            None => LARGEST_BATCH,
+        };
+        let code = lifetimes::allocate(lifetime, Part::Code, capacity * THUNK_SIZE)?;
+        let cells = lifetimes::allocate(lifetime, Part::Data, capacity * size_of::<Cell>())?;
+        let each = |index| arch::thunk(code + index * THUNK_SIZE, cells + index * size_of::<Cell>());
+        runtime().code.memory.write(code, (0..capacity).map(each).collect::<Vec<_>>().as_flattened())?;
+        self.all.insert(code, Batch { cells, used: 1, capacity });
+        self.open.insert(lifetime, code);
+        Ok((code, cells))
+    }
+}
 
 fn new_cell(target: Target, code: usize, operand: usize) -> &'static Cell {
-    let (thunks, space) = (&runtime().thunks, &runtime().code);
-    let mut free = thunks.free.lock();
-    if free.2 == 0 {
-        let batch = space.allocate(BATCH * THUNK_SIZE, BATCH * size_of::<Cell>()).and_then(|(code, data)| {
-            let each = |index| arch::thunk(code + index * THUNK_SIZE, data + index * size_of::<Cell>());
-            space.memory.write(code, (0..BATCH).map(each).collect::<Vec<_>>().as_flattened())?;
-            Ok((code, data))
-        });
-        let (code, data) = batch.unwrap_or_else(|error| stack::fail(&format!("Out of memory: {error}.")));
-        thunks.batches.lock().push((code, data));
-        *free = (code, data, BATCH);
-    }
-    let (thunk, cell, left) = *free;
-    *free = (thunk + THUNK_SIZE, cell + size_of::<Cell>(), left - 1);
+    // Held until the cell is written, since `method_of_entry` may read any that is in use.
+    let mut batches = runtime().thunks.batches.lock();
+    let (thunk, cell) =
+        batches.take(target.lifetime()).unwrap_or_else(|error| stack::fail(&format!("Out of memory: {error}.")));
     let cell = cell as *mut Cell;
-    // SAFETY: the memory is unused, aligned, and never freed.
+    // SAFETY: the memory is unused and aligned, and lasts as long as the target.
     unsafe {
         cell.write(Cell {
             code: code.into(),
@@ -131,7 +181,8 @@ fn new_cell(target: Target, code: usize, operand: usize) -> &'static Cell {
 }
 
 fn shared_cell(target: Target, code: usize, operand: usize) -> &'static Cell {
-    runtime().thunks.cells.lock().entry(target).or_insert_with(|| new_cell(target, code, operand))
+    let cells = &runtime().thunks.cells;
+    cells.get(&target).unwrap_or_else(|| cells.publish_for(target.lifetime(), target, new_cell(target, code, operand)))
 }
 
 fn cell(method: Method) -> &'static Cell {
@@ -216,29 +267,24 @@ pub fn demote(method: Method) {
     cell(method).code.store(to_runtime(), Release);
 }
 
-/// An address for something that has no method.
-pub fn anonymous_entry(prepared: Prepared) -> usize {
-    let cell = new_cell(Target::Anonymous, to_runtime(), 0);
+/// An address for something that is no method, but serves one of this lifetime.
+pub fn anonymous_entry(lifetime: Lifetime, prepared: Prepared) -> usize {
+    let cell = new_cell(Target::Anonymous(lifetime), to_runtime(), 0);
     cell.install(prepared);
     cell.thunk
 }
 
 /// The method behind any of its entry addresses.
 pub fn method_of_entry(address: usize) -> Option<Method> {
-    let thunks = &runtime().thunks;
-    let free = thunks.free.lock();
-    let batches = thunks.batches.lock();
-    let &(code, data) = batches[..batches.partition_point(|&(code, _)| code <= address)].last()?;
-    let index = (address - code) / THUNK_SIZE;
-    if index >= BATCH || address >= free.0 {
-        return None;
-    }
-    // SAFETY: every thunk below the next free one has its cell.
-    match unsafe { &*(data as *const Cell).add(index) }.target {
+    let batches = runtime().thunks.batches.lock();
+    let (code, batch) = batches.all.range(..=address).next_back()?;
+    let index = Some((address - code) / THUNK_SIZE).filter(|&index| index < batch.used)?;
+    // SAFETY: every thunk in use has its cell.
+    match unsafe { &*(batch.cells as *const Cell).add(index) }.target {
         Target::Method(method) | Target::Unboxing(method) | Target::Dispatch(method) | Target::Foreign(method) => {
             Some(method)
         }
-        Target::Slot(_) | Target::Helper(_) | Target::Anonymous => None,
+        Target::Slot(_) | Target::Helper(_) | Target::Anonymous(_) => None,
     }
 }
 
@@ -322,6 +368,8 @@ pub(crate) unsafe extern "C" fn enter(thread: *const Thread, cell: &'static Cell
     // SAFETY: managed code keeps its thread in the register that was passed.
     let cx = unsafe { &*thread };
     cx.context.exit_frame.set(registers.fp);
+    // SAFETY: it is a field. The store is volatile because only the collector reads it.
+    unsafe { (&raw mut registers.cell).write_volatile(cell.address()) };
     let operand = cell.operand.load(Acquire);
     let outcome = if let Some(interpreted) = cell.interpreted() {
         match interpreted.run(cx, registers) {
@@ -365,7 +413,7 @@ fn resolve(cx: &Thread, cell: &'static Cell, registers: &mut Registers) -> Throw
             code
         }
         Target::Helper(helper) => return Ok(exception::transfer(cx, helper, registers)),
-        Target::Unboxing(_) | Target::Foreign(_) | Target::Anonymous => unreachable!("these never lead here"),
+        Target::Unboxing(_) | Target::Foreign(_) | Target::Anonymous(_) => unreachable!("these never lead here"),
     };
     Ok(Exit::Jump)
 }

@@ -111,6 +111,6 @@ fn virtual_entry(_: &Thread, object: Obj, method: Method) -> Throws<usize> {
 }
 
 fn throw_failure(_: &Thread, failure: usize) -> Throws<()> {
-    // SAFETY: the linker resolves a failure to the address of an error that is never freed.
+    // SAFETY: the linker resolves a failure to the address of an error that lasts as long as the code.
     Err(unsafe { &*(failure as *const LoadError) }.clone().into())
 }

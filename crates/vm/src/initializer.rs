@@ -8,7 +8,7 @@ use claret_types::{Method, Type};
 use parking_lot::{Condvar, Mutex};
 use rustc_hash::FxHashMap;
 
-use crate::{Fault, Root, Thread, Thrown, Throws, TypeHandle};
+use crate::{Fault, Lasting, Thread, Thrown, Throws, TypeHandle, keep_alive};
 
 #[derive(Default)]
 struct Initializers {
@@ -16,7 +16,7 @@ struct Initializers {
     running: FxHashMap<Type, u32>,
     /// The type that each thread waits for.
     waiting: FxHashMap<u32, Type>,
-    failed: FxHashMap<Type, &'static Root>,
+    failed: FxHashMap<Type, Lasting>,
 }
 
 static INITIALIZERS: LazyLock<Mutex<Initializers>> = LazyLock::new(Mutex::default);
@@ -26,7 +26,7 @@ enum Turn {
     Run,
     /// It is done, or waiting for it would deadlock.
     Proceed,
-    Fail(&'static Root),
+    Fail(Lasting),
 }
 
 impl Initializers {
@@ -49,7 +49,7 @@ fn await_turn(handle: TypeHandle, thread: u32) -> Turn {
     let ty = handle.ty();
     let mut all = INITIALIZERS.lock();
     loop {
-        if let Some(exception) = all.failed.get(&ty) {
+        if let Some(&exception) = all.failed.get(&ty) {
             return Turn::Fail(exception);
         } else if is_marked(handle) || all.would_deadlock(ty, thread) {
             return Turn::Proceed;
@@ -80,7 +80,10 @@ impl Thread {
         all.running.remove(&ty);
         match outcome {
             Ok(_) => _ = handle.auxiliary().flags.fetch_or(Auxiliary::INITIALIZED, Release),
-            Err(thrown) => _ = all.failed.insert(ty, Box::leak(Box::new(Root::new(thrown.0)))),
+            Err(thrown) => {
+                all.failed.insert(ty, keep_alive(ty.lifetime(), thrown.0));
+                ty.lifetime().at_end(move || _ = INITIALIZERS.lock().failed.remove(&ty));
+            }
         }
         FINISHED.notify_all();
         outcome.map(drop)

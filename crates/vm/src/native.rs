@@ -127,7 +127,7 @@ fn handle_at(address: usize) -> TypeHandle {
 }
 
 fn data_at<T>(address: usize) -> &'static T {
-    // SAFETY: the native declared a handle, which is the address of data that is never freed.
+    // SAFETY: the native declared a handle, which is the address of data that CoreLib keeps alive during the call.
     unsafe { &*(address as *const T) }
 }
 

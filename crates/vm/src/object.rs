@@ -154,12 +154,6 @@ impl Root {
     pub fn get(&self) -> Obj {
         Obj(NonNull::new(self.0.get() as *mut u8).expect("a strong handle is never cleared"))
     }
-
-    /// Keeps the object alive for ever.
-    pub fn forever(object: Obj) -> Obj {
-        std::mem::forget(Root::new(object));
-        object
-    }
 }
 
 impl Drop for Root {

@@ -65,6 +65,27 @@ impl CodeMemory {
         Ok(CodeMemory { file, code: start..start + code_size, data: start + code_size..end })
     }
 
+    pub fn range(&self) -> Range<usize> {
+        self.code.start..self.data.end
+    }
+
+    /// Returns whole pages of one part to the system. They read as zero afterwards.
+    ///
+    /// # Safety
+    /// Nothing in them may be in use.
+    pub unsafe fn release(&self, pages: Range<usize>) {
+        let hole = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+        // SAFETY: the caller's promise. If it fails, the pages only go on taking memory.
+        unsafe {
+            match self.code.contains(&pages.start) {
+                true => {
+                    libc::fallocate(self.file.as_raw_fd(), hole, (pages.start - self.code.start) as _, pages.len() as _)
+                }
+                false => libc::madvise(pages.start as *mut _, pages.len(), libc::MADV_DONTNEED),
+            };
+        }
+    }
+
     pub fn write(&self, address: usize, bytes: &[u8]) -> io::Result<()> {
         self.file.write_all_at(bytes, (address - self.code.start) as u64)
     }

@@ -40,13 +40,13 @@ static UNKNOWN: Overrides =
 /// Arrays and boxes are not followed, and `Object` has too many subclasses to be worth it.
 fn is_followed(ty: Type) -> bool {
     let is_special = ["Object", "ValueType", "Enum", "Array"].iter().any(|name| ty.is_core("System", name));
-    ty.context().is_default() && !is_special
+    !ty.lifetime().is_collectible() && !is_special
 }
 
 impl Overrides {
     pub fn of(method: Method) -> &'static Overrides {
         let owner = method.owner();
-        if !is_followed(owner) || owner.is_interface() {
+        if !is_followed(owner) || owner.is_interface() || method.lifetime().is_collectible() {
             return &UNKNOWN;
         }
         let mut classes = CLASSES.lock();
@@ -102,8 +102,8 @@ pub(crate) fn add_class(ty: Type, ancestors: &[Type]) {
         return;
     }
     let (mut classes, mut affected) = (CLASSES.lock(), Vec::new());
-    let is_listed = ty.context().is_default();
-    for &base in bases.iter().filter(|base| base.context().is_default()) {
+    let is_listed = !ty.lifetime().is_collectible();
+    for &base in bases.iter().filter(|base| !base.lifetime().is_collectible()) {
         let class = classes.entry(base).or_default();
         class.is_open |= !is_listed;
         affected.extend_from_slice(&class.methods);

@@ -6,10 +6,11 @@ use std::sync::OnceLock;
 
 use claret_abi::Helper;
 use claret_gc::{Config, Heap};
-use claret_types::{Loader, Method};
+use claret_types::{Lifetime, Loader, Method};
 
 use crate::code::CodeSpace;
 use crate::entry::Thunks;
+use crate::lifetimes::Lifetimes;
 use crate::world::World;
 use crate::{Fault, Frame, NativeFn, Obj, Origin, Registers, Thread, Thrown, Throws, exception, os};
 
@@ -20,6 +21,10 @@ pub trait Engine: Send + Sync {
 
     /// The address of a clause's filter, as a function of the method's home area and the exception.
     fn filter(&self, cx: &Thread, method: Method, clause: usize) -> Throws<usize>;
+
+    /// Some lifetimes are ending, so tables that outlast them must forget their types and methods. Every thread is
+    /// stopped, and nothing has been freed yet. For a single entry, [`Lifetime::at_end`] is cheaper.
+    fn unloading(&self, _has_ended: &dyn Fn(Lifetime) -> bool) {}
 }
 
 pub enum Prepared {
@@ -83,6 +88,7 @@ pub struct Runtime {
     pub(crate) engine: Box<dyn Engine>,
     pub(crate) library: Box<dyn Library>,
     pub(crate) thunks: Thunks,
+    pub(crate) lifetimes: Lifetimes,
     pub(crate) world: World,
 }
 
@@ -103,8 +109,16 @@ impl Runtime {
         library: Box<dyn Library>,
     ) -> io::Result<&'static Runtime> {
         let (heap, code) = (Heap::new(heap)?, CodeSpace::new()?);
-        let started =
-            Runtime { loader, heap, code, engine, library, thunks: Thunks::default(), world: World::default() };
+        let started = Runtime {
+            loader,
+            heap,
+            code,
+            engine,
+            library,
+            thunks: Thunks::default(),
+            lifetimes: Lifetimes::default(),
+            world: World::default(),
+        };
         RUNTIME.set(started).map_err(|_| io::Error::other("a process can start only one runtime"))?;
         crate::entry::create_helpers();
         os::handle_faults(exception::on_fault);

@@ -1,17 +1,16 @@
 //! Storage for static and thread-static fields. It lies outside the heap and is a precise root.
 
 use std::alloc::{self, handle_alloc_error};
-use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU32, Ordering::*};
 
 use claret_gc::RootsId;
-use claret_types::{Field, Layout, LoadError, Shape, Type};
+use claret_types::{Field, Interner, Layout, Lifetime, LoadError, Shape, Type};
 use parking_lot::Mutex;
 
 use crate::call::widen;
 use crate::os::Mapping;
-use crate::{Thread, Throws, TypeHandle, Word, runtime};
+use crate::{Obj, Thread, Throws, TypeHandle, Word, keeper, runtime};
 
 struct Area {
     address: usize,
@@ -20,7 +19,7 @@ struct Area {
 }
 
 impl Area {
-    fn new(layout: &'static Layout) -> Area {
+    fn new(layout: &'static Layout, lifetime: Lifetime) -> Area {
         let memory = alloc::Layout::from_size_align(layout.size.max(1) as usize, layout.align.max(8) as usize)
             .expect("layouts are bounded");
         // SAFETY: the size is not zero.
@@ -28,8 +27,9 @@ impl Area {
         if address == 0 {
             handle_alloc_error(memory);
         }
+        let keeper = keeper(lifetime).map_or(0, Obj::address);
         // SAFETY: the slots are zeroed, and stay allocated until `drop` has removed them.
-        let add = || unsafe { runtime().heap.add_roots(address, &layout.references) };
+        let add = || unsafe { runtime().heap.add_roots(address, &layout.references, keeper) };
         Area { address, memory, roots: (!layout.references.is_empty()).then(add) }
     }
 }
@@ -47,25 +47,28 @@ impl Drop for Area {
 /// The address of a type's static fields. It does not initialize them.
 pub fn statics(ty: Type) -> Result<usize, LoadError> {
     let layout = ty.static_layout()?;
-    Ok(*TypeHandle::of(ty)?.record().statics.get_or_init(|| ManuallyDrop::new(Area::new(layout)).address))
+    Ok(*TypeHandle::of(ty)?.record().statics.get_or_init(|| {
+        let area = ManuallyDrop::new(Area::new(layout, ty.lifetime()));
+        let address = area.address;
+        ty.lifetime().at_end(move || drop(ManuallyDrop::into_inner(area)));
+        address
+    }))
 }
 
 /// Files are mapped read-only, so a field in one that may be assigned lives in a copy of its section.
 /// Such fields may overlap, or be reached from each other's addresses.
 fn writable_copy(field: Field) -> Option<usize> {
-    static COPIES: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
+    static COPIES: Interner<usize, usize> = Interner::new();
+    let lifetime = field.assembly().lifetime();
     let metadata = Some(field.assembly().metadata()).filter(|_| !field.is_init_only())?;
     let (stored, size, offset) = metadata.image()?.section_around(metadata.rva_of(field.token()).ok()??).ok()?;
     let copy = || {
-        let start = ManuallyDrop::new(Mapping::new(size).ok()?).0.start;
+        let start = lifetime.keep(Mapping::new(size).ok()?).0.start;
         // SAFETY: the mapping is new, and at least as large.
         unsafe { stored.as_ptr().copy_to_nonoverlapping(start as *mut u8, stored.len()) };
-        Some(start)
+        Some(COPIES.publish_for(lifetime, stored.as_ptr() as usize, start))
     };
-    let mut copies = COPIES.lock();
-    let start = copies.get(&(stored.as_ptr() as usize)).copied().or_else(copy)?;
-    copies.insert(stored.as_ptr() as usize, start);
-    Some(start + offset)
+    Some(COPIES.get(&(stored.as_ptr() as usize)).or_else(copy)? + offset)
 }
 
 /// The bits of a static field that fits in a register, extended as a load would.
@@ -82,20 +85,28 @@ pub fn static_bits(field: Field) -> Option<Word> {
 pub(crate) struct ThreadStatics {
     /// What `ThreadContext::thread_statics` points to.
     addresses: Vec<usize>,
-    areas: Vec<Area>,
+    areas: Vec<(Type, Area)>,
 }
 
-static NEXT_INDEX: AtomicU32 = AtomicU32::new(0);
+/// The next index that has never been used, and those that unloaded types have left.
+static INDEXES: Mutex<(u32, Vec<u32>)> = Mutex::new((0, Vec::new()));
+
+fn assign_index(ty: Type, index: &AtomicU32) -> usize {
+    if index.load(Relaxed) == u32::MAX {
+        let (next, free) = &mut *INDEXES.lock();
+        if index.load(Relaxed) == u32::MAX {
+            let chosen = free.pop().unwrap_or_else(|| std::mem::replace(next, *next + 1));
+            index.store(chosen, Relaxed);
+            ty.lifetime().at_end(move || INDEXES.lock().1.push(chosen));
+        }
+    }
+    index.load(Relaxed) as usize
+}
 
 impl Thread {
     pub fn thread_statics(&self, ty: Type) -> Throws<usize> {
         let layout = ty.thread_static_layout()?;
-        let index = &TypeHandle::of(ty)?.method_table().thread_static_index;
-        if index.load(Relaxed) == u32::MAX {
-            // The loser of a race leaves its index unused.
-            let _ = index.compare_exchange(u32::MAX, NEXT_INDEX.fetch_add(1, Relaxed), Relaxed, Relaxed);
-        }
-        let index = index.load(Relaxed) as usize;
+        let index = assign_index(ty, &TypeHandle::of(ty)?.method_table().thread_static_index);
         let ThreadStatics { addresses, areas } = &mut *self.statics.borrow_mut();
         if index >= addresses.len() {
             addresses.resize(index + 1, 0);
@@ -103,11 +114,19 @@ impl Thread {
             self.context.thread_statics_len.set(addresses.len());
         }
         if addresses[index] == 0 {
-            let area = Area::new(layout);
+            let area = Area::new(layout, ty.lifetime());
             addresses[index] = area.address;
-            areas.push(area);
+            areas.push((ty, area));
         }
         Ok(addresses[index])
+    }
+
+    /// Frees the thread statics of types that are being unloaded. The thread must be stopped.
+    pub(crate) fn forget_statics(&self, has_ended: &dyn Fn(Lifetime) -> bool) {
+        let ThreadStatics { addresses, areas } = &mut *self.statics.borrow_mut();
+        for (_, area) in areas.extract_if(.., |(ty, _)| has_ended(ty.lifetime())) {
+            addresses.iter_mut().filter(|address| **address == area.address).for_each(|address| *address = 0);
+        }
     }
 
     /// Where a static field of any kind is. It does not initialize the field's type.

@@ -6,9 +6,10 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::*};
 
 use claret_abi::{Auxiliary, MethodTable, flags, object};
-use claret_types::{LoadError, Type, TypeData, TypeKind};
+use claret_types::{Lifetime, LoadError, Type, TypeData, TypeKind};
 
-use crate::{cast, entry};
+use crate::code::Part;
+use crate::{Obj, cast, entry, keeper, lifetime_at, lifetimes, stack};
 
 /// As CoreLib passes it around.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -57,13 +58,26 @@ impl TypeHandle {
         TypeHandle(address)
     }
 
+    /// The type of a method table that a method of lifetime `user` once saw, if its code may depend on it.
+    ///
+    /// # Safety
+    /// `address` must have come from [`TypeHandle::address`], though the type may have been freed since.
+    pub unsafe fn remembered(address: usize, user: Lifetime) -> Option<Type> {
+        if !crate::runtime().code.memory.data.contains(&address) {
+            return Some(TypeHandle(address).ty());
+        }
+        let lifetime = lifetime_at(address);
+        let is_table = lifetime.is_collectible() && user.may_use(lifetime) && lifetimes::has_table(lifetime, address);
+        is_table.then(|| TypeHandle(address).ty())
+    }
+
     #[inline]
     pub fn address(self) -> usize {
         self.0
     }
 
     fn descriptor(self) -> Option<&'static Descriptor> {
-        // SAFETY: the tag says what was allocated, and it is never freed.
+        // SAFETY: the tag says what was allocated, and it lasts as long as the type.
         (self.0 & DESCRIPTOR_TAG != 0).then(|| unsafe { &*((self.0 - DESCRIPTOR_TAG) as *const Descriptor) })
     }
 
@@ -75,7 +89,7 @@ impl TypeHandle {
     #[inline]
     pub(crate) fn record(self) -> &'static Record {
         assert!(self.has_method_table(), "{} has no method table", self.ty());
-        // SAFETY: an untagged handle points at the table of a record, which is never freed.
+        // SAFETY: an untagged handle points at the table of a record, which lasts as long as the type.
         unsafe { &*((self.0 - offset_of!(Record, table)) as *const Record) }
     }
 
@@ -117,12 +131,29 @@ impl TypeHandle {
 fn create(ty: Type) -> Result<TypeHandle, LoadError> {
     let address = match ty.kind() {
         TypeKind::ByRef(_) | TypeKind::Pointer(_) | TypeKind::FnPointer(_) | TypeKind::Parameter { .. } => {
-            Box::into_raw(Box::new(Descriptor { ty, runtime_type: 0.into() })) as usize + DESCRIPTOR_TAG
+            let start = allocate(ty.lifetime(), Layout::new::<Descriptor>());
+            // SAFETY: the memory was just allocated for it.
+            unsafe { (start as *mut Descriptor).write(Descriptor { ty, runtime_type: 0.into() }) };
+            start + DESCRIPTOR_TAG
         }
         _ => create_method_table(ty)?,
     };
     // The loser of a race leaves its table unused.
     Ok(TypeHandle(ty.runtime().compare_exchange(0, address, AcqRel, Acquire).err().unwrap_or(address)))
+}
+
+/// Zeroed memory. A collectible type's is in the code space, where its address tells its lifetime.
+fn allocate(lifetime: Lifetime, layout: Layout) -> usize {
+    if lifetime.is_collectible() {
+        let start = lifetimes::allocate(lifetime, Part::Data, layout.size());
+        return start.unwrap_or_else(|error| stack::fail(&format!("Out of memory: {error}.")));
+    }
+    // SAFETY: the size is not zero.
+    let start = unsafe { alloc_zeroed(layout) } as usize;
+    if start == 0 {
+        handle_alloc_error(layout);
+    }
+    start
 }
 
 fn create_method_table(ty: Type) -> Result<usize, LoadError> {
@@ -134,22 +165,20 @@ fn create_method_table(ty: Type) -> Result<usize, LoadError> {
     let initialized = if ty.initializer()?.is_none() { Auxiliary::INITIALIZED } else { 0 };
 
     let layout = Layout::from_size_align(size_of::<Record>() + 8 * slots as usize, 16).expect("a small size");
-    // SAFETY: the size is not zero.
-    let start = unsafe { alloc_zeroed(layout) } as usize;
-    if start == 0 {
-        handle_alloc_error(layout);
-    }
+    let start = allocate(ty.lifetime(), layout);
     table.auxiliary = start + offset_of!(Record, auxiliary);
     let mut nullable_argument = [0; 2];
     if let Some(argument) = argument {
         table.element = start + offset_of!(Record, nullable_argument);
         nullable_argument = [table.element + 8, argument.0];
     }
-    let auxiliary = Auxiliary { flags: AtomicU32::new(initialized), ..Auxiliary::default() };
+    let keeper = keeper(ty.lifetime()).map_or(0, Obj::address);
+    let auxiliary = Auxiliary { flags: AtomicU32::new(initialized), keeper, ..Auxiliary::default() };
     // SAFETY: the memory was just allocated for it.
     unsafe { (start as *mut Record).write(Record { statics: OnceLock::new(), nullable_argument, auxiliary, table }) };
     let handle = TypeHandle(start + offset_of!(Record, table));
     (0..slots).for_each(|slot| handle.set_slot(slot, entry::slot_entry(slot)));
+    lifetimes::add_table(ty.lifetime(), handle.0);
     Ok(handle.0)
 }
 
@@ -165,6 +194,12 @@ fn describe(ty: Type) -> Result<MethodTable, LoadError> {
     };
     if ty.is_open() {
         table.flags |= flags::CONTAINS_GENERIC_VARIABLES;
+    }
+    if ty.lifetime().is_collectible() {
+        table.flags |= flags::COLLECTIBLE;
+    }
+    if ty.is_delegate() {
+        table.flags |= flags::HOLDS_CODE;
     }
     if ty == ty.loader().core().string {
         table.flags |= flags::HAS_COMPONENT_SIZE | 2;
@@ -226,7 +261,8 @@ fn describe_instance(ty: Type, table: &mut MethodTable) -> Result<(), LoadError>
     }
     let layout = ty.layout()?;
     table.base_size = ty.instance_size()?;
-    table.references = Vec::from_iter(layout.references.iter().map(|offset| offset + object::FIELDS_OFFSET)).leak();
+    let references = layout.references.iter().map(|offset| offset + object::FIELDS_OFFSET);
+    table.references = ty.lifetime().arena().keep_all(references.collect());
     if let Some(value) = ty.nullable_value() {
         table.nullable = [ty.nullable_value_offset()?, value.storage()?.0];
     }

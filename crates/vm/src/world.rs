@@ -13,7 +13,7 @@ use claret_gc::{Generation, Mutator, Roots};
 use parking_lot::Mutex;
 
 use crate::thread::{RUNNING, STOPPED};
-use crate::{Thread, arch, os, runtime, stack};
+use crate::{Thread, arch, lifetimes, os, runtime, stack};
 
 const STOP_REQUESTED: usize = usize::MAX;
 
@@ -156,13 +156,17 @@ impl Thread {
         let runtime = runtime();
         let collect = |threads: &mut Threads| {
             if epoch.is_some_and(|epoch| epoch != self.epoch()) {
-                return false;
+                return None;
             }
             runtime.world.collections.fetch_add(1, Relaxed);
             // SAFETY: every thread is stopped, with its registers on its stack.
-            unsafe { runtime.heap.collect(generation, threads) }.finalizers_pending
+            let collection = unsafe { runtime.heap.collect(generation, threads) };
+            let remains = (generation == Generation::Major).then(|| lifetimes::end_collected(threads.iter()));
+            Some((collection, remains))
         };
-        if self.blocking(|| runtime.world.stopped(collect)) {
+        let Some((collection, remains)) = self.blocking(|| runtime.world.stopped(collect)) else { return };
+        remains.unwrap_or_default().free();
+        if collection.finalizers_pending {
             runtime.library.finalizers_pending();
         }
     }

@@ -105,8 +105,10 @@ pub fn recorded_callee(il_offset: u32, address: usize) -> usize {
         .with_borrow_mut(|recording| {
             let (callee, recording) =
                 callee.zip(recording.as_mut().filter(|recording| recording.calls.len() < MOST_DEPTH))?;
+            let lifetime = callee.method().lifetime();
+            recording.baseline.method().lifetime().may_use(lifetime).then_some(())?;
             recording.calls.push((il_offset, callee.method(), Activity::once()));
-            let create = || claret_vm::anonymous_entry(Prepared::Interpreted(Box::new(Recorded(callee))));
+            let create = || claret_vm::anonymous_entry(lifetime, Prepared::Interpreted(Box::new(Recorded(callee))));
             Some(*callee.recorded_entry.get_or_init(create))
         })
         .unwrap_or(address)

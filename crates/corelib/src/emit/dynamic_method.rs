@@ -20,11 +20,10 @@ static STRING: CoreMethod = CoreMethod::new(RESOLVER, "GetStringLiteral", &["Int
 static TOKEN: CoreMethod = CoreMethod::new(RESOLVER, "ResolveToken", &["Int32", "IntPtr&", "IntPtr&", "IntPtr&"]);
 static SIGNATURE: CoreMethod = CoreMethod::new(RESOLVER, "ResolveSignature", &["Int32", "Int32"]);
 
-/// The managed object is held strongly: a filter is compiled only when it first runs, and a stack trace may ask for
-/// the `DynamicMethod` long after its last delegate has gone.
+/// The managed object is the keeper of the method's own lifetime.
 #[derive(Clone)]
 struct Resolver {
-    object: Arc<Root>,
+    lifetime: Lifetime,
     module: Assembly,
 }
 
@@ -33,8 +32,12 @@ fn out<T>(place: &mut T) -> Word {
 }
 
 impl Resolver {
+    fn object(&self) -> Obj {
+        keeper(self.lifetime).expect("a dynamic method is collectible")
+    }
+
     fn call(&self, method: &CoreMethod, arguments: &[Word]) -> Result<Word, LoadError> {
-        Thread::with_current(|cx| cx.call_virtual(method.get(), self.object.get(), arguments)).map_err(through_loader)
+        Thread::with_current(|cx| cx.call_virtual(method.get(), self.object(), arguments)).map_err(through_loader)
     }
 
     /// The array that a method returns; empty for null.
@@ -115,7 +118,9 @@ impl SignatureScope for Resolver {
             return Err(self.module.malformed("a dynamic method's signature has a null type handle"));
         }
         // SAFETY: CoreLib writes only real handles. A program that supplies its own bytes is trusted as its IL is.
-        Ok(unsafe { TypeHandle::from_address(handle as usize) }.ty())
+        let ty = unsafe { TypeHandle::from_address(handle as usize) }.ty();
+        self.lifetime.need(ty.lifetime());
+        Ok(ty)
     }
 }
 
@@ -129,10 +134,14 @@ fn define(
     resolver: ObjectOnStack,
     result: ObjectOnStack,
 ) -> Throws<()> {
-    let resolver = Resolver { object: Arc::new(Root::new(resolver.get().ok_or(Fault::NullReference)?)), module };
+    let object = resolver.get().ok_or(Fault::NullReference)?;
+    // Its finalizer only asks for the method to be freed, which its death now does.
+    runtime().heap.suppress_finalize(object.address());
+    let lifetime = cx.begin_lifetime(object);
+    let resolver = Resolver { lifetime, module };
     let signature = module.parse_dynamic_signature(&signature.to_vec(signature_length as usize), &resolver)?;
     let name = String::from_utf8_lossy(&name.terminated().unwrap_or_default()).into_owned();
-    let method = Method::synthetic(module.module_type()?, name, signature, Box::new(resolver));
+    let method = Method::synthetic_in(lifetime, module.module_type()?, name, signature, Box::new(resolver));
     result.set(Some(method_object(cx, method)?));
     Ok(())
 }
@@ -140,9 +149,9 @@ fn define(
 /// The runtime's own stubs have no `Resolver`.
 #[fcall("RuntimeMethodHandle::GetResolver")]
 fn resolver(_: &Thread, method: Method) -> Option<Obj> {
-    (method.source()? as &dyn Any).downcast_ref::<Resolver>().map(|resolver| resolver.object.get())
+    (method.source()? as &dyn Any).downcast_ref::<Resolver>().map(|resolver| resolver.object())
 }
 
-/// CoreLib calls this once the resolver has been collected. Code is never freed, so nothing else is left to release.
+/// Only the resolver's finalizer leads here, and `define` suppresses that.
 #[qcall("RuntimeMethodHandle_Destroy")]
 fn destroy(_: &Thread, _: Method) {}

@@ -3,9 +3,10 @@
 use std::hash::{BuildHasher, RandomState};
 
 use claret_metadata::{FieldFlags, Metadata, Table, Token, col};
+use claret_vm::Hold;
 
 use super::{OrArgumentException, text};
-use crate::loading::{NameParts, context_of};
+use crate::loading::{NameParts, context_of, new_lifetime};
 use crate::prelude::*;
 use crate::reflection::assembly_object;
 
@@ -24,18 +25,23 @@ fn define_assembly(
     context: ObjectOnStack,
     name: Ptr<NameParts>,
     hash_algorithm: u32,
-    _access: u32,
+    access: u32,
     result: ObjectOnStack,
 ) -> Throws<()> {
+    const COLLECT: u32 = 8;
     const SHA1: u32 = 0x8004;
     let name = name.get().to_name();
     if name.name.is_empty() {
         return Err(resource_exception("System.ArgumentException", "ArgumentNull_AssemblyNameName", &[]));
     }
     let hash_algorithm = if hash_algorithm == 0 { SHA1 } else { hash_algorithm };
-    let metadata = Metadata::new_growable(&name, hash_algorithm, "RefEmit_InMemoryManifestModule", new_mvid());
-    let context = context.get().map_or(runtime().loader.default_context(), context_of);
-    result.set(Some(assembly_object(cx, context.define_dynamic(metadata.or_throw()?)?)?));
+    let context = context.get().map_or(Ok(runtime().loader.default_context()), context_of)?;
+    let _context = Hold::new(context.lifetime());
+    let lifetime = if access & COLLECT != 0 { new_lifetime(cx)? } else { context.lifetime() };
+    let _hold = Hold::new(lifetime);
+    let module = "RefEmit_InMemoryManifestModule";
+    let metadata = Metadata::new_growable(&name, hash_algorithm, module, new_mvid(), lifetime.arena());
+    result.set(Some(assembly_object(cx, context.define_dynamic(lifetime, metadata.or_throw()?)?)?));
     Ok(())
 }
 

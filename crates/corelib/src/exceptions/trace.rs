@@ -1,7 +1,8 @@
 //! The stack trace that an exception carries.
 //!
 //! `Exception._stackTrace` is an `nint[]` with two words for each frame. It is replaced, never changed,
-//! so that an `ExceptionDispatchInfo` can share it.
+//! so that an `ExceptionDispatchInfo` can share it. If any method is collectible, it is an `object[]` of that array
+//! and the methods' keepers.
 
 use std::cell::Cell;
 
@@ -26,17 +27,33 @@ pub struct TraceFrame {
     pub ends_foreign_trace: bool,
 }
 
+fn method_at(word: usize) -> Method {
+    // SAFETY: `extend` stored a method there, which the trace or a frame keeps alive.
+    Method(unsafe { &*(word as *const _) })
+}
+
+fn words(trace: Obj) -> Obj {
+    let is_pair = !trace.method_table().references.is_empty();
+    if is_pair { trace.elements::<Option<Obj>>()[0].expect("`extend` stored it") } else { trace }
+}
+
+/// An `object[]` that keeps the collectible methods among these alive, if there are any.
+pub fn keepers(cx: &Thread, methods: impl Iterator<Item = Method>) -> Throws<Option<Obj>> {
+    let mut keepers = Vec::from_iter(methods.map(|method| keeper(method.lifetime())).filter(Option::is_some));
+    keepers.dedup();
+    (!keepers.is_empty()).then(|| cx.new_vector_of(core().object, &keepers)).transpose()
+}
+
 /// The frames in the value of an exception's `_stackTrace`.
 fn decode(trace: Obj) -> Vec<TraceFrame> {
     let decode = |words: &[usize]| {
-        // SAFETY: `extend` stored a method there.
-        let method = Method(unsafe { &*(words[0] as *const _) });
+        let method = method_at(words[0]);
         TraceFrame {
             frame: Frame { method, il_offset: words[1] as u32 },
             ends_foreign_trace: words[1] & ENDS_FOREIGN_TRACE != 0,
         }
     };
-    trace.elements().chunks_exact(2).map(decode).collect()
+    words(trace).elements().chunks_exact(2).map(decode).collect()
 }
 
 /// Innermost first.
@@ -58,14 +75,18 @@ pub fn extend(cx: &Thread, exception: Obj, frames: &[Frame]) {
     if !super::is_exception(exception) || super::is_preallocated(cx, exception) {
         return;
     }
-    let mut words: Vec<usize> = TRACE.get(exception).map(|trace| trace.elements().to_vec()).unwrap_or_default();
+    let mut words: Vec<usize> = TRACE.get(exception).map(|trace| words(trace).elements().to_vec()).unwrap_or_default();
     if let (true, Some(last)) = (KEEP_TRACE.take(), words.last_mut()) {
         *last |= ENDS_FOREIGN_TRACE;
     }
     let shown = frames.iter().filter(|frame| !overlay::is_hidden(frame.method));
     words.extend(shown.flat_map(|frame| [Word::from(frame.method).usize(), frame.il_offset as usize]));
     // Without memory for it, the trace stays short.
-    if let Ok(trace) = cx.new_vector_of(core().isize, &words) {
+    let trace = cx.new_vector_of(core().isize, &words).and_then(|trace| {
+        let keepers = keepers(cx, words.iter().step_by(2).map(|&word| method_at(word)))?;
+        keepers.map_or(Ok(trace), |keepers| cx.new_vector_of(core().object, &[Some(trace), Some(keepers)]))
+    });
+    if let Ok(trace) = trace {
         TRACE.set(exception, Some(trace));
     }
 }

@@ -23,7 +23,7 @@ struct Thunk {
     delegate: Weak,
 }
 
-/// Thunks are never freed. One whose delegate has died serves the next delegate of that type.
+/// A thunk lasts as long as its type. One whose delegate has died serves the next delegate of that type.
 #[derive(Default)]
 struct Thunks {
     by_address: FxHashMap<usize, Thunk>,
@@ -39,6 +39,13 @@ static THUNKS: LazyLock<Mutex<Thunks>> = LazyLock::new(Mutex::default);
 impl Thunks {
     fn release(&mut self, address: usize) {
         self.free.entry(self.by_address[&address].ty).or_default().push(address);
+    }
+
+    fn forget(&mut self, ty: Type) {
+        if self.free.remove(&ty).is_some() {
+            self.by_address.retain(|_, thunk| thunk.ty != ty);
+            self.used.retain(|_, address| self.by_address.contains_key(address));
+        }
     }
 
     /// The delegate's thunk, if it has one or one is free.
@@ -84,7 +91,8 @@ fn function_pointer(cx: &Thread, delegate: ObjectOnStack) -> Throws<usize> {
             return Ok(address);
         }
         let (address, thunk) = new_thunk(delegate.ty())?;
-        let mut thunks = THUNKS.lock();
+        let (mut thunks, ty) = (THUNKS.lock(), thunk.ty);
+        ty.lifetime().at_end(move || THUNKS.lock().forget(ty));
         thunks.by_address.insert(address, thunk);
         thunks.release(address);
     }
@@ -92,15 +100,15 @@ fn function_pointer(cx: &Thread, delegate: ObjectOnStack) -> Throws<usize> {
 
 /// The code of this type's delegates that call native functions.
 fn caller(ty: Type) -> Throws<usize> {
-    static CALLERS: LazyLock<Mutex<FxHashMap<Type, usize>>> = LazyLock::new(Mutex::default);
-    if let Some(&known) = CALLERS.lock().get(&ty) {
+    static CALLERS: Interner<Type, usize> = Interner::new();
+    if let Some(known) = CALLERS.get(&ty) {
         return Ok(known);
     }
     let invoke = invoke_method(ty)?;
     let stub = Plan::for_delegate(invoke)
         .and_then(|plan| to_native(&plan, 1, |stub| stub.ldarg(0).field(op::LDFLD, METHOD_PTR_AUX.field())));
     let code = entry(or_throwing(stub)?.into_method(ty, "Invoke", invoke.signature()?.clone()));
-    Ok(*CALLERS.lock().entry(ty).or_insert(code))
+    Ok(CALLERS.publish_for(ty.lifetime(), ty, code))
 }
 
 #[qcall("MarshalNative_GetDelegateForFunctionPointerInternal")]

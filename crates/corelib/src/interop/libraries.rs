@@ -3,12 +3,9 @@
 use std::ffi::{CStr, CString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use claret_metadata::{Metadata, Token};
 use claret_vm::Word;
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 
 use super::last_error::{errno, set_errno};
 use crate::app;
@@ -137,7 +134,7 @@ fn ask_resolver(cx: &Thread, name: &str, assembly: Assembly, paths: Option<u32>)
 /// The address of the C function that a P/Invoke method names.
 pub fn native_import(cx: &Thread, method: Method) -> Throws<usize> {
     /// No program is given these handles, so they stay open.
-    static IMPORTED: LazyLock<Mutex<FxHashMap<(Assembly, &str), Library>>> = LazyLock::new(Mutex::default);
+    static IMPORTED: Interner<(Assembly, &str), Library> = Interner::new();
     let (import, assembly) = (method.pinvoke().expect("it is a P/Invoke method"), method.assembly());
     if let Some(function) = host_function(import.entry).filter(|_| assembly.is_corelib()) {
         return Ok(function);
@@ -146,11 +143,11 @@ pub fn native_import(cx: &Thread, method: Method) -> Throws<usize> {
     let saved = errno();
     let paths = search_paths(assembly, method.token()).or_else(|| search_paths(assembly, Metadata::ASSEMBLY));
     let mut search = Search::default();
-    let known = IMPORTED.lock().get(&(assembly, import.library)).copied();
+    let known = IMPORTED.get(&(assembly, import.library));
     let mut library = ask_resolver(cx, import.library, assembly, paths)?.or(known);
     if library.is_none() {
         library = search.find(cx, import.library, assembly, paths)?;
-        IMPORTED.lock().extend(library.map(|library| ((assembly, import.library), library)));
+        library = library.map(|found| IMPORTED.publish_for(assembly.lifetime(), (assembly, import.library), found));
     }
     let address = symbol(cx, search.report(import.library, library, true)?, import.entry);
     set_errno(saved);

@@ -1,12 +1,11 @@
 //! `System.Runtime.InteropServices.Marshal`.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use claret_metadata::il::op;
 use claret_types::{Convention, Signature};
 use claret_vm::{Word, entry};
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 
 use super::convert::{Direction, Sides};
 use super::emitter::{CLEANUP_LIST, Emitter, Place, STUB_HELPERS, helper};
@@ -63,16 +62,16 @@ fn struct_stub(ty: Type, layout: &NativeLayout) -> Result<Method, Refusal> {
 /// A blittable type has no stub: CoreLib copies it.
 #[qcall("MarshalNative_TryGetStructMarshalStub")]
 fn find_struct_stub(_: &Thread, ty: Type, code: Ptr<usize>, size: Ptr<usize>) -> Throws<bool> {
-    static STUBS: LazyLock<Mutex<FxHashMap<Type, usize>>> = LazyLock::new(Mutex::default);
+    static STUBS: Interner<Type, usize> = Interner::new();
     if !has_layout(ty) {
         return Ok(false);
     }
     let layout = NativeLayout::of(ty, 0)?;
     size.set(layout.size as usize);
-    let known = if layout.is_blittable { Some(0) } else { STUBS.lock().get(&ty).copied() };
+    let known = if layout.is_blittable { Some(0) } else { STUBS.get(&ty) };
     code.set(match known {
         Some(known) => known,
-        None => struct_stub(ty, &layout).map(|stub| *STUBS.lock().entry(ty).or_insert(entry(stub)))?,
+        None => struct_stub(ty, &layout).map(|stub| STUBS.publish_for(ty.lifetime(), ty, entry(stub)))?,
     });
     Ok(true)
 }
@@ -89,14 +88,16 @@ fn prelink(cx: &Thread, method: Method) -> Throws<()> {
 /// A custom marshaler as a parameter names it: from an assembly, by its type's name and a cookie.
 type CustomName = (Assembly, &'static str, &'static str);
 
-static CUSTOM_NAMES: Mutex<Vec<CustomName>> = Mutex::new(Vec::new());
+/// `None` where the assembly has been unloaded.
+static CUSTOM_NAMES: Mutex<Vec<Option<CustomName>>> = Mutex::new(Vec::new());
 
 /// Pushes an `ICustomMarshaler`. Making one runs managed code, so it is left until the stub runs.
 pub fn load_custom_marshaler(emitter: &mut Emitter, assembly: Assembly, name: &'static str, cookie: &'static str) {
-    let (mut names, wanted) = (CUSTOM_NAMES.lock(), (assembly, name, cookie));
+    let (mut names, wanted) = (CUSTOM_NAMES.lock(), Some((assembly, name, cookie)));
     let index = names.iter().position(|&known| known == wanted).unwrap_or(names.len());
     if index == names.len() {
         names.push(wanted);
+        assembly.lifetime().at_end(move || CUSTOM_NAMES.lock()[index] = None);
     }
     let create = helper!(STUB_HELPERS, "CreateCustomMarshaler", "IntPtr", "Int32", "IntPtr");
     emitter.ldc(0).op(op::CONV_I).ldc(index as i32).ldc(0).op(op::CONV_I).call(create);
@@ -105,13 +106,13 @@ pub fn load_custom_marshaler(emitter: &mut Emitter, assembly: Assembly, name: &'
 /// Only stubs call this, so the parameter's number is an index of [`CUSTOM_NAMES`].
 #[qcall("StubHelpers_CreateCustomMarshaler")]
 fn custom_marshaler(cx: &Thread, _method: usize, index: u32, _type: usize, result: ObjectOnStack) -> Throws<()> {
-    static INSTANCES: LazyLock<Mutex<FxHashMap<u32, Root>>> = LazyLock::new(Mutex::default);
-    let known = INSTANCES.lock().get(&index).map(Root::get);
+    static INSTANCES: Interner<u32, Lasting> = Interner::new();
+    let known = INSTANCES.get(&index).map(Lasting::get);
     if known.is_some() {
         result.set(known);
         return Ok(());
     }
-    let (assembly, name, cookie) = CUSTOM_NAMES.lock()[index as usize];
+    let (assembly, name, cookie) = CUSTOM_NAMES.lock()[index as usize].expect("its stub is running");
     let find =
         helper!("System.Reflection.TypeNameResolver", "GetTypeReferencedByCustomAttribute", "String", "RuntimeModule");
     let module = helper!("System.Reflection.Assembly", "get_ManifestModule");
@@ -130,7 +131,8 @@ fn custom_marshaler(cx: &Thread, _method: usize, index: u32, _type: usize, resul
         );
         return Err(exception("System.ApplicationException", &message));
     };
-    result.set(Some(INSTANCES.lock().entry(index).or_insert_with(|| Root::new(instance)).get()));
+    result
+        .set(Some(INSTANCES.publish_for(assembly.lifetime(), index, keep_alive(assembly.lifetime(), instance)).get()));
     Ok(())
 }
 

@@ -1,11 +1,9 @@
 //! Structs and classes as C sees them.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use claret_metadata::{TypeFlags, col};
 use claret_types::{LoadError, Primitive};
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 
 use super::marshaller::{Directive, Kind, Marshaller, Position, Refusal, Text, refuse};
 use crate::prelude::*;
@@ -38,15 +36,15 @@ pub fn has_layout(ty: Type) -> bool {
 impl NativeLayout {
     /// The type must have a layout. `depth` is how many others are being laid out around it.
     pub fn of(ty: Type, depth: u32) -> Result<Arc<NativeLayout>, Refusal> {
-        static KNOWN: LazyLock<Mutex<FxHashMap<Type, Arc<NativeLayout>>>> = LazyLock::new(Mutex::default);
-        if let Some(known) = KNOWN.lock().get(&ty) {
-            return Ok(known.clone());
+        static KNOWN: Interner<Type, Arc<NativeLayout>> = Interner::new();
+        if let Some(known) = KNOWN.get(&ty) {
+            return Ok(known);
         }
         if depth > MAX_DEPTH {
             return refuse(format!("{ty} contains itself."));
         }
         let layout = Arc::new(NativeLayout::compute(ty, depth + 1)?);
-        Ok(KNOWN.lock().entry(ty).or_insert(layout).clone())
+        Ok(KNOWN.publish_for(ty.lifetime(), ty, layout))
     }
 
     fn compute(ty: Type, depth: u32) -> Result<NativeLayout, Refusal> {

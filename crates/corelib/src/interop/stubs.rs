@@ -1,13 +1,11 @@
 //! The stubs that marshal a call to native code, or one from it.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use claret_abi::object::{FIELDS_OFFSET, STRING_CHARS_OFFSET};
 use claret_metadata::il::op;
 use claret_types::{Body, Convention, LoadError, Primitive, Signature};
 use claret_vm::Stub;
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 
 use super::convert::{Direction::*, MAX_UTF8_UNITS, Sides, handle_field};
 use super::emitter::{Emitted, Emitter, MARSHAL, Place, STUB_HELPERS, helper};
@@ -24,7 +22,7 @@ pub fn pinvoke_stub(method: Method) -> Result<Arc<Body>, LoadError> {
 /// The static method that stands for a `calli` to native code in this assembly, if that must marshal anything.
 /// It takes the function's address after the arguments.
 pub fn calli_stub(assembly: Assembly, signature: &Signature) -> Result<Option<Method>, LoadError> {
-    static STUBS: LazyLock<Mutex<FxHashMap<(Assembly, Signature), Method>>> = LazyLock::new(Mutex::default);
+    static STUBS: Interner<(Assembly, Signature), Method> = Interner::new();
     let is_plain =
         |ty: &Type| ty.is_pointer() || !matches!(ty.primitive(), None | Some(Primitive::Bool | Primitive::Char));
     if signature.has_this
@@ -34,7 +32,7 @@ pub fn calli_stub(assembly: Assembly, signature: &Signature) -> Result<Option<Me
         return Ok(None);
     }
     let key = (assembly, signature.clone());
-    if let Some(&known) = STUBS.lock().get(&key) {
+    if let Some(known) = STUBS.get(&key) {
         return Ok(Some(known));
     }
     let stub = match Plan::for_calli(assembly, signature) {
@@ -44,7 +42,7 @@ pub fn calli_stub(assembly: Assembly, signature: &Signature) -> Result<Option<Me
     let params = signature.params.iter().copied().chain([core().isize]).collect();
     let signature = Signature { convention: Convention::Managed, params, ..signature.clone() };
     let method = stub.into_method(assembly.module_type()?, "calli", signature);
-    Ok(Some(*STUBS.lock().entry(key).or_insert(method)))
+    Ok(Some(STUBS.publish_for(method.lifetime(), key, method)))
 }
 
 /// What cannot be marshalled is an error only when it is called.

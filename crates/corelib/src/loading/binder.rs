@@ -7,7 +7,7 @@ use claret_metadata::AssemblyName;
 use claret_types::{Binder, Context, LoadError};
 use claret_vm::Word;
 
-use super::contexts::{CLASS, is_collectible, managed_context};
+use super::contexts::{CLASS, managed_context};
 use super::names::name_object;
 use super::strong;
 use crate::app;
@@ -38,7 +38,7 @@ impl Binder for AppBinder {
         let outcome = found.and_then(|found| found.ok_or_else(|| LoadError::file_not_found(name)));
         log(name, requester, &tried, &outcome);
         let assembly = outcome?;
-        if is_collectible(assembly.context()) && !is_collectible(context) {
+        if assembly.lifetime().is_collectible() && !context.is_collectible() {
             let cause = "A non-collectible assembly may not reference a collectible assembly.";
             return Err(LoadError::file_load(name, cause));
         }
@@ -52,6 +52,8 @@ impl Binder for AppBinder {
     fn loaded(&self, assembly: Assembly) {
         static HANDLERS: CoreField<Option<Obj>> = CoreField::new(CLASS, "AssemblyLoad");
         static RAISE: CoreMethod = CoreMethod::new(CLASS, "OnAssemblyLoad", &["RuntimeAssembly"]);
+        let size = assembly.metadata().image().map_or(0, |image| image.bytes().len());
+        claret_vm::add_pressure(assembly.lifetime(), size);
         // As on .NET, an exception from a handler does not fail the load.
         let _ = ask(|cx| {
             if HANDLERS.get_static()?.is_some() {

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use claret_gc::Handle;
 use claret_metadata::{AssemblyName, Metadata};
 use claret_types::{Context, LoadError, LoadErrorKind};
-use claret_vm::{Argument, Arguments};
-use parking_lot::RwLock;
+use claret_vm::{Argument, Arguments, Hold};
+use parking_lot::Mutex;
 
 use super::binder::MISMATCH;
 use super::names::NameParts;
@@ -15,36 +16,34 @@ use crate::reflection::{CrawlMark, assembly_object, assembly_of, calling_assembl
 
 pub const CLASS: &str = "System.Runtime.Loader.AssemblyLoadContext";
 
-/// A context that has an `AssemblyLoadContext`. The default one gets its own only if the program asks for it.
-#[derive(Clone, Copy)]
+/// What a context with an `AssemblyLoadContext` has. The default one gets its own only if the program asks for it.
 struct Managed {
-    context: Context,
     /// A `GCHandle` of the object.
     handle: usize,
-    is_collectible: bool,
+    /// Until the program asks for a collectible one to be unloaded.
+    hold: Mutex<Option<Hold>>,
 }
 
-/// By [`Context::id`], which is also what CoreLib holds as the native context, plus 1.
-static MANAGED: RwLock<Vec<Option<Managed>>> = RwLock::new(Vec::new());
-
-fn managed(id: usize) -> Option<Managed> {
-    MANAGED.read().get(id).copied().flatten()
-}
+static MANAGED: Interner<Context, &Managed> = Interner::new();
 
 /// The `GCHandle` of a context's `AssemblyLoadContext`.
 pub fn managed_context(context: Context) -> Option<usize> {
-    managed(context.id() as usize).map(|managed| managed.handle)
+    MANAGED.get(&context).map(|managed| managed.handle)
 }
 
-pub fn is_collectible(context: Context) -> bool {
-    managed(context.id() as usize).is_some_and(|managed| managed.is_collectible)
+/// A collectible lifetime, whose keeper is the `LoaderAllocator` that reflection expects. Hold it before allocating.
+pub fn new_lifetime(cx: &Thread) -> Throws<Lifetime> {
+    static KEEPER: CoreType = CoreType::new("System.Reflection.LoaderAllocator");
+    Ok(cx.begin_lifetime(cx.new_object(KEEPER.handle())?))
 }
 
+/// CoreLib holds a context as the address of its data.
 struct NativeContext(Context);
 
 impl NativeContext {
-    fn new(number: usize) -> NativeContext {
-        NativeContext(managed(number - 1).expect("`initialize` gave the number").context)
+    fn new(address: usize) -> NativeContext {
+        // SAFETY: `initialize` gave the address. CoreLib checks that unloading has not begun before it loads anything.
+        NativeContext(Context(unsafe { &*(address as *const _) }))
     }
 }
 
@@ -54,26 +53,47 @@ impl Argument for NativeContext {
     }
 }
 
-/// The context that an `AssemblyLoadContext` stands for.
-pub fn context_of(object: Obj) -> Context {
-    static NATIVE: CoreField<usize> = CoreField::new(CLASS, "_nativeAssemblyLoadContext");
-    NativeContext::new(NATIVE.get(object)).0
+static NATIVE: CoreField<usize> = CoreField::new(CLASS, "_nativeAssemblyLoadContext");
+
+/// The context that an `AssemblyLoadContext` stands for. The object may outlast it, so hold it before allocating.
+pub fn context_of(object: Obj) -> Throws<Context> {
+    match NATIVE.get(object) {
+        0 => {
+            Err(resource_exception("System.InvalidOperationException", "AssemblyLoadContext_Verify_NotUnloading", &[]))
+        }
+        address => Ok(NativeContext::new(address).0),
+    }
 }
 
 #[qcall("AssemblyNative_InitializeAssemblyLoadContext")]
-fn initialize(_: &Thread, handle: usize, is_default: bool, is_collectible: bool) -> usize {
-    let context = if is_default { runtime().loader.default_context() } else { runtime().loader.new_context() };
-    let (id, mut all) = (context.id() as usize, MANAGED.write());
-    if all.len() <= id {
-        all.resize(id + 1, None);
-    }
-    all[id] = Some(Managed { context, handle, is_collectible });
-    id + 1
+fn initialize(cx: &Thread, handle: usize, is_default: bool, is_collectible: bool) -> Throws<usize> {
+    let lifetime = if is_collectible { new_lifetime(cx)? } else { Lifetime::PERMANENT };
+    let context = if is_default { runtime().loader.default_context() } else { runtime().loader.new_context(lifetime) };
+    MANAGED.publish_for(lifetime, context, lifetime.keep(Managed { handle, hold: Some(Hold::new(lifetime)).into() }));
+    // SAFETY: CoreLib allocated a weak handle of the object, and leaves it to the runtime.
+    lifetime.at_end(move || unsafe {
+        let handle = Handle::from_address(handle);
+        Obj::from_address(handle.get()).into_iter().for_each(|object| NATIVE.set(object, 0));
+        runtime().heap.handles().free(handle);
+    });
+    // Found now, since nothing may be loaded while the lifetime ends.
+    NATIVE.field();
+    Ok(std::ptr::from_ref(context.0) as usize)
 }
 
-/// Nothing of a context is freed yet, so its object stays too, held by the strong handle that is passed here.
+/// From here on the context lasts only while it is in use, and keeps its object alive for that long.
 #[qcall("AssemblyNative_PrepareForAssemblyLoadContextRelease")]
-fn begin_unloading(_: &Thread, _: NativeContext, _strong_handle: usize) {}
+fn begin_unloading(_: &Thread, NativeContext(context): NativeContext, strong: usize) {
+    let (lifetime, handles) = (context.lifetime(), runtime().heap.handles());
+    // SAFETY: CoreLib has just allocated a handle of the object, and leaves it to the runtime.
+    let (strong, object) = unsafe {
+        let strong = Handle::from_address(strong);
+        (strong, Obj::from_address(strong.get()).expect("it is `this`"))
+    };
+    keep_alive(lifetime, object);
+    handles.free(strong);
+    MANAGED.get(&context).map(|managed| managed.hold.lock().take());
+}
 
 #[qcall("AssemblyNative_GetLoadContextForAssembly")]
 fn context_for(_: &Thread, QCall(assembly): QCall<Assembly>) -> usize {
@@ -98,7 +118,8 @@ fn load(
     if name.name.is_empty() {
         return Err(resource_exception("System.ArgumentException", "Format_StringZeroLength", &[]));
     }
-    let context = context.get().map(context_of);
+    let context = context.get().map(context_of).transpose()?;
+    let _hold = context.map(|context| Hold::new(context.lifetime()));
     let requester = match requester.get() {
         None if context.is_none() => calling_assembly(cx, mark),
         given => given.map(assembly_of),
@@ -111,8 +132,8 @@ fn load(
 }
 
 /// What a context uses in place of an image: in the default one, the program's own assembly of that name.
-fn substitute(context: Context, image: Option<Metadata>) -> Result<Option<Assembly>, LoadError> {
-    let Some(name) = image.and_then(|image| image.assembly_name().ok()?) else { return Ok(None) };
+fn substitute(context: Context, name: Option<AssemblyName>) -> Result<Option<Assembly>, LoadError> {
+    let Some(name) = name else { return Ok(None) };
     if name.name.eq_ignore_ascii_case(&context.loader().corelib().name().name) && !context.is_default() {
         return Err(LoadError::file_not_found(name));
     }
@@ -127,7 +148,7 @@ fn substitute(context: Context, image: Option<Metadata>) -> Result<Option<Assemb
 fn load_path(cx: &Thread, context: NativeContext, path: Ptr<u16>, _native: usize, result: ObjectOnStack) -> Throws<()> {
     let path = path.text().unwrap_or_default();
     let (context, path) = (context.0, Path::new(&path));
-    give(cx, substitute(context, Metadata::open(path).ok())?.map_or_else(|| context.load_file(path), Ok)?, result)
+    give(cx, substitute(context, Metadata::peek_file_name(path))?.map_or_else(|| context.load_file(path), Ok)?, result)
 }
 
 #[qcall("AssemblyNative_LoadFromStream")]
@@ -141,7 +162,7 @@ fn load_image(
     result: ObjectOnStack,
 ) -> Throws<()> {
     let image = image.to_vec(length as usize);
-    let substitute = substitute(context, Metadata::from_bytes(image.clone()).ok())?;
+    let substitute = substitute(context, Metadata::peek_name(&image))?;
     let assembly = substitute.map_or_else(|| context.load_bytes(image), Ok)?;
     crate::reflection::keep_symbols(assembly, symbols.to_vec(symbols_length as usize));
     give(cx, assembly, result)
@@ -151,6 +172,7 @@ fn load_image(
 fn loaded_assemblies(cx: &Thread, result: ObjectOnStack) -> Throws<()> {
     static ELEMENT: CoreType = CoreType::new("System.Reflection.RuntimeAssembly");
     let assemblies = runtime().loader.assemblies();
+    let _holds = Vec::from_iter(assemblies.iter().map(|assembly| Hold::new(assembly.lifetime())));
     let array = cx.new_vector(TypeHandle::of(ELEMENT.get().vector())?, assemblies.len() as isize)?;
     for (index, assembly) in assemblies.into_iter().enumerate() {
         array.set_element(index, Some(assembly_object(cx, assembly)?));
@@ -166,5 +188,5 @@ fn assembly_count(_: &Thread) -> u32 {
 
 #[qcall("AssemblyNative_GetIsCollectible")]
 fn is_assembly_collectible(_: &Thread, QCall(assembly): QCall<Assembly>) -> bool {
-    is_collectible(assembly.context())
+    assembly.lifetime().is_collectible()
 }

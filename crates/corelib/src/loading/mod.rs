@@ -8,6 +8,6 @@ mod strong;
 
 pub use binder::AppBinder;
 pub use components::host_function;
-pub use contexts::{context_of, is_collectible, managed_context};
+pub use contexts::{context_of, managed_context, new_lifetime};
 pub use names::NameParts;
 pub use strong::read_policy;

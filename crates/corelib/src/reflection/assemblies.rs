@@ -1,38 +1,36 @@
 //! `RuntimeAssembly`: what a loaded assembly says of itself.
 
-use std::sync::LazyLock;
-
 use claret_metadata::{Metadata, Table, Token, TypeName, col};
 use claret_types::{AssemblyName, LoadError};
-use parking_lot::RwLock;
-use rustc_hash::FxHashMap;
 
 use super::import::Readable;
 use super::names::equal_ignoring_case;
 use super::{TYPE, array_of, give_string, give_type, type_array, types};
-use crate::mirrors::type_of;
+use crate::mirrors::{attach, type_of};
 use crate::prelude::*;
 use crate::{method_object, program};
 
 static ASSEMBLY: CoreType = CoreType::new("System.Reflection.RuntimeAssembly");
 static MODULE: CoreType = CoreType::new("System.Reflection.RuntimeModule");
 static ASSEMBLY_HANDLE: CoreField<Option<Assembly>> = CoreField::new("System.Reflection.RuntimeAssembly", "m_assembly");
+static ASSEMBLY_KEEPER: CoreField<Option<Obj>> = CoreField::new("System.Reflection.RuntimeAssembly", "m_syncRoot");
 static MODULE_HANDLE: CoreField<Option<Assembly>> = CoreField::new("System.Reflection.RuntimeModule", "m_pData");
 static MODULE_OWNER: CoreField<Option<Obj>> = CoreField::new("System.Reflection.RuntimeModule", "m_runtimeAssembly");
 
 /// Each assembly's `RuntimeModule`, which holds its `RuntimeAssembly`.
-static MODULES: LazyLock<RwLock<FxHashMap<Assembly, Root>>> = LazyLock::new(RwLock::default);
+static MODULES: Interner<Assembly, Lasting> = Interner::new();
 
 /// The assembly's one `RuntimeModule`.
 pub fn module_object(cx: &Thread, assembly: Assembly) -> Throws<Obj> {
-    if let Some(module) = MODULES.read().get(&assembly) {
+    if let Some(module) = MODULES.get(&assembly) {
         return Ok(module.get());
     }
     let (owner, module) = (cx.new_object(ASSEMBLY.handle())?, cx.new_object(MODULE.handle())?);
     ASSEMBLY_HANDLE.set(owner, Some(assembly));
     MODULE_HANDLE.set(module, Some(assembly));
     MODULE_OWNER.set(module, Some(owner));
-    Ok(MODULES.write().entry(assembly).or_insert_with(|| Root::new(module)).get())
+    attach(&ASSEMBLY_KEEPER, owner, assembly.lifetime());
+    Ok(MODULES.publish_for(assembly.lifetime(), assembly, keep_alive(assembly.lifetime(), module)).get())
 }
 
 /// The assembly's one `RuntimeAssembly`.

@@ -41,7 +41,7 @@ fn is_dynamic(_: &Thread, method: Method) -> bool {
 
 #[qcall("RuntimeMethodHandle_GetIsCollectible")]
 fn is_collectible(_: &Thread, method: Method) -> bool {
-    crate::loading::is_collectible(method.context())
+    method.lifetime().is_collectible()
 }
 
 #[fcall("RuntimeMethodHandle::HasMethodInstantiation")]

@@ -1,12 +1,9 @@
 //! Names, in the forms that reflection asks for.
 
 use std::ffi::CString;
-use std::sync::LazyLock;
 
 use bitflags::bitflags;
 use claret_types::{MethodKind, TypeKind};
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 
 use super::give_string;
 use crate::prelude::*;
@@ -137,13 +134,14 @@ fn field_utf8(_: &Thread, field: Field) -> usize {
 
 #[fcall("RuntimeMethodHandle::GetUtf8NameInternal")]
 fn method_utf8(_: &Thread, method: Method) -> usize {
-    static COPIES: LazyLock<Mutex<FxHashMap<&str, CString>>> = LazyLock::new(Mutex::default);
+    static COPIES: Interner<Method, usize> = Interner::new();
     let name = method.name();
     if method.kind() == MethodKind::Metadata {
         return terminated(name);
     }
     let copy = || CString::new(name.split('\0').next().unwrap_or_default()).expect("it ends before any NUL");
-    COPIES.lock().entry(name).or_insert_with(copy).as_ptr() as usize
+    let lifetime = method.lifetime();
+    COPIES.get(&method).unwrap_or_else(|| COPIES.publish_for(lifetime, method, lifetime.keep(copy()).as_ptr() as usize))
 }
 
 pub fn equal_ignoring_case(left: &str, right: &str) -> bool {

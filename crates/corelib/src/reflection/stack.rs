@@ -2,13 +2,11 @@
 
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use claret_metadata::PdbLocation;
 use claret_types::{MethodFlags, MethodKind};
 use claret_vm::{Storable, compiled_code, method_of_entry};
-use parking_lot::RwLock;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::assembly_object;
 use crate::exceptions::trace::{self, TraceFrame};
@@ -91,16 +89,16 @@ fn method_at(_: &Thread, address: usize) -> Option<Method> {
 }
 
 /// The portable PDBs that came with assemblies loaded from memory.
-static SYMBOLS: LazyLock<RwLock<FxHashMap<Assembly, &'static [u8]>>> = LazyLock::new(RwLock::default);
+static SYMBOLS: Interner<Assembly, &[u8]> = Interner::new();
 
 pub fn keep_symbols(assembly: Assembly, pdb: Vec<u8>) {
-    if !pdb.is_empty() {
-        SYMBOLS.write().entry(assembly).or_insert_with(|| pdb.leak());
+    if !pdb.is_empty() && kept_symbols(assembly).is_none() {
+        SYMBOLS.publish_for(assembly.lifetime(), assembly, assembly.lifetime().arena().keep_all(pdb));
     }
 }
 
 fn kept_symbols(assembly: Assembly) -> Option<&'static [u8]> {
-    SYMBOLS.read().get(&assembly).copied()
+    SYMBOLS.get(&assembly)
 }
 
 /// Whether CoreLib could find symbols. Asking it loads and compiles a whole metadata reader.
@@ -161,6 +159,7 @@ fn stack_frames(cx: &Thread, helper: ObjectOnStack, wants_files: bool, exception
     });
     let columns = Columns { cx, helper: helper.get().ok_or(Fault::NullReference)?, frames: &frames };
     COUNT.set(columns.helper, frames.len() as i32);
+    column!("dynamicMethods").set(columns.helper, trace::keepers(cx, frames.iter().map(|it| it.frame.method))?);
     columns.fill(column!("rgMethodHandle"), |it| Ok(Some(it.frame.method)))?;
     columns.fill(column!("rgiILOffset"), |it| Ok(it.frame.il_offset))?;
     columns.fill(column!("rgiOffset"), |_| Ok(UNKNOWN_OFFSET))?;

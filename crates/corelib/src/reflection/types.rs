@@ -53,41 +53,56 @@ fn optional(ty: Option<Type>) -> Throws<Option<TypeHandle>> {
     Ok(ty.map(TypeHandle::of).transpose()?)
 }
 
-/// Types are never unloaded, so none has a loader allocator to keep alive.
-#[fcall(
-    "MethodTable::GetLoaderAllocatorHandle",
-    "RuntimeMethodHandle::GetLoaderAllocatorInternal",
-    "RuntimeFieldHandle::GetLoaderAllocatorInternal"
-)]
-fn loader_allocator(_: &Thread, _: usize) -> usize {
-    0
+#[fcall("MethodTable::GetLoaderAllocatorHandle")]
+fn keeper_handle(_: &Thread, ty: TypeHandle) -> usize {
+    // CoreLib only reads through it.
+    if ty.ty().lifetime().is_collectible() { &raw const ty.auxiliary().keeper as usize } else { 0 }
+}
+
+#[fcall("RuntimeMethodHandle::GetLoaderAllocatorInternal")]
+fn keeper_of_method(_: &Thread, method: Method) -> Option<Obj> {
+    keeper(method.lifetime())
+}
+
+#[fcall("RuntimeFieldHandle::GetLoaderAllocatorInternal")]
+fn keeper_of_field(_: &Thread, field: Field) -> Option<Obj> {
+    keeper(field.owner().lifetime())
 }
 
 #[qcall("RuntimeTypeHandle_IsCollectible")]
 fn is_collectible(_: &Thread, QCall(ty): QCall<Type>) -> bool {
-    crate::loading::is_collectible(ty.context())
+    ty.lifetime().is_collectible()
 }
 
 #[qcall("RuntimeTypeHandle_RegisterCollectibleTypeDependency")]
-fn keep_loaded(_: &Thread, _: QCall<usize>, _: QCall<usize>) {}
+fn keep_loaded(_: &Thread, QCall(ty): QCall<Type>, QCall(user): QCall<Option<Assembly>>) {
+    user.map_or(Lifetime::PERMANENT, Assembly::lifetime).need(ty.lifetime());
+}
 
 #[qcall("RuntimeTypeHandle_AllocateTypeAssociatedMemory")]
-fn associated_memory(_: &Thread, _: QCall<Type>, size: u32) -> Throws<usize> {
+fn associated_memory(_: &Thread, QCall(ty): QCall<Type>, size: u32) -> Throws<usize> {
     // SAFETY: `calloc` takes any size.
     let address = unsafe { libc::calloc(size.max(1) as usize, 1) } as usize;
+    // SAFETY: the program may not free it, nor use it once the type has gone.
+    ty.lifetime().at_end(move || unsafe { libc::free(address as *mut _) });
     if address == 0 { Err(Fault::OutOfMemory.into()) } else { Ok(address) }
 }
 
 #[qcall("QCall_GetGCHandleForTypeHandle")]
-fn new_handle(_: &Thread, _: QCall<Type>, kind: i32) -> usize {
+fn new_handle(_: &Thread, QCall(ty): QCall<Type>, kind: i32) -> usize {
     let kinds = [HandleKind::Weak, HandleKind::WeakTrackResurrection, HandleKind::Strong, HandleKind::Pinned];
-    runtime().heap.handles().alloc(kinds[kind as usize], 0).address()
+    let handle = runtime().heap.handles().alloc(kinds[kind as usize], 0);
+    ty.lifetime().at_end(move || runtime().heap.handles().free(handle));
+    handle.address()
 }
 
 #[qcall("QCall_FreeGCHandleForTypeHandle")]
-fn free_handle(_: &Thread, _: QCall<Type>, handle: usize) -> usize {
-    // SAFETY: `new_handle` made it.
-    runtime().heap.handles().free(unsafe { Handle::from_address(handle) });
+fn free_handle(_: &Thread, QCall(ty): QCall<Type>, handle: usize) -> usize {
+    // A collectible type's handles are freed with it.
+    if !ty.lifetime().is_collectible() {
+        // SAFETY: `new_handle` made it.
+        runtime().heap.handles().free(unsafe { Handle::from_address(handle) });
+    }
     0
 }
 

@@ -33,7 +33,7 @@ fn root_areas_need_no_barrier() {
     let mut area = [0usize; 3];
     let base = area.as_mut_ptr() as usize;
     // SAFETY: `area` outlives the registration, and holds only live objects.
-    let id = unsafe { world.heap.add_roots(base, &[16]) };
+    let id = unsafe { world.heap.add_roots(base, &[16], 0) };
     world.collect(Minor);
     let (ignored, kept) = (world.watch(world.node()), world.watch(world.node()));
     write(base, ignored.get());
