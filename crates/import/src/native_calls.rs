@@ -4,9 +4,12 @@ use claret_abi::{INTEGER_ARGUMENT_REGISTERS, TRANSITION_RECORD_SIZE, VECTOR_ARGU
 use claret_ir::{Access, Barrier, Callee, Helper, Ty, Unary, Value, Values};
 use claret_types::{CShape, Signature, Type};
 
-use crate::Result;
 use crate::item::{Item, Place};
 use crate::method::Importer;
+use crate::{Error, Result};
+
+/// Each word of the stack arguments takes an instruction.
+const MAX_STACK_BYTES: usize = 1 << 16;
 
 #[derive(Default)]
 struct Assignment {
@@ -87,6 +90,9 @@ impl Importer<'_> {
                 _ => assignment.stack.push(value),
             }
             return Ok(());
+        }
+        if 8 * assignment.stack.len() + ty.storage()?.0 as usize > MAX_STACK_BYTES {
+            return Err(Error::Invalid("a native call passes more than 64 KB by value"));
         }
         let buffer = self.word_buffer(ty)?;
         self.store(ty, Place::in_frame(buffer), item)?;

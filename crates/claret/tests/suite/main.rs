@@ -3,13 +3,16 @@
 mod bad_input;
 mod cases;
 mod differ;
+mod fuzz;
 mod sandbox;
 mod snapshots;
 
 use libtest_mimic::Arguments;
 
 fn main() {
-    let trials =
-        [cases::trials(), snapshots::trials(), differ::trials(), bad_input::trials()].into_iter().flatten().collect();
+    let trials = [cases::trials(), snapshots::trials(), differ::trials(), fuzz::trials(), bad_input::trials()]
+        .into_iter()
+        .flatten()
+        .collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

@@ -1,6 +1,6 @@
 //! The methods that the runtime gives every delegate type.
 
-use claret_ir::{CacheKind, Callee, Helper};
+use claret_ir::{CacheKind, Callee, Helper, Ty};
 
 use super::Expansion;
 use crate::calls::Call;
@@ -53,7 +53,9 @@ impl Importer<'_> {
             let closed = self.core_method("System.MulticastDelegate", "CtorClosed", &["Object", "IntPtr"])?;
             return self.call_direct(closed, Vec::<Item>::from(call.arguments), false);
         }
-        self.b.call_helper(Helper::BindDelegate, &[call.value(0)?, call.value(1)?, call.value(2)?]);
+        let mut address = |index| self.convert_value(call.value(index)?, Ty::I64);
+        let arguments = [address(0)?, address(1)?, address(2)?];
+        self.b.call_helper(Helper::BindDelegate, &arguments);
         Ok(())
     }
 }
