@@ -4,6 +4,8 @@ mod background;
 mod baseline;
 mod commands;
 mod history;
+#[doc(hidden)]
+pub mod hosting;
 mod jit;
 mod link;
 mod speculation;

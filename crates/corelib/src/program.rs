@@ -1,5 +1,6 @@
 //! Starting the class library, running `Main` and ending the process.
 
+use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 
@@ -36,8 +37,18 @@ pub fn set_exit_code(code: i32) {
     EXIT_CODE.store(code, Relaxed);
 }
 
-/// Raises `ProcessExit`, once, and ends the process.
+/// Sets what the runtime does last, after `ProcessExit`.
+pub fn at_exit(hook: impl Fn() + Send + Sync + 'static) {
+    AT_EXIT.get_or_init(|| Box::new(hook));
+}
+
 pub fn exit(cx: &Thread) -> ! {
+    let code = shut_down(cx);
+    cx.blocking(|| std::process::exit(code))
+}
+
+/// Raises `ProcessExit`, once, and gives the exit code. It returns only on the first thread that calls it.
+pub fn shut_down(cx: &Thread) -> i32 {
     static ON_EXIT: CoreMethod = CoreMethod::new("System.AppContext", "OnProcessExit", &[]);
     static EXITING: AtomicBool = AtomicBool::new(false);
     thread_local!(static IS_EXITING_THREAD: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
@@ -49,7 +60,7 @@ pub fn exit(cx: &Thread) -> ! {
         cx.blocking(std::thread::park);
     }
     AT_EXIT.get().into_iter().for_each(|hook| hook());
-    cx.blocking(|| std::process::exit(exit_code()))
+    exit_code()
 }
 
 pub struct Program {
@@ -76,38 +87,54 @@ impl WideStrings {
     }
 }
 
+/// Opens CoreLib. No runtime is needed yet.
+pub fn open_library(app: App) -> Result<&'static Loader, LoadError> {
+    let app = APP.get_or_init(|| app);
+    let loader = Loader::new(&app.corelib, Box::new(AppBinder))?;
+    let version = loader.corelib().name().version.map_or(0, |version| version.0[0]);
+    if version != SUPPORTED_VERSION {
+        let cause = format!("It belongs to .NET {version}, but Claret needs .NET {SUPPORTED_VERSION}.");
+        return Err(LoadError::file_load(app.corelib.display(), cause));
+    }
+    crate::loading::read_policy()?;
+    Ok(loader)
+}
+
 impl Program {
-    /// Opens CoreLib and the program. No runtime is needed yet.
+    /// Opens CoreLib and the program.
     pub fn load(app: App) -> Result<Program, LoadError> {
-        let app = APP.get_or_init(|| app);
-        let loader = Loader::new(&app.corelib, Box::new(AppBinder))?;
-        let version = loader.corelib().name().version.map_or(0, |version| version.0[0]);
-        if version != SUPPORTED_VERSION {
-            let cause = format!("It belongs to .NET {version}, but Claret needs .NET {SUPPORTED_VERSION}.");
-            return Err(LoadError::file_load(app.corelib.display(), cause));
-        }
-        crate::loading::read_policy()?;
-        let assembly = loader.default_context().load_file(&app.program)?;
+        Program::open(open_library(app)?, &self::app().program)
+    }
+
+    pub fn open(loader: &'static Loader, path: &Path) -> Result<Program, LoadError> {
+        let assembly = loader.default_context().load_file(path)?;
         ENTRY.get_or_init(|| assembly);
-        let missing = || LoadError::file_load(app.program.display(), "It is a library: it has no entry point.");
+        let missing = || LoadError::file_load(path.display(), "It is a library: it has no entry point.");
         Ok(Program { loader, main: assembly.entry_point()?.ok_or_else(missing)? })
     }
 
-    /// Runs `Main`, waits for the foreground threads, calls `at_exit` and ends the process.
-    pub fn run(&self, cx: &Thread, arguments: &[String], at_exit: Box<dyn Fn() + Send + Sync>) -> ! {
-        AT_EXIT.get_or_init(|| at_exit);
+    /// Runs the program and ends the process.
+    pub fn run(&self, cx: &Thread, arguments: &[String]) -> ! {
+        if let Err(thrown) = start_library(cx) {
+            exceptions::unhandled(cx, thrown.0);
+        }
+        self.execute(cx, arguments);
+        exit(cx)
+    }
+
+    /// Runs `Main`, waits for the foreground threads and gives the exit code.
+    pub fn execute(&self, cx: &Thread, arguments: &[String]) -> i32 {
         if let Err(thrown) = self.run_main(cx, arguments) {
             exceptions::unhandled(cx, thrown.0);
         }
         threading::wait_for_foreground_threads(cx);
-        exit(cx)
+        exit_code()
     }
 
     fn run_main(&self, cx: &Thread, arguments: &[String]) -> Throws<()> {
         static COMMAND_LINE: CoreMethod =
             CoreMethod::new("System.Environment", "InitializeCommandLineArgs", &["Char*", "Int32", "Char**"]);
-        start_library(cx)?;
-        let path = WideStrings::new([&*app().program.to_string_lossy()]);
+        let path = WideStrings::new([&*self.main.assembly().path().unwrap_or(&app().program).to_string_lossy()]);
         let strings = WideStrings::new(arguments.iter().map(String::as_str));
         let array = cx.call(COMMAND_LINE.get(), &[path.first(), arguments.len().into(), strings.array()])?;
         run_startup_hooks(cx)?;
@@ -132,7 +159,7 @@ impl Program {
     }
 }
 
-fn start_library(cx: &Thread) -> Throws<()> {
+pub fn start_library(cx: &Thread) -> Throws<()> {
     static EMPTY: CoreField<Option<Obj>> = CoreField::new("System.String", "Empty");
     static CAST_CACHE: CoreField<Option<Obj>> =
         CoreField::new("System.Runtime.CompilerServices.CastHelpers", "s_table");
@@ -155,10 +182,12 @@ fn start_library(cx: &Thread) -> Throws<()> {
     cx.call(SETUP.get(), &[names.array(), values.array(), properties.len().into()]).map(drop)
 }
 
-fn run_startup_hooks(cx: &Thread) -> Throws<()> {
+/// Does nothing after the first call.
+pub fn run_startup_hooks(cx: &Thread) -> Throws<()> {
     static STARTUP: CoreMethod = CoreMethod::new("System.StartupHookProvider", "ManagedStartup", &["Char*"]);
+    static HAVE_RUN: AtomicBool = AtomicBool::new(false);
     let from_environment = std::env::var("DOTNET_STARTUP_HOOKS").ok();
-    if from_environment.is_some() || app().property("STARTUP_HOOKS").is_some() {
+    if (from_environment.is_some() || app().property("STARTUP_HOOKS").is_some()) && !HAVE_RUN.swap(true, Relaxed) {
         let hooks = WideStrings::new([from_environment.as_deref().unwrap_or_default()]);
         cx.call(STARTUP.get(), &[hooks.first()])?;
     }

@@ -249,6 +249,34 @@ impl App {
         })
     }
 
+    /// For a native host, which has resolved the files itself and lists them in the properties.
+    pub fn from_properties(host: &Path, properties: Vec<(String, String)>) -> Result<App, HostError> {
+        let paths = |name: &str| {
+            let lists = properties.iter().filter(|(key, _)| key == name).flat_map(|(_, list)| list.split(':'));
+            Vec::from_iter(lists.filter(|path| !path.is_empty()).map(PathBuf::from))
+        };
+        let (mut files, folders) = (paths("TRUSTED_PLATFORM_ASSEMBLIES"), paths("APP_PATHS"));
+        files.extend(folders.iter().flat_map(|folder| assemblies_in(folder)).flatten());
+        // The first file of each name wins.
+        let assemblies = BTreeMap::from_iter(files.into_iter().rev().map(|path| (key_of(&path), path)));
+        let corelib = assemblies.get(&key_of(Path::new(CORELIB))).ok_or(HostError::NoCoreLib)?.clone();
+        let framework_dir = corelib.parent().unwrap_or(&corelib).to_owned();
+        let mut native_dirs = paths("NATIVE_DLL_SEARCH_DIRECTORIES");
+        push_new(&mut native_dirs, &framework_dir);
+        let resource_dirs = [paths("PLATFORM_RESOURCE_ROOTS"), folders].concat();
+        let program = host.to_owned();
+        Ok(App {
+            program,
+            corelib,
+            framework_dir,
+            native_dirs,
+            resource_dirs,
+            properties,
+            framework_config: None,
+            assemblies,
+        })
+    }
+
     /// The file of one of the program's or its frameworks' assemblies. Case is ignored.
     pub fn find_assembly(&self, simple_name: &str) -> Option<&Path> {
         self.assemblies.get(&key(simple_name)).map(PathBuf::as_path)

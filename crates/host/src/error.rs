@@ -16,6 +16,8 @@ pub enum HostError {
     MissingFramework { root: PathBuf, name: String, found: Vec<String> },
     #[error("{}: it has no version for .NET 10; compiling C# needs the .NET 10 SDK, from https://dot.net/download", folder.display())]
     NoSdk { folder: PathBuf },
+    #[error("the host's TRUSTED_PLATFORM_ASSEMBLIES does not list System.Private.CoreLib.dll")]
+    NoCoreLib,
     #[error("{name} is {value:?}, which is not a number")]
     NotANumber { name: String, value: String },
     #[error("{}: the program needs {name} {version}, but Claret runs programs for .NET 10.0 and older", path.display())]

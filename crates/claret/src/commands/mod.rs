@@ -14,6 +14,8 @@ use std::process::ExitCode;
 
 use clap::{ArgMatches, Command};
 
+pub use run::start_from_variables;
+
 /// An error is printed as one line.
 type Outcome = Result<ExitCode, Box<dyn Error>>;
 

@@ -1,11 +1,13 @@
 //! `claret run`. Everything after the program's name belongs to the program.
 
+use std::error::Error;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 use claret_corelib::{CoreLibrary, Program};
 use claret_host::App;
+use claret_types::Loader;
 use claret_vm::{Runtime, Thread};
 
 use super::{Outcome, Subcommand, source};
@@ -49,16 +51,26 @@ fn execute(matches: &ArgMatches) -> Outcome {
     let path = PathBuf::from(words.next().expect("it is required"));
     let path = if source::is_source(&path) { source::assembly_for(&path)? } else { path };
     let arguments = Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned()));
+    let program = Program::load(App::resolve(&path)?)?;
+    start(program.loader, matches)?;
+    match Thread::enter(None, |cx| program.run(cx, &arguments))? {}
+}
+
+/// For a host, which has no command line of ours.
+pub fn start_from_variables(loader: &'static Loader) -> Result<(), Box<dyn Error>> {
+    start(loader, &define(Command::new("claret")).try_get_matches_from(["claret", "host"])?)
+}
+
+fn start(loader: &'static Loader, matches: &ArgMatches) -> Result<(), Box<dyn Error>> {
     let tier = matches.get_one::<String>("tier").expect("it has a default");
     let (_, policy) = Policy::ALL.into_iter().find(|(name, _)| name == tier).expect("only these are accepted");
     switches::set(matches);
     let stats_file = matches.get_one::<PathBuf>("stats").cloned();
 
-    let program = Program::load(App::resolve(&path)?)?;
     let limit = claret_corelib::app().heap_limit(claret_gc::physical_memory)?;
     let heap = claret_gc::Config { stress: matches.get_one("gc-stress").copied(), limit };
     let jit = Jit::new(policy, matches.get_one("dump").cloned());
-    Runtime::start(program.loader, heap, Box::new(Tiers::start(policy, jit)), Box::new(CoreLibrary))?;
-    let at_exit = Box::new(move || stats_file.iter().for_each(|path| stats::write(path)));
-    match Thread::enter(None, |cx| program.run(cx, &arguments, at_exit))? {}
+    Runtime::start(loader, heap, Box::new(Tiers::start(policy, jit)), Box::new(CoreLibrary))?;
+    claret_corelib::at_exit(move || stats_file.iter().for_each(|path| stats::write(path)));
+    Ok(())
 }

@@ -71,6 +71,7 @@ impl Sandbox {
 
     /// Runs `script` there under `bash -e`, with `cs` and `cs48` from scripts/dotnet.sh. `$RUN` is Claret,
     /// or the command in `CLARET_TEST_RUNTIME`, which lets another runtime check the tests themselves.
+    /// `$LIBCORECLR` is the hosting library.
     pub fn run(&self, script: &str, variables: &[(&str, &str)]) -> io::Result<Outcome> {
         // Files, not pipes: the compiler's server outlives the script, and would hold a pipe open.
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
@@ -81,6 +82,7 @@ impl Sandbox {
             .arg(checkout("scripts/dotnet.sh"))
             .current_dir(self.path())
             .env("RUN", env::var("CLARET_TEST_RUNTIME").as_deref().unwrap_or(env!("CARGO_BIN_EXE_claret")))
+            .env("LIBCORECLR", env::current_exe()?.with_file_name("libcoreclr.so"))
             .env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name(""))
             .envs([("DOTNET_ROOT", dotnet_root()), ("TZ", "UTC"), ("LC_ALL", "C.UTF-8")])
             .envs(variables.iter().copied())

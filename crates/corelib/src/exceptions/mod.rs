@@ -14,6 +14,7 @@ use claret_vm::{Frame, Origin, Word};
 use crate::prelude::*;
 
 static EXCEPTION: CoreType = CoreType::new("System.Exception");
+pub static HRESULT: CoreField<i32> = CoreField::new("System.Exception", "_HResult");
 static OUT_OF_MEMORY: OnceLock<Root> = OnceLock::new();
 static THROWN: AtomicU32 = AtomicU32::new(0);
 
@@ -67,7 +68,6 @@ pub fn through_loader(thrown: Thrown) -> LoadError {
 
 /// Makes the exception that must not need memory when it is thrown.
 pub fn preallocate(cx: &Thread) -> Throws<()> {
-    static HRESULT: CoreField<i32> = CoreField::new("System.Exception", "_HResult");
     static CLASS: CoreType = CoreType::new("System.OutOfMemoryException");
     let exception = cx.new_object(CLASS.handle())?;
     HRESULT.set(exception, 0x8007_000E_u32 as i32);
@@ -143,7 +143,7 @@ fn is_exception(object: Obj) -> bool {
     object.is_instance(EXCEPTION.handle()).is_ok_and(|is| is)
 }
 
-fn wrapped(cx: &Thread, object: Obj) -> Obj {
+pub fn wrapped(cx: &Thread, object: Obj) -> Obj {
     let class = "System.Runtime.CompilerServices.RuntimeWrappedException";
     if is_exception(object) { object } else { made(create(cx, class, &["Object"], &[object.into()])).0 }
 }

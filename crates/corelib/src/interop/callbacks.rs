@@ -77,6 +77,16 @@ fn new_thunk(ty: Type) -> Throws<(usize, Thunk)> {
     Ok((native_entry(stub.into_method(ty, "Callback", signature)), Thunk { ty, delegate }))
 }
 
+/// A C function that calls a static method.
+pub fn static_callback(method: Method) -> Throws<usize> {
+    if method.is_unmanaged_callers_only() {
+        return Ok(native_entry(method));
+    }
+    let plan = Plan::for_delegate(method)?;
+    let signature = Signature { convention: Convention::Managed, ..plan.native_signature()? };
+    Ok(native_entry(from_native(&plan, method, |stub| stub)?.into_method(method.owner(), "Callback", signature)))
+}
+
 #[qcall("MarshalNative_GetFunctionPointerForDelegateInternal")]
 fn function_pointer(cx: &Thread, delegate: ObjectOnStack) -> Throws<usize> {
     let delegate = delegate.get().ok_or(Fault::NullReference)?;

@@ -14,6 +14,7 @@ mod native_layout;
 mod plan;
 mod stubs;
 
+pub use callbacks::static_callback;
 pub use last_error::set_errno;
 pub use libraries::native_import;
 pub use stubs::{calli_stub, pinvoke_stub};

@@ -370,7 +370,7 @@ pub fn from_native(
             false => emitter.load(sides.managed, parameter.marshaller.ty),
         };
     }
-    emitter.method(op::CALLVIRT, invoke);
+    emitter.method(if invoke.is_static() { op::CALL } else { op::CALLVIRT }, invoke);
     let (ty, native_type) = (plan.result.marshaller.ty, plan.result.native_type()?);
     let result = (!ty.is_void()).then(|| Sides::new(emitter.temporary(ty), emitter.temporary(native_type)));
     result.into_iter().for_each(|result| emitter.store(result.managed, ty));

@@ -104,7 +104,7 @@ pub fn method_of(cx: &Thread, info: Obj) -> Throws<Method> {
 }
 
 /// The type that a name such as an attribute holds means in an assembly. `!0` and `!!0` are `scope`'s parameters.
-fn type_by_name(cx: &Thread, name: &str, assembly: Assembly, scope: Option<Method>) -> Throws<Type> {
+pub fn type_by_name(cx: &Thread, name: &str, assembly: Assembly, scope: Option<Method>) -> Throws<Type> {
     static RESOLVE: CoreMethod = CoreMethod::new(
         "System.Reflection.TypeNameResolver",
         "GetTypeHelper",

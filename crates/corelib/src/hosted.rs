@@ -1,0 +1,29 @@
+//! What a native host asks of the class library.
+
+use crate::prelude::*;
+use crate::{exceptions, interop, program, reflection};
+
+/// Makes the library ready for calls before any program runs.
+pub fn start(cx: &Thread) -> Throws<()> {
+    program::start_library(cx)?;
+    program::run_startup_hooks(cx)
+}
+
+/// The address of a C function that calls a static method, marshalling as a callback does.
+pub fn function(cx: &Thread, assembly: &str, class: &str, name: &str) -> Throws<usize> {
+    let ty = reflection::type_by_name(cx, &format!("{class}, {assembly}"), runtime().loader.corelib(), None)?;
+    match Vec::from_iter(ty.methods_named(name)?.iter().copied().filter(|method| method.is_static()))[..] {
+        [] => Err(exception("System.MissingMethodException", &format!("'{ty}' has no static method '{name}'."))),
+        [method] if method.is_open() => Err(exception("System.ArgumentException", &format!("'{method}' is generic."))),
+        [method] => interop::static_callback(method),
+        _ => Err(exception("System.Reflection.AmbiguousMatchException", &format!("'{ty}.{name}' is overloaded."))),
+    }
+}
+
+/// An exception's HRESULT and message.
+pub fn explain(cx: &Thread, thrown: Thrown) -> (u32, String) {
+    static MESSAGE: CoreMethod = CoreMethod::new("System.Exception", "get_Message", &[]);
+    let exception = exceptions::wrapped(cx, thrown.0);
+    let message = cx.call_virtual(MESSAGE.get(), exception, &[]).ok().and_then(|message| message.object());
+    (exceptions::HRESULT.get(exception) as u32, message.map_or_else(|| exception.ty().to_string(), Obj::text))
+}
