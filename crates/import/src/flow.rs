@@ -9,6 +9,9 @@ use rustc_hash::FxHashMap;
 
 use crate::{Error, Result, structure};
 
+/// Compiling takes several hundred bytes of memory for each byte of IL.
+const MAX_CODE_SIZE: usize = 16 << 20;
+
 pub struct IlBlock {
     pub offset: u32,
     /// Indexes into [`Flow::code`].
@@ -66,6 +69,9 @@ impl FlowCache {
 
 impl Flow {
     fn new(body: &Body) -> Result<Flow> {
+        if body.code.len() > MAX_CODE_SIZE {
+            return Err(Error::Invalid("it is longer than 16 MB"));
+        }
         let mut flow = Flow::default();
         let mut offset = 0;
         while (offset as usize) < body.code.len() {

@@ -28,6 +28,15 @@ Try("signature", 250, 260, depth =>
     holder.DefineField("Field", Nested(depth, type => type.MakePointerType()), FieldAttributes.Public);
     _ = holder.CreateType().GetField("Field").FieldType;
 });
+Try("method", 100_000, (16 << 20) + 1, size =>
+{
+    var method = new DynamicMethod("Long", null, null);
+    var code = new byte[size];
+    code[^1] = (byte)OpCodes.Ret.Value;
+    method.GetDynamicILInfo().SetCode(code, 0);
+    method.GetDynamicILInfo().SetLocalSignature(SignatureHelper.GetLocalVarSigHelper().GetSignature());
+    method.CreateDelegate<Action>()();
+});
 Try("rank", 32, 33, rank => typeof(int).MakeArrayType(rank));
 Try("native arguments", 0, 1, size => _ = size == 0 ? Native.Small(default) : Native.Huge(default));
 
