@@ -59,5 +59,5 @@ impl Queue {
 
 fn import(tiers: &Tiers, baseline: &Baseline) -> Option<Imported> {
     let imported = claret_import::import(&tiers.jit, baseline.method(), baseline.tier()).ok()?;
-    (imported.failures.is_empty() && link::load_types(&imported).is_ok()).then_some(imported)
+    (imported.failures.is_empty() && link::load_types(imported.names.iter()).is_ok()).then_some(imported)
 }

@@ -8,10 +8,11 @@ use claret_import::{Imported, Key, Likely, Name, Profile, Tier, TraceTree};
 use claret_interp::{AtLoop, Code, Host, InlineCache};
 use claret_ir::{CacheKind, Site, Symbol};
 use claret_types::{LoadError, Method, MethodKind, Type, without_loading};
-use claret_vm::{Interpreted, Outcome, Registers, Thread, Throws, TypeHandle};
+use claret_vm::{Interpreted, Outcome, Prepared, Registers, Thread, Throws, TypeHandle};
 use parking_lot::Mutex;
 
 use crate::history::{Event, History};
+use crate::saved::Saved;
 use crate::speculation::Speculation;
 use crate::switches::Switch;
 use crate::tiers::{CALL_HEAT, Policy, Tiers};
@@ -29,6 +30,13 @@ pub struct Baseline {
     /// For a continuation, that of the next frame in.
     inner: Option<usize>,
     pub is_continuation: bool,
+    has_closed_loop: bool,
+    /// The frame that left general code in a loop, whose profile counts as this one's.
+    pub continued: OnceLock<&'static Baseline>,
+    /// Set once it has taken over from general code, to that code if it can serve while the method is compiled.
+    general: OnceLock<Option<usize>>,
+    /// Its saved optimized code has been given up.
+    has_discarded: AtomicBool,
     pub traces: Traces,
     /// Where a recording calls it.
     pub recorded_entry: OnceLock<usize>,
@@ -68,6 +76,10 @@ impl Baseline {
             failures: imported.failures.into(),
             inner,
             is_continuation: false,
+            has_closed_loop: imported.has_closed_loop,
+            continued: OnceLock::new(),
+            general: OnceLock::new(),
+            has_discarded: false.into(),
             traces: Traces::default(),
             recorded_entry: OnceLock::new(),
             history: History::default(),
@@ -95,14 +107,40 @@ impl Baseline {
         heat
     }
 
-    /// The method's code, if this thread has compiled it now.
+    fn saved(&self) -> Option<&'static Saved> {
+        self.tiers.saved().filter(|_| !self.has_discarded.load(Relaxed))
+    }
+
+    fn install_saved(&self, cx: &Thread) -> Option<usize> {
+        let prepared = self.saved()?.optimized(cx, self.method())?;
+        prepared.code().inspect(|_| claret_vm::replace(self.method(), prepared))
+    }
+
+    /// Ends the method's time in general code.
+    pub fn take_over(&'static self, cx: &Thread, general: Option<usize>) {
+        if self.general.set(general).is_err() || self.install_saved(cx).is_some() {
+            return;
+        }
+        if !self.has_closed_loop {
+            return claret_vm::demote(self.method());
+        }
+        let imported = claret_import::import(&self.tiers.jit, self.method(), Tier::Optimized);
+        imported.into_iter().for_each(|imported| _ = self.install(cx, imported, 0));
+    }
+
+    /// Code to run for this call, if there is any now.
     #[cold]
     fn promote(&'static self, cx: &Thread) -> Option<usize> {
+        if !self.is_queued.load(Relaxed)
+            && let Some(code) = self.install_saved(cx)
+        {
+            return Some(code);
+        }
         if !self.needs_caller.load(Relaxed) && !cx.is_deep() {
             if !self.is_queued.load(Relaxed) && !self.is_queued.swap(true, Relaxed) {
                 self.tiers.queue.push(self.tiers, self);
             }
-            return None;
+            return *self.general.get()?;
         }
         // Compiling may call this very method. If it fails, the method stays interpreted for a while.
         let heat = self.heat.swap(0, Relaxed);
@@ -111,16 +149,22 @@ impl Baseline {
     }
 
     pub fn install(&'static self, cx: &Thread, imported: Imported, heat: u32) -> Option<usize> {
-        let is_final = imported.exits.is_empty();
+        let prepared = if imported.exits.is_empty() { Prepared::Code } else { Prepared::Provisional };
         let code = self.compile(cx, imported, None, heat)?;
-        claret_vm::promote(self.method(), code, is_final);
+        claret_vm::replace(self.method(), prepared(code));
         Some(code)
     }
 
     fn compile(&'static self, cx: &Thread, imported: Imported, loop_offset: Option<u32>, heat: u32) -> Option<usize> {
         self.history.add_compilation(&imported, loop_offset, heat);
         (0..imported.traces).for_each(|_| stats::TRACES_COMPILED.increment());
-        Some(self.tiers.jit.compile(cx, imported, Some(Speculation::new(self, loop_offset))).ok()?.address)
+        Some(
+            self.tiers
+                .jit
+                .compile(cx, imported, Some(Speculation::new(self.tiers, self.method(), loop_offset)))
+                .ok()?
+                .address,
+        )
     }
 
     /// What to compile it as next. Repeated failure ends in general code.
@@ -147,6 +191,8 @@ impl Baseline {
     /// Gives up the code for the whole method, or that which starts at a loop.
     pub fn drop_code(&self, loop_offset: Option<u32>, failures: u32) {
         self.drops.fetch_add(1, Relaxed);
+        self.has_discarded.store(true, Relaxed);
+        self.tiers.saved().into_iter().for_each(|saved| saved.journal.dropped(self.method(), loop_offset));
         self.history.add(Event::Dropped { loop_offset, failures });
         match loop_offset {
             Some(offset) => self.loop_entries.lock().retain(|entry| entry.0 != offset),
@@ -156,6 +202,7 @@ impl Baseline {
 
     /// Gives up all of its code, though that did not guess wrong.
     pub fn discard_code(&self) {
+        self.has_discarded.store(true, Relaxed);
         self.loop_entries.lock().clear();
         self.demote();
     }
@@ -172,10 +219,15 @@ impl Baseline {
 
     /// Continuations share the traces and the loop entries of the method's own bytecode.
     fn at_shared_loop(&'static self, cx: &Thread, il_offset: u32, turns: u32) -> AtLoop {
+        let known = self.loop_entries.lock().iter().find(|entry| entry.0 == il_offset).map(|entry| entry.1);
+        let known = known.or_else(|| {
+            let entry = self.saved()?.loop_entry(cx, self.method(), il_offset)?;
+            self.loop_entries.lock().push((il_offset, Some(entry)));
+            Some(Some(entry))
+        });
         if self.starts_recording(il_offset, turns) {
             return AtLoop::Record;
         }
-        let known = self.loop_entries.lock().iter().find(|entry| entry.0 == il_offset).map(|entry| entry.1);
         let compile = || {
             let imported = claret_import::import_loop(&self.tiers.jit, self.method(), il_offset, self.tier());
             let entry = imported.ok().and_then(|imported| self.compile(cx, imported, Some(il_offset), turns));
@@ -196,10 +248,33 @@ impl Baseline {
         claret_vm::method_of_entry(key).filter(lasts).filter(is_plain).map(Key::Target)
     }
 
-    fn likely<T>(&self, il_offset: u32, wanted: impl Fn(Key) -> Option<T>) -> Vec<Likely<T>> {
+    /// Where else the method has been profiled.
+    fn other_profiles(&self) -> impl Iterator<Item = &'static dyn Profile> {
+        let continued = self.continued.get().map(|&continued| continued as &dyn Profile);
+        let saved = self.tiers.saved().filter(|_| !self.is_continuation);
+        continued.into_iter().chain(saved.and_then(|saved| saved.profile(self.method())))
+    }
+
+    /// In order.
+    pub fn profiled_offsets(&self) -> Vec<u32> {
+        let mut offsets = Vec::from_iter(self.code.profile.offsets().chain(self.exits.lock().iter().copied()));
+        offsets.sort_unstable();
+        offsets.dedup();
+        offsets
+    }
+
+    /// From the first of its profiles that has seen anything there.
+    fn likely<T>(
+        &self,
+        il_offset: u32,
+        wanted: impl Fn(Key) -> Option<T>,
+        other: fn(&dyn Profile, u32) -> Vec<Likely<T>>,
+    ) -> Vec<Likely<T>> {
         let seen = self.code.profile.cache(il_offset).into_iter().flat_map(InlineCache::seen);
-        seen.filter_map(|seen| Some(Likely { what: wanted(self.key(il_offset, seen.key)?)?, share: seen.share }))
-            .collect()
+        let own =
+            seen.filter_map(|seen| Some(Likely { what: wanted(self.key(il_offset, seen.key)?)?, share: seen.share }));
+        let mut all = [own.collect()].into_iter().chain(self.other_profiles().map(|profile| other(profile, il_offset)));
+        all.find(|seen: &Vec<_>| !seen.is_empty()).unwrap_or_default()
     }
 
     /// `None` for a type that may be unloaded before this method, and its address used again.
@@ -262,19 +337,22 @@ impl Host for Baseline {
 
 impl Profile for Baseline {
     fn count(&self, offset: u32) -> Option<u32> {
-        self.code.profile.count(offset)
+        // A continuation never runs the first block.
+        let calls = u32::from(offset == 0 && self.continued.get().is_some());
+        let others = self.other_profiles().filter_map(|profile| profile.count(offset));
+        Some(others.chain([calls]).fold(self.code.profile.count(offset)?, u32::saturating_add))
     }
 
     fn has_exited_at(&self, offset: u32) -> bool {
-        self.exits.lock().contains(&offset)
+        self.exits.lock().contains(&offset) || self.other_profiles().any(|profile| profile.has_exited_at(offset))
     }
 
     fn types(&self, offset: u32) -> Vec<Likely<Type>> {
-        self.likely(offset, Key::ty)
+        self.likely(offset, Key::ty, |other, offset| other.types(offset))
     }
 
     fn targets(&self, offset: u32) -> Vec<Likely<Method>> {
-        self.likely(offset, Key::target)
+        self.likely(offset, Key::target, |other, offset| other.targets(offset))
     }
 
     fn traces(&self) -> Vec<Arc<TraceTree>> {

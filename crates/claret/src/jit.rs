@@ -1,6 +1,6 @@
 //! The compiler's pipeline: import, optimize, generate code, install.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use claret_import::{FlowCache, Imported, Profile, Resolver, StaticValue, Tactics};
 use claret_ir::Symbol;
@@ -9,6 +9,7 @@ use claret_types::{Body, Field, LoadError, Method, Type};
 use claret_vm::{CompiledCode, Thread, Throws};
 
 use crate::baseline::Baseline;
+use crate::saved::Saved;
 use crate::speculation::Speculation;
 use crate::switches::Switch;
 use crate::tiers::Policy;
@@ -17,13 +18,15 @@ use crate::{link, stats};
 pub struct Jit {
     flows: FlowCache,
     policy: Policy,
+    /// Set as the runtime starts, unless saved code is off.
+    pub saved: OnceLock<&'static Saved>,
     /// Print the IR of the methods whose names contain this; for `names`, list every method.
     dump: Option<String>,
 }
 
 impl Jit {
     pub fn new(policy: Policy, dump: Option<String>) -> Jit {
-        Jit { flows: FlowCache::default(), policy, dump }
+        Jit { flows: FlowCache::default(), policy, saved: OnceLock::new(), dump }
     }
 
     pub fn compile(
@@ -44,6 +47,9 @@ impl Jit {
             code.map_err(|error| LoadError::invalid_program(format!("{method} cannot be compiled: {error}.")))?;
         stats::METHODS_COMPILED.increment();
         claret_corelib::count_compilation(imported.body.as_ref().map_or(0, |body| body.code.len()), began.elapsed());
+        if let Some((saved, speculation)) = self.saved.get().zip(speculation.as_ref()) {
+            saved.journal.compiled(speculation.loop_offset, &imported, &code);
+        }
         let code = link::install(cx, &imported, code, &|index| {
             speculation.as_ref().expect("only speculative code has exits").exit(&imported.exits[index])
         })?;
@@ -66,6 +72,15 @@ impl Jit {
     }
 }
 
+/// What a field holds, once its type is initialized.
+pub fn static_value(field: Field) -> Option<StaticValue> {
+    // Without an initializer, the runtime itself may be what sets it.
+    field.owner().initializer().ok()?.filter(|_| claret_vm::is_initialized(field.owner()))?;
+    let bits = claret_vm::static_bits(field)?;
+    let object = field.ty().ok()?.is_reference().then(|| bits.object()).flatten();
+    Some(object.map_or(StaticValue::Bits(bits.usize() as i64), |object| StaticValue::Object(object.ty())))
+}
+
 impl Resolver for Jit {
     fn body(&self, method: Method) -> Result<Option<Arc<Body>>, LoadError> {
         claret_corelib::body(method)
@@ -80,15 +95,11 @@ impl Resolver for Jit {
     }
 
     fn static_value(&self, field: Field) -> Option<StaticValue> {
-        // Without an initializer, the runtime itself may be what sets it.
-        field.owner().initializer().ok()?.filter(|_| claret_vm::is_initialized(field.owner()))?;
-        let bits = claret_vm::static_bits(field)?;
-        let object = field.ty().ok()?.is_reference().then(|| bits.object()).flatten();
-        Some(object.map_or(StaticValue::Bits(bits.usize() as i64), |object| StaticValue::Object(object.ty())))
+        static_value(field).filter(|&value| self.saved.get().is_none_or(|saved| !saved.varies(field, value)))
     }
 
     fn profile(&self, method: Method) -> Option<&dyn Profile> {
-        Some(Baseline::of(method)?)
+        Baseline::of(method).map(|baseline| baseline as &dyn Profile).or_else(|| self.saved.get()?.profile(method))
     }
 
     fn enough_calls(&self) -> u32 {
@@ -96,7 +107,11 @@ impl Resolver for Jit {
     }
 
     fn tactics(&self) -> Tactics {
-        Tactics { inline_caches: Switch::InlineCaches.is_on(), fails_at_random: self.policy == Policy::Stress }
+        Tactics {
+            inline_caches: Switch::InlineCaches.is_on(),
+            fails_at_random: self.policy == Policy::Stress,
+            counts_turns: false,
+        }
     }
 
     fn sole_override(&self, method: Method) -> Option<Method> {

@@ -8,6 +8,8 @@ mod history;
 pub mod hosting;
 mod jit;
 mod link;
+mod prejit;
+mod saved;
 mod speculation;
 mod stats;
 mod switches;

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use claret_codegen::{Code, RelocationKind, Target};
+use claret_codegen::{Code, Relocation, RelocationKind, Target};
 use claret_import::{Imported, Name};
 use claret_types::{ClauseKind, Lifetime, LoadError, Member};
 use claret_vm::{self as vm, CompiledCode, Thread, Throws, TypeHandle, Word};
@@ -29,8 +29,18 @@ pub fn install(cx: &Thread, imported: &Imported, code: Code, exits: Exits) -> Th
         });
     }
     let map = describe(imported, &code);
+    place(code.bytes, &code.relocations, &targets, map)
+}
+
+/// `targets` has an address for each relocation.
+pub fn place(
+    bytes: Vec<u8>,
+    relocations: &[Relocation],
+    targets: &[usize],
+    map: vm::CodeMap,
+) -> Throws<&'static CompiledCode> {
     let link = |bytes: &mut [u8], start: usize| {
-        for (relocation, target) in code.relocations.iter().zip(targets) {
+        for (relocation, &target) in relocations.iter().zip(targets) {
             let (offset, value) = (relocation.offset as usize, target as i64 + relocation.addend);
             match relocation.kind {
                 RelocationKind::Absolute8 => bytes[offset..offset + 8].copy_from_slice(&value.to_le_bytes()),
@@ -41,12 +51,12 @@ pub fn install(cx: &Thread, imported: &Imported, code: Code, exits: Exits) -> Th
             }
         }
     };
-    vm::runtime().code.install(code.bytes, map, link).map_err(|_| vm::Fault::OutOfMemory.into())
+    vm::runtime().code.install(bytes, map, link).map_err(|_| vm::Fault::OutOfMemory.into())
 }
 
 /// Loads the types that installing the code will need.
-pub fn load_types(imported: &Imported) -> Result<(), LoadError> {
-    imported.names.iter().try_for_each(|name| match *name {
+pub fn load_types<'a>(mut names: impl Iterator<Item = &'a Name>) -> Result<(), LoadError> {
+    names.try_for_each(|name| match *name {
         Name::TypeHandle(ty) | Name::RuntimeType(ty) => TypeHandle::of(ty).map(drop),
         Name::Statics(ty) => vm::statics(ty).map(drop),
         _ => Ok(()),
@@ -74,12 +84,13 @@ pub fn resolve(cx: &Thread, user: Lifetime, name: &Name, failures: &[LoadError],
         Name::Dice => crate::speculation::DICE.as_ptr() as usize,
         Name::NativeEntry(method) => vm::native_entry(method),
         Name::Import(method) => claret_corelib::native_import(cx, method)?,
+        Name::Turns => unreachable!("only code for images counts turns"),
         Name::Exit(index) => exits(index),
         Name::Failure(index) => std::ptr::from_ref::<LoadError>(user.keep(failures[index].clone())) as usize,
     })
 }
 
-fn describe(imported: &Imported, code: &Code) -> vm::CodeMap {
+pub fn describe(imported: &Imported, code: &Code) -> vm::CodeMap {
     let site = |site: &claret_codegen::CodeSite| {
         let origin = imported.sites[site.site.index()];
         let landing = site.landing.as_ref().zip(origin.clause);

@@ -13,6 +13,8 @@ impl Counter {
 
 pub static METHODS_COMPILED: Counter = Counter(AtomicU64::new(0));
 pub static METHODS_INTERPRETED: Counter = Counter(AtomicU64::new(0));
+pub static METHODS_FROM_IMAGE: Counter = Counter(AtomicU64::new(0));
+pub static OPTIMIZED_FROM_IMAGE: Counter = Counter(AtomicU64::new(0));
 pub static DEOPTIMIZATIONS: Counter = Counter(AtomicU64::new(0));
 pub static TRACES_COMPILED: Counter = Counter(AtomicU64::new(0));
 pub static OSR_ENTRIES: Counter = Counter(AtomicU64::new(0));
@@ -22,6 +24,8 @@ pub fn write(path: &Path) {
     let counters = serde_json::json!({
         "methods_compiled": METHODS_COMPILED.0.load(Relaxed),
         "methods_interpreted": METHODS_INTERPRETED.0.load(Relaxed),
+        "methods_from_image": METHODS_FROM_IMAGE.0.load(Relaxed),
+        "optimized_from_image": OPTIMIZED_FROM_IMAGE.0.load(Relaxed),
         "deoptimizations": DEOPTIMIZATIONS.0.load(Relaxed),
         "osr_entries": OSR_ENTRIES.0.load(Relaxed),
         "traces_compiled": TRACES_COMPILED.0.load(Relaxed),

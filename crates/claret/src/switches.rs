@@ -28,6 +28,10 @@ impl Switch {
     }
 }
 
+pub fn are_all_on() -> bool {
+    OFF.load(Relaxed) == 0
+}
+
 pub fn arguments() -> [Arg; 4] {
     SWITCHES.map(|(_, name, variable, help)| {
         let arg = Arg::new(name).long(name).env(variable).hide_env_values(true).help(help);

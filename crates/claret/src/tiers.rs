@@ -7,7 +7,8 @@ use claret_vm::{Engine, Prepared, Thread, Throws};
 use crate::background::Queue;
 use crate::baseline::Baseline;
 use crate::jit::Jit;
-use crate::stats;
+use crate::saved::Saved;
+use crate::{link, stats};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Policy {
@@ -78,10 +79,50 @@ impl Tiers {
         stats::METHODS_INTERPRETED.increment();
         Prepared::Interpreted(Box::new(Baseline::new(self, imported, None)))
     }
+
+    pub fn saved(&self) -> Option<&'static Saved> {
+        self.jit.saved.get().copied()
+    }
+
+    /// A method that started in saved code has none until it needs one.
+    pub fn baseline(&'static self, method: Method) -> Option<&'static Baseline> {
+        Baseline::of(method).or_else(|| {
+            let imported = claret_import::import(&self.jit, method, Tier::Interpreted).ok()?;
+            claret_vm::replace(method, self.interpret(imported));
+            Baseline::of(method)
+        })
+    }
+
+    /// Moves a hot method from its general code to the interpreter. It can go back while it is being compiled.
+    pub fn profile(&'static self, cx: &Thread, method: Method, general: Option<usize>) {
+        self.baseline(method).into_iter().for_each(|baseline| baseline.take_over(cx, general));
+    }
+
+    /// A token that does not resolve now may by the first call, once the program has added its handlers.
+    pub fn prepare_early(&self, cx: &Thread, method: Method) {
+        let prepare = || {
+            if let Some(saved) = self.saved().and_then(|saved| saved.prepare(cx, method).ok()?) {
+                return Some(saved);
+            }
+            let imported = claret_import::import(&self.jit, method, Tier::Optimized).ok()?;
+            (imported.failures.is_empty() && link::load_types(imported.names.iter()).is_ok()).then_some(())?;
+            Some(Prepared::Code(self.jit.compile(cx, imported, None).ok()?.address))
+        };
+        if self.policy != Policy::Interpret
+            && !claret_vm::is_prepared(method)
+            && let Some(prepared) = prepare().filter(|_| !claret_vm::is_prepared(method))
+        {
+            claret_vm::replace(method, prepared);
+        }
+    }
 }
 
 impl Engine for &'static Tiers {
     fn prepare(&self, cx: &Thread, method: Method, ahead: bool) -> Throws<Prepared> {
+        let saved = self.saved().filter(|_| Baseline::of(method).is_none());
+        if let Some(prepared) = saved.map(|saved| saved.prepare(cx, method)).transpose()?.flatten() {
+            return Ok(prepared);
+        }
         let must_interpret = self.policy == Policy::Interpret;
         if must_interpret || self.policy != Policy::Jit && !ahead {
             let imported = claret_import::import(&self.jit, method, Tier::Interpreted)?;

@@ -26,6 +26,28 @@ pub fn features() -> Features {
     }
 }
 
+fn extensions() -> [(&'static str, bool); 6] {
+    [
+        ("has_avx", is_x86_feature_detected!("avx")),
+        ("has_avx2", is_x86_feature_detected!("avx2")),
+        ("has_bmi1", is_x86_feature_detected!("bmi1")),
+        ("has_bmi2", is_x86_feature_detected!("bmi2")),
+        ("has_fma", features().fma),
+        ("has_lzcnt", features().lzcnt),
+    ]
+}
+
+/// Processors that agree in this get the same code.
+pub fn fingerprint() -> u64 {
+    let Features { sse41, popcnt, .. } = features();
+    let all = extensions().map(|(_, is_present)| is_present).into_iter().chain([
+        sse41,
+        popcnt,
+        is_x86_feature_detected!("sse4.2"),
+    ]);
+    all.fold(0, |bits, is_present| bits << 1 | u64::from(is_present))
+}
+
 pub(crate) fn isa() -> Result<&'static dyn TargetIsa, Error> {
     static ISA: LazyLock<Result<OwnedTargetIsa, Error>> = LazyLock::new(build);
     ISA.as_deref().map_err(Error::clone)
@@ -52,15 +74,7 @@ fn build() -> Result<OwnedTargetIsa, Error> {
         flags.set(name, value).map_err(failed)?;
     }
     let mut isa = isa::lookup_by_name("x86_64-unknown-linux-gnu").map_err(failed)?;
-    let extensions = [
-        ("has_avx", is_x86_feature_detected!("avx")),
-        ("has_avx2", is_x86_feature_detected!("avx2")),
-        ("has_bmi1", is_x86_feature_detected!("bmi1")),
-        ("has_bmi2", is_x86_feature_detected!("bmi2")),
-        ("has_fma", features().fma),
-        ("has_lzcnt", features().lzcnt),
-    ];
-    let present = extensions.into_iter().filter_map(|(name, is_present)| is_present.then_some(name));
+    let present = extensions().into_iter().filter_map(|(name, is_present)| is_present.then_some(name));
     for name in ["has_sse3", "has_ssse3", "has_sse41", "has_sse42", "has_popcnt"].into_iter().chain(present) {
         isa.enable(name).map_err(failed)?;
     }

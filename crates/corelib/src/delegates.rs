@@ -7,7 +7,7 @@
 //! | Multicast | The delegate | A stub that calls the list | The handle of `Invoke` |
 
 use claret_metadata::il::op;
-use claret_types::Signature;
+use claret_types::{LoadError, Signature};
 use claret_vm::{Stub, dispatch_entry, entry, method_of_entry, virtual_entry};
 
 use crate::method_object;
@@ -31,16 +31,30 @@ pub fn invoke_method(delegate_type: Type) -> Throws<Method> {
     invoke.ok_or_else(|| exception("System.MissingMethodException", &format!("{delegate_type} has no Invoke method.")))
 }
 
+static STUBS: Interner<(Type, StubKind), Method> = Interner::new();
+const STUB_KINDS: [StubKind; 3] = [StubKind::Open, StubKind::OpenVirtual, StubKind::Multicast];
+
+fn stub_method(invoke: Method, kind: StubKind) -> Result<Method, LoadError> {
+    let (delegate_type, signature) = (invoke.owner(), invoke.signature()?);
+    Ok(STUBS.get(&(delegate_type, kind)).unwrap_or_else(|| {
+        let body = if kind == StubKind::Multicast { multicast(invoke, signature) } else { open(kind, signature) };
+        let method = body.into_method(delegate_type, "Invoke", signature.clone());
+        STUBS.publish_for(delegate_type.lifetime(), (delegate_type, kind), method)
+    }))
+}
+
 fn stub(delegate_type: Type, kind: StubKind) -> Throws<usize> {
-    static STUBS: Interner<(Type, StubKind), usize> = Interner::new();
-    if let Some(known) = STUBS.get(&(delegate_type, kind)) {
-        return Ok(known);
-    }
-    let invoke = invoke_method(delegate_type)?;
-    let signature = invoke.signature()?;
-    let body = if kind == StubKind::Multicast { multicast(invoke, signature) } else { open(kind, signature) };
-    let address = entry(body.into_method(delegate_type, "Invoke", signature.clone()));
-    Ok(STUBS.publish_for(delegate_type.lifetime(), (delegate_type, kind), address))
+    let make = || Ok(stub_method(invoke_method(delegate_type)?, kind)?);
+    STUBS.get(&(delegate_type, kind)).map_or_else(make, Ok).map(entry)
+}
+
+/// With its owner, this names a delegate's stub in any process.
+pub fn stub_number(method: Method) -> Option<u32> {
+    STUB_KINDS.iter().position(|&kind| STUBS.get(&(method.owner(), kind)) == Some(method)).map(|number| number as u32)
+}
+
+pub fn numbered_stub(delegate_type: Type, number: u32) -> Option<Method> {
+    stub_method(*delegate_type.methods_named("Invoke").ok()?.first()?, *STUB_KINDS.get(number as usize)?).ok()
 }
 
 fn open(kind: StubKind, signature: &Signature) -> Stub {

@@ -14,6 +14,11 @@ use crate::{AppBinder, exceptions, literal, threading};
 /// The one major version whose layouts and native calls this crate knows.
 const SUPPORTED_VERSION: u16 = 10;
 
+static SETUP: CoreMethod = CoreMethod::new("System.AppContext", "Setup", &["Char**", "Char**", "Int32"]);
+static COMMAND_LINE: CoreMethod =
+    CoreMethod::new("System.Environment", "InitializeCommandLineArgs", &["Char*", "Int32", "Char**"]);
+static ON_EXIT: CoreMethod = CoreMethod::new("System.AppContext", "OnProcessExit", &[]);
+
 static APP: OnceLock<App> = OnceLock::new();
 static ENTRY: OnceLock<Assembly> = OnceLock::new();
 static EXIT_CODE: AtomicI32 = AtomicI32::new(0);
@@ -49,7 +54,6 @@ pub fn exit(cx: &Thread) -> ! {
 
 /// Raises `ProcessExit`, once, and gives the exit code. It returns only on the first thread that calls it.
 pub fn shut_down(cx: &Thread) -> i32 {
-    static ON_EXIT: CoreMethod = CoreMethod::new("System.AppContext", "OnProcessExit", &[]);
     static EXITING: AtomicBool = AtomicBool::new(false);
     thread_local!(static IS_EXITING_THREAD: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
     if !EXITING.swap(true, Relaxed) {
@@ -113,11 +117,12 @@ impl Program {
         Ok(Program { loader, main: assembly.entry_point()?.ok_or_else(missing)? })
     }
 
-    /// Runs the program and ends the process.
-    pub fn run(&self, cx: &Thread, arguments: &[String]) -> ! {
+    /// Runs the program and ends the process. `prepare` is called once the class library has started.
+    pub fn run(&self, cx: &Thread, arguments: &[String], prepare: impl FnOnce()) -> ! {
         if let Err(thrown) = start_library(cx) {
             exceptions::unhandled(cx, thrown.0);
         }
+        prepare();
         self.execute(cx, arguments);
         exit(cx)
     }
@@ -132,8 +137,6 @@ impl Program {
     }
 
     fn run_main(&self, cx: &Thread, arguments: &[String]) -> Throws<()> {
-        static COMMAND_LINE: CoreMethod =
-            CoreMethod::new("System.Environment", "InitializeCommandLineArgs", &["Char*", "Int32", "Char**"]);
         let path = WideStrings::new([&*self.main.assembly().path().unwrap_or(&app().program).to_string_lossy()]);
         let strings = WideStrings::new(arguments.iter().map(String::as_str));
         let array = cx.call(COMMAND_LINE.get(), &[path.first(), arguments.len().into(), strings.array()])?;
@@ -163,7 +166,6 @@ pub fn start_library(cx: &Thread) -> Throws<()> {
     static EMPTY: CoreField<Option<Obj>> = CoreField::new("System.String", "Empty");
     static CAST_CACHE: CoreField<Option<Obj>> =
         CoreField::new("System.Runtime.CompilerServices.CastHelpers", "s_table");
-    static SETUP: CoreMethod = CoreMethod::new("System.AppContext", "Setup", &["Char**", "Char**", "Int32"]);
     // Compiling a stub for `MethodInfo.Invoke` costs more than it saves, unless a program asks for it.
     const INTERPRET: &str = "Switch.System.Reflection.ForceInterpretedInvoke";
     const EMIT: &str = "Switch.System.Reflection.ForceEmitInvoke";
@@ -192,4 +194,9 @@ pub fn run_startup_hooks(cx: &Thread) -> Throws<()> {
         cx.call(STARTUP.get(), &[hooks.first()])?;
     }
     Ok(())
+}
+
+/// Those that the runtime calls in every run.
+pub fn start_up_methods() -> [Method; 3] {
+    [&SETUP, &COMMAND_LINE, &ON_EXIT].map(CoreMethod::get)
 }

@@ -76,6 +76,7 @@ impl Importer<'_> {
             }
             self.guard_at_random(offset)?;
             self.watch_traces(offset)?;
+            self.count_turns(index)?;
             match self.tree_at(offset) {
                 Some(tree) => self.translate_tree(tree)?,
                 None => self.translate_or_fail(index, first)?,

@@ -4,11 +4,12 @@
 //! what that returns. A continuation is the rest of one method, imported for the interpreter. That of an outer frame
 //! first calls the next one in, so handlers and stack traces see the frames as if nothing had been inlined.
 
-use claret_ir::{Access, Barrier, Callee, Mem, Terminator, Ty, Value, Values};
+use claret_ir::{Access, Barrier, Binary, Callee, Cond, Mem, Terminator, Ty, Value, Values};
 use claret_metadata::il::Il;
 use claret_types::{ClauseKind, Method, Type};
 
 use crate::calls::machine_results;
+use crate::flow::IlBlock;
 use crate::item::{Item, Place};
 use crate::liveness::live_at;
 use crate::method::{Frame, Importer};
@@ -23,12 +24,12 @@ pub struct SavedFrame {
     pub method: Method,
     /// The instruction to run next or, in all but the innermost frame, the call in progress.
     pub il_offset: u32,
-    pub(crate) variables: Vec<Saved>,
-    stack: Vec<(Kind, u32)>,
+    pub variables: Vec<SavedVariable>,
+    pub stack: Vec<(SavedItem, u32)>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Saved {
+pub enum SavedVariable {
     Dead,
     Value(u32),
     /// It stays where it is, since something may point to it.
@@ -36,7 +37,7 @@ pub(crate) enum Saved {
 }
 
 #[derive(Clone, Copy)]
-enum Kind {
+pub enum SavedItem {
     Scalar(Ty),
     Struct(Type),
 }
@@ -104,6 +105,25 @@ impl Importer<'_> {
         Ok(())
     }
 
+    /// In code that has no profile, leaves a loop that has run long for the interpreter, which gathers one.
+    pub fn count_turns(&mut self, block: usize) -> Result<()> {
+        let &IlBlock { offset, heads_loop, .. } = &self.frame().flow.blocks[block];
+        if !self.tactics.counts_turns || !heads_loop || self.is_inlining() {
+            return Ok(());
+        }
+        if !self.stack.is_empty() || !self.can_exit(offset) {
+            self.has_closed_loop = true;
+            return Ok(());
+        }
+        let counter = self.b.symbol(Name::Turns);
+        // No object or array holds it, so as an element it disturbs the least.
+        let old = self.b.load(Mem::I64, counter, 0, Access::Element);
+        let new = self.b.binary_with(Binary::Add, old, -1);
+        self.b.store_in(Mem::I64, Place::in_array(counter, 0), new);
+        let is_spent = self.b.compare_with(Cond::Lt, new, 0);
+        self.exit_when(is_spent, offset)
+    }
+
     /// Ends the block by going on in the interpreter at this offset, with the stack as it is now.
     pub fn exit(&mut self, offset: u32) -> Result<()> {
         let (handler, site) = (self.b.handler.take(), self.b.site);
@@ -118,7 +138,7 @@ impl Importer<'_> {
                 (frame.method, live_at(&frame.flow, &frame.body, frame.argument_count, frame.position(il_offset)));
             let variables = live.iter().enumerate().map(|(index, &live)| match live {
                 true => self.save_variable(depth, index, &mut buffer),
-                false => Ok(Saved::Dead),
+                false => Ok(SavedVariable::Dead),
             });
             let variables = variables.collect::<Result<_>>()?;
             let stack = stack.into_iter().map(|item| self.save_item(item, &mut buffer)).collect::<Result<_>>()?;
@@ -135,26 +155,26 @@ impl Importer<'_> {
         Ok(())
     }
 
-    fn save_item(&mut self, item: Item, buffer: &mut Buffer) -> Result<(Kind, u32)> {
+    fn save_item(&mut self, item: Item, buffer: &mut Buffer) -> Result<(SavedItem, u32)> {
         match self.allocate_box(item)? {
             item @ (Item::Parts(ty, _) | Item::Memory(ty, _)) => {
                 let offset = buffer.take(ty.storage()?.0);
                 self.store(ty, Place::new(buffer.address, offset, Barrier::None), item)?;
-                Ok((Kind::Struct(ty), offset))
+                Ok((SavedItem::Struct(ty), offset))
             }
             item => {
                 let (value, offset) = (item.value()?, buffer.take(8));
                 self.b.store(self.b.ty(value).mem(), buffer.address, offset, value, Barrier::None);
-                Ok((Kind::Scalar(self.b.ty(value)), offset))
+                Ok((SavedItem::Scalar(self.b.ty(value)), offset))
             }
         }
     }
 
-    pub fn saved_address(&mut self, buffer: Value, saved: Saved) -> Option<Value> {
+    pub fn saved_address(&mut self, buffer: Value, saved: SavedVariable) -> Option<Value> {
         match saved {
-            Saved::Dead => None,
-            Saved::Value(offset) => Some(self.b.offset(buffer, offset)),
-            Saved::Address(offset) => Some(self.b.load(Mem::I64, buffer, offset, Access::Plain)),
+            SavedVariable::Dead => None,
+            SavedVariable::Value(offset) => Some(self.b.offset(buffer, offset)),
+            SavedVariable::Address(offset) => Some(self.b.load(Mem::I64, buffer, offset, Access::Plain)),
         }
     }
 
@@ -163,8 +183,8 @@ impl Importer<'_> {
     pub fn resume(&mut self, saved: &SavedFrame, callee: Option<Method>, buffer: Value) -> Result<u32> {
         for &(kind, offset) in &saved.stack {
             let item = match kind {
-                Kind::Scalar(ty) => self.b.load(ty.mem(), buffer, offset, Access::Plain).into(),
-                Kind::Struct(ty) => self.load(ty, Place::new(buffer, offset, Barrier::None))?,
+                SavedItem::Scalar(ty) => self.b.load(ty.mem(), buffer, offset, Access::Plain).into(),
+                SavedItem::Struct(ty) => self.load(ty, Place::new(buffer, offset, Barrier::None))?,
             };
             self.stack.push(item);
         }

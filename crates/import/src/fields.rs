@@ -7,7 +7,7 @@ use claret_types::{Field, Shape, Type};
 use crate::item::{Class, Item, Place};
 use crate::method::{Importer, Tier};
 use crate::translate::Prefixes;
-use crate::{Error, Name, NoInline, Result, StaticValue};
+use crate::{Assumption, Error, Name, NoInline, Result, StaticValue};
 
 /// The largest `localloc` of constant size that becomes part of the frame.
 const MOST_FIXED_LOCALLOC: i64 = 4096;
@@ -98,7 +98,9 @@ impl Importer<'_> {
         }
         let (ty, place) = (field.ty()?, self.static_place(field)?);
         let is_fixed = field.is_init_only() && !field.is_thread_static() && self.tier != Tier::Interpreted;
-        match (is_fixed.then(|| self.resolver.static_value(field)).flatten(), ty.shape()?) {
+        let value = is_fixed.then(|| self.resolver.static_value(field)).flatten();
+        value.into_iter().for_each(|value| self.assume(Assumption::Holds(field, value)));
+        match (value, ty.shape()?) {
             (Some(StaticValue::Bits(bits)), Shape::Scalar(mem)) => Ok(self.b.constant(mem.ty(), bits).into()),
             (Some(StaticValue::Object(class)), _) => Ok(Item::Scalar(
                 self.b.load(Mem::Ref, place.base, place.offset, Access::Invariant),

@@ -34,12 +34,12 @@ use std::sync::Arc;
 use claret_ir::{Function, Slot};
 use claret_types::{Body, Field, LoadError, Method, Type};
 
-pub use exits::SavedFrame;
+pub use exits::{SavedFrame, SavedItem, SavedVariable};
 pub use flow::FlowCache;
 pub use inline::NoInline;
 pub use method::{Tier, import, import_continuation, import_filter, import_loop};
 pub use name::Name;
-pub use profile::{Likely, Profile, StaticValue, Tactics};
+pub use profile::{Assumption, Likely, Profile, StaticValue, Tactics};
 pub use trace::{Activity, Key, TraceCounters, TraceNode, TraceTree};
 
 /// What the importer asks of the runtime.
@@ -108,12 +108,13 @@ pub struct Imported {
     pub failures: Vec<LoadError>,
     /// The frames that each exit saves, outermost first.
     pub exits: Vec<Vec<SavedFrame>>,
+    pub assumptions: Vec<Assumption>,
     pub body: Option<Arc<Body>>,
     /// For each clause of the body, the next one to try.
     pub outer_clauses: Vec<Option<u16>>,
     /// The variables that the method's filters use.
     pub home: Option<Slot>,
-    /// The interpreter could be stuck in one of its loops, which compiled code cannot enter.
+    /// A frame could be stuck in one of its loops, which no other tier can take over.
     pub has_closed_loop: bool,
     pub declined: Vec<(Method, NoInline)>,
     /// How many trace trees it holds.

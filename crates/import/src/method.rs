@@ -5,6 +5,7 @@ use std::sync::Arc;
 use claret_abi::ThreadContext;
 use claret_ir::{Access, Barrier, Function, Mem, Op, Signature, Slot, Terminator, Ty, Value, Values};
 use claret_types::{Body, ClauseKind, LoadError, Method, Shape, Type};
+use rustc_hash::FxHashSet;
 
 use crate::builder::Builder;
 use crate::calls::{Call, machine_results};
@@ -15,7 +16,10 @@ use crate::item::{Item, Place};
 use crate::profile::Frequency;
 use crate::trace::Tracing;
 use crate::variables::Variable;
-use crate::{Activity, Error, Imported, InlinedFrame, Name, NoInline, Resolver, Result, SavedFrame, SiteData, Tactics};
+use crate::{
+    Activity, Assumption, Error, Imported, InlinedFrame, Name, NoInline, Resolver, Result, SavedFrame, SiteData,
+    Tactics,
+};
 
 /// The state of the method being imported, or of one being inlined into it.
 pub struct Frame {
@@ -54,6 +58,7 @@ pub struct Importer<'a> {
     pub tactics: Tactics,
     pub tracing: Tracing,
     pub exits: Vec<Vec<SavedFrame>>,
+    assumptions: FxHashSet<Assumption>,
     /// The stack as the `callvirt` at this site found it.
     pub stack_before_call: Option<(SiteData, Vec<Item>)>,
     pub enters_at_loop: bool,
@@ -221,6 +226,7 @@ impl<'a> Importer<'a> {
             tactics: resolver.tactics(),
             tracing: Tracing::new(profile.map_or(Vec::new(), |profile| profile.traces())),
             exits: Vec::new(),
+            assumptions: FxHashSet::default(),
             stack_before_call: None,
             enters_at_loop: false,
             has_closed_loop: false,
@@ -292,12 +298,22 @@ impl<'a> Importer<'a> {
 
     /// Runs a type's initializer here, unless it is known to have been started.
     pub fn initialize(&mut self, ty: Type) -> Result<()> {
-        if ty.initializer()?.is_some_and(|initializer| initializer != self.root()) && !self.resolver.is_initialized(ty)
-        {
+        if ty.initializer()?.is_none_or(|initializer| initializer == self.root()) {
+            return Ok(());
+        }
+        if self.resolver.is_initialized(ty) {
+            self.assume(Assumption::Initialized(ty));
+        } else {
             let symbol = self.b.intern(Name::TypeHandle(ty));
             self.b.effect(Op::InitializeType(symbol), &[]);
         }
         Ok(())
+    }
+
+    pub fn assume(&mut self, assumption: Assumption) {
+        if self.tier != Tier::Interpreted {
+            self.assumptions.insert(assumption);
+        }
     }
 
     pub fn initialize_for_call(&mut self, method: Method) -> Result<()> {
@@ -337,6 +353,7 @@ impl<'a> Importer<'a> {
             frames: self.frames,
             failures: self.failures,
             exits: self.exits,
+            assumptions: self.assumptions.into_iter().collect(),
             body,
             outer_clauses: self.regions.iter().map(|region| region.outer).collect(),
             home: self.home,

@@ -34,6 +34,8 @@ pub enum Name {
     TraceCounters(Method, u32),
     /// A word that code may scramble, to fail guards at random.
     Dice,
+    /// In saved code, the turns that the method's loops have left.
+    Turns,
     /// The address at which C code calls the method.
     NativeEntry(Method),
     /// The C function that a P/Invoke method names.
@@ -55,6 +57,7 @@ impl Display for Name {
                 return write!(f, "data {}::{}", field.owner(), field.name());
             }
             Name::Literal(text) => return write!(f, "literal {}", String::from_utf16_lossy(text).escape_debug()),
+            Name::Turns => return write!(f, "turns"),
             Name::Dice => return write!(f, "dice"),
             Name::Failure(index) => return write!(f, "failure {index}"),
             Name::Exit(index) => return write!(f, "exit {index}"),

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use claret_ir::{Access, Barrier, Binary, CacheKind, Cond, Mem, Op, Probe, Terminator, Ty, Value};
-use claret_types::{ClauseKind, Method, Type};
+use claret_types::{ClauseKind, Field, Method, Type};
 
 use crate::control::Arrival;
 use crate::flow::IlBlock;
@@ -14,7 +14,7 @@ use crate::method::{Importer, Tier};
 use crate::{Name, Result, TraceTree};
 
 /// What a method did in the interpreter, by IL offset.
-pub trait Profile {
+pub trait Profile: Sync {
     fn count(&self, offset: u32) -> Option<u32>;
 
     /// Whether a guess at this offset has proved wrong.
@@ -34,11 +34,13 @@ pub struct Tactics {
     pub inline_caches: bool,
     /// Speculative code also exits where nothing is wrong, to test its exits.
     pub fails_at_random: bool,
+    /// Speculative code exits from its loops once [`Name::Turns`] has run out.
+    pub counts_turns: bool,
 }
 
 impl Default for Tactics {
     fn default() -> Tactics {
-        Tactics { inline_caches: true, fails_at_random: false }
+        Tactics { inline_caches: true, fails_at_random: false, counts_turns: false }
     }
 }
 
@@ -47,6 +49,14 @@ pub struct Likely<T> {
     pub share: f32,
 }
 
+/// What code relies on without checking. It stays true in the process that compiled it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Assumption {
+    Initialized(Type),
+    Holds(Field, StaticValue),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum StaticValue {
     Bits(i64),
     /// A reference to an object of exactly this class.

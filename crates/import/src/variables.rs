@@ -3,7 +3,7 @@
 use claret_ir::{Access, Barrier, Mem, Op, Value};
 use claret_types::{Shape, Type};
 
-use crate::exits::{Buffer, Saved};
+use crate::exits::{Buffer, SavedVariable};
 use crate::flow::Usage;
 use crate::item::{Item, Place};
 use crate::method::{Importer, Tier, argument_types};
@@ -139,25 +139,25 @@ impl Importer<'_> {
     }
 
     /// Writes a variable of the frame at this depth, or its address, to an exit's buffer.
-    pub fn save_variable(&mut self, depth: usize, index: usize, buffer: &mut Buffer) -> Result<Saved> {
+    pub fn save_variable(&mut self, depth: usize, index: usize, buffer: &mut Buffer) -> Result<SavedVariable> {
         let Variable { ty, storage } = self.active[depth].variables[index].clone();
         let item = match storage {
-            Storage::Unused => return Ok(Saved::Dead),
+            Storage::Unused => return Ok(SavedVariable::Dead),
             Storage::Fixed(item) => item,
             Storage::Tracked(address) => self.load(ty, Place::in_frame(address))?,
             Storage::Exposed(address) => {
                 let offset = buffer.take(8);
                 self.b.store(Mem::I64, buffer.address, offset, address, Barrier::None);
-                return Ok(Saved::Address(offset));
+                return Ok(SavedVariable::Address(offset));
             }
         };
         let offset = buffer.take(ty.storage()?.0);
         self.store(ty, Place::new(buffer.address, offset, Barrier::None), item)?;
-        Ok(Saved::Value(offset))
+        Ok(SavedVariable::Value(offset))
     }
 
     /// A continuation works on its variables where the exit left them.
-    pub fn restore_variables(&mut self, saved: &[Saved], buffer: Value) -> Result<()> {
+    pub fn restore_variables(&mut self, saved: &[SavedVariable], buffer: Value) -> Result<()> {
         let types = argument_types(self.root())?;
         for ((ty, usage, pinned), &saved) in self.declarations(&types).into_iter().zip(saved) {
             let storage = match self.saved_address(buffer, saved) {

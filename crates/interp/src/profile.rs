@@ -30,6 +30,11 @@ impl Profile {
         self.counters.binary_search_by_key(&offset, |entry| entry.0).ok().map(|index| self.counters[index].1.get())
     }
 
+    /// Those of its blocks and its caches.
+    pub fn offsets(&self) -> impl Iterator<Item = u32> {
+        self.counters.iter().map(|entry| entry.0).chain(self.caches.iter().map(|cache| cache.il_offset))
+    }
+
     pub fn cache(&self, offset: u32) -> Option<&InlineCache> {
         self.caches.binary_search_by_key(&offset, |cache| cache.il_offset).ok().map(|index| &self.caches[index])
     }

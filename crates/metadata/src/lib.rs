@@ -31,6 +31,7 @@ pub use error::{MetadataError, OpenError, Result};
 pub use flags::*;
 pub use growable::{Growable, NewRow};
 pub use il::op;
+pub use mapping::Stamp;
 pub use metadata::Metadata;
 pub use name::{AssemblyName, InvalidAssemblyName, Version, public_key_token};
 pub use pe::{Image, PdbLocation, SignedLayout};

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::schema::{MAX_COLUMNS, Storage, TABLE_LIMIT, tag_bits};
-use crate::{Col, Column, Growable, Image, MetadataError, OpenError, Reader, Result, Table, Token, Tokens};
+use crate::{Col, Column, Growable, Image, MetadataError, OpenError, Reader, Result, Stamp, Table, Token, Tokens};
 
 #[derive(Clone, Copy, Default)]
 struct TableView {
@@ -49,6 +49,7 @@ pub(crate) struct MemberList<C> {
 /// One module's metadata, or a portable PDB's.
 pub struct Metadata {
     image: Option<Image>,
+    stamp: Option<Stamp>,
     version: &'static str,
     table_version: (u8, u8),
     strings: &'static [u8],
@@ -66,6 +67,7 @@ impl Metadata {
     fn empty(version: &'static str) -> Metadata {
         Metadata {
             image: None,
+            stamp: None,
             version,
             table_version: (0, 0),
             strings: &[],
@@ -91,7 +93,13 @@ impl Metadata {
 
     /// Maps a PE file.
     pub fn open(path: &Path) -> std::result::Result<Metadata, OpenError> {
-        Ok(Metadata::from_image(crate::mapping::map(path)?)?)
+        let (bytes, stamp) = crate::mapping::map(path)?;
+        Ok(Metadata { stamp: Some(stamp), ..Metadata::from_image(bytes)? })
+    }
+
+    /// That of its file when it was mapped.
+    pub fn stamp(&self) -> Option<Stamp> {
+        self.stamp
     }
 
     /// Copies a PE file into an arena.
@@ -105,7 +113,7 @@ impl Metadata {
     }
 
     pub fn peek_file_name(path: &Path) -> Option<crate::AssemblyName> {
-        Metadata::peek_name(&crate::mapping::map_briefly(path).ok()?)
+        Metadata::peek_name(&crate::mapping::map_briefly(path).ok()?.0)
     }
 
     /// Reads a PE file from bytes, which are kept for the life of the process.
@@ -121,7 +129,7 @@ impl Metadata {
 
     /// Maps a portable PDB.
     pub fn open_pdb(path: &Path) -> std::result::Result<Metadata, OpenError> {
-        Ok(Metadata::from_root(crate::mapping::map(path)?)?)
+        Ok(Metadata::from_root(crate::mapping::map(path)?.0)?)
     }
 
     /// Reads metadata that has no PE file around it, such as a portable PDB.

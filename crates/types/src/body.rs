@@ -30,6 +30,11 @@ pub trait Scope: Send + Sync {
     /// The signature of a `calli`, or of a call with variable arguments.
     fn signature(&self, token: Token) -> Result<Signature>;
     fn string(&self, token: Token) -> Result<Vec<u16>>;
+
+    /// Whether the body would mean the same in another process.
+    fn is_portable(&self) -> bool {
+        true
+    }
 }
 
 /// Supplies a synthetic method's IL.

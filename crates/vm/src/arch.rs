@@ -138,6 +138,11 @@ impl Registers {
         self.address(place, self.incoming_stack())
     }
 
+    /// `rax`, which carries no argument.
+    pub(crate) fn spare(&self) -> usize {
+        self.integer[RAX] as usize
+    }
+
     /// The callee pops its stack arguments.
     #[inline]
     pub fn pop_on_return(&mut self, bytes: usize) {

@@ -93,9 +93,12 @@ impl CodeMap {
 
 /// The code that holds an address.
 pub fn compiled_code(address: usize) -> Option<&'static CompiledCode> {
-    let installed = runtime().code.installed.read();
-    let code = installed[installed.partition_point(|code| code.address <= address).checked_sub(1)?];
-    (address < code.address + code.size).then_some(code)
+    let installed = || {
+        let installed = runtime().code.installed.read();
+        let code = installed[installed.partition_point(|code| code.address <= address).checked_sub(1)?];
+        (address < code.address + code.size).then_some(code)
+    };
+    installed().or_else(|| crate::mapped::code_at(address))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

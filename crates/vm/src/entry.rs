@@ -34,6 +34,8 @@ enum Target {
     Helper(Helper),
     /// The method, called from native code.
     Foreign(Method),
+    /// Where mapped code goes to have a call bound, or when it is hot.
+    Mapped,
     /// Code that is no method.
     Anonymous(Lifetime),
 }
@@ -46,7 +48,7 @@ pub struct Cell {
     /// The bytes of arguments that a native pops.
     stack_size: AtomicUsize,
     interpreted: AtomicPtr<Box<dyn Interpreted>>,
-    /// Code that will never be replaced, for a method that was interpreted.
+    /// Code that will never be replaced.
     final_code: AtomicUsize,
     thunk: usize,
     target: Target,
@@ -73,7 +75,12 @@ impl Cell {
     /// Threads that race prepare a method each, and the first to finish wins.
     fn install(&self, prepared: Prepared) {
         match prepared {
-            Prepared::Code(code) => _ = self.code.compare_exchange(to_runtime(), code, AcqRel, Acquire),
+            Prepared::Code(code) | Prepared::Provisional(code) => {
+                let has_won = self.code.compare_exchange(to_runtime(), code, AcqRel, Acquire).is_ok();
+                if has_won && matches!(prepared, Prepared::Code(_)) {
+                    self.final_code.store(code, Release);
+                }
+            }
             Prepared::Interpreted(interpreted) => {
                 _ = self.interpreted.compare_exchange(
                     std::ptr::null_mut(),
@@ -97,7 +104,7 @@ impl Target {
                 method.lifetime()
             }
             Target::Anonymous(lifetime) => lifetime,
-            Target::Slot(_) | Target::Helper(_) => Lifetime::PERMANENT,
+            Target::Slot(_) | Target::Helper(_) | Target::Mapped => Lifetime::PERMANENT,
         }
     }
 }
@@ -232,6 +239,11 @@ pub fn native_entry(method: Method) -> usize {
     shared_cell(Target::Foreign(method), to_runtime(), 0).thunk
 }
 
+/// Code in a [`crate::Region`] jumps here, with the address of one of its words in `rax`.
+pub fn mapped_entry() -> usize {
+    shared_cell(Target::Mapped, to_runtime(), 0).thunk
+}
+
 pub(crate) fn slot_entry(slot: u32) -> usize {
     shared_cell(Target::Slot(slot), to_runtime(), 0).thunk
 }
@@ -240,7 +252,7 @@ pub(crate) fn slot_entry(slot: u32) -> usize {
 pub fn callable(method: Method) -> usize {
     let cell = cell(method);
     let code = cell.code.load(Acquire);
-    let is_final = cell.interpreted().is_none() || cell.final_code.load(Acquire) == code;
+    let is_final = cell.final_code.load(Acquire) == code;
     if is_final && runtime().code.memory.code.contains(&code) { code } else { cell.thunk }
 }
 
@@ -253,13 +265,19 @@ pub fn interpreted(method: Method) -> Option<&'static dyn Interpreted> {
     (method.runtime().load(Acquire) != 0).then(|| cell(method).interpreted())?
 }
 
-/// Sends the later calls of an interpreted method to its code. Unless that is final, it can be demoted.
-pub fn promote(method: Method, code: usize, is_final: bool) {
+/// Where its calls go now, unless that is to the runtime.
+pub fn current_code(method: Method) -> Option<usize> {
+    Some(cell(method).code.load(Acquire)).filter(|&code| code != to_runtime())
+}
+
+/// Sends the method's later calls to new code. Given what interprets it, it only keeps that for [`demote`].
+pub fn replace(method: Method, prepared: Prepared) {
     let cell = cell(method);
-    if is_final {
+    let Some(code) = prepared.code() else { return cell.install(prepared) };
+    cell.code.store(code, Release);
+    if let Prepared::Code(_) = prepared {
         cell.final_code.store(code, Release);
     }
-    cell.install(Prepared::Code(code));
 }
 
 /// Sends its later calls to the interpreter again. Frames that are running keep their code.
@@ -284,7 +302,7 @@ pub fn method_of_entry(address: usize) -> Option<Method> {
         Target::Method(method) | Target::Unboxing(method) | Target::Dispatch(method) | Target::Foreign(method) => {
             Some(method)
         }
-        Target::Slot(_) | Target::Helper(_) | Target::Anonymous(_) => None,
+        Target::Slot(_) | Target::Helper(_) | Target::Mapped | Target::Anonymous(_) => None,
     }
 }
 
@@ -317,7 +335,7 @@ impl Thread {
         Ok(())
     }
 
-    fn prepare_to_call(&self, method: Method) -> Throws<()> {
+    pub fn prepare_to_call(&self, method: Method) -> Throws<()> {
         if !is_prepared(method) {
             // Initializers first, so that the code needs no check for them.
             self.initialize_for_call(method)?;
@@ -412,6 +430,7 @@ fn resolve(cx: &Thread, cell: &'static Cell, registers: &mut Registers) -> Throw
             handle.remember(cell.address(), code);
             code
         }
+        Target::Mapped => crate::mapped::reached(cx, registers.spare())?,
         Target::Helper(helper) => return Ok(exception::transfer(cx, helper, registers)),
         Target::Unboxing(_) | Target::Foreign(_) | Target::Anonymous(_) => unreachable!("these never lead here"),
     };

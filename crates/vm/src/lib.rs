@@ -14,6 +14,7 @@ mod foreign;
 mod helpers;
 mod initializer;
 mod lifetimes;
+mod mapped;
 mod members;
 mod native;
 mod object;
@@ -33,16 +34,17 @@ pub use arch::{Place, Places, Registers};
 pub use call::{Caller, Outgoing, Word};
 pub use code::{Clause, ClauseKind, CodeMap, CodeSite, CompiledCode, InlineFrame, Landing, compiled_code};
 pub use entry::{
-    anonymous_entry, callable, demote, dispatch_entry, dispatch_key, entry, helper_entry, interpreted, is_prepared,
-    method_of_entry, native_entry, promote, virtual_entry,
+    anonymous_entry, callable, current_code, demote, dispatch_entry, dispatch_key, entry, helper_entry, interpreted,
+    is_prepared, mapped_entry, method_of_entry, native_entry, replace, virtual_entry,
 };
 pub use exception::{Fault, Origin, Thrown, Throws};
 pub use initializer::is_initialized;
 pub use lifetimes::{Hold, Lasting, add_pressure, keep_alive, keeper, lifetime_at};
+pub use mapped::{MappedCode, Region};
 pub use members::{CoreField, CoreMethod, CoreType};
 pub use native::{Argument, Arguments, NativeFn, NativeFunction, Ptr, Return};
 pub use object::{Obj, Root, Storable, move_with_barrier};
-pub use os::keeping_errno;
+pub use os::{keeping_errno, lower_priority};
 pub use overrides::Overrides;
 pub use runtime::{Engine, Implementation, Interpreted, Library, Outcome, Prepared, Runtime, runtime};
 pub use stack::Frame;

@@ -91,6 +91,31 @@ impl CodeMemory {
     }
 }
 
+/// Puts part of a file, executable, at `address`, and zeroed memory in `data`.
+///
+/// # Safety
+/// Nothing may be using the pages at either place.
+pub unsafe fn map_code(file: &File, code: Range<usize>, address: usize, data: Range<usize>) -> io::Result<()> {
+    let fixed = libc::MAP_PRIVATE | libc::MAP_FIXED;
+    for (place, protection, flags, descriptor, offset) in [
+        (address..address + code.len(), libc::PROT_EXEC, fixed, file.as_raw_fd(), code.start),
+        (data, libc::PROT_WRITE, fixed | libc::MAP_ANONYMOUS, -1, 0),
+    ] {
+        let (start, protection) = (place.start as *mut _, libc::PROT_READ | protection);
+        // SAFETY: the caller's promise.
+        if unsafe { libc::mmap(start, place.len(), protection, flags, descriptor, offset as _) } == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+    }
+    Ok(())
+}
+
+/// Makes this thread yield to the others.
+pub fn lower_priority() {
+    // SAFETY: it takes only numbers. On Linux each thread has its own priority.
+    unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, 19) };
+}
+
 fn limit(resource: libc::__rlimit_resource_t) -> usize {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
     // SAFETY: it writes only to `limit`.

@@ -29,7 +29,18 @@ pub trait Engine: Send + Sync {
 
 pub enum Prepared {
     Code(usize),
+    /// Code that may be replaced, so that callers go through the method's entry.
+    Provisional(usize),
     Interpreted(Box<dyn Interpreted>),
+}
+
+impl Prepared {
+    pub fn code(&self) -> Option<usize> {
+        match *self {
+            Prepared::Code(code) | Prepared::Provisional(code) => Some(code),
+            Prepared::Interpreted(_) => None,
+        }
+    }
 }
 
 /// A method that Rust code runs.

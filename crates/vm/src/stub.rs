@@ -15,6 +15,8 @@ enum Operand {
     Member(Member),
     Signature(Signature),
     Text(String),
+    /// No token refers to it. It marks a body that has a constant of this process.
+    Local,
 }
 
 #[derive(Default)]
@@ -79,6 +81,7 @@ impl Stub {
 
     /// Pushes an address that is valid only in this process.
     pub fn ldc_address(&mut self, address: usize) -> &mut Stub {
+        self.operands.0.push(Operand::Local);
         self.op(op::LDC_I8).bytes(&address.to_le_bytes()).op(op::CONV_I)
     }
 
@@ -182,5 +185,9 @@ impl Scope for Operands {
     fn string(&self, token: Token) -> Result<Vec<u16>, LoadError> {
         let Operand::Text(text) = &self.0[token.0 as usize] else { unreachable!("only ldstr takes one") };
         Ok(text.encode_utf16().collect())
+    }
+
+    fn is_portable(&self) -> bool {
+        !self.0.iter().any(|operand| matches!(operand, Operand::Local))
     }
 }

@@ -14,7 +14,7 @@ long methods = JitInfo.GetCompiledMethodCount(true), bytes = JitInfo.GetCompiled
 TimeSpan time = JitInfo.GetCompilationTime(true);
 System.Runtime.CompilerServices.RuntimeHelpers.PrepareMethod(typeof(Cold).GetMethod("Twice").MethodHandle);
 bool compiled = JitInfo.GetCompiledMethodCount(true) > methods && JitInfo.GetCompiledILBytes(true) > bytes && JitInfo.GetCompilationTime(true) > time;
-Console.WriteLine($"counted: {compiled || Environment.GetEnvironmentVariable("CLARET_TIER") == "interpret"}");
+Console.WriteLine($"counted: {compiled || Environment.GetEnvironmentVariable("CLARET_TIER") == "interpret" || Environment.GetEnvironmentVariable("CLARET_CACHE") == "on"}");
 Console.WriteLine($"the process's count includes the thread's: {JitInfo.GetCompiledMethodCount(true) <= JitInfo.GetCompiledMethodCount()}");
 
 class Cold

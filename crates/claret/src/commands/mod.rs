@@ -1,11 +1,14 @@
 //! The command line, with a module for each subcommand.
 
+mod cache;
 mod completions;
 mod gac;
 mod info;
+mod ngen;
 mod run;
 mod sn;
 mod source;
+mod warm;
 
 use std::error::Error;
 use std::fmt::Display;
@@ -27,7 +30,8 @@ struct Subcommand {
     execute: fn(&ArgMatches) -> Outcome,
 }
 
-const SUBCOMMANDS: &[Subcommand] = &[run::COMMAND, gac::COMMAND, sn::COMMAND, info::COMMAND, completions::COMMAND];
+const SUBCOMMANDS: &[Subcommand] =
+    &[run::COMMAND, ngen::COMMAND, cache::COMMAND, gac::COMMAND, sn::COMMAND, info::COMMAND, completions::COMMAND];
 
 /// A reader that has stopped reading, as `head` does, is not an error.
 fn print(lines: impl IntoIterator<Item = impl Display>) -> Outcome {

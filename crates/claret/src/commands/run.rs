@@ -10,7 +10,7 @@ use claret_host::App;
 use claret_types::Loader;
 use claret_vm::{Runtime, Thread};
 
-use super::{Outcome, Subcommand, source};
+use super::{Outcome, Subcommand, source, warm};
 use crate::jit::Jit;
 use crate::tiers::{Policy, Tiers};
 use crate::{stats, switches};
@@ -23,7 +23,7 @@ fn option(name: &'static str, variable: &'static str, value: &'static str) -> Ar
 }
 
 fn define(command: Command) -> Command {
-    command.args(switches::arguments()).args([
+    command.args(switches::arguments()).args(warm::arguments()).args([
         option("tier", "CLARET_TIER", "TIER")
             .value_parser(Policy::ALL.map(|(name, _)| name))
             .default_value(Policy::ALL[0].0)
@@ -52,16 +52,17 @@ fn execute(matches: &ArgMatches) -> Outcome {
     let path = if source::is_source(&path) { source::assembly_for(&path)? } else { path };
     let arguments = Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned()));
     let program = Program::load(App::resolve(&path)?)?;
-    start(program.loader, matches)?;
-    match Thread::enter(None, |cx| program.run(cx, &arguments))? {}
+    let tiers = start(program.loader, matches)?;
+    warm::open_images(tiers, matches);
+    match Thread::enter(None, |cx| program.run(cx, &arguments, || warm::start_prejit(cx, tiers, matches)))? {}
 }
 
 /// For a host, which has no command line of ours.
 pub fn start_from_variables(loader: &'static Loader) -> Result<(), Box<dyn Error>> {
-    start(loader, &define(Command::new("claret")).try_get_matches_from(["claret", "host"])?)
+    start(loader, &define(Command::new("claret")).try_get_matches_from(["claret", "host"])?).map(drop)
 }
 
-fn start(loader: &'static Loader, matches: &ArgMatches) -> Result<(), Box<dyn Error>> {
+fn start(loader: &'static Loader, matches: &ArgMatches) -> Result<&'static Tiers, Box<dyn Error>> {
     let tier = matches.get_one::<String>("tier").expect("it has a default");
     let (_, policy) = Policy::ALL.into_iter().find(|(name, _)| name == tier).expect("only these are accepted");
     switches::set(matches);
@@ -70,7 +71,11 @@ fn start(loader: &'static Loader, matches: &ArgMatches) -> Result<(), Box<dyn Er
     let limit = claret_corelib::app().heap_limit(claret_gc::physical_memory)?;
     let heap = claret_gc::Config { stress: matches.get_one("gc-stress").copied(), limit };
     let jit = Jit::new(policy, matches.get_one("dump").cloned());
-    Runtime::start(loader, heap, Box::new(Tiers::start(policy, jit)), Box::new(CoreLibrary))?;
-    claret_corelib::at_exit(move || stats_file.iter().for_each(|path| stats::write(path)));
-    Ok(())
+    let tiers = Tiers::start(policy, jit);
+    Runtime::start(loader, heap, Box::new(tiers), Box::new(CoreLibrary))?;
+    claret_corelib::at_exit(move || {
+        stats_file.iter().for_each(|path| stats::write(path));
+        tiers.saved().into_iter().for_each(|saved| saved.finish());
+    });
+    Ok(tiers)
 }

@@ -18,6 +18,7 @@ const MODES: &[(&str, Variables, &[&str])] = &[
     ("jit", &[("CLARET_TIER", "jit")], &["core", "adaptive", "library"]),
     ("interpret", &[("CLARET_TIER", "interpret")], &["core", "library"]),
     ("stress", &[("CLARET_TIER", "stress")], &["core", "adaptive", "threads"]),
+    ("warm", &[("CLARET_CACHE", "on")], &["core", "adaptive", "library", "threads"]),
     ("gc_stress", &[("CLARET_GC_STRESS", "1000")], &["core", "threads"]),
 ];
 
@@ -97,6 +98,8 @@ fn run_program(source: &Path, variables: &[(&str, &str)]) -> io::Result<Outcome>
     let output = Sandbox::new()?;
     let program = output.path().join(source.file_name().unwrap_or_default()).with_extension(extension);
     let paths = [("CASE_SOURCE", &*source.to_string_lossy()), ("CASE_PROGRAM", &*program.to_string_lossy())];
-    let script = format!(r#"{compile} "$CASE_PROGRAM" "$CASE_SOURCE"; exec $RUN "$CASE_PROGRAM""#);
+    let warm_up = r#"(cd "$(mktemp -dp "$CLARET_HOME")"; $RUN "$CASE_PROGRAM" &>/dev/null || :; $RUN cache wait)"#;
+    let warm_up = if variables.contains(&("CLARET_CACHE", "on")) { warm_up } else { ":" };
+    let script = format!(r#"{compile} "$CASE_PROGRAM" "$CASE_SOURCE"; {warm_up}; exec $RUN "$CASE_PROGRAM""#);
     Sandbox::new()?.run(&script, &[variables, &paths].concat())
 }

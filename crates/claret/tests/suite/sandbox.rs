@@ -58,11 +58,12 @@ fn contents(mut file: File) -> io::Result<String> {
 /// An empty folder, removed when this is dropped.
 pub struct Sandbox {
     folder: TempDir,
+    home: TempDir,
 }
 
 impl Sandbox {
     pub fn new() -> io::Result<Sandbox> {
-        Ok(Sandbox { folder: TempDir::new()? })
+        Ok(Sandbox { folder: TempDir::new()?, home: TempDir::new()? })
     }
 
     pub fn path(&self) -> &Path {
@@ -72,6 +73,7 @@ impl Sandbox {
     /// Runs `script` there under `bash -e`, with `cs` and `cs48` from scripts/dotnet.sh. `$RUN` is Claret,
     /// or the command in `CLARET_TEST_RUNTIME`, which lets another runtime check the tests themselves.
     /// `$LIBCORECLR` is the hosting library.
+    /// Claret has a home of its own, and saved code is off.
     pub fn run(&self, script: &str, variables: &[(&str, &str)]) -> io::Result<Outcome> {
         // Files, not pipes: the compiler's server outlives the script, and would hold a pipe open.
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
@@ -84,6 +86,8 @@ impl Sandbox {
             .env("RUN", env::var("CLARET_TEST_RUNTIME").as_deref().unwrap_or(env!("CARGO_BIN_EXE_claret")))
             .env("LIBCORECLR", env::current_exe()?.with_file_name("libcoreclr.so"))
             .env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name(""))
+            .env("CLARET_HOME", self.home.path())
+            .env("CLARET_CACHE", "off")
             .envs([("DOTNET_ROOT", dotnet_root()), ("TZ", "UTC"), ("LC_ALL", "C.UTF-8")])
             .envs(variables.iter().copied())
             .stdin(Stdio::null())

@@ -100,7 +100,7 @@ pub fn load_custom_marshaler(emitter: &mut Emitter, assembly: Assembly, name: &'
         assembly.lifetime().at_end(move || CUSTOM_NAMES.lock()[index] = None);
     }
     let create = helper!(STUB_HELPERS, "CreateCustomMarshaler", "IntPtr", "Int32", "IntPtr");
-    emitter.ldc(0).op(op::CONV_I).ldc(index as i32).ldc(0).op(op::CONV_I).call(create);
+    emitter.ldc(0).op(op::CONV_I).ldc_address(index).op(op::CONV_I4).ldc(0).op(op::CONV_I).call(create);
 }
 
 /// Only stubs call this, so the parameter's number is an index of [`CUSTOM_NAMES`].

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use claret_metadata::AssemblyName;
 use claret_types::{Binder, Context, LoadError};
 use claret_vm::Word;
+use parking_lot::Mutex;
 
 use super::contexts::{CLASS, managed_context};
 use super::names::name_object;
@@ -21,6 +22,15 @@ pub const MISMATCH: &str =
     "The located assembly's manifest definition does not match the assembly reference. (0x80131040)";
 
 pub type Found = Result<Option<Assembly>, LoadError>;
+
+type LoadHook = &'static (dyn Fn(Assembly) + Sync);
+
+static LOAD_HOOKS: Mutex<Vec<LoadHook>> = Mutex::new(Vec::new());
+
+/// Adds to what the runtime does with each assembly that is loaded from now on, before the program hears of it.
+pub fn on_assembly_load(hook: impl Fn(Assembly) + Sync + 'static) {
+    LOAD_HOOKS.lock().push(Box::leak(Box::new(hook)));
+}
 
 pub struct AppBinder;
 
@@ -54,6 +64,8 @@ impl Binder for AppBinder {
         static RAISE: CoreMethod = CoreMethod::new(CLASS, "OnAssemblyLoad", &["RuntimeAssembly"]);
         let size = assembly.metadata().image().map_or(0, |image| image.bytes().len());
         claret_vm::add_pressure(assembly.lifetime(), size);
+        let hooks = LOAD_HOOKS.lock().clone();
+        hooks.into_iter().for_each(|hook| hook(assembly));
         // As on .NET, an exception from a handler does not fail the load.
         let _ = ask(|cx| {
             if HANDLERS.get_static()?.is_some() {

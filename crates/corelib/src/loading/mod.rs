@@ -6,8 +6,8 @@ mod contexts;
 mod names;
 mod strong;
 
-pub use binder::AppBinder;
+pub use binder::{AppBinder, on_assembly_load};
 pub use components::host_function;
 pub use contexts::{context_of, managed_context, new_lifetime};
 pub use names::NameParts;
-pub use strong::read_policy;
+pub use strong::{is_in_gac, read_policy};

@@ -58,6 +58,9 @@ pub fn in_gac(context: Context, name: &AssemblyName, tried: &mut Vec<PathBuf>) -
 
 #[fcall("RuntimeAssembly::get_GlobalAssemblyCache")]
 fn is_from_gac(_: &Thread, assembly: Obj) -> bool {
-    let path = assembly_of(assembly).path();
-    path.zip(GAC.as_ref()).is_some_and(|(path, gac)| path.starts_with(gac.root()))
+    is_in_gac(assembly_of(assembly))
+}
+
+pub fn is_in_gac(assembly: Assembly) -> bool {
+    assembly.path().zip(GAC.as_ref()).is_some_and(|(path, gac)| path.starts_with(gac.root()))
 }

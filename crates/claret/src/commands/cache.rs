@@ -1,0 +1,51 @@
+//! `claret cache`, and the hidden command that fills the cache.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::{fs, io};
+
+use clap::{Arg, ArgMatches, Command, value_parser};
+use claret_image::store;
+
+use super::{Outcome, Subcommand, print};
+use crate::saved::{self, saver};
+
+pub const COMMAND: Subcommand =
+    Subcommand { name: "cache", about: "Manage the code that runs have saved", define, execute };
+
+fn define(command: Command) -> Command {
+    command.subcommand_required(true).arg_required_else_help(true).subcommands([
+        Command::new("show").about("Show where the cache is, and its size"),
+        Command::new("clear").about("Delete everything in it"),
+        Command::new("wait").about("Wait until the runs that have ended have saved their code"),
+        Command::new(saver::COMMAND)
+            .hide(true)
+            .arg(Arg::new("IMAGE").required(true).value_parser(value_parser!(PathBuf))),
+    ])
+}
+
+fn execute(matches: &ArgMatches) -> Outcome {
+    let (action, matches) = matches.subcommand().expect("it is required");
+    if action == saver::COMMAND {
+        return saver::save(matches.get_one::<PathBuf>("IMAGE").expect("it is required")).map(|()| ExitCode::SUCCESS);
+    }
+    let (cache, images) = claret_host::cache_folder()
+        .zip(saved::cache_folder())
+        .ok_or("there is no home folder for a cache; set CLARET_HOME")?;
+    match action {
+        "show" => {
+            let megabytes = |bytes: u64| bytes.div_ceil(1 << 20);
+            let size = megabytes(store::files(&cache).iter().map(|(_, facts)| facts.len()).sum());
+            print([format!("{}: {size} MB; images are limited to {} MB", cache.display(), megabytes(saver::limit()))])
+        }
+        "clear" => match fs::remove_dir_all(&cache) {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+                Err(format!("{}: {cause}", cache.display()).into())
+            }
+            _ => Ok(ExitCode::SUCCESS),
+        },
+        _ => store::wait_for_locks(&images)
+            .map(|()| ExitCode::SUCCESS)
+            .map_err(|cause| format!("{}: {cause}", images.display()).into()),
+    }
+}

@@ -1,0 +1,98 @@
+//! What a run has learnt that its image lacks. It reaches the saver as an image without general code.
+
+use claret_codegen::Code;
+use claret_image::{Build, Encoder, Record, Variant, Writer};
+use claret_import::Imported;
+use claret_types::{Assembly, Field, Method};
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+
+use super::{STUBS, assemblies_of, optimized, profiles};
+use crate::baseline::Baseline;
+
+/// Compiling a method with its profile costs about as much as interpreting this many.
+const WORTH_OF_COMPILING: usize = 10;
+
+pub struct Journal {
+    /// Those that need general code, in the order of their first calls.
+    wanted: Mutex<Vec<Method>>,
+    written: Mutex<Written>,
+}
+
+struct Written {
+    encoder: Encoder,
+    /// Those whose profiles have shaped compiled code.
+    profiled: FxHashSet<Method>,
+    /// Those whose loops have been compiled while they ran.
+    looping: FxHashSet<Method>,
+}
+
+fn add(encoder: &mut Encoder, method: Method, variant: Variant, mentioned: &[Assembly], body: Writer) -> Option<()> {
+    let (key, needs) = (STUBS.key(method, variant)?, encoder.needs(mentioned)?);
+    let record = Record { key, method: encoder.method(method)?, needs, body, code: None };
+    encoder.builder.add(record);
+    Some(())
+}
+
+impl Journal {
+    pub fn new() -> Journal {
+        let (profiled, looping) = Default::default();
+        Journal {
+            wanted: Mutex::default(),
+            written: Mutex::new(Written { encoder: Encoder::new(STUBS), profiled, looping }),
+        }
+    }
+
+    pub fn want(&self, method: Method) {
+        self.wanted.lock().push(method);
+    }
+
+    pub fn compiled(&self, loop_offset: Option<u32>, imported: &Imported, code: &Code) -> Option<()> {
+        let (method, variant) = (imported.frames[0].method, Variant::starting_at(loop_offset));
+        STUBS.key(method, variant).filter(|_| imported.body.iter().all(|body| body.scope.is_portable()))?;
+        let (written, mut mentioned) = (&mut *self.written.lock(), Vec::new());
+        written.looping.extend(loop_offset.and(Some(method)));
+        let body = optimized::write(&mut written.encoder, imported, code, &mut mentioned)?;
+        written.profiled.extend(imported.frames.iter().map(|frame| frame.method));
+        add(&mut written.encoder, method, variant, &mentioned, body)
+    }
+
+    /// A record with nothing in it replaces the saved code.
+    pub fn dropped(&self, method: Method, loop_offset: Option<u32>) {
+        let variant = Variant::starting_at(loop_offset);
+        if STUBS.key(method, variant).is_some() {
+            let written = &mut *self.written.lock();
+            written.profiled.insert(method);
+            add(&mut written.encoder, method, variant, &assemblies_of(method), Writer::default());
+        }
+    }
+
+    /// The record belongs to the initializer that sets the field.
+    pub fn varies(&self, initializer: Method, field: Field) {
+        let variant = Variant::Varies(field.token().row());
+        add(&mut self.written.lock().encoder, initializer, variant, &assemblies_of(initializer), Writer::default());
+    }
+
+    /// Saving rewrites the image, so a large one waits for more than a little.
+    pub fn is_worth_saving(&self, records: usize) -> bool {
+        let compiled = self.written.lock().encoder.builder.len();
+        self.wanted.lock().len() + WORTH_OF_COMPILING * compiled > records / 200
+    }
+
+    pub fn to_bytes(&self, build: Build) -> Vec<u8> {
+        let Written { encoder, profiled, looping } = &mut *self.written.lock();
+        // The saver binds names to these files alone.
+        claret_vm::runtime().loader.assemblies().into_iter().for_each(|assembly| _ = encoder.assembly(assembly));
+        for (method, baseline) in profiled.drain().filter_map(|method| Some((method, Baseline::of(method)?))) {
+            let mut mentioned = assemblies_of(method);
+            let body = profiles::write(encoder, baseline, &baseline.profiled_offsets(), &mut mentioned);
+            add(encoder, method, Variant::Profile, &mentioned, body);
+        }
+        for method in std::mem::take(&mut *self.wanted.lock()) {
+            let mut body = Writer::default();
+            body.number(looping.contains(&method));
+            add(encoder, method, Variant::General, &assemblies_of(method), body);
+        }
+        encoder.builder.to_bytes(build, &claret_corelib::app().program)
+    }
+}

@@ -1,0 +1,33 @@
+//! Saved code: the format of images, and the folders that hold them.
+//!
+//! An image is a table of *entries*, which name assemblies, types, members and symbols without any address, and a set
+//! of *records*, each of which says one thing about one method. Entries and records have a uniform outer shape, so
+//! images are merged without loading anything that they name. Damage is an error or a missing record, never a panic.
+#![deny(unsafe_code)]
+
+mod assembly;
+mod builder;
+mod decode;
+mod encode;
+mod entry;
+mod format;
+mod os;
+mod read;
+mod record;
+pub mod store;
+#[cfg(test)]
+mod tests;
+mod wire;
+mod x86;
+
+pub use assembly::AssemblyFile;
+pub use builder::Builder;
+pub use decode::Decoder;
+pub use encode::{Encoder, Stubs};
+pub use entry::{Entry, Kind, Ref, Refs, Table};
+pub use format::{Build, Data, Word};
+pub use os::{anonymous_file, leave_parent};
+pub use read::{Image, ImageError, Stored};
+pub use record::{Access, Key, Mapped, Record, Use, Variant};
+pub use wire::{Reader, Writer};
+pub use x86::{PREAMBLE_SIZE, can_relocate};

@@ -1,0 +1,216 @@
+//! Reading an image in place. Its tables are checked when it is opened, and each record when it is asked for.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::format::{Counts, DIRECTORY_ROW, MAGIC, Sections};
+use crate::{
+    Access, AssemblyFile, Build, Data, Entry, Key, Kind, Mapped, PREAMBLE_SIZE, Reader, Record, Ref, Refs, Use, Writer,
+    os,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ImageError {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("another user could have written it")]
+    Untrusted,
+    #[error("it is damaged")]
+    Damaged,
+    #[error("it is for another build of Claret or another processor")]
+    OtherBuild,
+}
+
+pub struct Image {
+    bytes: &'static [u8],
+    root: &'static Path,
+    counts: Counts,
+    sections: Sections,
+}
+
+#[inline]
+fn u32_at(bytes: &[u8], offset: usize) -> Option<usize> {
+    Some(u32::from_le_bytes(*bytes.get(offset..)?.first_chunk()?) as usize)
+}
+
+#[inline]
+fn u64_at(bytes: &[u8], offset: usize) -> Option<u64> {
+    Some(u64::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
+}
+
+/// The root, and where the header starts.
+fn prefix(bytes: &[u8]) -> Option<(&Path, usize)> {
+    let root = bytes.strip_prefix(MAGIC)?.get(4..4 + u32_at(bytes, MAGIC.len())?)?;
+    Some((Path::new(OsStr::from_bytes(root)), MAGIC.len() + 4 + root.len()))
+}
+
+impl Image {
+    /// The root of an image of any build.
+    pub fn root_of(path: &Path) -> Option<PathBuf> {
+        Some(prefix(os::map(&os::open_own(path).ok()?).ok()?)?.0.to_owned())
+    }
+
+    /// Maps an image for the life of the process. The file is returned so that its code can be mapped too.
+    pub fn open(path: &Path, build: Build) -> Result<(Image, File), ImageError> {
+        let file = os::open_own(path)?;
+        Ok((Image::parse(os::map(&file)?, build)?, file))
+    }
+
+    pub fn parse(bytes: &'static [u8], build: Build) -> Result<Image, ImageError> {
+        let (root, header) = prefix(bytes).ok_or(ImageError::Damaged)?;
+        if u64_at(bytes, header) != Some(build.0) {
+            return Err(ImageError::OtherBuild);
+        }
+        let checked = || {
+            let tables = header + 16;
+            let counts = Counts::parse(bytes.get(tables..)?)?;
+            let sections = Sections::new(tables + Counts::SIZE, counts);
+            let stubs = &bytes.get(sections.code.clone())?[..counts.stub_bytes()];
+            let checksum = xxh3_64_with_seed(&bytes[tables..sections.index.end], xxh3_64(stubs));
+            (u64_at(bytes, header + 8)? == checksum).then_some(Image { bytes, root, counts, sections })
+        };
+        checked().ok_or(ImageError::Damaged)
+    }
+
+    /// The assembly that it was made for.
+    pub fn root(&self) -> &'static Path {
+        self.root
+    }
+
+    pub(crate) fn counts(&self) -> Counts {
+        self.counts
+    }
+
+    pub fn record_count(&self) -> usize {
+        self.counts.records
+    }
+
+    /// Where the code is in the file.
+    pub fn code(&self) -> Range<usize> {
+        self.sections.code.clone()
+    }
+
+    #[inline]
+    pub fn data(&self) -> Data {
+        self.counts.data()
+    }
+
+    #[inline]
+    fn section(&self, range: &Range<usize>) -> &'static [u8] {
+        &self.bytes[range.clone()]
+    }
+
+    #[inline]
+    pub fn entry(&self, entry: Ref) -> Option<Entry<'static>> {
+        let (ends, index) = (self.section(&self.sections.ends), entry.0 as usize);
+        let start = if index == 0 { 0 } else { u32_at(ends, 4 * index - 4)? };
+        Entry::parse(self.section(&self.sections.entries).get(start..u32_at(ends, 4 * index)?)?, entry)
+    }
+
+    pub fn assembly(&self, entry: Ref) -> Option<AssemblyFile<'static>> {
+        AssemblyFile::parse(self.entry(entry).filter(|entry| entry.kind == Kind::Assembly)?.operand)
+    }
+
+    pub fn assemblies(&self) -> impl Iterator<Item = AssemblyFile<'static>> {
+        (0..self.counts.entries as u32).filter_map(|entry| self.assembly(Ref(entry)))
+    }
+
+    #[inline]
+    pub fn symbol(&self, slot: u32) -> Option<Entry<'static>> {
+        self.entry(Ref(u32_at(self.section(&self.sections.symbols), 4 * slot as usize)? as u32))
+    }
+
+    /// A record's key, and where it and its code end.
+    #[inline]
+    fn row(&self, number: usize) -> Option<(Key, usize, usize)> {
+        let row = self.section(&self.sections.directory).get(DIRECTORY_ROW * number..)?;
+        Some((Key(u64_at(row, 0)?), u32_at(row, 8)?, u32_at(row, 12)?))
+    }
+
+    pub fn find(&self, key: Key) -> Option<Stored> {
+        let index = self.section(&self.sections.index);
+        let mut numbers = key.buckets(index.len() / 4).map_while(|bucket| u32_at(index, 4 * bucket)?.checked_sub(1));
+        self.record(numbers.find(|&number| self.row(number).is_some_and(|row| row.0 == key))? as u32)
+    }
+
+    /// The number of the record whose code has this offset.
+    pub fn record_at(&self, offset: usize) -> Option<u32> {
+        let rows = self.section(&self.sections.directory).as_chunks::<DIRECTORY_ROW>().0;
+        let number = rows.partition_point(|row| u32_at(row, 12).is_some_and(|end| end <= offset));
+        (offset >= self.counts.stub_bytes() && number < rows.len()).then_some(number as u32)
+    }
+
+    /// `None` if it is damaged.
+    pub fn record(&self, number: u32) -> Option<Stored> {
+        let (key, end, code_end) = self.row(number as usize)?;
+        let first = Some((key, 0, self.counts.stub_bytes()));
+        let (_, start, code_start) = number.checked_sub(1).map_or(first, |previous| self.row(previous as usize))?;
+        let (checksum, bytes) = self.section(&self.sections.records).get(start..end)?.split_first_chunk()?;
+        let code = self.section(&self.sections.code).get(code_start..code_end)?;
+        if xxh3_64_with_seed(bytes, xxh3_64(code)) as u32 != u32::from_le_bytes(*checksum) {
+            return None;
+        }
+        let mut rest = Reader::new(bytes);
+        let (method, needs) = (Ref(rest.number()?), Ref(rest.number()?));
+        Some(Stored { number, key, method, needs, code_start, code, rest: rest.rest() })
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = Stored> {
+        (0..self.counts.records as u32).filter_map(|number| self.record(number))
+    }
+}
+
+/// A record in an image.
+#[derive(Clone, Copy)]
+pub struct Stored {
+    pub number: u32,
+    pub key: Key,
+    pub method: Ref,
+    pub needs: Ref,
+    code_start: usize,
+    code: &'static [u8],
+    rest: &'static [u8],
+}
+
+impl Stored {
+    /// Where its code is, preamble included, from the start of the image's.
+    pub fn code(&self) -> Option<Range<usize>> {
+        (!self.code.is_empty()).then_some(self.code_start..self.code_start + self.code.len())
+    }
+
+    /// The slots to fill before its code runs.
+    pub fn slots(&self) -> impl Iterator<Item = u32> {
+        let mut reader = Reader::new(self.rest);
+        (0..reader.number().unwrap_or(0u32)).map_while(move |_| reader.number())
+    }
+
+    /// The body's entries and bytes, and the rest.
+    fn parts(&self) -> Option<(Refs, &'static [u8], Reader<'static>)> {
+        let mut reader = Reader::new(self.rest);
+        reader.list::<(), ()>(|reader| reader.number::<u32>().map(drop))?;
+        Some((reader.list(|reader| reader.number().map(Ref))?, reader.slice()?, reader))
+    }
+
+    pub fn body(&self) -> Option<Reader<'static>> {
+        self.parts().map(|(references, bytes, _)| Reader::with_references(bytes, references))
+    }
+
+    pub(crate) fn to_record(self) -> Option<Record> {
+        let (references, bytes, mut rest) = self.parts()?;
+        let code = self.code.get(PREAMBLE_SIZE..);
+        let uses = rest.list(|reader| {
+            let (place, symbol) = (reader.number::<u32>()?, Ref(reader.number()?));
+            let (offset, access) = (place >> 2, Access::ALL[place as usize & 3]);
+            crate::can_relocate(code?, offset as usize, access).then_some(Use { offset, symbol, access })
+        })?;
+        let (body, code) =
+            (Writer { bytes: bytes.to_vec(), references }, code.map(|code| Mapped { bytes: code.to_vec(), uses }));
+        Some(Record { key: self.key, method: self.method, needs: self.needs, body, code })
+    }
+}

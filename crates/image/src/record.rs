@@ -1,0 +1,108 @@
+//! Records: what an image says about a method.
+
+use std::hash::{Hash, Hasher};
+
+use claret_types::{Method, Type, TypeKind};
+use rustc_hash::FxHasher;
+
+use crate::{Ref, Writer};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Variant {
+    /// Code that assumes nothing about the run. Without code, the record says that there can be none.
+    General,
+    /// Code with assumptions.
+    Optimized,
+    /// The same, from the loop at this IL offset on.
+    Loop(u32),
+    Profile,
+    /// Of a type initializer: the field in this row gets another value in each run.
+    Varies(u32),
+}
+
+impl Variant {
+    /// Optimized code for the whole method, or from one of its loops on.
+    pub fn starting_at(loop_offset: Option<u32>) -> Variant {
+        loop_offset.map_or(Variant::Optimized, Variant::Loop)
+    }
+}
+
+/// A hash of a variant and a method, the same in every process. It finds a record; the record's method confirms it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Key(pub(crate) u64);
+
+impl Key {
+    /// `stub` tells apart the methods that the runtime makes for one type.
+    /// `None` unless all that the method's name mentions is from files in the default context.
+    pub(crate) fn new(method: Method, stub: u32, variant: Variant) -> Option<Key> {
+        let mut hasher = FxHasher::default();
+        (variant, method.token().0, stub, method.kind()).hash(&mut hasher);
+        [method.owner()].iter().chain(method.arguments()).try_for_each(|&ty| hash_type(ty, &mut hasher))?;
+        Some(Key(hasher.finish() & !1 | u64::from(variant == Variant::General)))
+    }
+
+    pub fn is_general(self) -> bool {
+        self.0 & 1 == 1
+    }
+
+    /// The order in which an index of this length, a power of two, is searched.
+    pub(crate) fn buckets(self, length: usize) -> impl Iterator<Item = usize> {
+        (0..length).map(move |step| ((self.0 >> 1 ^ self.0 >> 32) as usize).wrapping_add(step) & (length - 1))
+    }
+}
+
+fn hash_type(ty: Type, hasher: &mut FxHasher) -> Option<()> {
+    let assembly = Some(ty.assembly()).filter(|it| it.context().is_default() && it.metadata().stamp().is_some())?;
+    (std::mem::discriminant(ty.kind()), ty.rank(), ty.token().0).hash(hasher);
+    hasher.write(assembly.name().name.as_bytes());
+    match ty.kind() {
+        TypeKind::Instance => ty.arguments().iter().try_for_each(|&argument| hash_type(argument, hasher)),
+        TypeKind::FnPointer(_) | TypeKind::Parameter { .. } => None,
+        _ => ty.element().into_iter().try_for_each(|element| hash_type(element, hasher)),
+    }
+}
+
+/// A record apart from any file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    pub key: Key,
+    pub method: Ref,
+    /// An entry of kind [`crate::Kind::Needs`].
+    pub needs: Ref,
+    /// Its meaning depends on the variant.
+    pub body: Writer,
+    pub code: Option<Mapped>,
+}
+
+/// Code that runs where the file is mapped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mapped {
+    /// As the code generator made them, or as another image holds them.
+    pub bytes: Vec<u8>,
+    pub uses: Vec<Use>,
+}
+
+/// A place in code that refers to a symbol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Use {
+    /// Of the instruction's operand, as the code generator placed it.
+    pub offset: u32,
+    pub symbol: Ref,
+    pub access: Access,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// A call or jump whose target is found when it is first made.
+    LazyCall,
+    /// One whose target is found when the method is linked.
+    Call,
+    /// A load of the symbol's value, which is found when the method is linked.
+    Value,
+    /// A load of the address of the method's own counter of loop turns. The symbol is unused.
+    Counter,
+}
+
+impl Access {
+    pub(crate) const ALL: [Access; 4] = [Access::LazyCall, Access::Call, Access::Value, Access::Counter];
+}

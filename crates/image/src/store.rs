@@ -1,0 +1,81 @@
+//! The folders of images: naming, writing and evicting their files.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::os;
+
+pub const EXTENSION: &str = "image";
+/// How many processes may be saving into one folder at once.
+const LOCKS: u64 = 16;
+
+fn hash(path: &Path) -> u64 {
+    xxh3_64(path.as_os_str().as_bytes())
+}
+
+/// The file in `folder` for the assembly at `root`.
+pub fn image_path(folder: &Path, root: &Path) -> PathBuf {
+    let name = root.file_stem().unwrap_or_default().to_string_lossy();
+    folder.join(format!("{}-{:016x}.{EXTENSION}", &name[..name.floor_char_boundary(64)], hash(root)))
+}
+
+pub fn create_folder(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+/// The right to save an image, until every copy of the file is closed. `None` if another process has it.
+/// Images share a few locks, which bounds the work in the background.
+pub fn lock(image: &Path) -> io::Result<Option<File>> {
+    let path = image.with_file_name(format!("{:x}.lock", hash(image) % LOCKS));
+    let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(path)?;
+    Ok(file.try_lock().is_ok().then_some(file))
+}
+
+/// Returns once those who were saving have finished.
+pub fn wait_for_locks(folder: &Path) -> io::Result<()> {
+    let locks = files(folder).into_iter().filter(|(path, _)| path.extension().is_some_and(|it| it == "lock"));
+    locks.filter_map(|(path, _)| File::open(path).ok()).try_for_each(|file| file.lock_shared())
+}
+
+pub fn write_all(mut file: &File, bytes: &[u8]) -> io::Result<()> {
+    if os::exceeds_file_limit(bytes.len()) { Err(io::ErrorKind::FileTooLarge.into()) } else { file.write_all(bytes) }
+}
+
+/// Readers see the old file or the new one. It is not synchronized to disk: after a crash, checksums reject it.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    write_all(file.as_file(), bytes)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+/// The regular files in a folder and those below it. Links are not followed.
+pub fn files(folder: &Path) -> Vec<(PathBuf, fs::Metadata)> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let each = |entry: fs::DirEntry| match entry.metadata() {
+        Ok(facts) if facts.is_dir() => files(&entry.path()),
+        Ok(facts) if facts.is_file() => vec![(entry.path(), facts)],
+        _ => Vec::new(),
+    };
+    entries.flat_map(each).collect()
+}
+
+/// Removes the files that were used longest ago, until the rest take at most `limit` bytes.
+pub fn evict(folder: &Path, limit: u64) {
+    let mut files = files(folder);
+    files.sort_by_key(|(_, facts)| (facts.atime(), facts.atime_nsec()).max((facts.mtime(), facts.mtime_nsec())));
+    let mut kept = 0;
+    for (path, facts) in files.iter().rev() {
+        if kept + facts.len() <= limit {
+            kept += facts.len();
+        } else {
+            // Another process may be evicting too.
+            let _ = fs::remove_file(path);
+        }
+    }
+}

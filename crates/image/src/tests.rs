@@ -1,0 +1,109 @@
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use crate::*;
+
+const BUILD: Build = Build(7);
+
+/// `call`, `mov r10, imm64`, `mov rcx, imm64`, `ret`.
+fn record(builder: &mut Builder, key: u64) -> Record {
+    let method = builder.table.add_numbered(Kind::Method, &[], key as u32);
+    let mut symbol = |number: u32| builder.table.add_symbol(Writer::default().number(number).reference(method));
+    let uses = [(1, Access::LazyCall), (7, Access::Value), (17, Access::Counter)];
+    let uses = uses.map(|(offset, access)| Use { offset, symbol: symbol(offset), access }).into();
+    let bytes = [&[0xE8, 0, 0, 0, 0, 0x49, 0xBA][..], &[0; 8], &[0x48, 0xB9], &[0; 8], &[0xC3]].concat();
+    let mut body = Writer::default();
+    body.signed(-(key as i64)).reference(method);
+    Record { key: Key(key), method, needs: method, body, code: Some(Mapped { bytes, uses }) }
+}
+
+fn bytes_of(keys: impl IntoIterator<Item = u64>) -> Vec<u8> {
+    let mut builder = Builder::default();
+    for key in keys {
+        let record = record(&mut builder, key);
+        builder.add(record);
+    }
+    builder.to_bytes(BUILD, Path::new("/a/Root.dll"))
+}
+
+fn parse(bytes: Vec<u8>) -> Result<Image, ImageError> {
+    Image::parse(bytes.leak(), BUILD)
+}
+
+#[test]
+fn records_are_found_by_key_and_by_address() {
+    // These keys all want one bucket.
+    let image = parse(bytes_of((1..=20).map(|key| key << 8))).unwrap();
+    for key in (1..=20).map(|key| key << 8) {
+        let stored = image.find(Key(key)).unwrap();
+        assert_eq!(stored.body().unwrap().signed(), Some(-(key as i64)));
+        assert_eq!(image.entry(stored.method).unwrap().number(), Some(key as u32));
+        let code = stored.code().unwrap();
+        assert_eq!([code.start, code.end - 1].map(|offset| image.record_at(offset)), [Some(stored.number); 2]);
+    }
+    assert!(image.find(Key(21 << 8)).is_none() && image.record_at(0).is_none());
+}
+
+#[test]
+fn code_reaches_its_words_relative_to_itself() {
+    let bytes = bytes_of([1]);
+    let image = parse(bytes.clone()).unwrap();
+    let (code, stored) = (&bytes[image.code()], image.find(Key(1)).unwrap());
+    let target =
+        |at: usize| (at + 4).wrapping_add_signed(i32::from_le_bytes(code[at..at + 4].try_into().unwrap()) as isize);
+    let word = |at: usize| image.data().word((target(at) - image.data().start) / 8);
+    let body = stored.code().unwrap().start + PREAMBLE_SIZE;
+    assert_eq!(word(body - 12), Word::Calls(0));
+    assert_eq!(word(target(body + 1) + 3), Word::Slot(0));
+    assert_eq!((&code[body + 5..body + 8], word(body + 8)), (&[0x4C, 0x8B, 0x15][..], Word::Slot(1)));
+    assert_eq!((&code[body + 15..body + 18], word(body + 18)), (&[0x48, 0x8D, 0x0D][..], Word::Turns(0)));
+    assert_eq!(Vec::from_iter(stored.slots()), [1]);
+}
+
+#[test]
+fn merging_gives_what_building_at_once_would() {
+    let mut merged = Builder::default();
+    merged.merge(&parse(bytes_of([9, 1, 2])).unwrap(), |stored| stored.key != Key(9));
+    merged.merge(&parse(bytes_of([2, 3])).unwrap(), |_| true);
+    assert_eq!(merged.to_bytes(BUILD, Path::new("/a/Root.dll")), bytes_of([1, 2, 3]));
+}
+
+#[test]
+fn any_damage_is_noticed_or_harmless() {
+    let whole = bytes_of([1, 2]);
+    let records = |image: &Image| Vec::from_iter(image.records().map(|stored| stored.to_record().unwrap()));
+    let expected = records(&parse(whole.clone()).unwrap());
+    for index in (0..whole.len()).filter(|index| index % 4096 < 400) {
+        let mut damaged = whole.clone();
+        damaged[index] ^= 0x10;
+        let found = parse(damaged).map_or(Vec::new(), |image| records(&image));
+        assert!(found.iter().all(|record| expected.contains(record)), "byte {index}");
+        assert!(parse(whole[..index].to_vec()).is_err(), "{index} bytes");
+    }
+}
+
+#[test]
+fn an_image_of_another_build_or_that_others_can_write_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = store::image_path(folder.path(), Path::new("/a/Root.dll"));
+    store::replace(&path, &bytes_of([1])).unwrap();
+    assert!(Image::open(&path, BUILD).is_ok());
+    assert!(matches!(Image::open(&path, Build(8)), Err(ImageError::OtherBuild)));
+    assert_eq!(Image::root_of(&path), Some("/a/Root.dll".into()));
+    fs::set_permissions(&path, Permissions::from_mode(0o620)).unwrap();
+    assert!(matches!(Image::open(&path, BUILD), Err(ImageError::Untrusted)));
+}
+
+#[test]
+fn eviction_keeps_the_most_recently_used() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, age) in [("old", 300), ("new", 100), ("middle", 200)] {
+        let (path, time) = (folder.path().join(name), SystemTime::now() - Duration::from_secs(age));
+        fs::write(&path, [0; 100]).unwrap();
+        File::open(path).unwrap().set_times(fs::FileTimes::new().set_accessed(time).set_modified(time)).unwrap();
+    }
+    store::evict(folder.path(), 250);
+    assert_eq!(["old", "middle", "new"].map(|name| folder.path().join(name).exists()), [false, true, true]);
+}

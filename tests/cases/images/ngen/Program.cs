@@ -1,0 +1,1 @@
+System.Console.WriteLine(Lib.Sum(["a", "bb", "ccc"], (string text) => text.Length));

@@ -1,0 +1,4 @@
+public static class Hidden
+{
+    public static string Name() => "found by a handler";
+}
