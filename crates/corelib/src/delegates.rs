@@ -48,7 +48,6 @@ fn stub(delegate_type: Type, kind: StubKind) -> Throws<usize> {
     STUBS.get(&(delegate_type, kind)).map_or_else(make, Ok).map(entry)
 }
 
-/// With its owner, this names a delegate's stub in any process.
 pub fn stub_number(method: Method) -> Option<u32> {
     STUB_KINDS.iter().position(|&kind| STUBS.get(&(method.owner(), kind)) == Some(method)).map(|number| number as u32)
 }

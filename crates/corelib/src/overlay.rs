@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use claret_metadata::MethodImplFlags;
 use claret_metadata::il::op;
+use claret_metadata::{MethodImplFlags, Token};
 use claret_types::{Body, BodySource, LoadError, MethodKind};
 use claret_vm::Stub;
 
 use crate::prelude::*;
-use crate::{interop, natives, reflection};
+use crate::{delegates, interop, natives, reflection};
 
 /// The IL to run for a method. `None` if it has none, or native code implements it.
 pub fn body(method: Method) -> Result<Option<Arc<Body>>, LoadError> {
@@ -39,6 +39,29 @@ impl BodySource for Original {
     }
 }
 
+/// A method that runs the IL of a synchronized one.
+fn original(method: Method) -> Result<Method, LoadError> {
+    static ORIGINALS: Interner<Method, Method> = Interner::new();
+    let signature = method.signature()?;
+    Ok(ORIGINALS.get(&method).unwrap_or_else(|| {
+        let (name, source) = (method.name().into(), Box::new(Original(method)));
+        let made = Method::synthetic_in(method.lifetime(), method.owner(), name, signature.clone(), source);
+        ORIGINALS.publish_for(method.lifetime(), method, made)
+    }))
+}
+
+/// With its owner, this names a method that the runtime made in any process: a token, or a small number for a delegate.
+pub fn stub_number(method: Method) -> Option<u32> {
+    match (method.source()? as &dyn std::any::Any).downcast_ref() {
+        Some(Original(own)) => own.arguments().is_empty().then(|| own.token().0),
+        None => delegates::stub_number(method),
+    }
+}
+
+pub fn numbered_stub(owner: Type, number: u32) -> Option<Method> {
+    delegates::numbered_stub(owner, number).or_else(|| original(owner.method_by_token(Token(number)).ok()?).ok())
+}
+
 /// Whether a method only serves another, and so is left out of stack traces.
 pub fn is_hidden(method: Method) -> bool {
     let is_original = method.source().is_some_and(|source| (source as &dyn std::any::Any).is::<Original>());
@@ -51,13 +74,7 @@ fn synchronized(method: Method) -> Result<Arc<Body>, LoadError> {
     static EXIT: CoreMethod = CoreMethod::new("System.Threading.Monitor", "Exit", &["Object"]);
     static TYPE_OF: CoreMethod = CoreMethod::new("System.Type", "GetTypeFromHandle", &["RuntimeTypeHandle"]);
     let signature = method.signature()?;
-    let inner = Method::synthetic_in(
-        method.lifetime(),
-        method.owner(),
-        method.name().into(),
-        signature.clone(),
-        Box::new(Original(method)),
-    );
+    let inner = original(method)?;
     let mut stub = Stub::default();
     let lock = stub.local(core().object, false);
     let result = (!signature.ret.is_void()).then(|| stub.local(signature.ret, false));

@@ -32,7 +32,7 @@ pub use flags::*;
 pub use growable::{Growable, NewRow};
 pub use il::op;
 pub use mapping::Stamp;
-pub use metadata::Metadata;
+pub use metadata::{Metadata, hash_name};
 pub use name::{AssemblyName, InvalidAssemblyName, Version, public_key_token};
 pub use pe::{Image, PdbLocation, SignedLayout};
 pub use query::TypeName;

@@ -245,6 +245,15 @@ impl Metadata {
             && rest.starts_with(text.as_bytes())
     }
 
+    /// [`hash_name`] of a name column. Faster than reading the name.
+    #[inline]
+    pub fn name_hash(&self, column: Col<crate::column::Str>, token: Token) -> u32 {
+        match self.cell(column, token).ok().and_then(|offset| self.strings.get(offset as usize..)) {
+            Some(rest) => hash_name(rest),
+            None => hash_name(self.get(column, token).unwrap_or_default().as_bytes()),
+        }
+    }
+
     #[inline]
     pub fn blob(&self, offset: u32) -> Result<&'static [u8]> {
         if offset == 0 {
@@ -367,6 +376,25 @@ impl Metadata {
         };
         let after = self.tables[list.start.table as usize].partition(list.start.index, |start| start <= position);
         Token::new(list.start.table, after - 1).present().ok_or(bad)
+    }
+}
+
+/// Of the bytes before the first zero, eight at a time.
+#[inline]
+pub fn hash_name(mut bytes: &[u8]) -> u32 {
+    const ONES: u64 = u64::MAX / 0xFF;
+    let mut hash = 0u64;
+    loop {
+        let last = || bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        let word = bytes.first_chunk().map_or_else(last, |&chunk| u64::from_le_bytes(chunk));
+        // Its lowest set bit is in the first byte that is zero.
+        let zeros = word.wrapping_sub(ONES) & !word & ONES << 7;
+        let kept = word & (zeros ^ zeros.wrapping_sub(1));
+        hash = (hash.rotate_left(23) ^ kept).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        if zeros != 0 {
+            return (hash >> 32) as u32;
+        }
+        bytes = &bytes[8..];
     }
 }
 

@@ -1,5 +1,7 @@
 //! A checked cursor over little-endian bytes.
 
+use std::ffi::CStr;
+
 use crate::{MetadataError, Result};
 
 #[derive(Clone, Copy, Debug)]
@@ -109,7 +111,8 @@ impl<'a> Reader<'a> {
     /// UTF-8 ended by a zero byte.
     #[inline]
     pub fn terminated_str(&mut self) -> Result<&'a str> {
-        let length = self.rest.iter().position(|&byte| byte == 0).ok_or(MetadataError::Truncated(self.what))?;
+        let length =
+            CStr::from_bytes_until_nul(self.rest).map_err(|_| MetadataError::Truncated(self.what))?.count_bytes();
         let bytes = self.bytes(length + 1)?;
         str::from_utf8(&bytes[..length]).map_err(|_| self.malformed())
     }

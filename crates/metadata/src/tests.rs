@@ -193,3 +193,13 @@ fn copying_a_signature_replaces_its_tokens() -> Result<()> {
     assert_eq!(copy, blob([&[0x81, 5], &[0x81, 9], &[0x81, 13]]));
     Ok(())
 }
+
+#[test]
+fn a_name_hashes_alike_in_its_heap_and_alone() {
+    let text = b"ABCDEFGHIJKLMNOP\x80\x01RS";
+    let hashes = Vec::from_iter((0..text.len()).map(|length| crate::hash_name(&text[..length])));
+    for (length, &hash) in hashes.iter().enumerate() {
+        assert_eq!(crate::hash_name(&[&text[..length], b"\0\x01\xFFfollows"].concat()), hash);
+        assert!(!hashes[..length].contains(&hash));
+    }
+}

@@ -186,9 +186,8 @@ impl Assembly {
     pub(crate) fn rows_named(self, name: TypeName<'_>) -> impl Iterator<Item = Token> {
         let metadata = self.metadata();
         let index = self.0.type_names.get_or_init(|| {
-            let named = |table, column| {
-                metadata.rows(table).map(move |token| (token, metadata.get(column, token).unwrap_or_default()))
-            };
+            let named =
+                |table, column| metadata.rows(table).map(move |token| (token, metadata.name_hash(column, token)));
             let defined = named(Table::TypeDef, col::type_def::name);
             NameIndex::new(defined.chain(named(Table::ExportedType, col::exported_type::name)))
         });

@@ -1,10 +1,10 @@
 //! Caches that are never locked while a value that may need other loads is computed.
 
 use std::borrow::Borrow;
-use std::hash::{BuildHasher, Hash};
+use std::hash::Hash;
 use std::sync::OnceLock;
 
-use claret_metadata::Token;
+use claret_metadata::{Token, hash_name};
 use parking_lot::RwLock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -114,9 +114,10 @@ struct IndexEntry {
 }
 
 impl NameIndex {
-    pub fn new(rows: impl Iterator<Item = (Token, &'static str)>) -> NameIndex {
+    /// Takes each row with the hash of its name.
+    pub fn new(rows: impl Iterator<Item = (Token, u32)>) -> NameIndex {
         let mut entries = Vec::with_capacity(rows.size_hint().0);
-        entries.extend(rows.map(|(token, name)| IndexEntry { token, hash: NameIndex::hash(name), next: u32::MAX }));
+        entries.extend(rows.map(|(token, hash)| IndexEntry { token, hash, next: u32::MAX }));
         let mut heads: Box<[u32]> = vec![u32::MAX; entries.len().next_power_of_two()].into();
         for (index, entry) in entries.iter_mut().enumerate().rev() {
             entry.next = std::mem::replace(&mut heads[entry.hash as usize & (heads.len() - 1)], index as u32);
@@ -124,13 +125,9 @@ impl NameIndex {
         NameIndex { heads, entries }
     }
 
-    fn hash(name: &str) -> u32 {
-        FxBuildHasher.hash_one(name) as u32
-    }
-
     /// The rows that may have this name, in their original order.
     pub fn candidates(&self, name: &str) -> impl Iterator<Item = Token> + use<'_> {
-        let hash = NameIndex::hash(name);
+        let hash = hash_name(name.as_bytes());
         let first = self.entries.get(self.heads[hash as usize & (self.heads.len() - 1)] as usize);
         std::iter::successors(first, |entry| self.entries.get(entry.next as usize))
             .filter(move |entry| entry.hash == hash)

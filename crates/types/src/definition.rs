@@ -25,6 +25,7 @@ pub(crate) struct Definition {
     pub instances: Interner<&'static [Type], Type>,
     pub field_names: OnceLock<NameIndex>,
     pub method_names: OnceLock<NameIndex>,
+    pub initializer: OnceLock<Option<Token>>,
     pub vtable: OnceLock<VTable>,
     pub overrides: OnceLock<Box<[Override]>>,
 }
@@ -112,6 +113,7 @@ impl Assembly {
             instances: Interner::default(),
             field_names: OnceLock::new(),
             method_names: OnceLock::new(),
+            initializer: OnceLock::new(),
             vtable: OnceLock::new(),
             overrides: OnceLock::new(),
         })

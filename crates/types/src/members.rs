@@ -8,7 +8,7 @@ use crate::error::Within;
 use crate::{ArrayMethod, Field, LoadError, Method, Result, Signature, Type, TypeKind};
 
 /// With more members than this, hashing their names once beats comparing them at each search.
-const INDEX_THRESHOLD: usize = 48;
+const INDEX_THRESHOLD: usize = 32;
 
 impl Type {
     /// The `Field` or `MethodDef` rows of its definition that have this name.
@@ -23,7 +23,7 @@ impl Type {
         if rows.len() <= INDEX_THRESHOLD {
             return rows.clone().filter(has_name).collect();
         }
-        let named = |token| (token, metadata.get(column, token).unwrap_or_default());
+        let named = |token| (token, metadata.name_hash(column, token));
         index.get_or_init(|| NameIndex::new(rows.clone().map(named))).candidates(name).filter(has_name).collect()
     }
 
@@ -107,7 +107,21 @@ impl Type {
 
     /// The type initializer, `.cctor`.
     pub fn initializer(self) -> Result<Option<Method>> {
-        Ok(self.find_method(".cctor", 0)?.filter(|method| method.is_static()))
+        let Some(definition) = self.0.definition else { return Ok(None) };
+        let metadata = definition.assembly.metadata();
+        // Flags are quicker to read than names.
+        let is_static = |&token: &Token| {
+            metadata.get(col::method_def::flags, token).is_ok_and(|flags| flags.contains(MethodFlags::STATIC))
+        };
+        let is_initializer = |&token: &Token| {
+            let signature = || {
+                metadata.get(col::method_def::signature, token).and_then(|blob| SigReader::new(blob).method_header())
+            };
+            metadata.name_is(col::method_def::name, token, ".cctor") && signature().is_ok_and(|it| it.param_count == 0)
+        };
+        let token =
+            definition.initializer.get_or_init(|| definition.methods.clone().filter(is_static).find(is_initializer));
+        token.map(|token| self.method_by_token(token)).transpose()
     }
 
     /// The instance constructor with no parameters, whatever its access.

@@ -30,7 +30,9 @@ fn is(matches: &ArgMatches, name: &str, value: &str) -> bool {
 
 /// Must precede any managed code. Other ways of running are for testing the compilers, and would not if code were saved.
 pub fn open_images(tiers: &'static Tiers, matches: &ArgMatches) {
-    let is_usual = tiers.policy == Policy::Adaptive && switches::are_all_on() && !matches.contains_id("dump");
+    let is_usual = tiers.policy == Policy::Adaptive
+        && switches::are_all_on()
+        && (!matches.contains_id("dump") || is(matches, "cache", "on"));
     if let Some(saved) =
         (is_usual && !is(matches, "cache", "off")).then(|| Saved::open(tiers, claret_corelib::app())).flatten()
     {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use claret_metadata::{Metadata, Token};
 use claret_vm::Word;
 
+use super::icu;
 use super::last_error::{errno, set_errno};
 use crate::app;
 use crate::loading::{host_function, managed_context};
@@ -136,7 +137,9 @@ pub fn native_import(cx: &Thread, method: Method) -> Throws<usize> {
     /// No program is given these handles, so they stay open.
     static IMPORTED: Interner<(Assembly, &str), Library> = Interner::new();
     let (import, assembly) = (method.pinvoke().expect("it is a P/Invoke method"), method.assembly());
-    if let Some(function) = host_function(import.entry).filter(|_| assembly.is_corelib()) {
+    if let Some(function) =
+        assembly.is_corelib().then(|| host_function(import.entry).or_else(|| icu::stand_in(import.entry))).flatten()
+    {
         return Ok(function);
     }
     // CoreLib reads `errno` through an import.
@@ -149,7 +152,9 @@ pub fn native_import(cx: &Thread, method: Method) -> Throws<usize> {
         library = search.find(cx, import.library, assembly, paths)?;
         library = library.map(|found| IMPORTED.publish_for(assembly.lifetime(), (assembly, import.library), found));
     }
-    let address = symbol(cx, search.report(import.library, library, true)?, import.entry);
+    let library = search.report(import.library, library, true)?;
+    let address = symbol(cx, library, import.entry);
+    icu::catch_up(cx, import.entry, || symbol(cx, library, icu::LOAD));
     set_errno(saved);
     address.ok_or_else(|| {
         let (entry, library) = (import.entry, import.library);

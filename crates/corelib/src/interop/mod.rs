@@ -6,6 +6,7 @@
 mod callbacks;
 mod convert;
 mod emitter;
+mod icu;
 mod last_error;
 mod libraries;
 mod marshal;
