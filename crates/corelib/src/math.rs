@@ -1,43 +1,49 @@
 //! `System.Math` and `System.MathF`, which are the C library's, as in CoreCLR.
 
-use crate::natives::register;
+use std::ffi::CString;
+
+use crate::natives::{Binding, register};
+
+/// The linker would take some of these from Rust's own library, whose last digits differ.
+fn address(name: &str) -> usize {
+    let name = CString::new(name).expect("it is an identifier");
+    // SAFETY: both names are C strings.
+    let address = unsafe { libc::dlsym(libc::dlopen(c"libm.so.6".as_ptr(), libc::RTLD_LAZY), name.as_ptr()) };
+    assert!(!address.is_null(), "the C library lacks {name:?}");
+    address as usize
+}
 
 macro_rules! from_libm {
-    ($($double:ident $double_name:literal, $single:ident $single_name:literal;)*) => {$(
-        // Only their addresses are used here.
-        unsafe extern "C" {
-            fn $double();
-            fn $single();
-        }
-        register!(leaf, $double, $double_name);
-        register!(leaf, $single, $single_name);
+    ($($function:literal $method:literal),* $(,)?) => {$(
+        register!(@add [concat!("Math::", $method)], Binding::Leaf(|| address($function)));
+        register!(@add [concat!("MathF::", $method)], Binding::Leaf(|| address(concat!($function, "f"))));
     )*};
 }
 
 from_libm! {
-    acos "Math::Acos", acosf "MathF::Acos";
-    acosh "Math::Acosh", acoshf "MathF::Acosh";
-    asin "Math::Asin", asinf "MathF::Asin";
-    asinh "Math::Asinh", asinhf "MathF::Asinh";
-    atan "Math::Atan", atanf "MathF::Atan";
-    atan2 "Math::Atan2", atan2f "MathF::Atan2";
-    atanh "Math::Atanh", atanhf "MathF::Atanh";
-    cbrt "Math::Cbrt", cbrtf "MathF::Cbrt";
-    ceil "Math::Ceiling", ceilf "MathF::Ceiling";
-    cos "Math::Cos", cosf "MathF::Cos";
-    cosh "Math::Cosh", coshf "MathF::Cosh";
-    exp "Math::Exp", expf "MathF::Exp";
-    floor "Math::Floor", floorf "MathF::Floor";
-    fma "Math::FusedMultiplyAdd", fmaf "MathF::FusedMultiplyAdd";
-    log "Math::Log", logf "MathF::Log";
-    log10 "Math::Log10", log10f "MathF::Log10";
-    log2 "Math::Log2", log2f "MathF::Log2";
-    modf "Math::ModF", modff "MathF::ModF";
-    pow "Math::Pow", powf "MathF::Pow";
-    sin "Math::Sin", sinf "MathF::Sin";
-    sincos "Math::SinCos", sincosf "MathF::SinCos";
-    sinh "Math::Sinh", sinhf "MathF::Sinh";
-    sqrt "Math::Sqrt", sqrtf "MathF::Sqrt";
-    tan "Math::Tan", tanf "MathF::Tan";
-    tanh "Math::Tanh", tanhf "MathF::Tanh";
+    "acos" "Acos",
+    "acosh" "Acosh",
+    "asin" "Asin",
+    "asinh" "Asinh",
+    "atan" "Atan",
+    "atan2" "Atan2",
+    "atanh" "Atanh",
+    "cbrt" "Cbrt",
+    "ceil" "Ceiling",
+    "cos" "Cos",
+    "cosh" "Cosh",
+    "exp" "Exp",
+    "floor" "Floor",
+    "fma" "FusedMultiplyAdd",
+    "log" "Log",
+    "log10" "Log10",
+    "log2" "Log2",
+    "modf" "ModF",
+    "pow" "Pow",
+    "sin" "Sin",
+    "sincos" "SinCos",
+    "sinh" "Sinh",
+    "sqrt" "Sqrt",
+    "tan" "Tan",
+    "tanh" "Tanh",
 }

@@ -50,8 +50,10 @@ pub(crate) use register;
 /// Whether a native stands in for the IL that a method has.
 pub fn is_replaced(method: Method) -> bool {
     method.assembly().is_corelib()
-        && method.name() == "get_GlobalAssemblyCache"
-        && method.owner().name() == "RuntimeAssembly"
+        && matches!(
+            (method.owner().name(), method.name()),
+            ("RuntimeAssembly", "get_GlobalAssemblyCache") | ("WeakReference`1", "Finalize")
+        )
 }
 
 /// The name that a method of CoreLib has in the table, if the runtime must implement it.

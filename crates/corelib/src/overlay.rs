@@ -24,6 +24,9 @@ pub fn body(method: Method) -> Result<Option<Arc<Body>>, LoadError> {
     if method.impl_flags().contains(MethodImplFlags::SYNCHRONIZED) {
         return synchronized(method).map(Some);
     }
+    if method.name() == "Collect" && method.owner().is_core("System", "GC") {
+        return after_scrubbing(method).map(Some);
+    }
     match method.body()? {
         None => reflection::unsafe_accessor(method),
         body => Ok(body),
@@ -39,7 +42,7 @@ impl BodySource for Original {
     }
 }
 
-/// A method that runs the IL of a synchronized one.
+/// A method that runs the IL of one that a stub wraps.
 fn original(method: Method) -> Result<Method, LoadError> {
     static ORIGINALS: Interner<Method, Method> = Interner::new();
     let signature = method.signature()?;
@@ -60,6 +63,17 @@ pub fn stub_number(method: Method) -> Option<u32> {
 
 pub fn numbered_stub(owner: Type, number: u32) -> Option<Method> {
     delegates::numbered_stub(owner, number).or_else(|| original(owner.method_by_token(Token(number)).ok()?).ok())
+}
+
+/// Stacks are scanned conservatively, and the frames that lead to the collector have gaps that keep whatever earlier
+/// calls left there. A program that asks for a collection expects the objects of those calls to die in it.
+fn after_scrubbing(method: Method) -> Result<Arc<Body>, LoadError> {
+    // A native that nothing else calls lends its name, which lets this code be saved.
+    static SCRUB: CoreMethod = CoreMethod::new("System.Threading.Thread", "PollGCInternal", &[]);
+    natives::register!(leaf, claret_vm::scrub_stack, "ThreadNative_PollGC");
+    let mut stub = Stub::default();
+    stub.call(SCRUB.get()).ldargs(0..method.signature()?.params.len()).call(original(method)?).op(op::RET);
+    Ok(stub.finish())
 }
 
 /// Whether a method only serves another, and so is left out of stack traces.

@@ -15,7 +15,7 @@ use crate::resolve::Resolved;
 use crate::{Context, Lifetime, LoadError, Loader, Method, Result, Type};
 
 /// How many forwarders, or how many enclosing types, one name may pass through.
-pub(crate) const MAX_HOPS: usize = 256;
+pub(crate) const MAX_HOPS: usize = 512;
 
 pub struct AssemblyData {
     runtime: AtomicUsize,

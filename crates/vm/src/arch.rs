@@ -242,6 +242,18 @@ pub unsafe extern "C" fn runtime_entry() {
     )
 }
 
+/// Clears the scratch registers and the stack that the caller's next callees will take.
+#[unsafe(naked)]
+pub extern "C" fn scrub_stack() {
+    naked_asm!(
+        "lea rdi, [rsp-{bytes}]; mov ecx, {bytes}; xor eax, eax; rep stosb",
+        "xor esi, esi; xor edx, edx; xor r8d, r8d; xor r9d, r9d",
+        ".irp n,0,1,2,3,4,5,6,7\n xorps xmm\\n, xmm\\n\n .endr",
+        "ret",
+        bytes = const 8192,
+    )
+}
+
 /// What [`call_managed`] keeps below its frame pointer and saved registers, for stack walks.
 #[repr(C)]
 pub struct EntryFrame {

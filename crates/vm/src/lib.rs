@@ -30,7 +30,7 @@ mod thread;
 mod type_handle;
 mod world;
 
-pub use arch::{Place, Places, Registers};
+pub use arch::{Place, Places, Registers, scrub_stack};
 pub use call::{Caller, Outgoing, Word};
 pub use code::{Clause, ClauseKind, CodeMap, CodeSite, CompiledCode, InlineFrame, Landing, compiled_code};
 pub use entry::{

@@ -33,7 +33,9 @@ impl Thread {
             overflow(self);
         }
         while side.blocks.pop_if(|&mut (_, block)| block >= start).is_some() {}
-        self.context.side_stack_top.set((start + size).next_multiple_of(16));
+        // The padding is cleared too, since the collector scans it.
+        let size = size.next_multiple_of(16);
+        self.context.side_stack_top.set(start + size);
         // SAFETY: the range was just taken from the mapping.
         unsafe { (start as *mut u8).write_bytes(0, size) };
         start

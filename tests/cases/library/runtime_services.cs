@@ -9,6 +9,7 @@ Console.WriteLine(new FileLoadException(null, "b.dll").Message);
 Console.WriteLine(new BadImageFormatException(null, "c.dll").Message);
 Console.WriteLine(new TypeLoadException().Message);
 Console.WriteLine($"{Marshal.GetExceptionCode()} {Marshal.GetExceptionPointers()}");
+Console.WriteLine(Math.Cbrt(double.Parse("2.5")) == Cold.cbrt(2.5));
 
 long methods = JitInfo.GetCompiledMethodCount(true), bytes = JitInfo.GetCompiledILBytes(true);
 TimeSpan time = JitInfo.GetCompilationTime(true);
@@ -19,5 +20,6 @@ Console.WriteLine($"the process's count includes the thread's: {JitInfo.GetCompi
 
 class Cold
 {
+    [DllImport("libm.so.6")] public static extern double cbrt(double x);
     public static int Twice(int x) => 2 * x;
 }

@@ -6,6 +6,7 @@ mod finalizer;
 mod handles;
 mod memory_info;
 mod settings;
+mod weak_reference;
 
 use claret_gc::Generation;
 

@@ -31,7 +31,6 @@ const UNSUPPORTED: &[(&[&str], &str)] = &[
             "RuntimeHelpers::GetTailCall",
             "String_StrCns",
             "TailCallHelp_",
-            "ThreadNative_PollGC",
         ],
         "only CoreCLR's compiler and loader call them",
     ),

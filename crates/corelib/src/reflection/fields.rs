@@ -92,6 +92,11 @@ fn load(cx: &Thread, field: Field, instance: Option<usize>) -> Throws<Option<Obj
 }
 
 fn store(cx: &Thread, field: Field, instance: Option<usize>, value: Option<Obj>) -> Throws<()> {
+    // Compiled code may have folded the value.
+    if field.is_static() && field.is_init_only() && initialize(cx, field)? {
+        let names = [field.name(), &field.owner().to_string()];
+        return Err(resource_exception("System.FieldAccessException", "RFLCT_CannotSetInitonlyStaticField", &names));
+    }
     if field.has_rva() && field.is_init_only() {
         return Err(exception("System.FieldAccessException", &format!("The field '{field}' is in a read-only image.")));
     }
@@ -175,10 +180,5 @@ fn set_direct(
     _: QCall<usize>,
 ) -> Throws<()> {
     let instance = referent(cx, field, reference)?;
-    // Compiled code may have folded the value.
-    if field.is_static() && field.is_init_only() && initialize(cx, field)? {
-        let names = [field.name(), &field.owner().to_string()];
-        return Err(resource_exception("System.FieldAccessException", "RFLCT_CannotSetInitonlyStaticField", &names));
-    }
     store(cx, field, instance, value.get())
 }
