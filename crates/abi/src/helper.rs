@@ -29,7 +29,8 @@ macro_rules! helpers {
 }
 
 helpers! {
-    /// Stops for a collection or reports a stack overflow. Preserves every register and never throws.
+    /// Stops for a collection or reports a stack overflow. Preserves every register.
+    /// It throws only in a child domain, and only where the frame has no handler to run.
     Poll();
     /// (type): a zeroed instance, registered for finalization if its type has a finalizer.
     NewObject(I64) -> I64;
@@ -49,6 +50,12 @@ helpers! {
     InitializeType(I64);
     /// (type): the address of this thread's statics of the type.
     ThreadStatics(I64) -> I64;
+    /// (type): the address of the current domain's statics of the type, once its initializer has run there.
+    DomainStatics(I64) -> I64;
+    /// Throws if the thread is to be aborted here.
+    CheckAbort();
+    /// (proxy, field object, whether to store): copies a field from the object that a proxy stands for, or to it.
+    RemoteField(I64, I64, I32);
     /// (object, method): the entry address of the object's override.
     VirtualEntry(I64, I64) -> I64;
     /// (delegate, target, entry address)
@@ -75,6 +82,8 @@ helpers! {
     Resume(I64, I64);
     /// (failure): throws for a token that could not be resolved when its method was compiled.
     ThrowFailure(I64);
+    ThrowAbort();
+    ThrowStackOverflow();
     ThrowNullReference();
     ThrowIndexOutOfRange();
     ThrowOverflow();

@@ -49,7 +49,8 @@ pub struct MethodTable {
     pub base_size: u32,
     /// The index into [`crate::ThreadContext::thread_statics`], or `u32::MAX` before one is assigned.
     pub thread_static_index: AtomicU32,
-    pub reserved: u32,
+    /// The same for the statics that each domain has for itself, whose address a thread keeps there too.
+    pub domain_static_index: AtomicU32,
     pub parent: usize,
     /// The type system's description of this type.
     pub ty: usize,
@@ -71,6 +72,7 @@ impl MethodTable {
     pub const DISPATCH_OFFSET: u32 = offset_of!(Self, dispatch) as u32;
     pub const ELEMENT_OFFSET: u32 = offset_of!(Self, element) as u32;
     pub const THREAD_STATIC_INDEX_OFFSET: u32 = offset_of!(Self, thread_static_index) as u32;
+    pub const DOMAIN_STATIC_INDEX_OFFSET: u32 = offset_of!(Self, domain_static_index) as u32;
     /// Of the `u32` that holds [`Auxiliary::INITIALIZED`].
     pub const AUXILIARY_FLAGS_OFFSET: i32 = -(size_of::<Auxiliary>() as i32);
 

@@ -15,6 +15,8 @@ pub const LOCK_WORD_OFFSET: isize = -8;
 /// Mutators change it only by atomic read-modify-write.
 pub const FLAGS_WORD_OFFSET: isize = -4;
 pub const COLLECTOR_BITS: u32 = 0xF000_0000;
+/// Among those: the object only stands for one in another domain.
+pub const PROXY_BIT: u32 = 0x4000_0000;
 
 /// The first field of a class instance or a box.
 pub const FIELDS_OFFSET: u32 = 8;

@@ -45,6 +45,9 @@ pub struct ThreadContext {
 }
 
 impl ThreadContext {
+    /// As a stack limit, it asks the thread whether it can be aborted where it is.
+    pub const ABORT_REQUESTED: usize = usize::MAX - 1;
+
     pub const CURSOR: u32 = offset_of!(Self, buffer.cursor) as u32;
     pub const LIMIT: u32 = offset_of!(Self, buffer.limit) as u32;
     pub const STACK_LIMIT: u32 = offset_of!(Self, stack_limit) as u32;

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use claret_import::{Imported, Key, Likely, Name, Profile, Tier, TraceTree};
 use claret_interp::{AtLoop, Code, Host, InlineCache};
 use claret_ir::{CacheKind, Site, Symbol};
-use claret_types::{LoadError, Method, MethodKind, Type, without_loading};
+use claret_types::{LoadError, Method, MethodKind, Sharing, Type, without_loading};
 use claret_vm::{Interpreted, Outcome, Prepared, Registers, Thread, Throws, TypeHandle};
 use parking_lot::Mutex;
 
@@ -37,6 +37,7 @@ pub struct Baseline {
     general: OnceLock<Option<usize>>,
     /// Its saved optimized code has been given up.
     has_discarded: AtomicBool,
+    sharing: Sharing,
     pub traces: Traces,
     /// Where a recording calls it.
     pub recorded_entry: OnceLock<usize>,
@@ -80,6 +81,7 @@ impl Baseline {
             continued: OnceLock::new(),
             general: OnceLock::new(),
             has_discarded: false.into(),
+            sharing: claret_vm::sharing(),
             traces: Traces::default(),
             recorded_entry: OnceLock::new(),
             history: History::default(),
@@ -94,6 +96,11 @@ impl Baseline {
 
     pub fn of(method: Method) -> Option<&'static Baseline> {
         (claret_vm::interpreted(method)? as &dyn Any).downcast_ref()
+    }
+
+    /// False if it is specialized for the default domain and there are others by now. Only its running frames use it.
+    pub fn is_current(&self) -> bool {
+        self.sharing == claret_vm::sharing()
     }
 
     pub fn method(&self) -> Method {
@@ -113,7 +120,7 @@ impl Baseline {
 
     fn install_saved(&self, cx: &Thread) -> Option<usize> {
         let prepared = self.saved()?.optimized(cx, self.method())?;
-        prepared.code().inspect(|_| claret_vm::replace(self.method(), prepared))
+        prepared.code().inspect(|_| claret_vm::replace(self.method(), prepared, self.sharing))
     }
 
     /// Ends the method's time in general code.
@@ -122,7 +129,7 @@ impl Baseline {
             return;
         }
         if !self.has_closed_loop {
-            return claret_vm::demote(self.method());
+            return self.demote();
         }
         let imported = claret_import::import(&self.tiers.jit, self.method(), Tier::Optimized);
         imported.into_iter().for_each(|imported| _ = self.install(cx, imported, 0));
@@ -151,7 +158,7 @@ impl Baseline {
     pub fn install(&'static self, cx: &Thread, imported: Imported, heat: u32) -> Option<usize> {
         let prepared = if imported.exits.is_empty() { Prepared::Code } else { Prepared::Provisional };
         let code = self.compile(cx, imported, None, heat)?;
-        claret_vm::replace(self.method(), prepared(code));
+        claret_vm::replace(self.method(), prepared(code), self.sharing);
         Some(code)
     }
 
@@ -210,7 +217,9 @@ impl Baseline {
     fn demote(&self) {
         self.heat.store(0, Relaxed);
         self.is_queued.store(false, Relaxed);
-        claret_vm::demote(self.method());
+        if self.is_current() {
+            claret_vm::demote(self.method());
+        }
     }
 
     pub fn interpret(&'static self, cx: &Thread, registers: &mut Registers) -> Outcome {

@@ -29,6 +29,11 @@ impl Jit {
         Jit { flows: FlowCache::default(), policy, saved: OnceLock::new(), dump }
     }
 
+    /// Saved code is specialized for the default domain, so it is neither used nor made once there are others.
+    pub fn saved(&self) -> Option<&'static Saved> {
+        self.saved.get().copied().filter(|_| claret_vm::sharing() == claret_types::Sharing::Alone)
+    }
+
     pub fn compile(
         &self,
         cx: &Thread,
@@ -47,7 +52,7 @@ impl Jit {
             code.map_err(|error| LoadError::invalid_program(format!("{method} cannot be compiled: {error}.")))?;
         stats::METHODS_COMPILED.increment();
         claret_corelib::count_compilation(imported.body.as_ref().map_or(0, |body| body.code.len()), began.elapsed());
-        if let Some((saved, speculation)) = self.saved.get().zip(speculation.as_ref()) {
+        if let Some((saved, speculation)) = self.saved().zip(speculation.as_ref()) {
             saved.journal.compiled(speculation.loop_offset, &imported, &code);
         }
         let code = link::install(cx, &imported, code, &|index| {
@@ -90,12 +95,16 @@ impl Resolver for Jit {
         claret_corelib::calli_stub(caller.assembly(), signature)
     }
 
+    fn sharing(&self) -> claret_types::Sharing {
+        claret_vm::sharing()
+    }
+
     fn is_initialized(&self, ty: Type) -> bool {
         claret_vm::is_initialized(ty)
     }
 
     fn static_value(&self, field: Field) -> Option<StaticValue> {
-        static_value(field).filter(|&value| self.saved.get().is_none_or(|saved| !saved.varies(field, value)))
+        static_value(field).filter(|&value| self.saved().is_none_or(|saved| !saved.varies(field, value)))
     }
 
     fn profile(&self, method: Method) -> Option<&dyn Profile> {

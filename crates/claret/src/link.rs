@@ -57,7 +57,7 @@ pub fn place(
 /// Loads the types that installing the code will need.
 pub fn load_types<'a>(mut names: impl Iterator<Item = &'a Name>) -> Result<(), LoadError> {
     names.try_for_each(|name| match *name {
-        Name::TypeHandle(ty) | Name::RuntimeType(ty) => TypeHandle::of(ty).map(drop),
+        Name::TypeHandle(ty) | Name::RuntimeType(ty) | Name::DomainStatics(ty) => TypeHandle::of(ty).map(drop),
         Name::Statics(ty) => vm::statics(ty).map(drop),
         _ => Ok(()),
     })
@@ -66,7 +66,7 @@ pub fn load_types<'a>(mut names: impl Iterator<Item = &'a Name>) -> Result<(), L
 /// `user` is the lifetime of the code that has the symbol.
 pub fn resolve(cx: &Thread, user: Lifetime, name: &Name, failures: &[LoadError], exits: Exits) -> Throws<usize> {
     Ok(match *name {
-        Name::TypeHandle(ty) => TypeHandle::of(ty)?.address(),
+        Name::TypeHandle(ty) | Name::DomainStatics(ty) => TypeHandle::of(ty)?.address(),
         Name::RuntimeType(ty) => claret_corelib::runtime_type(cx, ty)?.address(),
         Name::MethodHandle(method) => Word::from(method).usize(),
         Name::MethodObject(method) => vm::keep_alive(user, claret_corelib::method_object(cx, method)?).get().address(),

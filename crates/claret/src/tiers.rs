@@ -81,14 +81,15 @@ impl Tiers {
     }
 
     pub fn saved(&self) -> Option<&'static Saved> {
-        self.jit.saved.get().copied()
+        self.jit.saved()
     }
 
     /// A method that started in saved code has none until it needs one.
     pub fn baseline(&'static self, method: Method) -> Option<&'static Baseline> {
         Baseline::of(method).or_else(|| {
+            let sharing = claret_vm::sharing();
             let imported = claret_import::import(&self.jit, method, Tier::Interpreted).ok()?;
-            claret_vm::replace(method, self.interpret(imported));
+            claret_vm::replace(method, self.interpret(imported), sharing);
             Baseline::of(method)
         })
     }
@@ -100,6 +101,7 @@ impl Tiers {
 
     /// A token that does not resolve now may by the first call, once the program has added its handlers.
     pub fn prepare_early(&self, cx: &Thread, method: Method) {
+        let sharing = claret_vm::sharing();
         let prepare = || {
             if let Some(saved) = self.saved().and_then(|saved| saved.prepare(cx, method).ok()?) {
                 return Some(saved);
@@ -109,10 +111,11 @@ impl Tiers {
             Some(Prepared::Code(self.jit.compile(cx, imported, None).ok()?.address))
         };
         if self.policy != Policy::Interpret
+            && method.redirection().is_none()
             && !claret_vm::is_prepared(method)
             && let Some(prepared) = prepare().filter(|_| !claret_vm::is_prepared(method))
         {
-            claret_vm::replace(method, prepared);
+            claret_vm::replace(method, prepared, sharing);
         }
     }
 }

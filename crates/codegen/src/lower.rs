@@ -153,6 +153,7 @@ impl Lowering<'_> {
             Op::New(size) => Some(self.new_object(size, args[0])),
             Op::NewVector(element_size) => Some(self.new_vector(element_size, args[0], args[1])),
             Op::ThreadStatics(ty) => Some(self.thread_statics(ty)),
+            Op::DomainStatics(ty) => Some(self.domain_statics(ty)),
             Op::SoleOverride(word) => {
                 let word = self.symbol(word);
                 Some(self.load_word(word, 0))

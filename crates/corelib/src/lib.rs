@@ -5,6 +5,7 @@
 mod arrays;
 mod delegates;
 mod diagnostics;
+pub mod domains;
 mod emit;
 mod environment;
 mod exceptions;

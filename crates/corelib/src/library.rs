@@ -1,16 +1,22 @@
 //! The VM's view of the class library.
 
+use std::sync::Arc;
+
 use claret_abi::Helper;
-use claret_vm::{Frame, Implementation, Library, NativeFn, Origin, native};
+use claret_types::Sharing;
+use claret_vm::{Domain, Frame, Implementation, Library, NativeFn, Origin, Registers, native, sharing};
 
 use crate::natives::{self, Binding};
 use crate::prelude::*;
-use crate::{delegates, exceptions, gc, threading};
+use crate::{delegates, domains, exceptions, gc, interop, threading};
 
 pub struct CoreLibrary;
 
 impl Library for CoreLibrary {
     fn implementation(&self, _: &Thread, method: Method) -> Throws<Implementation> {
+        if let Some(redirection) = method.redirection().filter(|_| sharing() != Sharing::Alone) {
+            return Ok(Implementation::Custom(domains::redirector(method, redirection)?));
+        }
         let Some(name) = natives::name_of(method) else { return Ok(Implementation::Il) };
         match natives::find(&name) {
             Some(&Binding::Native { function, .. }) => Ok(Implementation::Native(function)),
@@ -20,7 +26,11 @@ impl Library for CoreLibrary {
     }
 
     fn helper(&self, helper: Helper) -> Option<NativeFn> {
-        (helper == Helper::BindDelegate).then_some(native!(delegates::construct))
+        match helper {
+            Helper::BindDelegate => Some(native!(delegates::construct)),
+            Helper::RemoteField => Some(native!(domains::remote_field)),
+            _ => None,
+        }
     }
 
     fn exception(&self, cx: &Thread, fault: Fault) -> Thrown {
@@ -41,6 +51,17 @@ impl Library for CoreLibrary {
 
     fn unhandled(&self, cx: &Thread, exception: Obj) -> ! {
         exceptions::unhandled(cx, exception)
+    }
+
+    fn remote_call(&self, cx: &Thread, method: Method, registers: &mut Registers) -> Throws<()> {
+        domains::remote_call(cx, method, registers)
+    }
+
+    fn domain_of_callback(&self, cx: &Thread, method: Method) -> Option<Arc<Domain>> {
+        match interop::delegate_behind(cx, method) {
+            Some(delegate) => runtime().domains.of(delegate),
+            None => method.lifetime().is_collectible().then(|| domains::domain_of(method.assembly().context())),
+        }
     }
 
     fn finalizers_pending(&self) {

@@ -51,6 +51,11 @@ pub fn method_object(cx: &Thread, method: Method) -> Throws<Obj> {
     Ok(object)
 }
 
+/// The reverse of [`field_object`].
+pub fn field_of_stub(object: Obj) -> Field {
+    FIELD_HANDLE.get(object).expect("`field_object` made it")
+}
+
 /// A new `IRuntimeFieldInfo`.
 pub fn field_object(cx: &Thread, field: Field) -> Throws<Obj> {
     let object = cx.new_object(FIELD_STUB.handle())?;

@@ -50,15 +50,15 @@ pub(crate) use register;
 /// Whether a native stands in for the IL that a method has.
 pub fn is_replaced(method: Method) -> bool {
     method.assembly().is_corelib()
-        && matches!(
+        && (matches!(
             (method.owner().name(), method.name()),
             ("RuntimeAssembly", "get_GlobalAssemblyCache") | ("WeakReference`1", "Finalize")
-        )
+        ) || crate::domains::is_replaced(method))
 }
 
 /// The name that a method of CoreLib has in the table, if the runtime must implement it.
 pub fn name_of(method: Method) -> Option<String> {
-    if !method.assembly().is_corelib() {
+    if !method.assembly().is_corelib() && !method.assembly().is_overlay() {
         return None;
     }
     match method.pinvoke() {

@@ -58,7 +58,8 @@ pub fn shut_down(cx: &Thread) -> i32 {
     thread_local!(static IS_EXITING_THREAD: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
     if !EXITING.swap(true, Relaxed) {
         IS_EXITING_THREAD.set(true);
-        cx.call_root(ON_EXIT.get(), &[]);
+        crate::domains::process_exiting(cx);
+        cx.in_default_domain(|| cx.call_root(ON_EXIT.get(), &[]));
     }
     while !IS_EXITING_THREAD.get() {
         cx.blocking(std::thread::park);
@@ -166,9 +167,6 @@ pub fn start_library(cx: &Thread) -> Throws<()> {
     static EMPTY: CoreField<Option<Obj>> = CoreField::new("System.String", "Empty");
     static CAST_CACHE: CoreField<Option<Obj>> =
         CoreField::new("System.Runtime.CompilerServices.CastHelpers", "s_table");
-    // Compiling a stub for `MethodInfo.Invoke` costs more than it saves, unless a program asks for it.
-    const INTERPRET: &str = "Switch.System.Reflection.ForceInterpretedInvoke";
-    const EMIT: &str = "Switch.System.Reflection.ForceEmitInvoke";
 
     exceptions::preallocate(cx)?;
     EMPTY.set_static(Some(literal(cx, &[], Lifetime::PERMANENT)?))?;
@@ -176,6 +174,15 @@ pub fn start_library(cx: &Thread) -> Throws<()> {
     let mut always_missing = [0i32; 18];
     always_missing[..2].copy_from_slice(&[63, 1]);
     CAST_CACHE.set_static(Some(cx.new_vector_of(core().i32, &always_missing)?))?;
+    set_properties(cx)
+}
+
+/// Gives the current domain's `AppContext` the program's properties.
+pub fn set_properties(cx: &Thread) -> Throws<()> {
+    static SETUP: CoreMethod = CoreMethod::new("System.AppContext", "Setup", &["Char**", "Char**", "Int32"]);
+    // Compiling a stub for `MethodInfo.Invoke` costs more than it saves, unless a program asks for it.
+    const INTERPRET: &str = "Switch.System.Reflection.ForceInterpretedInvoke";
+    const EMIT: &str = "Switch.System.Reflection.ForceEmitInvoke";
 
     let defaults = app().property(INTERPRET).or(app().property(EMIT)).is_none().then_some((INTERPRET, "true"));
     let properties = Vec::from_iter(app().properties.iter().map(|(name, value)| (&**name, &**value)).chain(defaults));

@@ -37,6 +37,7 @@ struct Lane {
 /// A thread's allocation state. It belongs with one [`AllocationBuffer`] and one [`Heap`].
 #[derive(Debug, Default)]
 pub struct Mutator {
+    owner: u16,
     main: RefCell<Lane>,
     /// Takes the objects that would waste too much of the main lane's hole if it moved on for them.
     overflow: RefCell<Lane>,
@@ -60,6 +61,15 @@ fn bump(buffer: &AllocationBuffer, size: usize) -> Option<usize> {
 }
 
 impl Mutator {
+    /// One whose objects belong to an owner other than 0.
+    pub fn for_owner(owner: u16) -> Mutator {
+        Mutator { owner, ..Mutator::default() }
+    }
+
+    pub fn owner(&self) -> u16 {
+        self.owner
+    }
+
     /// The exact size of all the objects that this thread has allocated.
     pub fn allocated_bytes(&self, buffer: &AllocationBuffer) -> u64 {
         self.taken.get() - (room(buffer) + room(&self.overflow_buffer) + room(&self.stress_buffer)) as u64
@@ -124,7 +134,9 @@ impl Heap {
 
     /// Takes back what an ending thread holds. It must not overlap a collection that visits `mutator`.
     pub fn retire(&self, mutator: &Mutator, buffer: &AllocationBuffer) {
-        self.state.lock().retired_bytes += mutator.flush(buffer);
+        let (bytes, mut state) = (mutator.flush(buffer), self.state.lock());
+        state.retired_bytes += bytes;
+        state.accounts.settle(mutator.owner, bytes);
     }
 
     #[inline(never)]
@@ -184,15 +196,16 @@ impl Heap {
                     lane.current = hole.len();
                     mutator.point(buffer, hole);
                 }
-                None => self.refill(&mut lane, size, attempt)?,
+                None => self.refill(mutator.owner, &mut lane, size, attempt)?,
             }
         }
     }
 
     /// Gives the lane a new block, and finds its holes.
-    fn refill(&self, lane: &mut Lane, size: usize, attempt: Attempt) -> Result<(), Exhausted> {
-        let SmallGrant { index, zeroed } =
-            self.take(size, BLOCK_SIZE, attempt, |state, may_grow| state.pool.take_small(&self.space, size, may_grow))?;
+    fn refill(&self, owner: u16, lane: &mut Lane, size: usize, attempt: Attempt) -> Result<(), Exhausted> {
+        let SmallGrant { index, zeroed } = self.take(owner, size, BLOCK_SIZE, attempt, |state, may_grow| {
+            state.pool.take_small(&self.space, owner, size, may_grow)
+        })?;
         if zeroed {
             self.space.populate(index);
         }
@@ -219,8 +232,8 @@ impl Heap {
             return Err(Exhausted::OutOfMemory);
         }
         let count = size.div_ceil(BLOCK_SIZE);
-        let grant = self.take(size, count * BLOCK_SIZE, attempt, |state, may_grow| {
-            let grant = may_grow.then(|| state.pool.take_large(&self.space, count))??;
+        let grant = self.take(mutator.owner, size, count * BLOCK_SIZE, attempt, |state, may_grow| {
+            let grant = may_grow.then(|| state.pool.take_large(&self.space, mutator.owner, count))??;
             // Free memory that was too scattered to be used is traded for the new pages.
             let fresh = (count - grant.dirty.iter().map(Range::len).sum::<usize>()) * BLOCK_SIZE;
             if fresh > state.policy.budget / 4 {
@@ -243,6 +256,7 @@ impl Heap {
     /// `from_pool` is told whether the heap's limit leaves room for `growth` more bytes of blocks.
     fn take<T>(
         &self,
+        owner: u16,
         size: usize,
         growth: usize,
         attempt: Attempt,
@@ -255,7 +269,9 @@ impl Heap {
             return Err(Exhausted::Collect(generation));
         }
         let may_grow = self.is_within_limit(state.pool.occupied_bytes() + growth);
-        from_pool(&mut state, may_grow).ok_or_else(|| match (attempt, state.last_generation) {
+        let taken = state.accounts.has_room(owner, size).then(|| from_pool(&mut state, may_grow)).flatten();
+        taken.iter().for_each(|_| state.accounts.charge(owner, growth));
+        taken.ok_or_else(|| match (attempt, state.last_generation) {
             (Attempt::First, _) => Exhausted::Collect(state.policy.next_generation()),
             (Attempt::AfterCollection, Generation::Minor) => Exhausted::Collect(Generation::Major),
             (Attempt::AfterCollection, Generation::Major) => Exhausted::OutOfMemory,

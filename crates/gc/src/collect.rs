@@ -63,6 +63,7 @@ impl Heap {
         roots.mutators(&mut |mutator, buffer| {
             let bytes = mutator.flush(buffer);
             state.collected_bytes += bytes;
+            state.accounts.settle(mutator.owner(), bytes);
             running += usize::from(bytes != 0);
         });
         let young = self.stress.as_ref().map(|stress| stress.verify_before(self, &state.pool));
@@ -140,7 +141,9 @@ impl Heap {
             }
             overhead += WORD;
         }
-        of_kind(HandleKind::Strong).chain(of_kind(HandleKind::Pinned)).for_each(|handle| marker.reach(handle.get()));
+        let is_strong =
+            |handle: &&Handle| matches!(handle.kind(), HandleKind::Strong | HandleKind::Normal | HandleKind::Pinned);
+        handles.iter().filter(is_strong).for_each(|handle| marker.reach(handle.get()));
         marker.drain();
         conditional.into_iter().for_each(|(keeper, value)| marker.reach_with(keeper, value));
         of_kind(HandleKind::Dependent).for_each(|handle| marker.reach_with(handle.get(), handle.dependent()));
@@ -165,6 +168,7 @@ impl Heap {
                 state.history.major_collections += 1;
             }
         }
+        state.accounts.recount(&self.space, state.pool.frontier());
         let (allocated, occupied) = (self.allocated.swap(0, Relaxed), state.pool.occupied_bytes());
         state.policy.update(&Outcome { generation, allocated, marked, overhead, occupied, limit: self.limit() });
         let keep = state.policy.reserve().min(self.limit().saturating_sub(occupied));

@@ -14,9 +14,12 @@ use crate::{Generation, Heap};
 const SUPPRESSED: u32 = 0x8000_0000;
 const _: () = assert!(SUPPRESSED & COLLECTOR_BITS == SUPPRESSED);
 
-fn take_suppression(object: Object) -> bool {
+pub(crate) fn is_suppressed(object: Object) -> bool {
     object.flags_word().load(Relaxed) & SUPPRESSED != 0
-        && object.flags_word().fetch_and(!SUPPRESSED, Relaxed) & SUPPRESSED != 0
+}
+
+fn take_suppression(object: Object) -> bool {
+    is_suppressed(object) && object.flags_word().fetch_and(!SUPPRESSED, Relaxed) & SUPPRESSED != 0
 }
 
 #[derive(Default)]
@@ -38,6 +41,18 @@ impl Finalization {
 
     pub fn queued(&self) -> impl Iterator<Item = Object> {
         self.queue.iter().copied()
+    }
+
+    /// Removes some objects, queued or not, and returns those to finalize, critical finalizers last.
+    pub fn take(&mut self, mut is_wanted: impl FnMut(Object) -> bool) -> Vec<usize> {
+        let (mut taken, queue): (Vec<_>, Vec<_>) = self.queue.drain(..).partition(|&object| is_wanted(object));
+        self.queue = queue.into();
+        let before = taken.len();
+        taken.extend(self.registered.extract_if(.., |object| is_wanted(*object)));
+        self.old = self.old.saturating_sub(taken.len() - before);
+        taken.retain(|&object| !take_suppression(object));
+        taken.sort_by_key(|object| object.table().flags & flags::HAS_CRITICAL_FINALIZER != 0);
+        taken.into_iter().map(Object::address).collect()
     }
 
     /// Queues the registered objects that marking did not reach, and returns them to be resurrected.

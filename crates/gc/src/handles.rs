@@ -19,13 +19,15 @@ pub enum HandleKind {
     Weak,
     /// Cleared only when its target is reclaimed.
     WeakTrackResurrection,
-    Strong,
-    /// The same as `Strong`, since nothing moves.
+    Normal,
+    /// The same as `Normal`, since nothing moves.
     Pinned,
     /// Tracks its target through resurrection, and keeps a second object alive for as long as that lives.
     Dependent,
     /// Strong in a minor collection, and like `WeakTrackResurrection` in a major one.
     Keeper,
+    /// The runtime's own. Unlike `Normal`, it stays strong when its target's owner retires.
+    Strong,
 }
 
 /// Both references of a free entry are null.
@@ -76,7 +78,8 @@ impl Handle {
 
     pub fn kind(self) -> HandleKind {
         use HandleKind::*;
-        [Weak, WeakTrackResurrection, Strong, Pinned, Dependent, Keeper][self.entry().kind.load(Relaxed) as usize]
+        [Weak, WeakTrackResurrection, Normal, Pinned, Dependent, Keeper, Strong]
+            [self.entry().kind.load(Relaxed) as usize]
     }
 
     #[inline]
@@ -119,6 +122,12 @@ pub(crate) struct Table {
 }
 
 impl Table {
+    pub fn change_kinds(&self, change: impl Fn(Handle) -> Option<HandleKind>) {
+        for handle in self.chunks.iter().flat_map(|chunk| chunk.handles()).filter(|handle| handle.get() != 0) {
+            change(handle).into_iter().for_each(|kind| handle.entry().kind.store(kind as u8, Relaxed));
+        }
+    }
+
     /// The handles with a target that a collection must look at. Their chunks count as unwritten afterwards.
     pub fn take_relevant(&self, generation: Generation) -> impl Iterator<Item = Handle> {
         let relevant = self.chunks.iter().filter(move |chunk| {

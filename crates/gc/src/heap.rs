@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use crate::finalize::Finalization;
 use crate::keepers::Keepers;
+use crate::owners::Accounts;
 use crate::policy::Policy;
 use crate::pool::Pool;
 use crate::space::{CARD_SIZE, Space};
@@ -64,6 +65,7 @@ pub struct Statistics {
 pub(crate) struct State {
     pub pool: Pool,
     pub policy: Policy,
+    pub accounts: Accounts,
     /// The bytes allocated by threads that have ended since the last collection.
     pub retired_bytes: u64,
     /// The bytes allocated before the last collection.
@@ -107,6 +109,7 @@ impl Heap {
         let state = State {
             pool: Pool::default(),
             policy: Policy::new(),
+            accounts: Accounts::default(),
             retired_bytes: 0,
             collected_bytes: 0,
             last_generation: Generation::Minor,

@@ -10,8 +10,6 @@ use crate::space::{BLOCK_SIZE, Kind, MIN_HOLE, Space};
 const BINS: [usize; 3] = [BLOCK_SIZE * 3 / 4, BLOCK_SIZE * 3 / 8, BLOCK_SIZE / 8];
 /// How many blocks of a bin are searched for a hole that fits a medium object.
 const PROBES: usize = 4;
-/// The owner of every block, until domains have heap caps.
-const DEFAULT_OWNER: u16 = 0;
 
 /// Blocks that a thread may allocate from.
 pub struct Grant {
@@ -34,8 +32,8 @@ pub struct Pool {
     free: BitSet,
     /// The free blocks that still take memory. The others read as zero.
     warm: BitSet,
-    /// Partly used blocks, the most recently used last.
-    bins: [VecDeque<u32>; BINS.len()],
+    /// Partly used blocks by owner, the most recently used last.
+    bins: Vec<[VecDeque<u32>; BINS.len()]>,
     /// The small-object blocks and heads of runs handed out since the last collection.
     young: Vec<usize>,
 }
@@ -59,26 +57,32 @@ impl Pool {
 
     /// Picks a block that is likely to have a hole of `size` bytes; certainly so above [`MIN_HOLE`].
     /// `may_grow` says whether one more block may be occupied.
-    pub fn take_small(&mut self, space: &Space, size: usize, may_grow: bool) -> Option<SmallGrant> {
+    pub fn take_small(&mut self, space: &Space, owner: u16, size: usize, may_grow: bool) -> Option<SmallGrant> {
         // Small objects fill nearly empty blocks first, or a few survivors would pin ever more free ones.
-        let recycled = if size <= MIN_HOLE && !self.bins[0].is_empty() || self.warm.len() == 0 {
-            self.take_recyclable(space, size, PROBES)
+        let recycled = if size <= MIN_HOLE && !self.bins(owner)[0].is_empty() || self.warm.len() == 0 {
+            self.take_recyclable(space, owner, size, PROBES)
         } else {
             None
         };
         let grant = match recycled {
             Some(grant) => grant,
             None => may_grow
-                .then(|| self.take_free(space))
+                .then(|| self.take_free(space, owner))
                 .flatten()
-                .or_else(|| self.take_recyclable(space, size, usize::MAX))?,
+                .or_else(|| self.take_recyclable(space, owner, size, usize::MAX))?,
         };
         self.hand_out(space, grant.index);
         Some(grant)
     }
 
-    fn take_recyclable(&mut self, space: &Space, size: usize, probes: usize) -> Option<SmallGrant> {
-        for bin in &mut self.bins {
+    fn bins(&mut self, owner: u16) -> &mut [VecDeque<u32>; BINS.len()] {
+        let owner = usize::from(owner);
+        self.bins.resize_with(self.bins.len().max(owner + 1), Default::default);
+        &mut self.bins[owner]
+    }
+
+    fn take_recyclable(&mut self, space: &Space, owner: u16, size: usize, probes: usize) -> Option<SmallGrant> {
+        for bin in self.bins(owner) {
             for _ in 0..probes.min(bin.len()) {
                 let index = bin.pop_back()?;
                 if size <= MIN_HOLE || space.gaps(index as usize, size).next().is_some() {
@@ -90,18 +94,18 @@ impl Pool {
         None
     }
 
-    fn take_free(&mut self, space: &Space) -> Option<SmallGrant> {
+    fn take_free(&mut self, space: &Space, owner: u16) -> Option<SmallGrant> {
         let index = self.claim(space, 1)?.start;
-        space.blocks()[index].assign(Kind::Small, 1, DEFAULT_OWNER);
+        space.blocks()[index].assign(Kind::Small, 1, owner);
         Some(SmallGrant { index, zeroed: !self.warm.remove(index) })
     }
 
-    pub fn take_large(&mut self, space: &Space, count: usize) -> Option<Grant> {
+    pub fn take_large(&mut self, space: &Space, owner: u16, count: usize) -> Option<Grant> {
         let blocks = self.claim(space, count)?;
         let mut dirty: Vec<Range<usize>> = Vec::new();
         for (distance, index) in blocks.clone().enumerate() {
             let (kind, run) = if distance == 0 { (Kind::LargeHead, count) } else { (Kind::LargeTail, distance) };
-            space.blocks()[index].assign(kind, run, DEFAULT_OWNER);
+            space.blocks()[index].assign(kind, run, owner);
             if self.warm.remove(index) {
                 match dirty.last_mut() {
                     Some(last) if last.end == index => last.end += 1,
@@ -141,7 +145,7 @@ impl Pool {
 
     pub fn sweep_all(&mut self, space: &Space) {
         self.young.clear();
-        self.bins.iter_mut().for_each(VecDeque::clear);
+        self.bins.iter_mut().flatten().for_each(VecDeque::clear);
         (0..self.frontier).rev().for_each(|index| self.sweep(space, index));
     }
 
@@ -154,7 +158,7 @@ impl Pool {
             Kind::Small if block.used() == 0 => 1,
             Kind::Small => {
                 if let Some(bin) = BINS.iter().position(|&least| block.used() + least <= BLOCK_SIZE) {
-                    self.bins[bin].push_back(index as u32);
+                    self.bins(block.owner())[bin].push_back(index as u32);
                 }
                 0
             }
@@ -162,7 +166,7 @@ impl Pool {
             Kind::LargeHead | Kind::LargeTail | Kind::Free => 0,
         };
         for index in index..index + freed {
-            space.blocks()[index].assign(Kind::Free, 0, DEFAULT_OWNER);
+            space.blocks()[index].assign(Kind::Free, 0, 0);
             self.free.insert(index);
             self.warm.insert(index);
         }

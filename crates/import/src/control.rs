@@ -124,6 +124,9 @@ impl Importer<'_> {
             self.b.split();
         }
         self.probe_block(offset, heads_loop);
+        if heads_loop {
+            self.check_for_abort()?;
+        }
         Ok(())
     }
 

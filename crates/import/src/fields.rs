@@ -38,6 +38,7 @@ impl Importer<'_> {
             _ if field.owner().is_value_type() => self.spill(field.owner(), holder)?,
             _ => return Err(Error::Invalid("ldfld needs an object")),
         };
+        self.synchronize_field(base, field, false)?;
         let is_length = field.owner() == self.core().string && field.offset()? == 0;
         let mut place = self.field_place(base, field)?;
         if is_length || prefixes.volatile {
@@ -61,6 +62,7 @@ impl Importer<'_> {
         if field.is_static() {
             return self.static_address(field);
         }
+        self.synchronize_field(base, field, false)?;
         let place = self.field_place(base, field)?;
         Ok(self.b.offset(place.base, place.offset))
     }
@@ -72,7 +74,8 @@ impl Importer<'_> {
             return self.store_static(field, item);
         }
         let place = self.field_place(base, field)?;
-        self.store(field.ty()?, place, item)
+        self.store(field.ty()?, place, item)?;
+        self.synchronize_field(base, field, true)
     }
 
     fn static_place(&mut self, field: Field) -> Result<Place> {
@@ -84,6 +87,9 @@ impl Importer<'_> {
         self.initialize(owner)?;
         if field.rva_data()?.is_some() {
             return Ok(Place::in_frame(self.b.symbol(Name::FieldStorage(field))));
+        }
+        if let Some(statics) = (!field.is_thread_static()).then(|| self.domain_statics(owner)).flatten() {
+            return Ok(Place::new(statics, field.offset()?, Barrier::None));
         }
         let op = match field.is_thread_static() {
             true => Op::ThreadStatics(self.b.intern(Name::TypeHandle(owner))),
@@ -97,7 +103,10 @@ impl Importer<'_> {
             return Ok(constant);
         }
         let (ty, place) = (field.ty()?, self.static_place(field)?);
-        let is_fixed = field.is_init_only() && !field.is_thread_static() && self.tier != Tier::Interpreted;
+        let is_fixed = field.is_init_only()
+            && !field.is_thread_static()
+            && self.tier != Tier::Interpreted
+            && !self.resolver.sharing().has_domain_statics(field.owner());
         let value = is_fixed.then(|| self.resolver.static_value(field)).flatten();
         value.into_iter().for_each(|value| self.assume(Assumption::Holds(field, value)));
         match (value, ty.shape()?) {

@@ -55,7 +55,9 @@ impl Importer<'_> {
         let size = method.il_size().or_else(|| method.unsafe_accessor().map(|_| TRIVIAL)).ok_or(NoInline::NoIl)?;
         let flags = method.impl_flags();
         let size_so_far = self.b.function.insts.len();
-        let refusal = if flags.intersects(MethodImplFlags::NO_INLINING | MethodImplFlags::SYNCHRONIZED) {
+        let refusal = if flags.intersects(MethodImplFlags::NO_INLINING | MethodImplFlags::SYNCHRONIZED)
+            || self.resolver.sharing().forwards(method)
+        {
             NoInline::Forbidden
         } else if self.active.len() > MOST_DEPTH {
             NoInline::TooDeep
@@ -97,7 +99,7 @@ impl Importer<'_> {
     /// False for a method that can only throw.
     pub fn may_return(&self, method: Method) -> bool {
         let never = || {
-            method.il_size().filter(|&size| size <= THROW_HELPER)?;
+            method.il_size().filter(|&size| size <= THROW_HELPER && !self.resolver.sharing().forwards(method))?;
             let body = without_loading(|| self.resolver.body(method)).ok()??;
             (!self.resolver.flows().get(&body).ok()?.returns).then_some(())
         };

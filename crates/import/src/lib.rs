@@ -12,6 +12,7 @@ mod calls;
 mod casts;
 mod control;
 mod dispatch;
+mod domains;
 mod exits;
 mod fields;
 mod flow;
@@ -61,6 +62,12 @@ pub trait Resolver {
 
     /// The calls of a method after which a block that has not run is taken to be rare.
     fn enough_calls(&self) -> u32;
+
+    /// Which statics each domain has for itself. Code is right only in a process that has the same answer, or that had
+    /// it when the code's frame began.
+    fn sharing(&self) -> claret_types::Sharing {
+        claret_types::Sharing::Alone
+    }
 
     fn tactics(&self) -> Tactics {
         Tactics::default()

@@ -204,6 +204,7 @@ fn import_method(resolver: &dyn Resolver, method: Method, tier: Tier) -> Result<
 
     let body = resolver.body(method)?.ok_or(Error::Invalid("it has no body"))?;
     importer.begin_frame(method, body.clone(), 0)?;
+    importer.forward_if_proxy(method, &arguments)?;
     let side_stack_top = importer.frame().flow.has_localloc.then(|| {
         let thread = importer.b.thread();
         importer.b.load(Mem::I64, thread, ThreadContext::SIDE_STACK_TOP, Access::Plain)
@@ -298,7 +299,7 @@ impl<'a> Importer<'a> {
 
     /// Runs a type's initializer here, unless it is known to have been started.
     pub fn initialize(&mut self, ty: Type) -> Result<()> {
-        if ty.initializer()?.is_none_or(|initializer| initializer == self.root()) {
+        if ty.initializer()?.is_none_or(|initializer| initializer == self.root()) || self.domain_statics(ty).is_some() {
             return Ok(());
         }
         if self.resolver.is_initialized(ty) {
@@ -334,7 +335,7 @@ impl<'a> Importer<'a> {
         Ok(())
     }
 
-    fn return_from_method(&mut self, result: Type, item: Option<Item>) -> Result<()> {
+    pub fn return_from_method(&mut self, result: Type, item: Option<Item>) -> Result<()> {
         let mut values = Values::new();
         match (item, self.result_buffer) {
             (Some(item), Some(buffer)) => self.store(result, Place::in_frame(buffer), item)?,

@@ -16,6 +16,8 @@ pub enum Name {
     FieldObject(Field),
     Literal(Box<[u16]>),
     Statics(Type),
+    /// What finds the statics that each domain has for itself.
+    DomainStatics(Type),
     /// The initial data of a field with an RVA.
     FieldData(Field),
     /// Where such a field is, which is elsewhere if it may be assigned.
@@ -51,6 +53,7 @@ impl Display for Name {
         let (kind, method) = match self {
             Name::TypeHandle(ty) => return write!(f, "type {ty}"),
             Name::RuntimeType(ty) => return write!(f, "typeof {ty}"),
+            Name::DomainStatics(ty) => return write!(f, "domain statics {ty}"),
             Name::Statics(ty) => return write!(f, "statics {ty}"),
             Name::FieldObject(field) => return write!(f, "fieldof {}::{}", field.owner(), field.name()),
             Name::FieldData(field) | Name::FieldStorage(field) => {

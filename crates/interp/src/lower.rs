@@ -253,6 +253,9 @@ impl<'a> Lowering<'a> {
                 let (table, call) = self.call_with_symbol(Helper::InitializeType, symbol.0, &[]);
                 Instr::InitializeType(table, call)
             }
+            Op::DomainStatics(symbol) => {
+                Instr::Call(self.call_with_symbol(Helper::DomainStatics, symbol.0, &[value]).1)
+            }
             Op::ThreadStatics(symbol) => {
                 Instr::Call(self.call_with_symbol(Helper::ThreadStatics, symbol.0, &[value]).1)
             }

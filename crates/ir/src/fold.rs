@@ -46,6 +46,7 @@ pub fn is_non_null(f: &Function, value: Value) -> bool {
             | Op::NewVector(_)
             | Op::Statics(_)
             | Op::ThreadStatics(_)
+            | Op::DomainStatics(_)
             | Op::Load(_, _, Access::MethodTable)
             | Op::Call(Callee::Helper(Helper::NewObject | Helper::NewVector | Helper::NewArray), _)
     )

@@ -59,6 +59,8 @@ pub enum Op {
     Statics(Symbol),
     /// The address of the running thread's static fields of the type, named by its method table.
     ThreadStatics(Symbol),
+    /// The address of the current domain's own statics of the type, after running its initializer there.
+    DomainStatics(Symbol),
     /// [method table]: the word at the symbol, read no earlier than the operand was. Loading a class may change that
     /// word, but before the class has objects, so what it said for one method table holds for it always.
     SoleOverride(Symbol),
@@ -346,7 +348,9 @@ impl Op {
                 _,
             ) => Effects { throws: true, collects: true, required: true, ..NONE },
             Op::Call(Callee::Native | Callee::Helper(Helper::Poll), _) => Effects { collects: true, ..UPDATES },
-            Op::InitializeType(_) | Op::Call(..) => Effects { throws: true, collects: true, ..UPDATES },
+            Op::InitializeType(_) | Op::DomainStatics(_) | Op::Call(..) => {
+                Effects { throws: true, collects: true, ..UPDATES }
+            }
             Op::KeepAlive | Op::Probe(..) | Op::InlineCache(..) => Effects { required: true, ..NONE },
             Op::Poll => Effects { collects: true, required: true, ..NONE },
         }

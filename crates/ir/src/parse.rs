@@ -209,6 +209,7 @@ impl<'a> Parser<'a> {
             "new_vector" => Op::NewVector(number(word)?),
             "initialize_type" => Op::InitializeType(self.symbol(word)?),
             "statics" => Op::Statics(self.symbol(word)?),
+            "domain_statics" => Op::DomainStatics(self.symbol(word)?),
             "thread_statics" => Op::ThreadStatics(self.symbol(word)?),
             "result" => Op::Result(number(word)?),
             _ => return Err(format!("no operation is `{name}`")),

@@ -123,6 +123,7 @@ impl Printer<'_> {
             Op::NewVector(size) => with("new_vector", size.to_string()),
             Op::InitializeType(symbol) => with("initialize_type", self.symbol(symbol)),
             Op::Statics(symbol) => with("statics", self.symbol(symbol)),
+            Op::DomainStatics(symbol) => with("domain_statics", self.symbol(symbol)),
             Op::ThreadStatics(symbol) => with("thread_statics", self.symbol(symbol)),
             Op::Call(callee, signature) => format!("call {}", self.call(callee, signature, &inst.args)),
             Op::Probe(kind, offset) => with(&format!("probe{}", suffix(kind)), offset.to_string()),

@@ -98,7 +98,11 @@ impl Verifier<'_> {
             (Op::Const(_), [], Some(I64 | F32 | F64)) => true,
             (Op::VectorConst(id), [], Some(V128)) => id.index() < self.f.vectors.len(),
             (Op::SlotAddress(slot), [], Some(I64)) => slot.index() < self.f.slots.len(),
-            (Op::Symbol(_) | Op::Thread | Op::Statics(_) | Op::ThreadStatics(_), [], Some(I64)) => true,
+            (
+                Op::Symbol(_) | Op::Thread | Op::Statics(_) | Op::ThreadStatics(_) | Op::DomainStatics(_),
+                [],
+                Some(I64),
+            ) => true,
             (Op::Unary(op), &[from], Some(to)) => unary_is_well_typed(op, from, to),
             (Op::Binary(op), &[a, b], Some(ty)) if a == ty => match op {
                 Binary::Add | Binary::Sub | Binary::Mul | Binary::Div => b == ty && ty != V128,

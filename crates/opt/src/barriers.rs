@@ -56,7 +56,7 @@ fn needed(f: &Function, write: Value, barrier: Barrier, young: Option<Value>) ->
     }
     let root = alias::root(f, args[0]);
     match f[root].op {
-        Op::SlotAddress(_) | Op::Statics(_) | Op::ThreadStatics(_) => Barrier::None,
+        Op::SlotAddress(_) | Op::Statics(_) | Op::ThreadStatics(_) | Op::DomainStatics(_) => Barrier::None,
         _ if young == Some(root) => Barrier::None,
         Op::New(_) | Op::NewVector(_) => Barrier::Heap,
         _ => barrier,

@@ -114,7 +114,7 @@ impl Hoister<'_, '_> {
                 let inst = &self.e.f[value];
                 let is_invariant = inst.args.iter().all(|arg| !self.loops.contains(index, self.homes[arg.index()]));
                 if is_invariant && self.can_move(value, before, preheader, writes.as_deref()) {
-                    moved_initializer |= matches!(inst.op, Op::InitializeType(_));
+                    moved_initializer |= matches!(inst.op, Op::InitializeType(_) | Op::DomainStatics(_));
                     self.e.f[preheader].insts.push(value);
                     self.homes[value.index()] = preheader;
                     self.changed = true;
@@ -146,7 +146,7 @@ impl Hoister<'_, '_> {
             | Op::Vector(..)
             | Op::SoleOverride(_) => true,
             Op::NullCheck | Op::BoundsCheck | Op::ThrowIf(_) | Op::Checked(_) | Op::ThreadStatics(_) => is_certain,
-            Op::InitializeType(_) => before == Before::Arithmetic,
+            Op::InitializeType(_) | Op::DomainStatics(_) => before == Before::Arithmetic,
             Op::Load(_, _, Access::Invariant) => is_certain,
             Op::Load(_, _, Access::Length | Access::MethodTable) => {
                 let checks = self.null_checks.get(&f[value].args[0]).into_iter().flatten();

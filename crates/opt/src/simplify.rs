@@ -219,6 +219,7 @@ impl Simplifier<'_, '_> {
             | Op::Vector(..)
             | Op::Load(_, _, Access::Length | Access::MethodTable | Access::Invariant)
             | Op::InitializeType(_)
+            | Op::DomainStatics(_)
             | Op::SoleOverride(_)
             | Op::ThreadStatics(_) => false,
             _ => return None,

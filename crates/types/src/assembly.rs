@@ -25,6 +25,7 @@ pub struct AssemblyData {
     name: AssemblyName,
     path: Option<PathBuf>,
     is_corelib: bool,
+    pub(crate) is_framework: OnceLock<bool>,
     type_names: OnceLock<NameIndex>,
     pub(crate) dynamic: Option<Box<Dynamic>>,
     pub(crate) references: RowCache<Assembly>,
@@ -84,6 +85,7 @@ impl Assembly {
             name: name.ok_or_else(|| bad(&"it is a module with no assembly manifest"))?,
             path: path.map(|path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned())),
             is_corelib,
+            is_framework: OnceLock::new(),
             type_names: OnceLock::new(),
             dynamic: metadata.growable().map(|_| Box::default()),
             references: RowCache::new(rows(Table::AssemblyRef)),
@@ -204,6 +206,7 @@ impl Assembly {
     /// Follows forwarders to a top-level type, or else to the assembly that should have had it.
     fn locate_name(mut self, name: TypeName<'_>) -> Result<std::result::Result<Location, Assembly>> {
         'hops: for _ in 0..MAX_HOPS {
+            self = self.overlay_for(name)?.unwrap_or(self);
             let metadata = self.metadata();
             for token in self.rows_named(name) {
                 if token.is(Table::TypeDef) {

@@ -44,6 +44,14 @@ impl<K: Hash + Eq, V: Clone> Interner<K, V> {
         self.0.read().get(key).cloned()
     }
 
+    pub fn keys_of(&self, value: &V) -> Vec<K>
+    where
+        K: Clone,
+        V: PartialEq,
+    {
+        self.0.read().iter().filter(|entry| entry.1 == value).map(|entry| entry.0.clone()).collect()
+    }
+
     /// Publishes `value` unless the key has one already, and returns the one that stands.
     pub fn publish(&self, key: K, value: V) -> V {
         self.0.write().entry(key).or_insert(value).clone()
@@ -55,7 +63,16 @@ impl<K: Hash + Eq, V: Clone> Interner<K, V> {
         K: Clone + Send + Sync,
         V: Send + Sync,
     {
-        if lifetime.is_collectible() {
+        self.publish_while(&[lifetime], key, value)
+    }
+
+    /// The same, until the first of several ends. The key must not need any of them to be hashed.
+    pub fn publish_while(&'static self, lifetimes: &[Lifetime], key: K, value: V) -> V
+    where
+        K: Clone + Send + Sync,
+        V: Send + Sync,
+    {
+        for lifetime in lifetimes.iter().filter(|lifetime| lifetime.is_collectible()) {
             let key = key.clone();
             lifetime.at_end(move || _ = self.0.write().remove(&key));
         }

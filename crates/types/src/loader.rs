@@ -40,6 +40,7 @@ pub struct Loader {
     type_lists: Interner<&'static [Type], &'static [Type]>,
     contexts: AtomicU32,
     corelib: OnceLock<Assembly>,
+    pub(crate) overlay: OnceLock<Assembly>,
     core: OnceLock<CoreTypes>,
     vector_interfaces: OnceLock<Vec<Type>>,
 }
@@ -55,6 +56,7 @@ impl Loader {
             type_lists: Interner::default(),
             contexts: AtomicU32::new(0),
             corelib: OnceLock::new(),
+            overlay: OnceLock::new(),
             core: OnceLock::new(),
             vector_interfaces: OnceLock::new(),
         });

@@ -7,6 +7,7 @@ use claret_metadata::{MethodFlags, MethodImplFlags, PInvokeFlags, SigReader, Tab
 
 use crate::cache::{Interner, cached};
 use crate::error::Within;
+use crate::sharing::{Redirection, redirection};
 use crate::{Assembly, BodySource, GenericContext, Lifetime, Loader, ParameterOwner, Result, Signature, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +40,7 @@ struct Declaration {
     name: &'static str,
     flags: MethodFlags,
     impl_flags: MethodImplFlags,
+    redirection: Option<Redirection>,
 }
 
 pub struct MethodData {
@@ -86,7 +88,8 @@ impl MethodData {
     ) -> MethodData {
         let impl_flags =
             if kind == MethodKind::Synthetic { MethodImplFlags::empty() } else { MethodImplFlags::RUNTIME };
-        let declaration = Declaration { kind, token: Token::new(Table::MethodDef, 0), name, flags, impl_flags };
+        let declaration =
+            Declaration { kind, token: Token::new(Table::MethodDef, 0), name, flags, impl_flags, redirection: None };
         MethodData { signature: OnceLock::from(signature), ..MethodData::new(owner, declaration) }
     }
 }
@@ -117,12 +120,14 @@ impl Assembly {
         {
             return Err(owner.invalid(format_args!("the signature of '{}' contradicts its declaration", row.name)));
         }
+        let redirection = redirection(owner, row.name);
         let declaration = Declaration {
             kind: MethodKind::Metadata,
             token,
             name: row.name,
             flags: row.flags,
-            impl_flags: row.impl_flags,
+            impl_flags: redirection.map_or(row.impl_flags, |_| row.impl_flags | MethodImplFlags::NO_INLINING),
+            redirection,
         };
         let method = MethodData::new(owner, declaration).finish();
         method.0.arguments.get_or_init(|| Type::parameters(ParameterOwner::Method(method), self, &parameters));
@@ -235,6 +240,12 @@ impl Method {
     #[inline]
     pub fn impl_flags(self) -> MethodImplFlags {
         self.0.declaration.impl_flags
+    }
+
+    /// Such a method is never inlined, and is always called through its entry, so that it can be redirected later.
+    #[inline]
+    pub fn redirection(self) -> Option<Redirection> {
+        self.0.declaration.redirection
     }
 
     #[inline]

@@ -185,6 +185,9 @@ impl Resolver<'_> {
                     }
                 }
                 let Some(target) = assembly.find_target(parent.definition(), &row)? else {
+                    if let Some(Ok(member)) = parent.supplement()?.map(|class| self.member_of(class, token)) {
+                        return Ok(member);
+                    }
                     return Err(match SigReader::new(row.signature).is_field() {
                         true => LoadError::missing_field(parent, row.name),
                         false => LoadError::missing_method(describe_method(assembly, parent, &row).within(assembly)?),

@@ -327,6 +327,7 @@ pub unsafe extern "C" fn poll() {
         "sub rsp, 256; and rsp, -16",
         ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n movups [rsp+16*\\n], xmm\\n\n .endr",
         "mov rdi, r15; mov rsi, rbp; call {polled}",
+        "test rax, rax; jz 2f; leave; jmp rax; 2:",
         ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n movups xmm\\n, [rsp+16*\\n]\n .endr",
         "lea rsp, [rbp-72]",
         ".irp r,r11,r10,r9,r8,rdi,rsi,rdx,rcx,rax\n pop \\r\n .endr",

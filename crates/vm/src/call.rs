@@ -153,9 +153,13 @@ impl Thread {
     }
 
     /// Calls the method at the bottom of a thread's stack. An exception that it lets out ends the process,
-    /// before any `finally` block runs.
+    /// before any `finally` block runs, unless its domain contains it; the result is then 0.
     pub fn call_root(&self, method: Method, arguments: &[Word]) -> Word {
-        self.call_words(entry(method), arguments, true).expect("the library handles what reaches a root")
+        self.call_root_address(entry(method), arguments)
+    }
+
+    pub fn call_root_address(&self, address: usize, arguments: &[Word]) -> Word {
+        self.call_words(address, arguments, true).unwrap_or(Word(0))
     }
 
     /// Allocates an object and runs a constructor on it.

@@ -9,9 +9,12 @@ use parking_lot::Mutex;
 use crate::{Obj, Throws, TypeHandle, lifetime_at};
 
 /// An open-addressed hash table that the routines in `arch` read without a lock:
-/// a mask of byte offsets and a count, then (key, value) pairs. A key of 0 ends a search.
+/// a mask of byte offsets and a count, then (key, value) pairs. A key of 0 ends a search. A pair never moves.
 #[derive(Clone, Copy)]
 struct Table(&'static [[AtomicUsize; 2]]);
+
+/// In place of a key that was unloaded.
+const REMOVED: usize = 1;
 
 static EMPTY: [[AtomicUsize; 2]; 2] = [const { [AtomicUsize::new(0), AtomicUsize::new(0)] }; 2];
 /// Held to write any table. It lists the types that may outlast one of their keys.
@@ -46,11 +49,17 @@ impl Table {
     }
 
     fn entries(self) -> impl Iterator<Item = (usize, usize)> {
-        self.pairs().iter().map(|[key, value]| (key.load(Relaxed), value.load(Relaxed))).filter(|&(key, _)| key != 0)
+        self.pairs()
+            .iter()
+            .map(|[key, value]| (key.load(Relaxed), value.load(Relaxed)))
+            .filter(|&(key, _)| key > REMOVED)
     }
 
     fn insert(self, key: usize, value: usize) {
-        let pair = self.find(key);
+        let (pairs, end) = (self.pairs(), self.find(key));
+        let mut passed =
+            (key >> 6..).map(|index| &pairs[index & (pairs.len() - 1)]).take_while(|&pair| !std::ptr::eq(pair, end));
+        let pair = passed.find(|pair| pair[0].load(Relaxed) == REMOVED && end[0].load(Relaxed) == 0).unwrap_or(end);
         pair[1].store(value, Relaxed);
         if pair[0].swap(key, Release) == 0 {
             self.0[0][1].fetch_add(1, Relaxed);
@@ -89,10 +98,17 @@ pub(crate) fn forget(is_ending: &dyn Fn(usize) -> bool) {
         }
         // SAFETY: `remember` listed a type handle, which is removed when its lifetime ends.
         let table = Table::of(unsafe { TypeHandle::from_address(address) });
-        let kept = Vec::from_iter(table.entries().filter(|&(key, _)| !is_ending(key)));
-        table.pairs().iter().flatten().chain([&table.0[0][1]]).for_each(|word| word.store(0, Relaxed));
-        kept.iter().for_each(|&(key, value)| table.insert(key, value));
-        kept.iter().any(|&(key, _)| lifetime_at(key).is_collectible())
+        let pairs = table.pairs();
+        let keys = || pairs.iter().map(|pair| &pair[0]);
+        keys().filter(|key| is_ending(key.load(Relaxed))).for_each(|key| key.store(REMOVED, Relaxed));
+        // No search passes a mark that an empty pair follows. Twice round finds those at the table's end too.
+        for index in (0..2 * pairs.len()).rev() {
+            let [key, next] = [index, index + 1].map(|index| &pairs[index % pairs.len()][0]);
+            if next.load(Relaxed) == 0 && key.compare_exchange(REMOVED, 0, Relaxed, Relaxed).is_ok() {
+                table.0[0][1].fetch_sub(1, Relaxed);
+            }
+        }
+        table.entries().any(|(key, _)| lifetime_at(key).is_collectible())
     });
 }
 
@@ -106,7 +122,8 @@ impl Obj {
         if let Some(mask) = own.recall(target.address()) {
             return Ok(mask != 0);
         }
-        let result = own.ty().can_cast_to(target.ty().nullable_value().unwrap_or(target.ty()))?;
+        let result = own.ty().can_cast_to(target.ty().nullable_value().unwrap_or(target.ty()))?
+            || own.implements_remotely(target.ty());
         own.remember(target.address(), if result { usize::MAX } else { 0 });
         Ok(result)
     }

@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::*};
 
 use claret_abi::{Helper, Ty};
-use claret_types::{Interner, Lifetime, Method, Shape};
+use claret_types::{Interner, Lifetime, Method, Shape, Sharing};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -18,8 +18,8 @@ use crate::arch::{self, Exit, Places, Registers, THUNK_SIZE};
 use crate::code::Part;
 use crate::exception::{self, Origin};
 use crate::{
-    Arguments, Implementation, Interpreted, NativeFn, Obj, Outcome, Prepared, Thread, Throws, foreign, helpers,
-    lifetimes, os, runtime, stack,
+    Arguments, Implementation, Interpreted, NativeFn, Obj, Outcome, Prepared, Thread, Throws, TypeHandle, foreign,
+    helpers, lifetimes, os, runtime, sharing, stack,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -36,6 +36,8 @@ enum Target {
     Foreign(Method),
     /// Where mapped code goes to have a call bound, or when it is hot.
     Mapped,
+    /// The method, called on a proxy.
+    Remote(Method),
     /// Code that is no method.
     Anonymous(Lifetime),
 }
@@ -100,9 +102,11 @@ fn to_runtime() -> usize {
 impl Target {
     fn lifetime(self) -> Lifetime {
         match self {
-            Target::Method(method) | Target::Unboxing(method) | Target::Dispatch(method) | Target::Foreign(method) => {
-                method.lifetime()
-            }
+            Target::Method(method)
+            | Target::Unboxing(method)
+            | Target::Dispatch(method)
+            | Target::Foreign(method)
+            | Target::Remote(method) => method.lifetime(),
             Target::Anonymous(lifetime) => lifetime,
             Target::Slot(_) | Target::Helper(_) | Target::Mapped => Lifetime::PERMANENT,
         }
@@ -129,6 +133,8 @@ pub struct Thunks {
     batches: Mutex<Batches>,
     /// Every cell but those of [`Target::Method`], which the methods hold.
     cells: Interner<Target, &'static Cell>,
+    /// What methods were interpreted as before the first domain was created.
+    discarded: Interner<Method, &'static dyn Interpreted>,
     helpers: OnceLock<Vec<usize>>,
 }
 
@@ -244,6 +250,26 @@ pub fn mapped_entry() -> usize {
     shared_cell(Target::Mapped, to_runtime(), 0).thunk
 }
 
+fn remote_entry(method: Method) -> usize {
+    shared_cell(Target::Remote(method), to_runtime(), 0).thunk
+}
+
+/// Makes every method that has IL be prepared again at its next call. Every thread must be stopped.
+pub(crate) fn discard_all_code() {
+    let thunks = &runtime().thunks;
+    for batch in thunks.batches.lock().all.values() {
+        // SAFETY: every thunk in use has its cell.
+        for cell in unsafe { std::slice::from_raw_parts(batch.cells as *const Cell, batch.used) } {
+            let Target::Method(method) = cell.target else { continue };
+            cell.interpreted().map(|old| thunks.discarded.publish_for(method.lifetime(), method, old));
+            cell.interpreted.store(std::ptr::null_mut(), Release);
+            cell.code.store(to_runtime(), Release);
+            cell.final_code.store(0, Release);
+        }
+    }
+    crate::type_handle::forget_all_code();
+}
+
 pub(crate) fn slot_entry(slot: u32) -> usize {
     shared_cell(Target::Slot(slot), to_runtime(), 0).thunk
 }
@@ -252,7 +278,7 @@ pub(crate) fn slot_entry(slot: u32) -> usize {
 pub fn callable(method: Method) -> usize {
     let cell = cell(method);
     let code = cell.code.load(Acquire);
-    let is_final = cell.final_code.load(Acquire) == code;
+    let is_final = cell.final_code.load(Acquire) == code && method.redirection().is_none();
     if is_final && runtime().code.memory.code.contains(&code) { code } else { cell.thunk }
 }
 
@@ -260,9 +286,11 @@ pub fn is_prepared(method: Method) -> bool {
     cell(method).is_prepared()
 }
 
-/// What the method first ran as, if it was interpreted, even if it has code by now.
+/// What the method first ran as, if it was interpreted, even if it has code by now. That may be specialized for the
+/// default domain, if there are others by now and the method has not been interpreted since.
 pub fn interpreted(method: Method) -> Option<&'static dyn Interpreted> {
-    (method.runtime().load(Acquire) != 0).then(|| cell(method).interpreted())?
+    let discarded = || (sharing() != Sharing::Alone).then(|| runtime().thunks.discarded.get(&method))?;
+    (method.runtime().load(Acquire) != 0).then(|| cell(method).interpreted().or_else(discarded))?
 }
 
 /// Where its calls go now, unless that is to the runtime.
@@ -271,7 +299,11 @@ pub fn current_code(method: Method) -> Option<usize> {
 }
 
 /// Sends the method's later calls to new code. Given what interprets it, it only keeps that for [`demote`].
-pub fn replace(method: Method, prepared: Prepared) {
+/// It does nothing if a first domain has been created since [`sharing`] gave `made_for`.
+pub fn replace(method: Method, prepared: Prepared, made_for: Sharing) {
+    if made_for != sharing() {
+        return;
+    }
     let cell = cell(method);
     let Some(code) = prepared.code() else { return cell.install(prepared) };
     cell.code.store(code, Release);
@@ -299,9 +331,11 @@ pub fn method_of_entry(address: usize) -> Option<Method> {
     let index = Some((address - code) / THUNK_SIZE).filter(|&index| index < batch.used)?;
     // SAFETY: every thunk in use has its cell.
     match unsafe { &*(batch.cells as *const Cell).add(index) }.target {
-        Target::Method(method) | Target::Unboxing(method) | Target::Dispatch(method) | Target::Foreign(method) => {
-            Some(method)
-        }
+        Target::Method(method)
+        | Target::Unboxing(method)
+        | Target::Dispatch(method)
+        | Target::Foreign(method)
+        | Target::Remote(method) => Some(method),
         Target::Slot(_) | Target::Helper(_) | Target::Mapped | Target::Anonymous(_) => None,
     }
 }
@@ -344,9 +378,13 @@ impl Thread {
     }
 
     fn install(&self, method: Method, ahead: bool) -> Throws<()> {
-        let cell = cell(method);
+        let (cell, began_with) = (cell(method), sharing());
         match runtime().library.implementation(self, method)? {
-            Implementation::Il => cell.install(runtime().engine.prepare(self, method, ahead)?),
+            Implementation::Il => match runtime().engine.prepare(self, method, ahead)? {
+                prepared if sharing() == began_with => cell.install(prepared),
+                _ => return self.install(method, ahead),
+            },
+            Implementation::Custom(custom) => cell.install(Prepared::Interpreted(custom)),
             Implementation::Leaf(address) => cell.install(Prepared::Code(address)),
             Implementation::Native(function) => {
                 cell.stack_size.store(stack_size(method)?, Relaxed);
@@ -390,7 +428,7 @@ pub(crate) unsafe extern "C" fn enter(thread: *const Thread, cell: &'static Cell
     unsafe { (&raw mut registers.cell).write_volatile(cell.address()) };
     let operand = cell.operand.load(Acquire);
     let outcome = if let Some(interpreted) = cell.interpreted() {
-        match interpreted.run(cx, registers) {
+        match cx.check_entry().map_or_else(Outcome::Throw, |()| interpreted.run(cx, registers)) {
             Outcome::Return => Ok(Exit::Return),
             Outcome::Jump(address) => {
                 registers.pc = address;
@@ -413,6 +451,8 @@ pub(crate) unsafe extern "C" fn enter(thread: *const Thread, cell: &'static Cell
 /// Everything but the call of a native.
 #[inline(never)]
 fn resolve(cx: &Thread, cell: &'static Cell, registers: &mut Registers) -> Throws<Exit> {
+    // What a stand-in's class has not got is in the proxy's own domain.
+    let is_remote = |handle: TypeHandle, method: Method| handle.is_stand_in() && is_forwarded(method);
     registers.pc = match cell.target {
         Target::Method(method) => {
             cx.prepare_to_call(method)?;
@@ -420,26 +460,39 @@ fn resolve(cx: &Thread, cell: &'static Cell, registers: &mut Registers) -> Throw
         }
         Target::Slot(slot) => {
             let handle = Arguments::new(registers).take::<Obj>().type_handle();
-            let code = cx.prepare_override(handle.ty().slot_method(slot)?)?;
+            let method = handle.ty().slot_method(slot)?;
+            let code = if is_remote(handle, method) { remote_entry(method) } else { cx.prepare_override(method)? };
             handle.set_slot(slot, code);
             code
         }
         Target::Dispatch(method) => {
             let handle = Arguments::new(registers).take::<Obj>().type_handle();
-            let code = cx.prepare_override(handle.ty().resolve_virtual(method)?)?;
+            let code = match is_remote(handle, method) {
+                true => remote_entry(method),
+                false => cx.prepare_override(handle.ty().resolve_virtual(method)?)?,
+            };
             handle.remember(cell.address(), code);
             code
         }
         Target::Mapped => crate::mapped::reached(cx, registers.spare())?,
+        Target::Remote(method) => return runtime().library.remote_call(cx, method, registers).map(|()| Exit::Return),
         Target::Helper(helper) => return Ok(exception::transfer(cx, helper, registers)),
         Target::Unboxing(_) | Target::Foreign(_) | Target::Anonymous(_) => unreachable!("these never lead here"),
     };
     Ok(Exit::Jump)
 }
 
+/// A proxy has its own identity, and no finalizer.
+fn is_forwarded(method: Method) -> bool {
+    method.owner() != method.loader().core().object || method.name() == "ToString"
+}
+
 impl Obj {
     /// The stable address of this object's override of a virtual method.
     pub fn override_entry(self, method: Method) -> Throws<usize> {
+        if self.is_proxy() && is_forwarded(method) {
+            return Ok(remote_entry(method));
+        }
         // The method's cell is a key that no cast or dispatch uses.
         let (handle, key) = (self.type_handle(), cell(method).address());
         if let Some(known) = handle.recall(key) {

@@ -30,7 +30,13 @@ pub enum Fault {
     WrongTypedReference,
     ArrayTypeMismatch,
     OutOfMemory,
-    InvalidCast { from: Type, to: Type },
+    /// Making these two runs no managed code.
+    Abort,
+    StackOverflow,
+    InvalidCast {
+        from: Type,
+        to: Type,
+    },
     TypeInitialization(Type, Obj),
     Load(LoadError),
 }
@@ -108,10 +114,14 @@ fn search(cx: &Thread, exception: Obj, origin: Origin) -> Catcher {
     if let Some(Activation::Managed { map, site, .. }) = cx.walk().next().filter(|_| origin != Origin::Rethrow) {
         frames.extend(map.frames_at(site));
     }
-    library.throwing(cx, exception, origin, &frames);
+    // On the way out of a domain, there may be neither the stack nor the time for a trace.
+    let (is_traced, is_evicted) = (!cx.is_leaving(), cx.is_being_evicted());
+    if is_traced {
+        library.throwing(cx, exception, origin, &frames);
+    }
     frames.clear();
     let flush = |frames: &mut Vec<Frame>| {
-        if !frames.is_empty() {
+        if is_traced && !frames.is_empty() {
             library.extend_trace(cx, exception, frames);
             frames.clear();
         }
@@ -121,19 +131,20 @@ fn search(cx: &Thread, exception: Obj, origin: Origin) -> Catcher {
             Activation::Entry { caller: Caller::Replaced, .. } => {}
             Activation::Entry { fp, caller } => {
                 flush(&mut frames);
-                if let Caller::Root = caller {
+                if matches!(caller, Caller::Root) && !cx.contains(exception) {
                     library.unhandled(cx, exception);
                 }
                 return Catcher { fp, clause: 0 };
             }
             Activation::Managed { fp, map, site, base, .. } => {
-                if depth > 0 {
+                if depth > 0 && is_traced {
                     frames.extend(map.frames_at(site));
                 }
                 for (clause, Clause { kind, .. }) in clauses(map, site) {
                     let seen = || library.exception_for(cx, exception, map.method());
                     let catches = match kind {
                         ClauseKind::Cleanup | ClauseKind::Catch(None) => false,
+                        _ if is_evicted && !map.method().owner().is_process_wide() => false,
                         ClauseKind::Catch(Some(ty)) => is_instance(seen(), *ty),
                         ClauseKind::Filter(compiled) => {
                             flush(&mut frames);

@@ -1,18 +1,29 @@
 //! Calls from native code into managed code.
 
 use claret_abi::Ty;
-use claret_types::{CShape, Method};
+use claret_types::{CShape, Method, Sharing};
 use smallvec::SmallVec;
 
 use crate::arch::{Place, Places, Registers};
 use crate::call::widen;
-use crate::{Thread, Throws, entry, runtime, stack};
+use crate::{Stage, Thread, Throws, entry, runtime, sharing, stack};
 
 /// Converts a C call to a managed one, attaching the thread if it is new.
 pub(crate) fn enter(method: Method, registers: &mut Registers) {
     let entered = Thread::enter(None, |cx| {
-        if let Err(thrown) = call(cx, method, registers) {
-            runtime().library.unhandled(cx, thrown.0);
+        let mut run = || match call(cx, method, registers) {
+            Err(thrown) if !cx.contains(thrown.0) => runtime().library.unhandled(cx, thrown.0),
+            outcome => outcome.is_ok(),
+        };
+        let domain = (sharing() != Sharing::Alone).then(|| runtime().library.domain_of_callback(cx, method)).flatten();
+        let returned = match domain {
+            Some(domain) => cx.visit(&domain, |stage| stage <= Stage::Finalizing, run) == Ok(true),
+            None => run(),
+        };
+        if !returned {
+            // Native code cannot be told that the domain is going, so it gets zero.
+            // SAFETY: it is a saved register.
+            unsafe { registers.address(Places::default().c_result(Ty::I64), 0).cast::<u64>().write(0) };
         }
     });
     if let Err(error) = entered {

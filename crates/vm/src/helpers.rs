@@ -40,10 +40,14 @@ pub(crate) fn implementation(helper: Helper) -> (Option<usize>, Option<NativeFn>
         Helper::NewArray => runtime(native!(new_array)),
         Helper::InitializeType => runtime(native!(Thread::initialize)),
         Helper::ThreadStatics => runtime(native!(Thread::thread_statics)),
+        Helper::DomainStatics => runtime(native!(Thread::domain_statics)),
+        Helper::CheckAbort => runtime(native!(Thread::check_abort)),
         Helper::StackAllocate => runtime(native!(Thread::allocate_on_side_stack)),
         Helper::VirtualEntry => runtime(native!(virtual_entry)),
 
         Helper::ThrowFailure => runtime(native!(throw_failure)),
+        Helper::ThrowAbort => throws!(Abort),
+        Helper::ThrowStackOverflow => throws!(StackOverflow),
         Helper::ThrowNullReference => throws!(NullReference),
         Helper::ThrowIndexOutOfRange => throws!(IndexOutOfRange),
         Helper::ThrowOverflow => throws!(Overflow),
@@ -54,7 +58,7 @@ pub(crate) fn implementation(helper: Helper) -> (Option<usize>, Option<NativeFn>
         // The unwinder's.
         Helper::Throw | Helper::Rethrow | Helper::Resume => (None, None),
         // The library's.
-        Helper::BindDelegate => (None, None),
+        Helper::BindDelegate | Helper::RemoteField => (None, None),
     }
 }
 

@@ -4,10 +4,12 @@
 //! what CoreLib expects. Stacks are scanned conservatively and objects never move, so Rust code may
 //! hold an [`Obj`] in a local across a collection. Anywhere else, a `Vec` included, it needs a [`Root`].
 
+mod abort;
 mod arch;
 mod call;
 mod cast;
 mod code;
+mod domain;
 mod entry;
 mod exception;
 mod foreign;
@@ -20,7 +22,9 @@ mod native;
 mod object;
 mod os;
 mod overrides;
+mod proxy;
 mod ranges;
+mod receive;
 mod runtime;
 mod side_stack;
 mod stack;
@@ -33,19 +37,22 @@ mod world;
 pub use arch::{Place, Places, Registers, scrub_stack};
 pub use call::{Caller, Outgoing, Word};
 pub use code::{Clause, ClauseKind, CodeMap, CodeSite, CompiledCode, InlineFrame, Landing, compiled_code};
+pub use domain::{Domain, Domains, Occupied, Stage, sharing};
 pub use entry::{
     anonymous_entry, callable, current_code, demote, dispatch_entry, dispatch_key, entry, helper_entry, interpreted,
     is_prepared, mapped_entry, method_of_entry, native_entry, replace, virtual_entry,
 };
 pub use exception::{Fault, Origin, Thrown, Throws};
 pub use initializer::is_initialized;
-pub use lifetimes::{Hold, Lasting, add_pressure, keep_alive, keeper, lifetime_at};
+pub use lifetimes::{Hold, Lasting, add_pressure, began_in, keep_alive, keeper, lifetime_at};
 pub use mapped::{MappedCode, Region};
 pub use members::{CoreField, CoreMethod, CoreType};
 pub use native::{Argument, Arguments, NativeFn, NativeFunction, Ptr, Return};
 pub use object::{Obj, Root, Storable, move_with_barrier};
 pub use os::{keeping_errno, lower_priority};
 pub use overrides::Overrides;
+pub use proxy::portable_name;
+pub use receive::Received;
 pub use runtime::{Engine, Implementation, Interpreted, Library, Outcome, Prepared, Runtime, runtime};
 pub use stack::Frame;
 pub use statics::{static_bits, statics};

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::Part;
-use crate::{Obj, Root, Thread, cast, runtime};
+use crate::{Domain, Obj, Root, Thread, cast, runtime, statics};
 
 /// The most memory that a lifetime takes ahead of its need.
 const LARGEST_STEP: usize = 64 << 10;
@@ -23,6 +23,8 @@ const LARGEST_STEP: usize = 64 << 10;
 struct Record {
     keeper: usize,
     handle: Handle,
+    /// The number of the domain in which it began.
+    domain: u32,
     resources: Mutex<Resources>,
 }
 
@@ -32,6 +34,8 @@ struct Resources {
     chunks: [Vec<Range<usize>>; 2],
     unused: [Range<usize>; 2],
     handles: Vec<Handle>,
+    /// The statics that go when its domain does.
+    statics: Vec<Range<usize>>,
     /// The addresses of its method tables, which profiles may hold long after.
     tables: FxHashSet<usize>,
     /// The native memory that the collector has been told of.
@@ -52,7 +56,12 @@ impl Thread {
     pub fn begin_lifetime(&self, keeper: Obj) -> Lifetime {
         let lifetime = Lifetime::collectible(|user, needed| _ = self::keeper(needed).map(|it| keep_alive(user, it)));
         let handle = runtime().heap.handles().alloc(HandleKind::Keeper, keeper.address());
-        let record = lifetime.keep(Record { keeper: keeper.address(), handle, resources: Mutex::default() });
+        let record = lifetime.keep(Record {
+            keeper: keeper.address(),
+            handle,
+            domain: self.domain().id,
+            resources: Mutex::default(),
+        });
         lifetime.runtime().store(std::ptr::from_ref(record) as usize, Release);
         runtime().lifetimes.0.lock().insert(keeper.address(), lifetime);
         add_pressure(lifetime, 2 << 10);
@@ -118,6 +127,28 @@ pub(crate) fn has_table(lifetime: Lifetime, address: usize) -> bool {
     record(lifetime).is_some_and(|record| record.resources.lock().tables.contains(&address))
 }
 
+pub(crate) fn all_tables() -> Vec<usize> {
+    let all = runtime().lifetimes.0.lock();
+    all.values().filter_map(|&lifetime| record(lifetime)).flat_map(|it| it.resources.lock().tables.clone()).collect()
+}
+
+pub fn began_in(lifetime: Lifetime, domain: &Domain) -> bool {
+    record(lifetime).is_some_and(|record| record.domain == domain.id)
+}
+
+pub(crate) fn add_statics(lifetime: Lifetime, statics: Range<usize>) {
+    record(lifetime).into_iter().for_each(|record| record.resources.lock().statics.push(statics.clone()));
+}
+
+/// Zeroes the statics of an unloaded domain's types, so that a stale reference to one of those holds little.
+pub(crate) fn clear_statics(domain: &Domain) {
+    let all = runtime().lifetimes.0.lock();
+    for record in all.values().filter_map(|&lifetime| record(lifetime)).filter(|record| record.domain == domain.id) {
+        // SAFETY: they last as long as the lifetime, and no thread is in the domain.
+        record.resources.lock().statics.iter().for_each(|it| unsafe { (it.start as *mut u8).write_bytes(0, it.len()) });
+    }
+}
+
 /// Room in the code space. Data is zeroed.
 pub(crate) fn allocate(lifetime: Lifetime, part: Part, size: usize) -> io::Result<usize> {
     /// The loader's and the interpreter's data, which grow with code and method tables but are not counted themselves.
@@ -152,7 +183,7 @@ pub(crate) fn end_collected<'a>(threads: impl Iterator<Item = &'a Thread>) -> Re
         return Remains::default();
     }
     runtime.engine.unloading(&has_ended);
-    threads.for_each(|thread| thread.forget_statics(&has_ended));
+    statics::forget(threads, &has_ended);
     cast::forget(&|address| has_ended(lifetime_at(address)));
     let ended = Vec::from_iter(runtime.lifetimes.0.lock().extract_if(|_, lifetime| has_ended(*lifetime)));
     let end = |(_, lifetime): (usize, Lifetime)| {

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use claret_types::{Field, Method, Type};
 
 use crate::object::store;
-use crate::{Obj, Storable, Throws, TypeHandle, runtime, statics};
+use crate::{Obj, Storable, Thread, Throws, TypeHandle, runtime};
 
 fn core_type(name: &str) -> Type {
     runtime().loader.core_type(name).unwrap_or_else(|error| panic!("CoreLib lacks {name}: {error}"))
@@ -105,7 +105,7 @@ impl<T: Storable> CoreField<T> {
     fn static_address(&self) -> Throws<usize> {
         let (field, offset) = self.resolved();
         assert!(field.is_static() && !field.is_thread_static());
-        Ok(statics(field.owner())? + offset as usize)
+        Ok(Thread::with_current(|cx| cx.statics(field.owner()))? + offset as usize)
     }
 
     /// Neither this nor `set_static` runs the type's initializer.

@@ -260,7 +260,7 @@ impl Thread {
 
     #[inline]
     fn allocate(&self, table: &'static MethodTable, length: usize) -> Throws<Obj> {
-        let address = match runtime().heap.allocate(&self.mutator, &self.context.buffer, table, length) {
+        let address = match runtime().heap.allocate(&self.residence().mutator, &self.context.buffer, table, length) {
             Ok(address) => address,
             Err(exhausted) => self.collect_and_allocate(exhausted, table, length)?,
         };
@@ -277,7 +277,12 @@ impl Thread {
         os::keeping_errno(|| {
             while let Exhausted::Collect(generation) = exhausted {
                 self.collect_unless_done(generation, (generation == Generation::Minor).then(|| self.epoch()));
-                match runtime().heap.allocate_after_collection(&self.mutator, &self.context.buffer, table, length) {
+                match runtime().heap.allocate_after_collection(
+                    &self.residence().mutator,
+                    &self.context.buffer,
+                    table,
+                    length,
+                ) {
                     Ok(address) => return Ok(address),
                     Err(_) if generation == Generation::Major => break,
                     Err(again) => exhausted = again,

@@ -8,6 +8,7 @@ use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::FileExt;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use crate::arch::Interrupted;
 
@@ -137,6 +138,25 @@ pub fn stack() -> io::Result<Range<usize>> {
         libc::pthread_attr_destroy(attributes.as_mut_ptr());
     }
     Ok(low as usize..low as usize + size)
+}
+
+/// A thread's processor time, which any thread can read while that one lives.
+pub struct Clock(libc::clockid_t);
+
+impl Clock {
+    pub fn of_this_thread() -> Clock {
+        let mut id = 0;
+        // SAFETY: it writes only to `id`.
+        unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut id) };
+        Clock(id)
+    }
+
+    pub fn read(&self) -> Duration {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: it writes only to `time`.
+        unsafe { libc::clock_gettime(self.0, &mut time) };
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    }
 }
 
 /// Runs `work` and restores `errno`, which managed code may be about to read.

@@ -94,6 +94,16 @@ impl Overrides {
     }
 }
 
+/// For a subclass of the last of these, which may override anything.
+pub(crate) fn add_unknown_subclass(ancestors: &[Type]) {
+    let mut classes = CLASSES.lock();
+    for &base in ancestors.iter().filter(|&&base| is_followed(base)) {
+        let class = classes.entry(base).or_default();
+        class.is_open = true;
+        class.methods.iter().for_each(|(_, overrides)| overrides.word.store(SEVERAL, SeqCst));
+    }
+}
+
 /// Must precede the first object of the type.
 pub(crate) fn add_class(ty: Type, ancestors: &[Type]) {
     // The first ancestor is `Object`, and the last the type itself.

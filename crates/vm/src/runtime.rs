@@ -2,17 +2,18 @@
 
 use std::any::Any;
 use std::io;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use claret_abi::Helper;
 use claret_gc::{Config, Heap};
 use claret_types::{Lifetime, Loader, Method};
 
 use crate::code::CodeSpace;
+use crate::domain::Domains;
 use crate::entry::Thunks;
 use crate::lifetimes::Lifetimes;
 use crate::world::World;
-use crate::{Fault, Frame, NativeFn, Obj, Origin, Registers, Thread, Thrown, Throws, exception, os};
+use crate::{Domain, Fault, Frame, NativeFn, Obj, Origin, Registers, Thread, Thrown, Throws, exception, os};
 
 /// Turns IL into something that runs.
 pub trait Engine: Send + Sync {
@@ -25,6 +26,10 @@ pub trait Engine: Send + Sync {
     /// Some lifetimes are ending, so tables that outlast them must forget their types and methods. Every thread is
     /// stopped, and nothing has been freed yet. For a single entry, [`Lifetime::at_end`] is cheaper.
     fn unloading(&self, _has_ended: &dyn Fn(Lifetime) -> bool) {}
+
+    /// The first domain is being created, and every thread is stopped. Entries and virtual slots have forgotten their
+    /// code. Anything else through which new code could reach old code must do so too.
+    fn sharing_began(&self) {}
 }
 
 pub enum Prepared {
@@ -63,6 +68,7 @@ pub enum Implementation {
     Native(NativeFn),
     /// The address of a C function that neither throws, allocates nor blocks, with all arguments in registers.
     Leaf(usize),
+    Custom(Box<dyn Interpreted>),
 }
 
 /// Knows what the class library expects.
@@ -85,6 +91,12 @@ pub trait Library: Send + Sync {
 
     fn unhandled(&self, cx: &Thread, exception: Obj) -> !;
 
+    /// Makes the call that is in the registers, whose receiver is a proxy.
+    fn remote_call(&self, cx: &Thread, method: Method, registers: &mut Registers) -> Throws<()>;
+
+    /// The domain in which a call from native code runs, if not the thread's own.
+    fn domain_of_callback(&self, cx: &Thread, method: Method) -> Option<Arc<Domain>>;
+
     /// A collection found objects to finalize. No managed code may run here.
     fn finalizers_pending(&self);
 
@@ -96,6 +108,7 @@ pub struct Runtime {
     pub loader: &'static Loader,
     pub heap: Heap,
     pub code: CodeSpace,
+    pub domains: Domains,
     pub(crate) engine: Box<dyn Engine>,
     pub(crate) library: Box<dyn Library>,
     pub(crate) thunks: Thunks,
@@ -126,6 +139,7 @@ impl Runtime {
             code,
             engine,
             library,
+            domains: Domains::default(),
             thunks: Thunks::default(),
             lifetimes: Lifetimes::default(),
             world: World::default(),

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::Thread;
 use crate::os::Mapping;
 use crate::stack::{link_at, overflow};
+use crate::{Fault, Thread, Throws};
 
 #[derive(Default)]
 pub(crate) struct SideStack {
@@ -25,7 +25,7 @@ impl Thread {
     pub fn push_on_side_stack(&self, size: usize) -> usize {
         let mut side = self.side_stack.borrow_mut();
         if side.memory.is_none() {
-            side.memory = Mapping::new((2 * self.stack.len()).min(1 << 30)).ok();
+            side.memory = Mapping::new(self.side_stack_size()).ok();
         }
         let memory = side.range();
         let start = self.context.side_stack_top.get().max(memory.start);
@@ -42,11 +42,30 @@ impl Thread {
     }
 
     /// Zeroed memory that lasts as long as the compiled frame that called the runtime.
-    pub(crate) fn allocate_on_side_stack(&self, size: usize) -> usize {
+    pub(crate) fn allocate_on_side_stack(&self, size: usize) -> Throws<usize> {
+        if !self.domain().is_default() && self.side_stack_used().saturating_add(size) > self.side_stack_size() / 8 * 7 {
+            self.doom();
+            return Err(Fault::StackOverflow.into());
+        }
         let start = self.push_on_side_stack(size);
         let owner = link_at(self.context.exit_frame.get()).map_or(0, |link| link.fp);
         self.side_stack.borrow_mut().blocks.push((owner, start));
-        start
+        Ok(start)
+    }
+
+    #[inline]
+    fn side_stack_size(&self) -> usize {
+        (2 * self.stack.len()).min(1 << 30)
+    }
+
+    #[inline]
+    fn side_stack_used(&self) -> usize {
+        self.context.side_stack_top.get().saturating_sub(self.side_stack.borrow().range().start)
+    }
+
+    #[inline]
+    pub(crate) fn is_side_stack_low(&self) -> bool {
+        self.side_stack_used() > self.side_stack_size() / 4 * 3
     }
 
     /// Frees the blocks of the frames that an exception has removed.
@@ -61,7 +80,6 @@ impl Thread {
     /// so a deep recursion should not go on in the interpreter.
     #[inline]
     pub fn is_deep(&self) -> bool {
-        let side_used = self.context.side_stack_top.get().saturating_sub(self.side_stack.borrow().range().start);
-        (self.stack.len() - self.stack_left()).max(side_used / 2) > self.stack.len() / 8
+        (self.stack.len() - self.stack_left()).max(self.side_stack_used() / 2) > self.stack.len() / 8
     }
 }

@@ -5,17 +5,16 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::mem::offset_of;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::{io, ptr};
 
 use claret_abi::ThreadContext;
-use claret_gc::Mutator;
 use parking_lot::Mutex;
 
-use crate::os::{self, SignalStack};
+use crate::domain::Residences;
+use crate::os::{self, Clock, SignalStack};
 use crate::runtime;
 use crate::side_stack::SideStack;
-use crate::statics::ThreadStatics;
 
 /// The thread may touch the heap, and a collection must wait for it.
 pub(crate) const RUNNING: u32 = 0;
@@ -30,9 +29,10 @@ pub struct Thread {
     pub(crate) stopped_sp: AtomicUsize,
     /// The part of the stack that managed code may use.
     pub(crate) stack: Range<usize>,
-    pub(crate) mutator: Mutator,
+    pub(crate) residences: Residences,
+    pub(crate) is_asked_to_abort: AtomicBool,
+    pub(crate) clock: Clock,
     pub(crate) side_stack: RefCell<SideStack>,
-    pub(crate) statics: RefCell<ThreadStatics>,
     library: OnceCell<Box<dyn Any>>,
     _signal_stack: SignalStack,
 }
@@ -96,10 +96,6 @@ impl Thread {
         let marker = 0u8;
         (&raw const marker as usize).saturating_sub(self.stack.start)
     }
-
-    pub fn allocated_bytes(&self) -> u64 {
-        self.mutator.allocated_bytes(&self.context.buffer)
-    }
 }
 
 thread_local! {
@@ -129,9 +125,10 @@ fn attach(id: Option<&ManagedId>) -> io::Result<()> {
         state: STOPPED.into(),
         stopped_sp: stack.end.into(),
         stack,
-        mutator: Mutator::default(),
+        residences: Residences::new(),
+        is_asked_to_abort: false.into(),
+        clock: Clock::of_this_thread(),
         side_stack: RefCell::default(),
-        statics: RefCell::default(),
         library: OnceCell::new(),
         _signal_stack: SignalStack::install()?,
     });
@@ -146,7 +143,7 @@ impl Attachment {
         let Some(thread) = self.0.take() else { return };
         thread.running(|| {
             runtime().library.thread_ending(&thread);
-            thread.statics.take();
+            thread.each_residence(|residence, _| drop(residence.statics.take()));
         });
         runtime().world.remove(&thread);
         CURRENT.set(ptr::null());

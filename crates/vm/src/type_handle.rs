@@ -29,6 +29,11 @@ struct Descriptor {
 #[repr(C)]
 pub(crate) struct Record {
     pub statics: OnceLock<usize>,
+    /// For a stand-in, the portable names of the interfaces that its proxies' objects implement.
+    pub remote_interfaces: Option<&'static [String]>,
+    /// The table that was made before it, in a list of those that outlast every domain.
+    previous: usize,
+    slots: u32,
     /// What `MethodTable::element` leads to for a `Nullable<T>`.
     nullable_argument: [usize; 2],
     pub auxiliary: Auxiliary,
@@ -64,11 +69,11 @@ impl TypeHandle {
     /// `address` must have come from [`TypeHandle::address`], though the type may have been freed since.
     pub unsafe fn remembered(address: usize, user: Lifetime) -> Option<Type> {
         if !crate::runtime().code.memory.data.contains(&address) {
-            return Some(TypeHandle(address).ty());
+            return Some(TypeHandle(address)).filter(|handle| !handle.is_stand_in()).map(TypeHandle::ty);
         }
         let lifetime = lifetime_at(address);
         let is_table = lifetime.is_collectible() && user.may_use(lifetime) && lifetimes::has_table(lifetime, address);
-        is_table.then(|| TypeHandle(address).ty())
+        (is_table && !TypeHandle(address).is_stand_in()).then(|| TypeHandle(address).ty())
     }
 
     #[inline]
@@ -136,7 +141,7 @@ fn create(ty: Type) -> Result<TypeHandle, LoadError> {
             unsafe { (start as *mut Descriptor).write(Descriptor { ty, runtime_type: 0.into() }) };
             start + DESCRIPTOR_TAG
         }
-        _ => create_method_table(ty)?,
+        _ => create_method_table(ty, None)?,
     };
     // The loser of a race leaves its table unused.
     Ok(TypeHandle(ty.runtime().compare_exchange(0, address, AcqRel, Acquire).err().unwrap_or(address)))
@@ -156,10 +161,27 @@ fn allocate(lifetime: Lifetime, layout: Layout) -> usize {
     start
 }
 
-fn create_method_table(ty: Type) -> Result<usize, LoadError> {
+pub(crate) fn create_stand_in(base: Type, interfaces: &'static [String]) -> Result<TypeHandle, LoadError> {
+    create_method_table(base, Some(interfaces)).map(TypeHandle)
+}
+
+/// The latest permanent method table.
+static LATEST: AtomicUsize = AtomicUsize::new(0);
+
+/// Empties every virtual slot and method cache. Every thread must be stopped.
+pub(crate) fn forget_all_code() {
+    let previous = |&table: &usize| Some(TypeHandle(table).record().previous).filter(|&table| table != 0);
+    let permanent = std::iter::successors(Some(LATEST.load(Acquire)).filter(|&table| table != 0), previous);
+    for handle in permanent.chain(lifetimes::all_tables()).map(TypeHandle) {
+        (0..handle.record().slots).for_each(|slot| handle.set_slot(slot, entry::slot_entry(slot)));
+        handle.method_table().dispatch.store(cast::empty_table(), Release);
+    }
+}
+
+fn create_method_table(ty: Type, remote_interfaces: Option<&'static [String]>) -> Result<usize, LoadError> {
     let mut table = describe(ty)?;
     crate::overrides::add_class(ty, ty.ancestors()?);
-    let can_have_instances = !ty.is_open() && !ty.is_interface() && !ty.is_abstract();
+    let can_have_instances = !ty.is_open() && !ty.is_interface() && (!ty.is_abstract() || remote_interfaces.is_some());
     let slots = if can_have_instances { ty.slot_count()? } else { 0 };
     let argument = ty.nullable_value().map(TypeHandle::of).transpose()?;
     let initialized = if ty.initializer()?.is_none() { Auxiliary::INITIALIZED } else { 0 };
@@ -174,9 +196,21 @@ fn create_method_table(ty: Type) -> Result<usize, LoadError> {
     }
     let keeper = keeper(ty.lifetime()).map_or(0, Obj::address);
     let auxiliary = Auxiliary { flags: AtomicU32::new(initialized), keeper, ..Auxiliary::default() };
-    // SAFETY: the memory was just allocated for it.
-    unsafe { (start as *mut Record).write(Record { statics: OnceLock::new(), nullable_argument, auxiliary, table }) };
     let handle = TypeHandle(start + offset_of!(Record, table));
+    // The list is read only while every thread is stopped, by when this record has been written.
+    let previous = if ty.lifetime().is_collectible() { 0 } else { LATEST.swap(handle.0, AcqRel) };
+    // SAFETY: the memory was just allocated for it.
+    unsafe {
+        (start as *mut Record).write(Record {
+            statics: OnceLock::new(),
+            remote_interfaces,
+            previous,
+            slots,
+            nullable_argument,
+            auxiliary,
+            table,
+        })
+    };
     (0..slots).for_each(|slot| handle.set_slot(slot, entry::slot_entry(slot)));
     lifetimes::add_table(ty.lifetime(), handle.0);
     Ok(handle.0)
@@ -186,6 +220,7 @@ fn describe(ty: Type) -> Result<MethodTable, LoadError> {
     let mut table = MethodTable {
         flags: category(ty),
         thread_static_index: AtomicU32::new(u32::MAX),
+        domain_static_index: AtomicU32::new(u32::MAX),
         parent: ty.parent()?.map(TypeHandle::of).transpose()?.map_or(0, TypeHandle::address),
         ty: ty.0 as *const TypeData as usize,
         dispatch: cast::empty_table().into(),

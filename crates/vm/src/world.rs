@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::*};
 use std::time::Duration;
 
-use claret_abi::AllocationBuffer;
+use claret_abi::{AllocationBuffer, ThreadContext};
 use claret_gc::{Generation, Mutator, Roots};
 use parking_lot::Mutex;
 
@@ -44,7 +44,7 @@ impl World {
     pub(crate) fn remove(&self, thread: &Thread) {
         let mut threads = self.threads.lock();
         threads.0.retain(|&address| address != thread as *const Thread as usize);
-        runtime().heap.retire(&thread.mutator, &thread.context.buffer);
+        thread.each_residence(|residence, buffer| runtime().heap.retire(&residence.mutator, buffer));
     }
 
     fn stopped<R>(&self, work: impl FnOnce(&mut Threads) -> R) -> R {
@@ -60,14 +60,20 @@ impl World {
             }
         }
         let result = work(&mut threads);
-        threads.iter().for_each(|thread| thread.context.stack_limit.store(thread.stack.start, SeqCst));
+        threads.iter().for_each(|thread| {
+            let is_asked = thread.is_asked_to_abort.load(Relaxed);
+            thread
+                .context
+                .stack_limit
+                .store(if is_asked { ThreadContext::ABORT_REQUESTED } else { thread.stack.start }, SeqCst);
+        });
         result
     }
 }
 
 impl Roots for Threads {
     fn mutators(&mut self, visit: &mut dyn FnMut(&Mutator, &AllocationBuffer)) {
-        self.iter().for_each(|thread| visit(&thread.mutator, &thread.context.buffer));
+        self.iter().for_each(|thread| thread.each_residence(|residence, buffer| visit(&residence.mutator, buffer)));
     }
 
     fn conservative(&mut self, visit: &mut dyn FnMut(Range<usize>)) {
@@ -107,7 +113,8 @@ impl Thread {
     pub fn poll(&self) {
         let marker = 0u8;
         if (&raw const marker as usize) < self.context.stack_limit.load(Relaxed) {
-            if self.stack_left() == 0 {
+            // A child domain has thrown by now, unless its stack is on loan.
+            if self.stack_left() == 0 && self.domain().is_default() {
                 stack::overflow(self);
             }
             self.resume();
@@ -139,7 +146,12 @@ impl Thread {
 
     /// Makes every thread pass through a full memory barrier.
     pub fn synchronize_threads(&self) {
-        self.blocking(|| runtime().world.stopped(|_| ()));
+        self.with_world_stopped(|_| ());
+    }
+
+    /// Gives `work` every attached thread, this one included.
+    pub(crate) fn with_world_stopped<R>(&self, work: impl FnOnce(&mut dyn Iterator<Item = &Thread>) -> R) -> R {
+        self.blocking(|| runtime().world.stopped(|threads| work(&mut threads.iter())))
     }
 
     pub fn collect(&self, generation: Generation) {
@@ -172,11 +184,9 @@ impl Thread {
     }
 }
 
-/// Called by [`arch::poll`].
-pub(crate) extern "C" fn polled(cx: &Thread, frame: usize) {
+/// Called by [`arch::poll`]. Returns 0, or the address of a helper that throws.
+pub(crate) extern "C" fn polled(cx: &Thread, frame: usize) -> usize {
     cx.context.exit_frame.set(frame);
-    if frame < cx.stack.start {
-        stack::overflow(cx);
-    }
     cx.resume();
+    os::keeping_errno(|| cx.interruption(frame)).map_or(0, crate::helper_entry)
 }

@@ -75,7 +75,7 @@ fn start(loader: &'static Loader, matches: &ArgMatches) -> Result<&'static Tiers
     Runtime::start(loader, heap, Box::new(tiers), Box::new(CoreLibrary))?;
     claret_corelib::at_exit(move || {
         stats_file.iter().for_each(|path| stats::write(path));
-        tiers.saved().into_iter().for_each(|saved| saved.finish());
+        tiers.jit.saved.get().into_iter().for_each(|saved| saved.finish());
     });
     Ok(tiers)
 }

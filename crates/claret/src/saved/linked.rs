@@ -112,7 +112,9 @@ impl Linked {
         let target = match self.symbol(slot)? {
             Symbol::Name(Name::Code(method)) => {
                 cx.prepare_to_call(method)?;
-                let own = vm::current_code(method).and_then(|code| Some((code, self.record_at(code)?)));
+                let own = vm::current_code(method)
+                    .filter(|_| method.redirection().is_none())
+                    .and_then(|code| Some((code, self.record_at(code)?)));
                 own.map_or_else(|| vm::callable(method), |(code, record)| hot::call_directly(self, record, slot, code))
             }
             symbol => self.value(cx, &symbol)?,

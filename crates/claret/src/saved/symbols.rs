@@ -42,7 +42,7 @@ macro_rules! about_members {
 }
 
 about_members! {
-    OF_TYPES: Type => TypeHandle RuntimeType Statics;
+    OF_TYPES: Type => TypeHandle RuntimeType Statics DomainStatics;
     OF_FIELDS: Field => FieldObject FieldData FieldStorage;
     OF_METHODS: Method => Code Entry Dispatch DispatchKey SoleOverride MethodHandle MethodObject NativeEntry Import;
 }

@@ -100,7 +100,10 @@ pub fn recorded_callee(il_offset: u32, address: usize) -> usize {
         method.il_size().is_some_and(|size| size <= TraceTree::LARGEST_CALLEE)
             && !method.impl_flags().intersects(MethodImplFlags::NO_INLINING | MethodImplFlags::SYNCHRONIZED)
     };
-    let callee = method.filter(could_be_inlined).and_then(Baseline::of).filter(|callee| callee.code.is_straight());
+    let callee = method
+        .filter(could_be_inlined)
+        .and_then(Baseline::of)
+        .filter(|callee| callee.code.is_straight() && callee.is_current());
     RECORDING
         .with_borrow_mut(|recording| {
             let (callee, recording) =

@@ -110,9 +110,17 @@ impl Lowering<'_> {
     }
 
     pub(super) fn thread_statics(&mut self, ty: Symbol) -> ir::Value {
+        self.indexed_statics(ty, MethodTable::THREAD_STATIC_INDEX_OFFSET, Helper::ThreadStatics)
+    }
+
+    pub(super) fn domain_statics(&mut self, ty: Symbol) -> ir::Value {
+        self.indexed_statics(ty, MethodTable::DOMAIN_STATIC_INDEX_OFFSET, Helper::DomainStatics)
+    }
+
+    fn indexed_statics(&mut self, ty: Symbol, index_offset: u32, helper: Helper) -> ir::Value {
         let look_up = |this: &mut Self, slow| {
             let (thread, table) = (this.thread(), this.symbol(ty));
-            let index = this.pos.ins().uload32(CHECKED, table, MethodTable::THREAD_STATIC_INDEX_OFFSET as i32);
+            let index = this.pos.ins().uload32(CHECKED, table, index_offset as i32);
             let count = this.load_word(thread, ThreadContext::THREAD_STATICS_LEN);
             let is_outside = this.pos.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, index, count);
             this.branch_if(is_outside, slow, &[]);
@@ -124,7 +132,7 @@ impl Lowering<'_> {
             this.branch_if(is_missing, slow, &[]);
             Some(statics)
         };
-        let statics = self.with_slow_path(Helper::ThreadStatics, |this| [this.symbol(ty)][..].into(), look_up);
+        let statics = self.with_slow_path(helper, |this| [this.symbol(ty)][..].into(), look_up);
         statics.expect("the helper returns the address")
     }
 

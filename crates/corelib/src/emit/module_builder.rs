@@ -35,7 +35,7 @@ fn define_assembly(
         return Err(resource_exception("System.ArgumentException", "ArgumentNull_AssemblyNameName", &[]));
     }
     let hash_algorithm = if hash_algorithm == 0 { SHA1 } else { hash_algorithm };
-    let context = context.get().map_or(Ok(runtime().loader.default_context()), context_of)?;
+    let context = context.get().map_or(Ok(crate::domains::main_context(cx.domain())), context_of)?;
     let _context = Hold::new(context.lifetime());
     let lifetime = if access & COLLECT != 0 { new_lifetime(cx)? } else { context.lifetime() };
     let _hold = Hold::new(lifetime);

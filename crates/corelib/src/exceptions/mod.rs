@@ -85,7 +85,20 @@ fn out_of_memory(cx: &Thread) -> Thrown {
     thrown
 }
 
+/// An exception made without running managed code, which could be interrupted in its turn.
+fn unconstructed(cx: &Thread, class: &CoreType, code: u32, message: &str) -> Thrown {
+    static MESSAGE: CoreField<Option<Obj>> = CoreField::new("System.Exception", "_message");
+    made(cx.in_default_domain(|| {
+        let exception = cx.new_object(class.handle())?;
+        HRESULT.set(exception, code as i32);
+        MESSAGE.set(exception, Some(cx.new_string(message)?));
+        Ok(exception)
+    }))
+}
+
 pub fn for_fault(cx: &Thread, fault: Fault) -> Thrown {
+    static ABORT: CoreType = CoreType::new("System.Threading.ThreadAbortException");
+    static STACK_OVERFLOW: CoreType = CoreType::new("System.StackOverflowException");
     macro_rules! plain {
         ($class:literal) => {{
             static CONSTRUCTOR: CoreMethod = CoreMethod::new($class, ".ctor", &[]);
@@ -99,7 +112,10 @@ pub fn for_fault(cx: &Thread, fault: Fault) -> Thrown {
         Fault::DivideByZero => plain!("System.DivideByZeroException"),
         Fault::ArrayTypeMismatch => plain!("System.ArrayTypeMismatchException"),
         Fault::WrongTypedReference => plain!("System.InvalidCastException"),
-        Fault::OutOfMemory => out_of_memory(cx),
+        // The domain's own heap may be at its cap.
+        Fault::OutOfMemory => cx.in_default_domain(|| out_of_memory(cx)),
+        Fault::Abort => unconstructed(cx, &ABORT, 0x8013_1530, "Thread was being aborted."),
+        Fault::StackOverflow => unconstructed(cx, &STACK_OVERFLOW, 0x8007_03E9, "Operation caused a stack overflow."),
         Fault::InvalidCast { from, to } => {
             exception("System.InvalidCastException", &format!("Unable to cast object of type '{from}' to type '{to}'."))
         }
@@ -194,6 +210,9 @@ pub fn unhandled(cx: &Thread, exception: Obj) -> ! {
     static NOTIFY: CoreMethod = CoreMethod::new("System.AppContext", "OnUnhandledException", &["Object"]);
     // Whatever fails from here on, the process is ending.
     let _ = cx.call(NOTIFY.get(), &[exception.into()]);
+    let child = Some(cx.domain().clone()).filter(|domain| !domain.is_default());
+    let notify_host = |child| cx.call(NOTIFY.get(), &[crate::domains::copy_exception(cx, &child, exception).0.into()]);
+    let _ = child.map(|child| cx.in_default_domain(|| notify_host(child)));
     let _ = writeln!(std::io::stderr(), "Unhandled exception. {}", describe(cx, wrapped(cx, exception)));
     std::process::abort()
 }

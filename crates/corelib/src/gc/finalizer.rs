@@ -1,11 +1,13 @@
 //! The finalizer thread, which starts when the first finalizer is due.
 
 use std::cell::Cell;
+use std::time::Duration;
 
+use claret_vm::Stage;
 use parking_lot::{Condvar, Mutex};
 
 use crate::prelude::*;
-use crate::threading;
+use crate::{domains, threading};
 
 /// Each pass of the thread empties the queue.
 struct Passes {
@@ -46,6 +48,10 @@ fn run(cx: &Thread) {
 
 #[qcall("GCInterface_WaitForPendingFinalizers")]
 fn wait_for_pending(cx: &Thread) {
+    await_finalizers(cx, None);
+}
+
+pub fn await_finalizers(cx: &Thread, limit: Option<Duration>) {
     if IS_FINALIZER_THREAD.get() {
         return;
     }
@@ -56,18 +62,28 @@ fn wait_for_pending(cx: &Thread) {
     cx.blocking(|| {
         let mut passes = PASSES.lock();
         let request = passes.requested;
-        CHANGED.wait_while(&mut passes, |passes| passes.is_started && passes.served < request);
+        let is_busy = |passes: &mut Passes| passes.is_started && passes.served < request;
+        CHANGED.wait_while_for(&mut passes, is_busy, limit.unwrap_or(Duration::MAX));
     });
 }
 
-/// Returns the address of the object's finalizer, or 0 when the queue is empty.
+pub static FINALIZE: CoreMethod = CoreMethod::new("System.Object", "Finalize", &[]);
+
+/// Returns the address of the object's finalizer, or 0 when the queue is empty. Those of child domains run here.
 #[qcall("GCInterface_GetNextFinalizableObject")]
-fn next(_: &Thread, result: ObjectOnStack) -> Throws<usize> {
-    static FINALIZE: CoreMethod = CoreMethod::new("System.Object", "Finalize", &[]);
-    // SAFETY: the queue kept the object alive, and from here on the caller's stack does.
-    let object = runtime().heap.next_finalizable().and_then(|address| unsafe { Obj::from_address(address) });
-    result.set(object);
-    object.map_or(Ok(0), |object| object.override_entry(FINALIZE.get()))
+fn next(cx: &Thread, result: ObjectOnStack) -> Throws<usize> {
+    loop {
+        // SAFETY: the queue kept the object alive, and from here on the caller's stack does.
+        let object = runtime().heap.next_finalizable().and_then(|address| unsafe { Obj::from_address(address) });
+        result.set(object);
+        let Some(object) = object else { return Ok(0) };
+        let finalizer = object.override_entry(FINALIZE.get())?;
+        if object.owner() == 0 || !domains::is_finalized_in_domain(object.ty()) {
+            return Ok(finalizer);
+        }
+        let run = || cx.call_root_address(finalizer, &[object.into()]);
+        runtime().domains.of(object).map(|domain| cx.visit(&domain, |stage| stage <= Stage::Finalizing, run));
+    }
 }
 
 #[leaf("GC::SuppressFinalizeInternal")]

@@ -59,7 +59,7 @@ extern "C" fn allocate(object: Option<Obj>, kind: i32) -> usize {
         0 => HandleKind::Weak,
         1 => HandleKind::WeakTrackResurrection,
         3 => HandleKind::Pinned,
-        _ => HandleKind::Strong,
+        _ => HandleKind::Normal,
     };
     runtime().heap.handles().alloc(kind, address(object)).address()
 }

@@ -10,7 +10,7 @@ mod weak_reference;
 
 use claret_gc::Generation;
 
-pub use finalizer::finalizers_pending;
+pub use finalizer::{FINALIZE, await_finalizers, finalizers_pending};
 pub use handles::Weak;
 
 use crate::prelude::*;

@@ -87,6 +87,12 @@ pub fn static_callback(method: Method) -> Throws<usize> {
     Ok(native_entry(from_native(&plan, method, |stub| stub)?.into_method(method.owner(), "Callback", signature)))
 }
 
+/// The delegate that a method calls, if it is one of these thunks.
+pub fn delegate_behind(cx: &Thread, method: Method) -> Option<Obj> {
+    let address = method.source().map(|_| native_entry(method))?;
+    THUNKS.lock().by_address.get(&address)?.delegate.get(cx)
+}
+
 #[qcall("MarshalNative_GetFunctionPointerForDelegateInternal")]
 fn function_pointer(cx: &Thread, delegate: ObjectOnStack) -> Throws<usize> {
     let delegate = delegate.get().ok_or(Fault::NullReference)?;

@@ -83,7 +83,7 @@ impl Search {
             CoreMethod::new(CONTEXT, "ResolveUnmanagedDllUsingEvent", &["String", "Assembly", "IntPtr"]);
 
         let context = managed_context(assembly.context());
-        if let Some(context) = context.filter(|_| !assembly.context().is_default())
+        if let Some(context) = context.filter(|_| !crate::domains::is_main(assembly.context()))
             && let Some(library) = library(cx.call(LOAD.get(), &[cx.new_string(name)?.into(), context.into()])?)
         {
             return Ok(Some(library));

@@ -15,7 +15,7 @@ mod native_layout;
 mod plan;
 mod stubs;
 
-pub use callbacks::static_callback;
+pub use callbacks::{delegate_behind, static_callback};
 pub use last_error::set_errno;
 pub use libraries::native_import;
 pub use stubs::{calli_stub, pinvoke_stub};

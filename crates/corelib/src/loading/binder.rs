@@ -11,10 +11,10 @@ use parking_lot::Mutex;
 use super::contexts::{CLASS, managed_context};
 use super::names::name_object;
 use super::strong;
-use crate::app;
 use crate::exceptions::through_loader;
 use crate::prelude::*;
 use crate::reflection::{assembly_object, assembly_of};
+use crate::{app, domains};
 
 const SATELLITE_SUFFIX: &str = ".resources";
 
@@ -36,7 +36,15 @@ pub struct AppBinder;
 
 impl Binder for AppBinder {
     fn bind(&self, context: Context, name: &AssemblyName, requester: Option<Assembly>) -> Result<Assembly, LoadError> {
-        let mut tried = Vec::new();
+        // Its events are those of its own domain, whichever the thread is in.
+        let domain = domains::domain_of(context);
+        let elsewhere = Thread::try_with_current(|cx| {
+            (cx.domain().id != domain.id).then(|| cx.visit(&domain, |_| true, || self.bind(context, name, requester)))
+        });
+        if let Some(outcome) = elsewhere.flatten() {
+            return outcome.unwrap_or_else(|_| Err(LoadError::file_load(name, "Its domain has been unloaded.")));
+        }
+        let (main, mut tried) = (domains::main_context(&domain), Vec::new());
         let found = match in_context(context, name, &mut tried) {
             // On .NET Framework, a handler may put a wrong version right.
             Err(error) if strong::binds_exactly(name) && error.message().ends_with(MISMATCH) => {
@@ -44,7 +52,7 @@ impl Binder for AppBinder {
             }
             found => or_else(found, || raise_assembly_resolve(name, requester)),
         };
-        let found = or_else(found, || strong::in_gac(context.loader().default_context(), name, &mut tried));
+        let found = or_else(found, || strong::in_gac(main, name, &mut tried));
         let outcome = found.and_then(|found| found.ok_or_else(|| LoadError::file_not_found(name)));
         log(name, requester, &tried, &outcome);
         let assembly = outcome?;
@@ -120,14 +128,18 @@ fn in_context(context: Context, name: &AssemblyName, tried: &mut Vec<PathBuf>) -
         None => Ok(None),
     };
     let found = match context.is_default() {
-        true => or_else(strong::by_policy(context, name, tried), || in_app(context, name, tried)),
+        true => {
+            let found = or_else(strong::by_policy(context, name, tried), || in_app(context, name, tried));
+            or_else(found, || domains::bind_by_setup(context, name, tried))
+        }
+        false if domains::is_main(context) => domains::bind_by_setup(context, name, tried),
         false => call(&LOAD),
     };
     let found = or_else(found, || {
-        let default = context.loader().default_context();
+        let default = domains::main_context(&domains::domain_of(context));
         if !name.culture().is_empty() {
             beside_parent(context, name)
-        } else if context.is_default() {
+        } else if domains::is_main(context) {
             Ok(None)
         } else {
             or_else(Ok(default.bound(name)), || in_context(default, name, tried))
@@ -142,7 +154,7 @@ fn is_corelib_satellite(name: &AssemblyName) -> bool {
 }
 
 /// A file answers for a name only if its version is high enough.
-fn load_candidate(context: Context, path: Option<&Path>, name: &AssemblyName) -> Found {
+pub fn load_candidate(context: Context, path: Option<&Path>, name: &AssemblyName) -> Found {
     let Some(path) = path else { return Ok(None) };
     let assembly = context.load_file(path)?;
     let version = assembly.name().version.unwrap_or_default();

@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 
 use super::binder::MISMATCH;
 use super::names::NameParts;
-use crate::app;
 use crate::prelude::*;
 use crate::reflection::{CrawlMark, assembly_object, assembly_of, calling_assembly};
+use crate::{app, domains};
 
 pub const CLASS: &str = "System.Runtime.Loader.AssemblyLoadContext";
 
@@ -25,6 +25,16 @@ struct Managed {
 }
 
 static MANAGED: Interner<Context, &Managed> = Interner::new();
+
+/// The collectible contexts of child domains, with their numbers.
+static IN_CHILDREN: Interner<Context, u32> = Interner::new();
+
+/// Lets go of the contexts that a domain has not unloaded.
+pub fn release_contexts(domain: &claret_vm::Domain) {
+    for context in IN_CHILDREN.keys_of(&domain.id) {
+        MANAGED.get(&context).map(|managed| managed.hold.lock().take());
+    }
+}
 
 /// The `GCHandle` of a context's `AssemblyLoadContext`.
 pub fn managed_context(context: Context) -> Option<usize> {
@@ -67,9 +77,18 @@ pub fn context_of(object: Obj) -> Throws<Context> {
 
 #[qcall("AssemblyNative_InitializeAssemblyLoadContext")]
 fn initialize(cx: &Thread, handle: usize, is_default: bool, is_collectible: bool) -> Throws<usize> {
-    let lifetime = if is_collectible { new_lifetime(cx)? } else { Lifetime::PERMANENT };
-    let context = if is_default { runtime().loader.default_context() } else { runtime().loader.new_context(lifetime) };
-    MANAGED.publish_for(lifetime, context, lifetime.keep(Managed { handle, hold: Some(Hold::new(lifetime)).into() }));
+    let main = domains::main_context(cx.domain());
+    let lifetime = if is_collectible { new_lifetime(cx)? } else { main.lifetime() };
+    let context = if is_default { main } else { runtime().loader.new_context(lifetime) };
+    domains::adopt(cx, context);
+    if is_collectible && !cx.domain().is_default() {
+        IN_CHILDREN.publish_for(lifetime, context, cx.domain().id);
+    }
+    MANAGED.publish_for(
+        lifetime,
+        context,
+        lifetime.keep(Managed { handle, hold: is_collectible.then(|| Hold::new(lifetime)).into() }),
+    );
     // SAFETY: CoreLib allocated a weak handle of the object, and leaves it to the runtime.
     lifetime.at_end(move || unsafe {
         let handle = Handle::from_address(handle);
@@ -97,7 +116,8 @@ fn begin_unloading(_: &Thread, NativeContext(context): NativeContext, strong: us
 
 #[qcall("AssemblyNative_GetLoadContextForAssembly")]
 fn context_for(_: &Thread, QCall(assembly): QCall<Assembly>) -> usize {
-    managed_context(assembly.context()).unwrap_or(0)
+    // For 0, CoreLib takes the current domain's default context.
+    managed_context(assembly.context()).filter(|_| !domains::is_main(assembly.context())).unwrap_or(0)
 }
 
 fn give(cx: &Thread, assembly: Assembly, result: ObjectOnStack) -> Throws<()> {
@@ -124,7 +144,9 @@ fn load(
         None if context.is_none() => calling_assembly(cx, mark),
         given => given.map(assembly_of),
     };
-    let context = context.or(requester.map(Assembly::context)).unwrap_or(runtime().loader.default_context());
+    // Shared code loads for the domain that it runs in.
+    let own = requester.map(Assembly::context).filter(|&context| !domains::is_main(context));
+    let context = context.or(own).unwrap_or_else(|| domains::main_context(cx.domain()));
     match context.bind_for(&name, requester) {
         Err(error) if !must_exist && matches!(error.kind(), LoadErrorKind::FileNotFound { .. }) => Ok(()),
         outcome => give(cx, outcome?, result),
@@ -136,6 +158,9 @@ fn substitute(context: Context, name: Option<AssemblyName>) -> Result<Option<Ass
     let Some(name) = name else { return Ok(None) };
     if name.name.eq_ignore_ascii_case(&context.loader().corelib().name().name) && !context.is_default() {
         return Err(LoadError::file_not_found(name));
+    }
+    if !context.is_default() && domains::is_main(context) {
+        return Ok(context.bound(&name).filter(|bound| bound.context() != context));
     }
     let own = app().find_assembly(&name.name).filter(|_| context.is_default() && name.culture().is_empty());
     let Some(own) = own else { return Ok(None) };
@@ -171,7 +196,8 @@ fn load_image(
 #[qcall("AssemblyNative_GetLoadedAssemblies")]
 fn loaded_assemblies(cx: &Thread, result: ObjectOnStack) -> Throws<()> {
     static ELEMENT: CoreType = CoreType::new("System.Reflection.RuntimeAssembly");
-    let assemblies = runtime().loader.assemblies();
+    let mut assemblies = runtime().loader.assemblies();
+    assemblies.retain(|&assembly| domains::is_visible(assembly, cx.domain()));
     let _holds = Vec::from_iter(assemblies.iter().map(|assembly| Hold::new(assembly.lifetime())));
     let array = cx.new_vector(TypeHandle::of(ELEMENT.get().vector())?, assemblies.len() as isize)?;
     for (index, assembly) in assemblies.into_iter().enumerate() {

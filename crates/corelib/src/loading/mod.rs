@@ -6,8 +6,8 @@ mod contexts;
 mod names;
 mod strong;
 
-pub use binder::{AppBinder, on_assembly_load};
+pub use binder::{AppBinder, Found, MISMATCH, load_candidate, on_assembly_load};
 pub use components::host_function;
-pub use contexts::{context_of, managed_context, new_lifetime};
+pub use contexts::{context_of, managed_context, new_lifetime, release_contexts};
 pub use names::NameParts;
-pub use strong::{is_in_gac, read_policy};
+pub use strong::{gac, is_in_gac, read_policy};

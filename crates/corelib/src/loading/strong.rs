@@ -15,6 +15,10 @@ use crate::reflection::assembly_of;
 static GAC: LazyLock<Option<Gac>> = LazyLock::new(|| claret_host::data_folder().map(|folder| Gac::within(&folder)));
 static POLICY: OnceLock<Policy> = OnceLock::new();
 
+pub fn gac() -> Option<&'static Gac> {
+    GAC.as_ref()
+}
+
 /// Reads a .NET Framework program's `.config` file, and binds by it from now on.
 pub fn read_policy() -> Result<(), LoadError> {
     if let Some(file) = &app().framework_config {

@@ -57,7 +57,12 @@ fn of_type_slowly(cx: &Thread, ty: ObjectOnStack, result: ObjectOnStack) -> Thro
 
 #[qcall("AssemblyNative_GetEntryAssembly")]
 fn entry_assembly(cx: &Thread, result: ObjectOnStack) -> Throws<()> {
-    result.set(program::entry_assembly().map(|assembly| assembly_object(cx, assembly)).transpose()?);
+    result.set(
+        program::entry_assembly()
+            .filter(|_| cx.domain().is_default())
+            .map(|assembly| assembly_object(cx, assembly))
+            .transpose()?,
+    );
     Ok(())
 }
 

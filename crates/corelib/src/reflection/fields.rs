@@ -1,7 +1,5 @@
 //! `RuntimeFieldHandle`.
 
-use claret_vm::is_initialized;
-
 use super::{refusal, values};
 use crate::prelude::*;
 
@@ -41,7 +39,8 @@ fn is_shared(_: &Thread, _: Field) -> bool {
 fn has_fast_path(_: &Thread, info: Obj) -> Throws<bool> {
     let field = field_of(info);
     let is_struct = field.ty()?.is_value_type() && field.ty()?.primitive().is_none();
-    Ok(!(field.is_thread_static() || field.has_rva() || field.is_static() && is_struct))
+    let may_move = || crate::domains::planned_sharing().has_domain_statics(field.owner());
+    Ok(!(field.is_thread_static() || field.has_rva() || field.is_static() && (is_struct || may_move())))
 }
 
 #[fcall("RuntimeFieldHandle::GetInstanceFieldOffset")]
@@ -81,7 +80,7 @@ fn initialize(cx: &Thread, field: Field) -> Throws<bool> {
     static WRAP: CoreMethod = CoreMethod::new("System.Reflection.TargetInvocationException", ".ctor", &["Exception"]);
     let owner = field.owner();
     match cx.initialize(owner.assembly().module_type()?).and_then(|()| cx.initialize(owner)) {
-        Ok(()) => Ok(owner.initializer()?.is_none() || is_initialized(owner)),
+        Ok(()) => Ok(owner.initializer()?.is_none() || cx.has_initialized(TypeHandle::of(owner)?)),
         Err(inner) => Err(Thrown(cx.construct(WRAP.get(), &[inner.0.into()])?)),
     }
 }
@@ -114,7 +113,8 @@ fn get(
     initialized: Ptr<i32>,
     result: ObjectOnStack,
 ) -> Throws<()> {
-    if initialized.get() == 0 {
+    // CoreLib remembers the answer for every domain.
+    if initialized.get() == 0 || claret_vm::sharing().has_domain_statics(field.owner()) {
         initialized.set(initialize(cx, field)?.into());
     }
     result.set(load(cx, field, target.get().map(Obj::fields))?);
@@ -131,7 +131,8 @@ fn set(
     _: QCall<usize>,
     initialized: Ptr<i32>,
 ) -> Throws<()> {
-    if initialized.get() == 0 {
+    // CoreLib remembers the answer for every domain.
+    if initialized.get() == 0 || claret_vm::sharing().has_domain_statics(field.owner()) {
         initialized.set(initialize(cx, field)?.into());
     }
     store(cx, field, target.get().map(Obj::fields), value.get())

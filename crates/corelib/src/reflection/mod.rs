@@ -22,6 +22,7 @@ mod values;
 pub use accessors::unsafe_accessor;
 pub use assemblies::{assembly_object, assembly_of, module_object};
 pub use stack::{CrawlMark, calling_assembly, keep_symbols};
+pub use values::store as store_value;
 
 use crate::mirrors::type_of;
 use crate::prelude::*;

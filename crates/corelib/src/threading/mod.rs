@@ -7,7 +7,7 @@ mod thread;
 mod wait_handles;
 mod waitable;
 
-pub use thread::{spawn, thread_ending, wait_for_foreground_threads};
+pub use thread::{nudge, restore_flow, sleep_for, spawn, suspend_flow, thread_ending, wait_for_foreground_threads};
 
 use crate::prelude::*;
 

@@ -37,11 +37,20 @@ impl Patience {
     }
 }
 
-pub struct Interrupted;
+pub enum Interrupted {
+    ByProgram,
+    /// Its domain is being unloaded.
+    ByAbort,
+}
 
 impl From<Interrupted> for Thrown {
-    fn from(_: Interrupted) -> Thrown {
-        exception("System.Threading.ThreadInterruptedException", "Thread was interrupted from a waiting state.")
+    fn from(cause: Interrupted) -> Thrown {
+        match cause {
+            Interrupted::ByProgram => {
+                exception("System.Threading.ThreadInterruptedException", "Thread was interrupted from a waiting state.")
+            }
+            Interrupted::ByAbort => Fault::Abort.into(),
+        }
     }
 }
 
@@ -50,6 +59,7 @@ struct State {
     is_woken: bool,
     is_interrupted: bool,
     is_asleep: bool,
+    is_nudged: bool,
 }
 
 #[derive(Default)]
@@ -73,6 +83,12 @@ impl Parker {
         self.changed.notify_one();
     }
 
+    /// Makes the thread's present or next interruptible wait ask whether the thread is to be aborted.
+    pub fn nudge(&self) {
+        self.state.lock().is_nudged = true;
+        self.changed.notify_one();
+    }
+
     pub fn is_asleep(&self) -> bool {
         self.state.lock().is_asleep
     }
@@ -80,11 +96,25 @@ impl Parker {
     /// Takes a pending interruption, as every interruptible wait must before it looks at anything else.
     pub fn check(&self, patience: Patience) -> Result<(), Interrupted> {
         let is_interrupted = patience.is_interruptible && std::mem::take(&mut self.state.lock().is_interrupted);
-        if is_interrupted { Err(Interrupted) } else { Ok(()) }
+        if is_interrupted { Err(Interrupted::ByProgram) } else { Ok(()) }
     }
 
     /// Sleeps until `is_done`, which must not touch the heap. Returns false if time ran out.
     pub fn wait(
+        &self,
+        cx: &Thread,
+        patience: Patience,
+        mut is_done: impl FnMut() -> bool,
+    ) -> Result<bool, Interrupted> {
+        loop {
+            match self.wait_once(cx, patience, &mut is_done) {
+                Err(Interrupted::ByAbort) if !cx.must_abort(true) => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn wait_once(
         &self,
         cx: &Thread,
         patience: Patience,
@@ -95,7 +125,10 @@ impl Parker {
                 let mut state = self.state.lock();
                 while !std::mem::take(&mut state.is_woken) {
                     if patience.is_interruptible && std::mem::take(&mut state.is_interrupted) {
-                        return Err(Interrupted);
+                        return Err(Interrupted::ByProgram);
+                    }
+                    if patience.is_interruptible && std::mem::take(&mut state.is_nudged) {
+                        return Err(Interrupted::ByAbort);
                     }
                     if patience.is_exhausted() {
                         return Ok(false);

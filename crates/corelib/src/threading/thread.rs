@@ -3,8 +3,9 @@
 use std::cell::OnceCell;
 use std::io;
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
-use claret_vm::{Argument, Arguments, ManagedId};
+use claret_vm::{Argument, Arguments, ManagedId, Stage};
 use parking_lot::{Condvar, Mutex};
 
 use super::parker::{Parker, Patience};
@@ -126,6 +127,39 @@ pub fn parker(cx: &Thread) -> &Arc<Parker> {
     cx.local::<Local>().parker.get_or_init(Arc::default)
 }
 
+/// Ends the wait of a stopped thread, if that is to be aborted.
+pub fn nudge(thread: &Thread) {
+    thread.local::<Local>().parker.get().into_iter().for_each(|parker| parker.nudge());
+}
+
+pub fn sleep_for(cx: &Thread, time: Duration) -> Throws<()> {
+    Ok(parker(cx).sleep(cx, Patience::milliseconds(time.as_millis() as i32))?)
+}
+
+/// What follows a thread's work about. It holds a domain's objects, so it stops at the domain's edge.
+static FLOW: [CoreField<Option<Obj>>; 2] =
+    [CoreField::new(CLASS_NAME, "_executionContext"), CoreField::new(CLASS_NAME, "_synchronizationContext")];
+
+#[inline]
+fn exchange_flow(cx: &Thread, flow: [Option<Obj>; 2]) -> [Option<Obj>; 2] {
+    let Some((object, _)) = cx.local::<Local>().identity.get() else { return [None; 2] };
+    let old = FLOW.each_ref().map(|field| field.get(object.get()));
+    if old != flow {
+        FLOW.iter().zip(flow).for_each(|(field, value)| field.set(object.get(), value));
+    }
+    old
+}
+
+#[inline]
+pub fn suspend_flow(cx: &Thread) -> [Option<Obj>; 2] {
+    exchange_flow(cx, [None; 2])
+}
+
+#[inline]
+pub fn restore_flow(cx: &Thread, flow: [Option<Obj>; 2]) {
+    exchange_flow(cx, flow);
+}
+
 fn os_id() -> libc::pid_t {
     // SAFETY: it has no preconditions.
     unsafe { libc::gettid() }
@@ -201,7 +235,7 @@ fn finalize(_: &Thread, object: Obj) {
 fn current(cx: &Thread, result: ObjectOnStack) -> Throws<()> {
     let identity = &cx.local::<Local>().identity;
     if identity.get().is_none() {
-        let object = cx.new_object(CLASS.handle())?;
+        let object = cx.in_default_domain(|| cx.new_object(CLASS.handle()))?;
         let record = Record::attach(object, cx.managed_id(), None, parker(cx).clone());
         let is_background = cx.managed_id() != MAIN_THREAD_ID;
         let os_id = Some(os_id());
@@ -224,12 +258,13 @@ fn start(cx: &Thread, Handle(record): Handle, stack_size: u32, _priority: i32, _
     }
     record.update(|status| status.phase = Phase::Running);
     let identity = (Root::new(record.object.get(cx).expect("the caller holds it")), record.clone());
+    let domain = cx.domain().clone();
     let run = move |cx: &Thread| {
         let local = cx.local::<Local>();
         let (object, record) = local.identity.get_or_init(|| identity);
         local.parker.get_or_init(|| record.parker.clone());
         record.status.lock().os_id = Some(os_id());
-        cx.call_root(CALLBACK.get(), &[object.get().into()]);
+        _ = cx.visit(&domain, |stage| stage == Stage::Open, || cx.call_root(CALLBACK.get(), &[object.get().into()]));
     };
     let name = name.text().unwrap_or_default();
     spawn(&name, stack_size as usize, Some(record.clone()), run).map_err(|_| {

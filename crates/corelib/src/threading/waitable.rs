@@ -267,7 +267,7 @@ pub fn wait(
     match (wait.result.get(), outcome) {
         (None, outcome) => outcome.map(|_| None),
         (Some(&acquired), outcome) => {
-            if outcome.is_err() {
+            if let Err(Interrupted::ByProgram) = outcome {
                 // The objects have been taken, so the interruption is left for the next wait.
                 parker.interrupt();
             }

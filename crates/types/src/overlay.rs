@@ -1,0 +1,43 @@
+//! The types and members that .NET Framework has and CoreLib lacks. One small assembly supplies them.
+
+use claret_metadata::{Metadata, TypeName};
+
+use crate::cache::cached;
+use crate::{Assembly, LoadError, Loader, Result, Type};
+
+const IMAGE: &[u8] = include_bytes!("../overlay/Claret.Overlay.dll");
+
+impl Loader {
+    /// It is in the default context, but is not listed among its assemblies.
+    fn overlay(&self) -> Result<Assembly> {
+        let load = || {
+            let metadata = Metadata::from_image(IMAGE).map_err(|cause| LoadError::bad_image("the overlay", cause))?;
+            Assembly::new(self.default_context(), metadata, None, false)
+        };
+        cached(&self.overlay, load).copied()
+    }
+}
+
+impl Assembly {
+    pub fn is_overlay(self) -> bool {
+        self.loader().overlay.get() == Some(&self)
+    }
+
+    /// The overlay, if this assembly is `mscorlib` and the overlay defines the type for it.
+    pub(crate) fn overlay_for(self, name: TypeName<'_>) -> Result<Option<Assembly>> {
+        let is_supplied = matches!(
+            (name.namespace, name.name),
+            ("System", "AppDomainSetup" | "AppDomainInitializer" | "CrossAppDomainDelegate")
+                | ("System.Runtime.Remoting", "RemotingServices")
+        );
+        (is_supplied && self.name().name == "mscorlib").then(|| self.loader().overlay()).transpose()
+    }
+}
+
+impl Type {
+    /// The overlay's class that has more members for this one. They take its instances as their `this`.
+    pub(crate) fn supplement(self) -> Result<Option<Type>> {
+        let find = || self.loader().overlay()?.require_type("Claret", "AppDomainMembers");
+        self.is_core("System", "AppDomain").then(find).transpose()
+    }
+}

@@ -1,0 +1,121 @@
+//! What application domains share, and what each has for itself. See docs/domains.md.
+
+use crate::{Assembly, Method, Type};
+
+/// Which code must be domain-neutral. It changes once, when a process creates its first domain.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Sharing {
+    /// There is only the default domain.
+    #[default]
+    Alone,
+    /// Domains share the framework's assemblies.
+    Framework,
+    /// They may share any.
+    All,
+}
+
+/// The domain in which one of the library's own methods runs, whichever calls it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Redirection {
+    /// It runs work for its first argument, in the domain that allocated that.
+    ToOwner,
+    /// It starts a thread that serves every domain.
+    ToDefault,
+}
+
+pub(crate) fn redirection(owner: Type, method: &str) -> Option<Redirection> {
+    let (class, redirection) = match method {
+        "DispatchWorkItem" => ("ThreadPoolWorkQueue", Redirection::ToOwner),
+        "Fire" => ("TimerQueueTimer", Redirection::ToOwner),
+        "PerformCallback" => ("RegisteredWaitHandle", Redirection::ToOwner),
+        "HandleEvents" | "HandleEventsInline" => ("SocketAsyncContext", Redirection::ToOwner),
+        "CreateWorkerThread" => ("WorkerThread", Redirection::ToDefault),
+        "CreateGateThread" => ("GateThread", Redirection::ToDefault),
+        "InitializeScheduledTimerManager_Locked" => ("TimerQueue", Redirection::ToDefault),
+        ".ctor" => ("WaitThread", Redirection::ToDefault),
+        _ => return None,
+    };
+    (owner.name() == class && owner.assembly().is_framework()).then_some(redirection)
+}
+
+impl Assembly {
+    /// Whether it has one of the keys of .NET's class library.
+    pub fn is_framework(self) -> bool {
+        self.is_corelib() || self.is_overlay() || *self.0.is_framework.get_or_init(|| is_framework_name(self.name()))
+    }
+}
+
+pub fn is_framework_name(name: &crate::AssemblyName) -> bool {
+    const TOKENS: [u64; 5] =
+        [0xb03f5f7f11d50a3a, 0xcc7b13ffcd2ddd51, 0x7cec85d7bea7798e, 0xb77a5c561934e089, 0xadb9793829ddae60];
+    name.public_key_token().is_some_and(|token| TOKENS.contains(&u64::from_be_bytes(token)))
+}
+
+impl Type {
+    /// Whether its statics belong to the process, whatever domains there are.
+    pub fn is_process_wide(self) -> bool {
+        if self.assembly().is_corelib() {
+            // The last pools objects that are queued as work, which must belong to the domain that queues them.
+            return !matches!(
+                self.name(),
+                "AppContext"
+                    | "AppDomain"
+                    | "Assembly"
+                    | "AssemblyLoadContext"
+                    | "DefaultAssemblyLoadContext"
+                    | "DynamicMethod"
+                    | "ExceptionHandling"
+                    | "TaskScheduler"
+                    | "StateMachineBox`1"
+            );
+        }
+        let outermost = std::iter::successors(Some(self), |ty| ty.enclosing()).last().unwrap_or(self);
+        matches!(
+            (outermost.namespace(), outermost.name()),
+            ("System", "ConsolePal")
+                | ("System.Net.Sockets", "SocketAsyncEngine")
+                | ("System.Diagnostics", "Process" | "ProcessWaitState")
+        ) && self.assembly().is_framework()
+    }
+
+    /// The class through which it derives from `MarshalByRefObject`, if it does.
+    fn remotable_root(self) -> Option<Type> {
+        match self.is_reference().then(|| self.ancestors().ok())?? {
+            [_, base, root, ..] if base.is_core("System", "MarshalByRefObject") => Some(*root),
+            _ => None,
+        }
+    }
+
+    /// Whether its instances cross between domains as proxies.
+    pub fn is_remotable(self) -> bool {
+        self.remotable_root().is_some() || self.is_core("System", "MarshalByRefObject")
+    }
+}
+
+impl Sharing {
+    /// Whether the type's statics, and the state of its initializer, are found through the current domain.
+    #[inline]
+    pub fn has_domain_statics(self, ty: Type) -> bool {
+        self != Sharing::Alone && (self == Sharing::All || ty.assembly().is_framework()) && !ty.is_process_wide()
+    }
+
+    /// Whether code must check that an instance of the class is no proxy. Frames that are running when the first domain
+    /// is created keep their code, so classes that exist to be proxies are always checked; streams and their like are not.
+    pub fn checks_for_proxy(self, class: Type) -> bool {
+        class.remotable_root().is_some_and(|root| {
+            let assembly = root.assembly();
+            self != Sharing::Alone
+                || !assembly.is_framework()
+                || assembly.is_overlay()
+                || assembly.is_corelib() && matches!(root.name(), "AppDomain" | "ObjectHandle")
+        })
+    }
+
+    /// Whether the method must begin by forwarding calls that are made on a proxy.
+    pub fn forwards(self, method: Method) -> bool {
+        !method.is_static()
+            && self.checks_for_proxy(method.owner())
+            && method.source().is_none()
+            && !matches!(method.name(), ".ctor" | "Finalize")
+    }
+}
