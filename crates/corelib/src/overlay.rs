@@ -43,7 +43,7 @@ impl BodySource for Original {
 }
 
 /// A method that runs the IL of one that a stub wraps.
-fn original(method: Method) -> Result<Method, LoadError> {
+pub fn original(method: Method) -> Result<Method, LoadError> {
     static ORIGINALS: Interner<Method, Method> = Interner::new();
     let signature = method.signature()?;
     Ok(ORIGINALS.get(&method).unwrap_or_else(|| {

@@ -92,7 +92,7 @@ fn is_plain(ty: Type) -> bool {
 }
 
 fn check_serializable(ty: Type) -> Throws<()> {
-    if ty.flags().contains(TypeFlags::SERIALIZABLE) || is_plain(ty) {
+    if ty.flags().contains(TypeFlags::SERIALIZABLE) || ty.is_enum() || is_plain(ty) {
         return Ok(());
     }
     Err(refuse(format!("Type '{ty}' in Assembly '{}' is not marked as serializable.", ty.assembly())))
@@ -136,8 +136,8 @@ impl<'a> Copier<'a> {
         while let Some((job, is_lenient)) = self.jobs.pop() {
             self.is_lenient = is_lenient;
             match job {
-                // SAFETY: each object has its own type's fields.
                 Job::Fields { from, to } => {
+                    // SAFETY: each object has its own type's fields.
                     unsafe { self.copy_fields(from.ty(), from.fields(), to.ty(), to.fields()) }?
                 }
                 Job::Elements { from, to } => self.copy_elements(from, to)?,

@@ -154,7 +154,7 @@ fn cancel_timers(cx: &Thread, domain: &Domain) -> Throws<()> {
     static LISTS: [CoreField<Option<Obj>>; 2] =
         [CoreField::new(QUEUE, "_shortTimers"), CoreField::new(QUEUE, "_longTimers")];
     static NEXT: CoreField<Option<Obj>> = CoreField::new("System.Threading.TimerQueueTimer", "_next");
-    static CLOSE: CoreMethod = CoreMethod::new("System.Threading.TimerQueueTimer", "Close", &[]);
+    static CLOSE: CoreMethod = CoreMethod::new("System.Threading.TimerQueueTimer", "Dispose", &[]);
     static ENTER: CoreMethod = CoreMethod::new("System.Threading.Lock", "Enter", &[]);
     static EXIT: CoreMethod = CoreMethod::new("System.Threading.Lock", "Exit", &[]);
     let Some(queues) = QUEUES.get_static()?.filter(|_| is_initialized(QUEUES.field().owner())) else { return Ok(()) };

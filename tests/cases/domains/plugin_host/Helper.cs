@@ -1,0 +1,1 @@
+public static class Helper { public static string Name => "helper from lib"; }
