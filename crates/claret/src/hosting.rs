@@ -46,7 +46,8 @@ impl Host {
         }
         let app = App::from_properties(executable, properties).map_err(Failure::general)?;
         let loader = claret_corelib::open_library(app).map_err(Failure::general)?;
-        commands::start_from_variables(loader).map_err(Failure::general)?;
+        commands::start(loader, &commands::options_from_variables().map_err(Failure::general)?)
+            .map_err(Failure::general)?;
         enter(hosted::start).map(|()| Host { loader })
     }
 

@@ -1,5 +1,16 @@
-//! A .NET runtime.
+//! A .NET runtime that a Rust program can embed.
+//!
+//! ```no_run
+//! use claret::{DomainOptions, Runtime};
+//!
+//! let domain = Runtime::start()?.create_domain("plug-in", &DomainOptions::new().max_heap_bytes(64 << 20))?;
+//! let greet = domain.load("Plugin.dll")?.function::<(&str, i32), String>("Plugin", "Greet")?;
+//! println!("{}", greet.call(("world", 3))?);
+//! domain.unload()?;
+//! # Ok::<(), claret::Error>(())
+//! ```
 
+mod api;
 mod background;
 mod baseline;
 mod commands;
@@ -16,5 +27,9 @@ mod switches;
 mod tiers;
 mod traces;
 
+pub use api::{
+    Assembly, Closure, ClosureResult, Domain, DomainOptions, Error, Exception, Function, Object, Output, Parameter,
+    Parameters, Received, Result, Runtime, Struct,
+};
 #[doc(hidden)]
 pub use commands::command_line;

@@ -106,11 +106,6 @@ pub fn open_library(app: App) -> Result<&'static Loader, LoadError> {
 }
 
 impl Program {
-    /// Opens CoreLib and the program.
-    pub fn load(app: App) -> Result<Program, LoadError> {
-        Program::open(open_library(app)?, &self::app().program)
-    }
-
     pub fn open(loader: &'static Loader, path: &Path) -> Result<Program, LoadError> {
         let assembly = loader.default_context().load_file(path)?;
         ENTRY.get_or_init(|| assembly);

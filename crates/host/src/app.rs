@@ -186,6 +186,13 @@ impl App {
         App::resolve_with(program, &Search::from_environment())
     }
 
+    /// For an executable that embeds the runtime. It is set up as a program of that name would be.
+    pub fn for_host(executable: &Path) -> Result<App, HostError> {
+        let mut app = App::resolve(executable)?;
+        app.assemblies.retain(|_, path| *path != app.program);
+        Ok(app)
+    }
+
     pub(crate) fn resolve_with(given: &Path, search: &Search) -> Result<App, HostError> {
         let program = given.canonicalize().map_err(|error| HostError::unreadable(given, error))?;
         let Some(folder) = program.parent().filter(|_| !program.is_dir()) else {

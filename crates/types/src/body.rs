@@ -16,6 +16,7 @@ pub struct Local {
 }
 
 pub struct Body {
+    /// It is borrowed only if it is never freed, so that its address identifies it.
     pub code: Cow<'static, [u8]>,
     pub init_locals: bool,
     pub locals: Vec<Local>,
@@ -72,7 +73,7 @@ impl Method {
             assembly.parse_locals(blob, &self.generic_context())
         });
         Ok(Some(Arc::new(Body {
-            code: Cow::Borrowed(body.code),
+            code: if assembly.lifetime().is_collectible() { body.code.to_vec().into() } else { body.code.into() },
             init_locals: body.init_locals,
             locals: locals.transpose()?.unwrap_or_default(),
             clauses: body.clauses().map_err(|cause| LoadError::invalid_program(format!("In '{self}', {cause}.")))?,

@@ -17,7 +17,7 @@ use parking_lot::{Mutex, RwLock};
 use crate::statics::{DomainStatics, ThreadStatics};
 use crate::{Obj, Thread, entry, lifetimes, runtime};
 
-/// A domain only ever moves down this list, except from `Finalizing` back to `Aborting`.
+/// A domain moves down this list, except that it comes back from aborting its threads to finalize, or to go on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
     Open,

@@ -199,6 +199,8 @@ unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, context: 
             let function: unsafe extern "C" fn(i32, *mut libc::siginfo_t, *mut libc::c_void) =
                 std::mem::transmute(previous.sa_sigaction);
             function(signal, info, context);
+        } else if ![libc::SIG_DFL, libc::SIG_IGN].contains(&previous.sa_sigaction) {
+            std::mem::transmute::<usize, unsafe extern "C" fn(i32)>(previous.sa_sigaction)(signal);
         } else {
             // The instruction faults again, under the old disposition.
             libc::sigaction(signal, previous, null_mut());

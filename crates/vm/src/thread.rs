@@ -54,6 +54,7 @@ impl Thread {
 
     /// Runs `work` as a managed thread, attaching the running one first if need be. `id` is for that case;
     /// whoever supplies one also frees it. The thread stays attached until it ends or [`Thread::detach`] is called.
+    #[inline]
     pub fn enter<R>(id: Option<&ManagedId>, work: impl FnOnce(&Thread) -> R) -> io::Result<R> {
         if CURRENT.get().is_null() {
             attach(id)?;

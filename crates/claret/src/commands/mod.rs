@@ -17,7 +17,7 @@ use std::process::ExitCode;
 
 use clap::{ArgMatches, Command};
 
-pub use run::start_from_variables;
+pub use run::{options_from_variables, start};
 
 /// An error is printed as one line.
 type Outcome = Result<ExitCode, Box<dyn Error>>;

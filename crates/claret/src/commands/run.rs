@@ -5,10 +5,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
-use claret_corelib::{CoreLibrary, Program};
+use claret_corelib::CoreLibrary;
 use claret_host::App;
 use claret_types::Loader;
-use claret_vm::{Runtime, Thread};
+use claret_vm::Runtime;
 
 use super::{Outcome, Subcommand, source, warm};
 use crate::jit::Jit;
@@ -51,18 +51,17 @@ fn execute(matches: &ArgMatches) -> Outcome {
     let path = PathBuf::from(words.next().expect("it is required"));
     let path = if source::is_source(&path) { source::assembly_for(&path)? } else { path };
     let arguments = Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned()));
-    let program = Program::load(App::resolve(&path)?)?;
-    let tiers = start(program.loader, matches)?;
-    warm::open_images(tiers, matches);
-    match Thread::enter(None, |cx| program.run(cx, &arguments, || warm::start_prejit(cx, tiers, matches)))? {}
+    let runtime = crate::Runtime::with_options(App::resolve(&path)?, matches)?;
+    warm::open_images(runtime.tiers, matches);
+    match runtime.run(&arguments, |cx, tiers| warm::start_prejit(cx, tiers, matches))? {}
 }
 
 /// For a host, which has no command line of ours.
-pub fn start_from_variables(loader: &'static Loader) -> Result<(), Box<dyn Error>> {
-    start(loader, &define(Command::new("claret")).try_get_matches_from(["claret", "host"])?).map(drop)
+pub fn options_from_variables() -> Result<ArgMatches, clap::Error> {
+    define(Command::new("claret")).try_get_matches_from(["claret", "host"])
 }
 
-fn start(loader: &'static Loader, matches: &ArgMatches) -> Result<&'static Tiers, Box<dyn Error>> {
+pub fn start(loader: &'static Loader, matches: &ArgMatches) -> Result<&'static Tiers, Box<dyn Error>> {
     let tier = matches.get_one::<String>("tier").expect("it has a default");
     let (_, policy) = Policy::ALL.into_iter().find(|(name, _)| name == tier).expect("only these are accepted");
     switches::set(matches);

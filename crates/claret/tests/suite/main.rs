@@ -3,6 +3,7 @@
 mod bad_input;
 mod cases;
 mod differ;
+mod embedding;
 mod fuzz;
 mod sandbox;
 mod snapshots;
@@ -10,9 +11,17 @@ mod snapshots;
 use libtest_mimic::Arguments;
 
 fn main() {
-    let trials = [cases::trials(), snapshots::trials(), differ::trials(), fuzz::trials(), bad_input::trials()]
-        .into_iter()
-        .flatten()
-        .collect();
+    embedding::serve();
+    let trials = [
+        cases::trials(),
+        embedding::trials(),
+        snapshots::trials(),
+        differ::trials(),
+        fuzz::trials(),
+        bad_input::trials(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

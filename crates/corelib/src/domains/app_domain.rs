@@ -44,7 +44,7 @@ fn required(argument: Option<Obj>, name: &str) -> Throws<Obj> {
     argument.map_or_else(|| Thread::with_current(missing), Ok)
 }
 
-pub(super) fn name(domain: &Domain) -> String {
+pub fn name(domain: &Domain) -> String {
     let of_program = |program: Assembly| match program.path().filter(|_| app().framework_config.is_some()) {
         Some(path) => path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         None => program.name().name.clone(),

@@ -14,12 +14,12 @@ use claret_types::{Context, Sharing};
 use claret_vm::{Domain, Hold, Stage};
 use parking_lot::Mutex;
 
-pub use app_domain::{is_replaced, set_data};
+pub use app_domain::{is_replaced, name, set_data};
 pub use binding::{adopt, bind_by_setup, domain_of, is_main, is_visible, main_context};
 pub use copy::copy_exception;
 pub use proxies::{remote_call, remote_field};
 pub use redirect::redirector;
-pub use unload::{is_finalized_in_domain, unload};
+pub use unload::{abort, is_finalized_in_domain, unload};
 
 use crate::loading::new_lifetime;
 use crate::prelude::*;
@@ -70,45 +70,50 @@ pub fn unloaded() -> Thrown {
 }
 
 /// How work in another domain ended, if it did not return.
-enum Failure {
-    Copied(Thrown),
+pub enum Failure<E> {
+    Threw(E),
     Overflowed,
     Aborted,
+    /// It did not begin, since the domain is at this stage.
+    Refused(Stage),
 }
 
-/// Runs `work` in a domain. What it throws is copied back; what it returns must need no copying.
-pub fn cross<R>(cx: &Thread, domain: &Arc<Domain>, work: impl FnOnce() -> Throws<R>) -> Throws<R> {
-    if domain.id == cx.domain().id {
-        return work();
-    }
-    let (origin, flow) = (cx.domain().clone(), threading::suspend_flow(cx));
+/// Runs `work` in a domain. `translate` takes what that throws, while the thread is still there.
+#[inline]
+pub fn enter<R, E>(
+    cx: &Thread,
+    domain: &Arc<Domain>,
+    work: impl FnOnce() -> Throws<R>,
+    translate: impl FnOnce(Obj) -> E,
+) -> Result<R, Failure<E>> {
+    let flow = threading::suspend_flow(cx);
     let visit = || match work() {
         _ if cx.has_overflowed() => Err(Failure::Overflowed),
         Ok(result) => Ok(result),
         Err(_) if cx.is_leaving() => Err(Failure::Aborted),
-        Err(thrown) => Err(Failure::Copied(cx.return_to(&origin, || copy_exception(cx, domain, thrown.0)))),
+        Err(thrown) => Err(Failure::Threw(translate(thrown.0))),
     };
     let outcome = cx.visit(domain, |stage| stage == Stage::Open, visit);
     threading::restore_flow(cx, flow);
-    match outcome {
-        Ok(Ok(result)) => Ok(result),
-        Ok(Err(failure)) => Err(failure.exception(domain)),
-        Err(stage) => Err(refusal(domain, stage)),
-    }
+    outcome.unwrap_or_else(|stage| Err(Failure::Refused(stage)))
 }
 
-impl Failure {
-    #[cold]
-    fn exception(self, domain: &Domain) -> Thrown {
-        match self {
-            Failure::Copied(thrown) => thrown,
-            Failure::Aborted => unloaded(),
-            Failure::Overflowed => {
-                let message = format!("A thread overflowed its stack in the domain '{}'.", app_domain::name(domain));
-                exception("System.StackOverflowException", &message)
-            }
-        }
+/// The same for managed callers. What `work` throws is copied back; what it returns must need no copying.
+pub fn cross<R>(cx: &Thread, domain: &Arc<Domain>, work: impl FnOnce() -> Throws<R>) -> Throws<R> {
+    if domain.id == cx.domain().id {
+        return work();
     }
+    let origin = cx.domain().clone();
+    let copy = |exception| cx.return_to(&origin, || copy_exception(cx, domain, exception));
+    enter(cx, domain, work, copy).map_err(|failure| match failure {
+        Failure::Threw(thrown) => thrown,
+        Failure::Aborted => unloaded(),
+        Failure::Refused(stage) => refusal(domain, stage),
+        Failure::Overflowed => {
+            let message = format!("A thread overflowed its stack in the domain '{}'.", app_domain::name(domain));
+            exception("System.StackOverflowException", &message)
+        }
+    })
 }
 
 #[cold]

@@ -43,6 +43,22 @@ pub fn unload(cx: &Thread, domain: &Arc<Domain>) -> Throws<()> {
     Ok(())
 }
 
+/// Aborts the threads that are in a child domain, and then opens it again.
+pub fn abort(cx: &Thread, domain: &Domain) -> Throws<()> {
+    let refuse = |reason| {
+        let message = format!("The threads of the domain '{}' cannot be aborted: {reason}.", app_domain::name(domain));
+        exception("System.InvalidOperationException", &message)
+    };
+    if domain.is_default() || cx.is_inside(domain) {
+        return Err(refuse(if domain.is_default() { "it is the default domain" } else { "this thread is inside it" }));
+    }
+    let _alone = cx.blocking(|| home(domain).unloading.lock());
+    match domain.stage() {
+        Stage::Unloaded => Ok(()),
+        stage => evict(cx, domain).map(|()| domain.set_stage(stage.min(Stage::Faulted))).map_err(refuse),
+    }
+}
+
 /// Another thread does the work, and aborts this one.
 fn unload_from_inside(cx: &Thread, domain: &Arc<Domain>) -> Throws<()> {
     let doomed = domain.clone();
