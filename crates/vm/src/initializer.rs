@@ -111,7 +111,11 @@ impl Thread {
             match turn {
                 Turn::Run => break,
                 Turn::Proceed => return Ok(()),
-                Turn::Fail(exception) => return Err(Thrown(exception)),
+                Turn::Fail(exception) => {
+                    // It starts a new stack trace, as a `throw` does.
+                    crate::runtime().library.throwing(self, exception, crate::Origin::Throw, &[]);
+                    return Err(Thrown(exception));
+                }
                 Turn::Wait => self
                     .blocking(|| FINISHED.wait_while(&mut INITIALIZERS.lock(), |all| all.running.contains_key(&key))),
             }
