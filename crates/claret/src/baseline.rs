@@ -115,7 +115,7 @@ impl Baseline {
     }
 
     fn saved(&self) -> Option<&'static Saved> {
-        self.tiers.saved().filter(|_| !self.has_discarded.load(Relaxed))
+        self.tiers.saved().filter(|_| self.is_current() && !self.has_discarded.load(Relaxed))
     }
 
     fn install_saved(&self, cx: &Thread) -> Option<usize> {
@@ -199,7 +199,11 @@ impl Baseline {
     pub fn drop_code(&self, loop_offset: Option<u32>, failures: u32) {
         self.drops.fetch_add(1, Relaxed);
         self.has_discarded.store(true, Relaxed);
-        self.tiers.saved().into_iter().for_each(|saved| saved.journal.dropped(self.method(), loop_offset));
+        self.tiers
+            .saved()
+            .filter(|_| self.is_current())
+            .into_iter()
+            .for_each(|saved| saved.journal.dropped(self.method(), loop_offset));
         self.history.add(Event::Dropped { loop_offset, failures });
         match loop_offset {
             Some(offset) => self.loop_entries.lock().retain(|entry| entry.0 != offset),

@@ -29,9 +29,8 @@ impl Jit {
         Jit { flows: FlowCache::default(), policy, saved: OnceLock::new(), dump }
     }
 
-    /// Saved code is specialized for the default domain, so it is neither used nor made once there are others.
     pub fn saved(&self) -> Option<&'static Saved> {
-        self.saved.get().copied().filter(|_| claret_vm::sharing() == claret_types::Sharing::Alone)
+        self.saved.get()?.current()
     }
 
     pub fn compile(
@@ -52,7 +51,9 @@ impl Jit {
             code.map_err(|error| LoadError::invalid_program(format!("{method} cannot be compiled: {error}.")))?;
         stats::METHODS_COMPILED.increment();
         claret_corelib::count_compilation(imported.body.as_ref().map_or(0, |body| body.code.len()), began.elapsed());
-        if let Some((saved, speculation)) = self.saved().zip(speculation.as_ref()) {
+        if let Some((saved, speculation)) =
+            self.saved().filter(|saved| saved.sharing == imported.sharing).zip(speculation.as_ref())
+        {
             saved.journal.compiled(speculation.loop_offset, &imported, &code);
         }
         let code = link::install(cx, &imported, code, &|index| {
@@ -108,7 +109,7 @@ impl Resolver for Jit {
     }
 
     fn profile(&self, method: Method) -> Option<&dyn Profile> {
-        Baseline::of(method).map(|baseline| baseline as &dyn Profile).or_else(|| self.saved.get()?.profile(method))
+        Baseline::of(method).map(|baseline| baseline as &dyn Profile).or_else(|| self.saved()?.profile(method))
     }
 
     fn enough_calls(&self) -> u32 {

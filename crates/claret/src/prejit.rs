@@ -1,9 +1,7 @@
 //! Preparing a program's methods before their first calls.
 
-use std::path::Path;
 use std::sync::mpsc::{self, Sender};
 
-use claret_host::App;
 use claret_metadata::Table;
 use claret_types::{Assembly, Method};
 use claret_vm::Thread;
@@ -28,16 +26,9 @@ pub fn with_references(root: Assembly, is_wanted: impl Fn(Assembly) -> bool) -> 
     found
 }
 
-/// Whether it is a framework's or the GAC's. In a self-contained program, only the name tells.
-pub fn is_shared(assembly: Assembly, app: &App) -> bool {
-    let (name, folder) = (&assembly.name().name, assembly.path().and_then(Path::parent));
-    let is_framework = match app.program.parent() == Some(&app.framework_dir) {
-        true => ["System", "Microsoft.Win32", "mscorlib", "netstandard"].iter().any(|prefix| name.starts_with(prefix)),
-        false => {
-            folder.zip(app.framework_dir.ancestors().nth(2)).is_some_and(|(folder, shared)| folder.starts_with(shared))
-        }
-    };
-    is_framework || claret_corelib::is_in_gac(assembly)
+/// Whether it is a framework's or the GAC's.
+pub fn is_shared(assembly: Assembly) -> bool {
+    assembly.is_framework() || claret_corelib::is_in_gac(assembly)
 }
 
 /// Those with a body and no type parameter.
@@ -83,7 +74,7 @@ impl Prejit {
     }
 
     fn is_wanted(&self, assembly: Assembly) -> bool {
-        !assembly.is_dynamic() && (self.is_total || !is_shared(assembly, claret_corelib::app()))
+        !assembly.is_dynamic() && (self.is_total || !is_shared(assembly))
     }
 
     pub fn loaded(&self, cx: &Thread, assembly: Assembly) {

@@ -86,7 +86,7 @@ impl Tiers {
 
     /// A method that started in saved code has none until it needs one.
     pub fn baseline(&'static self, method: Method) -> Option<&'static Baseline> {
-        Baseline::of(method).or_else(|| {
+        Baseline::of(method).filter(|baseline| baseline.is_current()).or_else(|| {
             let sharing = claret_vm::sharing();
             let imported = claret_import::import(&self.jit, method, Tier::Interpreted).ok()?;
             claret_vm::replace(method, self.interpret(imported), sharing);
@@ -111,7 +111,7 @@ impl Tiers {
             Some(Prepared::Code(self.jit.compile(cx, imported, None).ok()?.address))
         };
         if self.policy != Policy::Interpret
-            && method.redirection().is_none()
+            && cx.runs_il(method)
             && !claret_vm::is_prepared(method)
             && let Some(prepared) = prepare().filter(|_| !claret_vm::is_prepared(method))
         {
@@ -122,7 +122,7 @@ impl Tiers {
 
 impl Engine for &'static Tiers {
     fn prepare(&self, cx: &Thread, method: Method, ahead: bool) -> Throws<Prepared> {
-        let saved = self.saved().filter(|_| Baseline::of(method).is_none());
+        let saved = self.saved().filter(|_| !Baseline::of(method).is_some_and(Baseline::is_current));
         if let Some(prepared) = saved.map(|saved| saved.prepare(cx, method)).transpose()?.flatten() {
             return Ok(prepared);
         }

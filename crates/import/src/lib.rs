@@ -115,6 +115,8 @@ pub struct Imported {
     pub failures: Vec<LoadError>,
     /// The frames that each exit saves, outermost first.
     pub exits: Vec<Vec<SavedFrame>>,
+    /// As it was when importing began.
+    pub sharing: claret_types::Sharing,
     pub assumptions: Vec<Assumption>,
     pub body: Option<Arc<Body>>,
     /// For each clause of the body, the next one to try.

@@ -58,6 +58,7 @@ pub struct Importer<'a> {
     pub tactics: Tactics,
     pub tracing: Tracing,
     pub exits: Vec<Vec<SavedFrame>>,
+    sharing: claret_types::Sharing,
     assumptions: FxHashSet<Assumption>,
     /// The stack as the `callvirt` at this site found it.
     pub stack_before_call: Option<(SiteData, Vec<Item>)>,
@@ -227,6 +228,7 @@ impl<'a> Importer<'a> {
             tactics: resolver.tactics(),
             tracing: Tracing::new(profile.map_or(Vec::new(), |profile| profile.traces())),
             exits: Vec::new(),
+            sharing: resolver.sharing(),
             assumptions: FxHashSet::default(),
             stack_before_call: None,
             enters_at_loop: false,
@@ -354,6 +356,7 @@ impl<'a> Importer<'a> {
             frames: self.frames,
             failures: self.failures,
             exits: self.exits,
+            sharing: self.sharing,
             assumptions: self.assumptions.into_iter().collect(),
             body,
             outer_clauses: self.regions.iter().map(|region| region.outer).collect(),

@@ -308,14 +308,18 @@ impl Metadata {
     }
 
     /// A cell as stored: a number, a heap offset or an encoded index.
-    #[inline]
+    #[inline(always)]
     pub fn cell<C>(&self, column: Col<C>, token: Token) -> Result<u32> {
         let view = &self.tables[column.table as usize];
         if !token.is(column.table) || token.row().wrapping_sub(1) >= view.rows {
-            let cell = self.growable().and_then(|growable| growable.cell(column.table, column.index, token));
-            return cell.ok_or(MetadataError::BadToken(token));
+            return self.grown_cell(column.table, column.index, token).ok_or(MetadataError::BadToken(token));
         }
         Ok(view.cell(token.row(), column.index))
+    }
+
+    #[cold]
+    fn grown_cell(&self, table: Table, column: usize, token: Token) -> Option<u32> {
+        self.growable()?.cell(table, column, token)
     }
 
     /// One column of one row.

@@ -3,7 +3,7 @@
 //! Slots are assigned once for a definition. An entry names its method by row and by the declaring class's place among
 //! the ancestors, so it holds for every instantiation, and no method is instantiated until it is asked for.
 
-use claret_metadata::{Access, MethodFlags, Table, Token, col};
+use claret_metadata::{Access, MethodFlags, Token, col, hash_name};
 
 use crate::cache::cached;
 use crate::error::Within;
@@ -24,6 +24,8 @@ pub(crate) struct VTable {
     entries: Box<[Entry]>,
     /// The slot of each virtual method that the class declares, ordered by token.
     declared: Box<[(Token, u32)]>,
+    /// The same methods, in order of the hashes of their names.
+    named: Box<[(u32, Token)]>,
 }
 
 impl VTable {
@@ -43,6 +45,7 @@ struct Builder {
     inherited: &'static [Entry],
     entries: Vec<Entry>,
     declared: Vec<(Token, u32)>,
+    named: Vec<(u32, Token)>,
 }
 
 impl Builder {
@@ -52,14 +55,16 @@ impl Builder {
         };
         let bases = class.ancestors()?.split_last().map_or(&[][..], |(_, bases)| bases);
         let inherited = bases.last().map(|parent| parent.vtable()).transpose()?.map_or(&[][..], |table| &table.entries);
-        let mut builder = Builder { class, bases, inherited, entries: inherited.to_vec(), declared: Vec::new() };
+        let mut builder =
+            Builder { class, bases, inherited, entries: inherited.to_vec(), declared: Vec::new(), named: Vec::new() };
         for token in definition.methods.clone() {
             builder.declare(token)?;
         }
         builder.declared.sort_unstable();
+        builder.named.sort_unstable();
         builder.apply_explicit_overrides()?;
         builder.follow_overridden_bodies();
-        Ok(VTable { entries: builder.entries.into(), declared: builder.declared.into() })
+        Ok(VTable { entries: builder.entries.into(), declared: builder.declared.into(), named: builder.named.into() })
     }
 
     fn entry(&self, token: Token, home: u32) -> Entry {
@@ -88,6 +93,7 @@ impl Builder {
             None => self.entries.push(entry),
         }
         self.declared.push((token, slot));
+        self.named.push((metadata.name_hash(col::method_def::name, token), token));
         Ok(())
     }
 
@@ -179,10 +185,14 @@ pub(crate) struct Found {
 
 /// The most derived virtual method in a chain of classes with this name and signature and at least this access.
 pub(crate) fn find_virtual(classes: &[Type], name: &str, signature: Written, access: Access) -> Result<Option<Found>> {
-    for &owner in classes.iter().rev() {
-        for token in owner.rows_named(Table::MethodDef, name).into_iter().rev() {
-            let Some(slot) = owner.vtable()?.slot_of(token) else { continue };
-            let flags = owner.assembly().metadata().get(col::method_def::flags, token).within(owner.assembly())?;
+    let hash = hash_name(name.as_bytes());
+    for &owner in classes.iter().rev().filter(|class| class.0.definition.is_some()) {
+        let (vtable, metadata) = (owner.vtable()?, owner.assembly().metadata());
+        let candidates = &vtable.named[..vtable.named.partition_point(|entry| entry.0 <= hash)];
+        for &(_, token) in candidates.iter().rev().take_while(|entry| entry.0 == hash) {
+            let is_named = |_: &u32| metadata.name_is(col::method_def::name, token, name);
+            let Some(slot) = vtable.slot_of(token).filter(is_named) else { continue };
+            let flags = metadata.get(col::method_def::flags, token).within(owner.assembly())?;
             if flags.access() >= access && signature.matches(Written::of(owner, token)?)? {
                 return Ok(Some(Found { owner, flags, slot }));
             }

@@ -131,11 +131,12 @@ struct Batches {
 #[derive(Default)]
 pub struct Thunks {
     batches: Mutex<Batches>,
-    /// Every cell but those of [`Target::Method`], which the methods hold.
+    /// Every cell but those of slots, and those of [`Target::Method`], which the methods hold.
     cells: Interner<Target, &'static Cell>,
     /// What methods were interpreted as before the first domain was created.
     discarded: Interner<Method, &'static dyn Interpreted>,
     helpers: OnceLock<Vec<usize>>,
+    slots: Mutex<Vec<usize>>,
 }
 
 const LARGEST_BATCH: usize = 1024;
@@ -270,8 +271,13 @@ pub(crate) fn discard_all_code() {
     crate::type_handle::forget_all_code();
 }
 
-pub(crate) fn slot_entry(slot: u32) -> usize {
-    shared_cell(Target::Slot(slot), to_runtime(), 0).thunk
+/// Visits what each of the first `count` virtual slots holds until it is used.
+pub(crate) fn slot_entries(count: u32, mut visit: impl FnMut(u32, usize)) {
+    let mut slots = runtime().thunks.slots.lock();
+    for slot in slots.len() as u32..count {
+        slots.push(new_cell(Target::Slot(slot), to_runtime(), 0).thunk);
+    }
+    (0..count).zip(&*slots).for_each(|(slot, &entry)| visit(slot, entry));
 }
 
 /// The quickest way into the method that compiled code can reach: its code if that is for good, else its entry.
@@ -367,6 +373,11 @@ impl Thread {
             self.install(method, true)?;
         }
         Ok(())
+    }
+
+    /// False if the runtime has its own code for the method.
+    pub fn runs_il(&self, method: Method) -> bool {
+        matches!(runtime().library.implementation(self, method), Ok(Implementation::Il))
     }
 
     pub fn prepare_to_call(&self, method: Method) -> Throws<()> {

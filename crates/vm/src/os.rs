@@ -124,8 +124,25 @@ fn limit(resource: libc::__rlimit_resource_t) -> usize {
     limit.rlim_cur as usize
 }
 
+/// The C library would read `/proc/self/maps` for it, which is a noticeable part of start-up.
+fn main_stack() -> Option<Range<usize>> {
+    /// The kernel maps nothing else this near to the top of the stack.
+    const RESERVED: usize = 128 << 20;
+    const PAGE: usize = 4096;
+    // SAFETY: the kernel put the program's name, a C string, at the very top of the stack.
+    let top = unsafe {
+        let name = libc::getauxval(libc::AT_EXECFN) as *const libc::c_char;
+        (!name.is_null()).then(|| (name as usize + libc::strlen(name)).next_multiple_of(PAGE))?
+    };
+    let size = Some(limit(libc::RLIMIT_STACK) / PAGE * PAGE).filter(|&size| size < RESERVED)?;
+    Some(top - size..top).filter(|stack| stack.contains(&(&raw const top as usize)))
+}
+
 /// The running thread's stack.
 pub fn stack() -> io::Result<Range<usize>> {
+    if let Some(stack) = main_stack() {
+        return Ok(stack);
+    }
     let mut attributes = MaybeUninit::uninit();
     let (mut low, mut size) = (null_mut(), 0);
     // SAFETY: the attributes are used only once the first call has filled them.

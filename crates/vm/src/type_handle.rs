@@ -173,7 +173,7 @@ pub(crate) fn forget_all_code() {
     let previous = |&table: &usize| Some(TypeHandle(table).record().previous).filter(|&table| table != 0);
     let permanent = std::iter::successors(Some(LATEST.load(Acquire)).filter(|&table| table != 0), previous);
     for handle in permanent.chain(lifetimes::all_tables()).map(TypeHandle) {
-        (0..handle.record().slots).for_each(|slot| handle.set_slot(slot, entry::slot_entry(slot)));
+        entry::slot_entries(handle.record().slots, |slot, entry| handle.set_slot(slot, entry));
         handle.method_table().dispatch.store(cast::empty_table(), Release);
     }
 }
@@ -211,7 +211,7 @@ fn create_method_table(ty: Type, remote_interfaces: Option<&'static [String]>) -
             table,
         })
     };
-    (0..slots).for_each(|slot| handle.set_slot(slot, entry::slot_entry(slot)));
+    entry::slot_entries(slots, |slot, entry| handle.set_slot(slot, entry));
     lifetimes::add_table(ty.lifetime(), handle.0);
     Ok(handle.0)
 }

@@ -20,14 +20,17 @@ fn define(command: Command) -> Command {
         Command::new("wait").about("Wait until the runs that have ended have saved their code"),
         Command::new(saver::COMMAND)
             .hide(true)
-            .arg(Arg::new("IMAGE").required(true).value_parser(value_parser!(PathBuf))),
+            .arg(Arg::new("IMAGE").required(true).value_parser(value_parser!(PathBuf)))
+            .arg(Arg::new("SHARING").required(true).value_parser(value_parser!(usize))),
     ])
 }
 
 fn execute(matches: &ArgMatches) -> Outcome {
     let (action, matches) = matches.subcommand().expect("it is required");
     if action == saver::COMMAND {
-        return saver::save(matches.get_one::<PathBuf>("IMAGE").expect("it is required")).map(|()| ExitCode::SUCCESS);
+        let (image, sharing) =
+            matches.get_one::<PathBuf>("IMAGE").zip(matches.get_one("SHARING")).expect("they are required");
+        return saver::save(image, *sharing).map(|()| ExitCode::SUCCESS);
     }
     let (cache, images) = claret_host::cache_folder()
         .zip(saved::cache_folder())

@@ -34,7 +34,7 @@ pub fn open_images(tiers: &'static Tiers, matches: &ArgMatches) {
         && switches::are_all_on()
         && (!matches.contains_id("dump") || is(matches, "cache", "on"));
     if let Some(saved) =
-        (is_usual && !is(matches, "cache", "off")).then(|| Saved::open(tiers, claret_corelib::app())).flatten()
+        (is_usual && !is(matches, "cache", "off")).then(|| Saved::open(tiers, claret_vm::sharing())).flatten()
     {
         tiers.jit.saved.get_or_init(|| saved);
         claret_corelib::on_assembly_load(|assembly| saved.loaded(assembly));

@@ -15,7 +15,7 @@ use claret_import::{FlowCache, Imported, Name, Profile, Resolver, StaticValue, T
 use claret_metadata::Token;
 use claret_types::{
     Assembly, AssemblyName, Binder, Body, Context, Field, LoadError, LoadErrorKind, Loader, Member, Method, Scope,
-    Signature, Type, may_bind,
+    Sharing, Signature, Type, may_bind,
 };
 use claret_vm::Runtime;
 use parking_lot::Mutex;
@@ -94,6 +94,7 @@ impl Scope for Watched {
 pub struct General {
     pub loader: &'static Loader,
     pub encoder: Mutex<Encoder>,
+    sharing: Sharing,
     flows: FlowCache,
 }
 
@@ -101,12 +102,13 @@ impl General {
     /// Starts a runtime, since stubs look CoreLib's members up in one. It never runs managed code.
     pub fn start(
         corelib: &Path,
+        sharing: Sharing,
         find: impl Fn(&AssemblyName) -> Option<PathBuf> + Send + Sync + 'static,
     ) -> Result<General, Box<dyn Error>> {
         let loader = Loader::new(corelib, Box::new(Files(find)))?;
         let engine = Tiers::start(Policy::Jit, Jit::new(Policy::Jit, None));
         Runtime::start(loader, claret_gc::Config::default(), Box::new(engine), Box::new(CoreLibrary))?;
-        Ok(General { loader, encoder: Mutex::new(Encoder::new(STUBS)), flows: FlowCache::default() })
+        Ok(General { loader, encoder: Mutex::new(Encoder::new(STUBS)), sharing, flows: FlowCache::default() })
     }
 
     /// Runs `work` on every core.
@@ -192,6 +194,10 @@ impl Resolver for General {
 
     fn calli_stub(&self, caller: Method, signature: &Signature) -> Result<Option<Method>, LoadError> {
         claret_corelib::calli_stub(caller.assembly(), signature)
+    }
+
+    fn sharing(&self) -> Sharing {
+        self.sharing
     }
 
     fn is_initialized(&self, _: Type) -> bool {

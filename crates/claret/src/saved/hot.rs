@@ -6,7 +6,6 @@
 use std::sync::atomic::Ordering::*;
 
 use claret_image::{PREAMBLE_SIZE, Word};
-use claret_types::Sharing;
 use claret_vm::{self as vm, Thread, Throws};
 
 use super::linked::Linked;
@@ -41,7 +40,7 @@ pub fn count_ran_out(image: &'static Linked, cx: &Thread, record: u32) -> Throws
         // What follows may call this very method. If it fails, the method stays as it is.
         count(stage.min(STAGES.len()), next.map_or(i32::MAX as usize, |&calls| calls));
         match image.saved.optimized(cx, method) {
-            Some(code) => vm::replace(method, code, Sharing::Alone),
+            Some(code) => vm::replace(method, code, image.saved.sharing),
             None if next.is_none() => {
                 image.word(Word::Turns(record)).store(TURNS, Relaxed);
                 image.saved.tiers.profile(cx, method, Some(body));

@@ -15,10 +15,9 @@ mod symbols;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use claret_host::App;
 use claret_image::{Build, Key, Reader, Stored, Stubs, Variant, store};
 use claret_import::{Profile, StaticValue};
-use claret_types::{Assembly, Field, Member, Method, Type, TypeKind, without_loading};
+use claret_types::{Assembly, Field, Member, Method, Sharing, Type, TypeKind, without_loading};
 use claret_vm::{Prepared, Thread, Throws};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -34,8 +33,16 @@ use profiles::SavedProfile;
 const STUBS: Stubs = Stubs { number: claret_corelib::stub_number, make: claret_corelib::numbered_stub };
 
 /// `None` if the linker gave this program no identity.
-fn this_build() -> Option<Build> {
-    Some(Build::new(buildid::build_id()?, claret_codegen::fingerprint()))
+fn this_build(sharing: Sharing) -> Option<Build> {
+    Some(Build::new(buildid::build_id()?, claret_codegen::fingerprint() << 2 | sharing as u64))
+}
+
+/// Domain-neutral code has images of its own.
+fn cached_path(folder: &Path, root: &Path, sharing: Sharing) -> PathBuf {
+    match sharing {
+        Sharing::Alone => store::image_path(folder, root),
+        _ => store::image_path(folder, &root.with_added_extension(format!("{sharing:?}"))),
+    }
 }
 
 /// Where runs leave their code.
@@ -83,8 +90,11 @@ enum Found {
     Nothing,
 }
 
-/// The images of one run.
+/// The images of one run, for code of one kind: that for the default domain alone, or domain-neutral code.
 pub struct Saved {
+    pub sharing: Sharing,
+    /// Takes over when the first domain is created.
+    neutral: OnceLock<Option<&'static Saved>>,
     tiers: &'static Tiers,
     build: Build,
     /// Where this program's earlier runs left their code.
@@ -102,15 +112,17 @@ pub struct Saved {
 }
 
 impl Saved {
-    pub fn open(tiers: &'static Tiers, app: &App) -> Option<&'static Saved> {
-        let (build, folder) = (this_build()?, cache_folder());
+    pub fn open(tiers: &'static Tiers, sharing: Sharing) -> Option<&'static Saved> {
+        let (app, build, folder) = (claret_corelib::app(), this_build(sharing)?, cache_folder());
         let saved = &*Box::leak(Box::new(Saved {
+            sharing,
+            neutral: OnceLock::new(),
             tiers,
             build,
-            path: folder.as_ref().map(|folder| store::image_path(folder, &app.program)),
+            path: folder.as_ref().map(|folder| cached_path(folder, &app.program, sharing)),
             images: RwLock::default(),
             seed: OnceLock::new(),
-            installed: installed_folder().filter(|folder| folder.is_dir()),
+            installed: installed_folder().filter(|folder| sharing == Sharing::Alone && folder.is_dir()),
             journal: Journal::new(),
             profiles: Mutex::default(),
             varying: Mutex::default(),
@@ -119,12 +131,20 @@ impl Saved {
             Some(own) => saved.images.write().push(own),
             None => {
                 let seed =
-                    folder.and_then(|folder| Linked::open(saved, &store::image_path(&folder, &app.framework_dir)));
+                    folder.and_then(|folder| Linked::open(saved, &cached_path(&folder, &app.framework_dir, sharing)));
                 seed.into_iter().for_each(|seed| _ = saved.seed.set(seed));
             }
         }
         claret_vm::runtime().loader.assemblies().into_iter().for_each(|assembly| saved.loaded(assembly));
         Some(saved)
+    }
+
+    /// Those for the code that is compiled now.
+    pub fn current(&'static self) -> Option<&'static Saved> {
+        match claret_vm::sharing() {
+            sharing if sharing == self.sharing => Some(self),
+            sharing => *self.neutral.get_or_init(|| Saved::open(self.tiers, sharing)),
+        }
     }
 
     /// Looks for the image that `ngen` made of an assembly.
@@ -227,7 +247,8 @@ impl Saved {
     pub fn finish(&self) {
         let known = self.images.read().first().map_or(0, |image| image.decoder.image.record_count());
         if let Some(path) = self.path.as_ref().filter(|_| self.journal.is_worth_saving(known)) {
-            let _ = saver::start(path, || self.journal.to_bytes(self.build));
+            let _ = saver::start(path, self.sharing, || self.journal.to_bytes(self.build));
         }
+        self.neutral.get().into_iter().flatten().for_each(|neutral| neutral.finish());
     }
 }

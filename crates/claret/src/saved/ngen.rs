@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use claret_host::App;
 use claret_image::{Image, ImageError, store};
-use claret_types::Assembly;
+use claret_types::{Assembly, Sharing};
 use indicatif::ProgressBar;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -31,7 +31,7 @@ pub struct Installed {
 }
 
 pub fn installed() -> Result<Vec<Installed>, Box<dyn Error>> {
-    let build = this_build().ok_or("this build of Claret has no build identifier")?;
+    let build = this_build(Sharing::Alone).ok_or("this build of Claret has no build identifier")?;
     let describe = |file: PathBuf| {
         let (root, state) = match Image::open(&file, build) {
             Ok((image, _)) => {
@@ -59,9 +59,10 @@ pub fn installed() -> Result<Vec<Installed>, Box<dyn Error>> {
 /// Compiles an assembly and those that it refers to. Of the framework, it takes what they reach.
 /// Returns the number of methods. A process can do this once.
 pub fn install(path: &Path, progress: &ProgressBar) -> Result<usize, Box<dyn Error>> {
-    let (build, folder) = (this_build().ok_or("this build of Claret has no build identifier")?, folder()?);
+    let (build, folder) =
+        (this_build(Sharing::Alone).ok_or("this build of Claret has no build identifier")?, folder()?);
     let app = &*Box::leak(Box::new(App::resolve(path)?));
-    let general = General::start(&app.corelib, |name| {
+    let general = General::start(&app.corelib, Sharing::Alone, |name| {
         let beside = || Some(app.program.with_file_name(format!("{}.dll", name.name))).filter(|path| path.is_file());
         app.find_assembly(&name.name).map(Path::to_owned).or_else(beside)
     })?;
@@ -70,7 +71,7 @@ pub fn install(path: &Path, progress: &ProgressBar) -> Result<usize, Box<dyn Err
     store::create_folder(&folder).map_err(about)?;
 
     let mut reach = Reach::default();
-    let is_own = |assembly: Assembly| assembly == root || !is_shared(assembly, app);
+    let is_own = |assembly: Assembly| assembly == root || !is_shared(assembly);
     root.entry_point()?.into_iter().chain(claret_corelib::start_up_methods()).for_each(|method| reach.add(method));
     let core = general.loader.core();
     [core.string, core.runtime_type].into_iter().for_each(|ty| reach.create(ty));

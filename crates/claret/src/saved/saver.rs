@@ -9,10 +9,11 @@ use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use claret_image::{AssemblyFile, Build, Builder, Decoder, Image, Stored, store};
+use claret_types::Sharing;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::general::General;
-use super::{STUBS, this_build};
+use super::{STUBS, cached_path, this_build};
 
 /// The hidden subcommand that calls [`save`].
 pub const COMMAND: &str = "save";
@@ -27,7 +28,7 @@ pub fn limit() -> u64 {
 }
 
 /// Starts a saver unless one is at work on that image. Its input is the journal, and its output the lock.
-pub(super) fn start(image: &Path, journal: impl FnOnce() -> Vec<u8>) -> io::Result<()> {
+pub(super) fn start(image: &Path, sharing: Sharing, journal: impl FnOnce() -> Vec<u8>) -> io::Result<()> {
     // The saver creates no folder, so that one deleted after the run stays deleted.
     store::create_folder(image.parent().unwrap_or(image))?;
     let Some(lock) = store::lock(image)? else { return Ok(()) };
@@ -35,7 +36,13 @@ pub(super) fn start(image: &Path, journal: impl FnOnce() -> Vec<u8>) -> io::Resu
     store::write_all(&input, &journal())?;
     input.rewind()?;
     let mut command = Command::new("/proc/self/exe");
-    command.arg0("claret").args(["cache", COMMAND]).arg(image).current_dir("/").process_group(0);
+    command
+        .arg0("claret")
+        .args(["cache", COMMAND])
+        .arg(image)
+        .arg((sharing as u8).to_string())
+        .current_dir("/")
+        .process_group(0);
     command.stdin(input).stdout(lock).stderr(Stdio::null()).spawn().map(drop)
 }
 
@@ -55,9 +62,11 @@ fn open(path: &Path, build: Build) -> Option<Image> {
     Image::open(path, build).ok().map(|(image, _)| image)
 }
 
-pub fn save(path: &Path) -> Result<(), Box<dyn Error>> {
+/// Takes the arguments that `start` gave.
+pub fn save(path: &Path, sharing: usize) -> Result<(), Box<dyn Error>> {
     claret_image::leave_parent();
-    let (build, folder) = this_build().zip(path.parent()).ok_or("there is nowhere to save")?;
+    let sharing = *[Sharing::Alone, Sharing::Framework, Sharing::All].get(sharing).ok_or("no such kind of code")?;
+    let (build, folder) = this_build(sharing).zip(path.parent()).ok_or("there is nowhere to save")?;
     let mut bytes = Vec::new();
     io::stdin().read_to_end(&mut bytes)?;
     let journal = Image::parse(bytes.leak(), build)?;
@@ -67,10 +76,11 @@ pub fn save(path: &Path) -> Result<(), Box<dyn Error>> {
     let is_current =
         |file: &AssemblyFile| file.is_unchanged() && files.get(&file.name.to_lowercase()).is_none_or(|now| now == file);
     let known = files.clone();
-    let general = General::start(corelib, move |name| Some(known.get(&name.name.to_lowercase())?.path.to_owned()))?;
+    let general =
+        General::start(corelib, sharing, move |name| Some(known.get(&name.name.to_lowercase())?.path.to_owned()))?;
     let journal = Decoder::new(journal, general.loader, STUBS);
 
-    let seed_path = store::image_path(folder, framework);
+    let seed_path = cached_path(folder, framework, sharing);
     let (old, seed) = (open(path, build), open(&seed_path, build));
     let mut wanted = Vec::from_iter(journal.image.records().filter(|stored| stored.key.is_general()));
     let keys = FxHashSet::from_iter(wanted.iter().map(|stored| stored.key));
