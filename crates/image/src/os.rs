@@ -3,7 +3,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::FromRawFd;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
@@ -32,6 +32,26 @@ pub fn anonymous_file() -> io::Result<File> {
     let descriptor = unsafe { libc::memfd_create(c"claret-journal".as_ptr(), libc::MFD_CLOEXEC) };
     // SAFETY: a valid descriptor is new, and has no other owner.
     (descriptor >= 0).then(|| unsafe { File::from_raw_fd(descriptor) }).ok_or_else(io::Error::last_os_error)
+}
+
+/// These locks belong to the open file, so they pass to a child with it.
+fn lock(file: &File, command: i32, kind: i32, start: u64, length: i64) -> io::Result<()> {
+    let range =
+        libc::flock { l_type: kind as _, l_whence: libc::SEEK_SET as _, l_start: start as _, l_len: length, l_pid: 0 };
+    // SAFETY: it only reads `range`.
+    if unsafe { libc::fcntl(file.as_raw_fd(), command, &range) } == 0 {
+        Ok(())
+    } else {
+        Err(io::Error::last_os_error())
+    }
+}
+
+pub(crate) fn try_lock_byte(file: &File, byte: u64) -> bool {
+    lock(file, libc::F_OFD_SETLK, libc::F_WRLCK, byte, 1).is_ok()
+}
+
+pub(crate) fn wait_until_unlocked(file: &File) -> io::Result<()> {
+    lock(file, libc::F_OFD_SETLKW, libc::F_RDLCK, 0, 0)
 }
 
 /// Whether a write of this size would end the process, by `RLIMIT_FSIZE`.

@@ -12,7 +12,8 @@ use crate::os;
 
 pub const EXTENSION: &str = "image";
 /// How many processes may be saving into one folder at once.
-const LOCKS: u64 = 16;
+const MOST_SAVERS: u64 = 16;
+const LOCK: &str = "lock";
 
 fn hash(path: &Path) -> u64 {
     xxh3_64(path.as_os_str().as_bytes())
@@ -28,18 +29,20 @@ pub fn create_folder(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
-/// The right to save an image, until every copy of the file is closed. `None` if another process has it.
-/// Images share a few locks, which bounds the work in the background.
+/// The right to save an image, until every copy of the file is closed. `None` if another process has it, or too many
+/// are at work. It is a byte of the lock file for the image, and one of the first few.
 pub fn lock(image: &Path) -> io::Result<Option<File>> {
-    let path = image.with_file_name(format!("{:x}.lock", hash(image) % LOCKS));
-    let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(path)?;
-    Ok(file.try_lock().is_ok().then_some(file))
+    let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(image.with_file_name(LOCK))?;
+    let take = |byte| os::try_lock_byte(&file, byte);
+    Ok((take(MOST_SAVERS + (hash(image) >> 2)) && (0..MOST_SAVERS).any(take)).then_some(file))
 }
 
 /// Returns once those who were saving have finished.
 pub fn wait_for_locks(folder: &Path) -> io::Result<()> {
-    let locks = files(folder).into_iter().filter(|(path, _)| path.extension().is_some_and(|it| it == "lock"));
-    locks.filter_map(|(path, _)| File::open(path).ok()).try_for_each(|file| file.lock_shared())
+    match File::open(folder.join(LOCK)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        file => os::wait_until_unlocked(&file?),
+    }
 }
 
 pub fn write_all(mut file: &File, bytes: &[u8]) -> io::Result<()> {

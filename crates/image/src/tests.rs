@@ -97,6 +97,16 @@ fn an_image_of_another_build_or_that_others_can_write_is_refused() {
 }
 
 #[test]
+fn one_process_saves_an_image_and_few_save_at_all() {
+    let folder = tempfile::tempdir().unwrap();
+    let lock = |number: u32| store::lock(&folder.path().join(number.to_string())).unwrap();
+    let mut held = Vec::from_iter((0..16).map(|number| lock(number).unwrap()));
+    assert!(lock(16).is_none());
+    held.pop();
+    assert!(lock(0).is_none() && lock(16).is_some());
+}
+
+#[test]
 fn eviction_keeps_the_most_recently_used() {
     let folder = tempfile::tempdir().unwrap();
     for (name, age) in [("old", 300), ("new", 100), ("middle", 200)] {
