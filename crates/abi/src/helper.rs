@@ -68,6 +68,8 @@ helpers! {
     MoveWithBarrier(I64, I64, I64);
     /// (destination, byte, size)
     FillBytes(I64, I32, I64);
+    /// (lower half, upper half, divisor): an unsigned quotient that is known to fit.
+    DivideWide(I64, I64, I64) -> I64;
     RemF32(F32, F32) -> F32;
     RemF64(F64, F64) -> F64;
     /// (transition record): from here to `LeaveNative` collections do not wait for this thread.

@@ -21,6 +21,7 @@ mod natives;
 mod objects;
 mod overlay;
 mod prelude;
+mod processor;
 mod program;
 mod qcall;
 mod reflection;

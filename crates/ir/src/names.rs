@@ -61,7 +61,9 @@ names! {
         Lt = "lt" Le = "le" LtUn = "lt_un" LeUn = "le_un" Splat = "splat" Extract = "extract" Insert = "insert"
         SignBits = "sign_bits" Swizzle = "swizzle" WidenLower = "widen_lower" WidenUpper = "widen_upper"
         WidenLowerUn = "widen_lower_un" WidenUpperUn = "widen_upper_un" Narrow = "narrow" ToFloat = "to_float"
-        ToInteger = "to_integer"
+        ToInteger = "to_integer" RoundToZero = "round_to_zero" RoundToEven = "round_to_even" Average = "average"
+        MulPairs = "mul_pairs" LookUp = "look_up" Permute = "permute" NarrowSaturate = "narrow_saturate"
+        NarrowSaturateUn = "narrow_saturate_un"
     }
     Probe { Block = "block" Loop = "loop" }
     CacheKind { Call = "call" Delegate = "delegate" Cast = "cast" }

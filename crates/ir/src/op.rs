@@ -341,7 +341,7 @@ impl Op {
             }
             Op::New(_) | Op::ThreadStatics(_) => Effects { throws: true, collects: true, ..NONE },
             Op::NewVector(_) => Effects { throws: true, collects: true, required: true, ..NONE },
-            Op::Call(Callee::Helper(Helper::RemF32 | Helper::RemF64), _) => NONE,
+            Op::Call(Callee::Helper(Helper::RemF32 | Helper::RemF64 | Helper::DivideWide), _) => NONE,
             Op::Call(Callee::Helper(Helper::MoveBytes | Helper::MoveWithBarrier | Helper::FillBytes), _) => UPDATES,
             Op::Call(
                 Callee::Helper(Helper::IsInstance | Helper::Cast | Helper::CheckArrayStore | Helper::CheckUnbox),

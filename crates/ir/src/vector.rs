@@ -50,13 +50,15 @@ pub enum VectorOp {
     Add,
     Sub,
     Mul,
-    /// Of floats only, like `Sqrt`, `Floor` and `Ceiling`.
+    /// Of floats only, like `Sqrt` and the four roundings.
     Div,
     Neg,
     Abs,
     Sqrt,
     Floor,
     Ceiling,
+    RoundToZero,
+    RoundToEven,
     /// For floats, a NaN wins and -0 is below +0.
     Min,
     Max,
@@ -67,6 +69,11 @@ pub enum VectorOp {
     AddSaturateUn,
     SubSaturate,
     SubSaturateUn,
+    /// Unsigned, rounding up.
+    Average,
+    /// The sum of each two neighbouring products, in a lane twice as wide. Of bytes, the first operand's are unsigned,
+    /// and the sum saturates.
+    MulPairs,
     And,
     Or,
     Xor,
@@ -94,6 +101,10 @@ pub enum VectorOp {
     SignBits,
     /// [bytes, indexes]. An index above 15 gives 0.
     Swizzle,
+    /// [bytes, indexes]. An index counts modulo 16, and gives 0 if it is negative.
+    LookUp,
+    /// [a, b, constant indexes]: bytes of the 32 that the two make.
+    Permute,
     /// Half of the integer lanes, at twice their width.
     WidenLower,
     WidenUpper,
@@ -101,6 +112,9 @@ pub enum VectorOp {
     WidenUpperUn,
     /// [a, b]: the lower half of each integer lane of both.
     Narrow,
+    /// The same, but signed lanes of 16 or 32 bits saturate to signed or to unsigned ones.
+    NarrowSaturate,
+    NarrowSaturateUn,
     /// From `I32` lanes.
     ToFloat,
     /// From `F32` lanes, saturating.
@@ -112,9 +126,9 @@ impl VectorOp {
     pub fn signature(self, lanes: Lanes) -> (SmallVec<[Ty; 3]>, Ty) {
         use {Ty::V128, VectorOp::*};
         let (operands, result): (&[Ty], _) = match self {
-            Neg | Abs | Sqrt | Floor | Ceiling | ToFloat | ToInteger => (&[V128], V128),
+            Neg | Abs | Sqrt | Floor | Ceiling | RoundToZero | RoundToEven | ToFloat | ToInteger => (&[V128], V128),
             WidenLower | WidenUpper | WidenLowerUn | WidenUpperUn => (&[V128], V128),
-            Select => (&[V128; 3], V128),
+            Select | Permute => (&[V128; 3], V128),
             Shl | Shr | ShrUn => (&[V128, Ty::I32], V128),
             Splat => (&[lanes.ty()], V128),
             Extract => (&[V128, Ty::I32], lanes.ty()),

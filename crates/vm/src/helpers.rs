@@ -27,6 +27,7 @@ pub(crate) fn implementation(helper: Helper) -> (Option<usize>, Option<NativeFn>
         Helper::MoveBytes => code(libc::memmove as _),
         Helper::MoveWithBarrier => code(move_with_barrier as _),
         Helper::FillBytes => code(libc::memset as _),
+        Helper::DivideWide => code(divide_wide as _),
         Helper::RemF32 => code(fmodf as _),
         Helper::RemF64 => code(fmod as _),
 
@@ -60,6 +61,10 @@ pub(crate) fn implementation(helper: Helper) -> (Option<usize>, Option<NativeFn>
         // The library's.
         Helper::BindDelegate | Helper::RemoteField => (None, None),
     }
+}
+
+extern "C" fn divide_wide(lower: u64, upper: u64, divisor: u64) -> u64 {
+    (u128::from(upper) << 64 | u128::from(lower)).checked_div(divisor.into()).unwrap_or(0) as u64
 }
 
 fn is_instance(_: &Thread, object: Obj, ty: TypeHandle) -> Throws<Option<Obj>> {

@@ -1,6 +1,6 @@
 //! Vector operations. Between them a vector is always sixteen bytes to Cranelift.
 
-use claret_ir::{Lanes, Value, VectorOp};
+use claret_ir::{Lanes, Op, Value, VectorOp};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{self, Endianness, InstBuilder, types};
 
@@ -19,8 +19,15 @@ fn vector_type(lanes: Lanes) -> ir::Type {
 
 impl Lowering<'_> {
     /// A vector with other lanes, or a scalar at the width of a lane.
-    fn retype(&mut self, value: ir::Value, to: ir::Type) -> ir::Value {
-        match self.pos.func.dfg.value_type(value) {
+    fn retype(&mut self, mut value: ir::Value, to: ir::Type) -> ir::Value {
+        // Cranelift's patterns of several instructions do not see through casts.
+        let dfg = &self.pos.func.dfg;
+        if let Some(cast) = dfg.value_def(value).inst().filter(|&inst| dfg.insts[inst].opcode() == ir::Opcode::Bitcast)
+            && [value, dfg.inst_args(cast)[0]].iter().all(|&each| dfg.value_type(each).is_vector())
+        {
+            value = dfg.inst_args(cast)[0];
+        }
+        match dfg.value_type(value) {
             from if from == to => value,
             from if from.is_vector() => {
                 self.pos.ins().bitcast(to, ir::MemFlagsData::new().with_endianness(Endianness::Little), value)
@@ -45,13 +52,28 @@ impl Lowering<'_> {
             VectorOp::Narrow => {
                 let (size, half) = (lanes.size() as u8, lanes.size() as u8 / 2);
                 let bytes: [u8; 16] = std::array::from_fn(|byte| byte as u8 / half * size + byte as u8 % half);
-                let mask = self.pos.func.dfg.immediates.push(bytes[..].into());
-                self.pos.ins().shuffle(operands[0], operands[1], mask)
+                self.shuffle(operands[0], operands[1], bytes)
+            }
+            VectorOp::Permute => {
+                let Op::VectorConst(id) = self.f[args[2]].op else { unreachable!("its indexes are constant") };
+                self.shuffle(operands[0], operands[1], self.f.vectors[id.index()].to_le_bytes())
+            }
+            VectorOp::MulPairs if lanes == Lanes::I8 => self.pos.ins().x86_pmaddubsw(operands[1], operands[0]),
+            VectorOp::MulPairs => {
+                let [a, b] = [0, 1].map(|index| self.pos.ins().swiden_low(operands[index]));
+                let [c, d] = [0, 1].map(|index| self.pos.ins().swiden_high(operands[index]));
+                let (lower, upper) = (self.pos.ins().imul(a, b), self.pos.ins().imul(c, d));
+                self.pos.ins().iadd_pairwise(lower, upper)
             }
             VectorOp::Mul if lanes == Lanes::I8 => self.multiply_bytes(operands[0], operands[1]),
             _ => self.lane_op(op, ty, &operands, index),
         };
         self.retype(result, super::machine_type(op.signature(lanes).1))
+    }
+
+    fn shuffle(&mut self, a: ir::Value, b: ir::Value, indexes: [u8; 16]) -> ir::Value {
+        let mask = self.pos.func.dfg.immediates.push(indexes[..].into());
+        self.pos.ins().shuffle(a, b, mask)
     }
 
     /// There is no such instruction, so the even and the odd bytes are multiplied as words.
@@ -120,7 +142,13 @@ impl Lowering<'_> {
             VectorOp::WidenUpperUn => ins.uwiden_high(a),
             VectorOp::ToFloat => ins.fcvt_from_sint(types::F32X4, a),
             VectorOp::ToInteger => ins.fcvt_to_sint_sat(types::I32X4, a),
-            VectorOp::Narrow => unreachable!("it works on bytes"),
+            VectorOp::RoundToZero => ins.trunc(a),
+            VectorOp::RoundToEven => ins.nearest(a),
+            VectorOp::Average => ins.avg_round(a, b),
+            VectorOp::LookUp => ins.x86_pshufb(a, b),
+            VectorOp::NarrowSaturate => ins.snarrow(a, b),
+            VectorOp::NarrowSaturateUn => ins.unarrow(a, b),
+            VectorOp::Narrow | VectorOp::Permute | VectorOp::MulPairs => unreachable!("it has a sequence of its own"),
         }
     }
 }

@@ -55,7 +55,6 @@ const UNSUPPORTED: &[(&[&str], &str)] = &[
     ),
     (&["LoaderAllocator_Destroy"], "no managed LoaderAllocator is made"),
     (&["ThreadNative_Abort", "ThreadNative_ResetAbort"], "ControlledExecution cannot abort"),
-    (&["X86BaseCpuId"], "X86Base.IsSupported is false"),
 ];
 
 /// Every native that CoreLib declares, with its name in the table.

@@ -6,6 +6,7 @@ mod memory;
 mod numbers;
 mod types;
 mod vectors;
+mod x86;
 
 use claret_metadata::MethodImplFlags;
 use claret_types::{Field, MethodKind};

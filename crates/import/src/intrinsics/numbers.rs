@@ -1,4 +1,4 @@
-//! Mathematics, bit operations, and which instruction sets are reported.
+//! Mathematics and bit operations.
 
 use claret_ir::{Binary, Ty, Unary};
 use claret_types::{Primitive, Shape};
@@ -67,13 +67,5 @@ impl Importer<'_> {
             _ => return Ok(Expansion::No),
         };
         Ok(self.convert_value(count, Ty::I32)?.into())
-    }
-
-    /// No instruction set is reported, since reporting one promises all of its methods.
-    pub(super) fn hardware_intrinsic(&mut self, call: &Call) -> Result<Expansion> {
-        match call.method.name() {
-            "get_IsSupported" => Ok(self.boolean(false)),
-            _ => self.throw_by("ThrowPlatformNotSupportedException"),
-        }
     }
 }

@@ -11,16 +11,20 @@ use crate::method::Importer;
 
 /// The element type of the vectors that a method works on.
 #[derive(Clone, Copy)]
-struct Element {
+pub(super) struct Element {
     ty: Type,
-    lanes: Lanes,
-    unsigned: bool,
+    pub lanes: Lanes,
+    pub unsigned: bool,
 }
 
 impl Element {
-    fn of(vector: Type) -> Option<Element> {
+    pub fn of(vector: Type) -> Option<Element> {
         let &[ty] = vector.arguments() else { return None };
-        let (lanes, unsigned) = match ty.primitive().filter(|_| vector.is_simd_vector() && !ty.is_enum())? {
+        Element::scalar(ty).filter(|_| vector.is_simd_vector())
+    }
+
+    pub fn scalar(ty: Type) -> Option<Element> {
+        let (lanes, unsigned) = match ty.primitive().filter(|_| !ty.is_enum())? {
             Primitive::I8 => (Lanes::I8, false),
             Primitive::U8 => (Lanes::I8, true),
             Primitive::I16 => (Lanes::I16, false),
@@ -36,11 +40,11 @@ impl Element {
         Some(Element { ty, lanes, unsigned })
     }
 
-    fn is_float(self) -> bool {
+    pub fn is_float(self) -> bool {
         !self.lanes.ty().is_integer()
     }
 
-    fn by_sign(self, signed: VectorOp, unsigned: VectorOp) -> VectorOp {
+    pub fn by_sign(self, signed: VectorOp, unsigned: VectorOp) -> VectorOp {
         if self.unsigned { unsigned } else { signed }
     }
 
@@ -71,7 +75,9 @@ impl Element {
             "AddSaturate" if is_small => self.by_sign(AddSaturate, AddSaturateUn),
             "SubtractSaturate" if is_small => self.by_sign(SubSaturate, SubSaturateUn),
             "ExtractMostSignificantBits" => SignBits,
-            "Shuffle" | "ShuffleNative" if self.lanes == Lanes::I8 => Swizzle,
+            "Shuffle" if self.lanes == Lanes::I8 => Swizzle,
+            "ShuffleNative" if self.lanes == Lanes::I8 => LookUp,
+            "Truncate" if is_float => RoundToZero,
             "WidenLower" if !is_float => self.by_sign(WidenLower, WidenLowerUn),
             "WidenUpper" if !is_float => self.by_sign(WidenUpper, WidenUpperUn),
             "Narrow" if !is_float => Narrow,
@@ -121,22 +127,22 @@ impl Importer<'_> {
         })
     }
 
-    fn lane_op(&mut self, op: VectorOp, lanes: Lanes, args: &[Value]) -> Value {
+    pub(super) fn lane_op(&mut self, op: VectorOp, lanes: Lanes, args: &[Value]) -> Value {
         self.b.emit(Op::Vector(op, lanes), args, op.signature(lanes).1)
     }
 
-    fn vector_constant(&mut self, bits: u128) -> Value {
+    pub(super) fn vector_constant(&mut self, bits: u128) -> Value {
         let id = self.b.function.add_vector(bits);
         self.b.emit(Op::VectorConst(id), &[], Ty::V128)
     }
 
-    fn lane(&mut self, vector: Value, lanes: Lanes, index: u32) -> Value {
+    pub(super) fn lane(&mut self, vector: Value, lanes: Lanes, index: u32) -> Value {
         let index = self.b.i32(index as i32);
         self.lane_op(VectorOp::Extract, lanes, &[vector, index])
     }
 
     /// The lanes after the given ones are zero.
-    fn gather(&mut self, lanes: Lanes, values: &[Value]) -> Value {
+    pub(super) fn gather(&mut self, lanes: Lanes, values: &[Value]) -> Value {
         let width = 8 * lanes.size();
         let bits = |&value: &Value| match self.b.function[value].op {
             Op::Const(bits) => Some(bits as u128 & ((1 << width) - 1)),
@@ -152,7 +158,7 @@ impl Importer<'_> {
         vector
     }
 
-    fn splat(&mut self, lanes: Lanes, value: Value) -> Value {
+    pub(super) fn splat(&mut self, lanes: Lanes, value: Value) -> Value {
         match self.b.function[value].op {
             Op::Const(_) => self.gather(lanes, &vec![value; lanes.count() as usize]),
             _ => self.lane_op(VectorOp::Splat, lanes, &[value]),
@@ -241,7 +247,7 @@ impl Importer<'_> {
     }
 
     /// In pairs, which is the order that floats must be added in.
-    fn sum(&mut self, lanes: Lanes, mut vector: Value) -> Value {
+    pub(super) fn sum(&mut self, lanes: Lanes, mut vector: Value) -> Value {
         for distance in
             std::iter::successors(Some(lanes.size()), |distance| Some(distance * 2)).take_while(|&bytes| bytes < 16)
         {
@@ -265,7 +271,7 @@ impl Importer<'_> {
     }
 
     /// A mask, or for names that end in `All` or `Any`, a Boolean.
-    fn compare_vectors(&mut self, name: &str, element: Element, a: Value, b: Value) -> Option<Value> {
+    pub(super) fn compare_vectors(&mut self, name: &str, element: Element, a: Value, b: Value) -> Option<Value> {
         const ALL: i64 = 0xFFFF;
         let (relation, test) = match (name.strip_suffix("All"), name.strip_suffix("Any")) {
             _ if name == "op_Equality" => ("Equals", Some((Cond::Eq, ALL))),

@@ -1,0 +1,80 @@
+//! `X86Base`, fences and hints.
+
+use claret_ir::{Binary, Cond, Helper, Op, Ty, Unary, Value};
+
+use super::{Expansion, UNKNOWN, element};
+use crate::Result;
+use crate::calls::Call;
+use crate::item::Place;
+use crate::method::Importer;
+
+impl Importer<'_> {
+    pub(super) fn base_intrinsic(&mut self, call: &Call, args: &[Value]) -> Result<Expansion> {
+        match (call.method.name(), args) {
+            ("Pause" | "Prefetch0" | "Prefetch1" | "Prefetch2" | "PrefetchNonTemporal", _) => {}
+            ("LoadFence" | "StoreFence" | "MemoryFence", _) => self.b.effect(Op::Fence, &[]),
+            ("BitScanForward", &[bits]) => return Ok(self.b.unary(Unary::TrailingZeros, bits, self.b.ty(bits)).into()),
+            ("BitScanReverse", &[bits]) => {
+                let (ty, highest) = (self.b.ty(bits), 8 * i64::from(self.b.ty(bits).mem().size()) - 1);
+                let zeros = self.b.unary(Unary::LeadingZeros, bits, ty);
+                return Ok(self.b.binary_with(Binary::Xor, zeros, highest).into());
+            }
+            ("DivRem", &[lower, upper, divisor]) => {
+                let signature = call.method.signature()?;
+                let is_signed = element(signature.params[2]).is_some_and(|divisor| !divisor.unsigned);
+                let quotient = self.divide_wide(lower, upper, divisor, is_signed);
+                let product = self.b.binary(Binary::Mul, quotient, divisor);
+                let (remainder, pair) = (self.b.binary(Binary::Sub, lower, product), self.temporary(signature.ret)?);
+                for (name, value) in [("Item1", quotient), ("Item2", remainder)] {
+                    let field = signature.ret.field(name)?;
+                    self.store(field.ty()?, Place { offset: field.offset()?, ..Place::in_frame(pair) }, value.into())?;
+                }
+                return Ok(self.load(signature.ret, Place::in_frame(pair))?.into());
+            }
+            // It has a body, which calls the runtime.
+            ("CpuId" | "__cpuidex", _) => return Ok(Expansion::No),
+            _ => return Err(UNKNOWN),
+        }
+        Ok(Expansion::Done)
+    }
+
+    /// Negates where `sign` is all ones.
+    fn with_sign(&mut self, value: Value, sign: Value) -> Value {
+        let flipped = self.b.binary(Binary::Xor, value, sign);
+        self.b.binary(Binary::Sub, flipped, sign)
+    }
+
+    /// The quotient of a number that is twice as wide as its divisor, which must fit in one.
+    fn divide_wide(&mut self, lower: Value, upper: Value, divisor: Value, is_signed: bool) -> Value {
+        let ty = self.b.ty(divisor);
+        if is_signed {
+            let (top, zero) = (self.b.i32(-1), self.b.constant(ty, 0));
+            let [sign, of_divisor] = [upper, divisor].map(|value| self.b.binary(Binary::Shr, value, top));
+            let has_no_carry = self.b.compare_with(Cond::Ne, lower, 0);
+            let (flipped, carry) =
+                (self.b.binary(Binary::Xor, upper, sign), self.b.emit(Op::Select, &[has_no_carry, zero, sign], ty));
+            let (lower, upper) = (self.with_sign(lower, sign), self.b.binary(Binary::Sub, flipped, carry));
+            let divisor = self.with_sign(divisor, of_divisor);
+            let (magnitude, sign) =
+                (self.divide_wide(lower, upper, divisor, false), self.b.binary(Binary::Xor, sign, of_divisor));
+            let most = self.b.constant(ty, if ty == Ty::I32 { i32::MAX.into() } else { i64::MAX });
+            let most = self.b.binary(Binary::Sub, most, sign);
+            let overflows = self.b.compare(Cond::GtUn, magnitude, most);
+            self.b.throw_if(overflows, Helper::ThrowOverflow);
+            return self.with_sign(magnitude, sign);
+        }
+        let (is_zero, overflows) =
+            (self.b.compare_with(Cond::Eq, divisor, 0), self.b.compare(Cond::GeUn, upper, divisor));
+        self.b.throw_if(is_zero, Helper::ThrowDivideByZero);
+        self.b.throw_if(overflows, Helper::ThrowOverflow);
+        if ty == Ty::I64 {
+            return self.b.call_helper(Helper::DivideWide, &[lower, upper, divisor])[0];
+        }
+        let ([lower, upper, divisor], half) =
+            ([lower, upper, divisor].map(|value| self.b.widen(value, true)), self.b.i32(32));
+        let upper = self.b.binary(Binary::Shl, upper, half);
+        let whole = self.b.binary(Binary::Or, upper, lower);
+        let quotient = self.b.binary(Binary::DivUnsigned, whole, divisor);
+        self.b.unary(Unary::Truncate, quotient, ty)
+    }
+}
