@@ -1,7 +1,7 @@
 //! Whether two accesses may overlap, judged by where their addresses come from. IL puns types, so all that is taken
 //! from those is that no array holds both references and numbers in one place.
 
-use claret_ir::{Access, Binary, Function, Mem, Op, Value};
+use claret_ir::{Access, Binary, Block, Function, Mem, Op, Value};
 
 /// What an address was derived from by additions.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -102,4 +102,15 @@ impl Location {
             (a, b) => a == b,
         }
     }
+}
+
+/// A loop with more stores than this is taken to write everything.
+const MAX_WRITES: usize = 32;
+
+/// What may be written in some blocks, or `None` if anything may.
+pub fn writes(f: &Function, blocks: &[Block]) -> Option<Vec<Location>> {
+    let writers = blocks.iter().flat_map(|&block| &f[block].insts).filter(|&&value| f[value].op.effects().writes);
+    let locations: Vec<_> =
+        writers.take(MAX_WRITES + 1).map(|&value| Location::written_by(f, value)).collect::<Option<_>>()?;
+    (locations.len() <= MAX_WRITES).then_some(locations)
 }

@@ -5,15 +5,12 @@
 //! its first iteration would have. The exceptions are loads that cannot fault: from a slot, from statics, and of
 //! the length or type of an object that was checked before the loop.
 
-use claret_ir::{Access, Block, Cfg, Dominators, Edge, EdgeId, Function, Loops, Op, Terminator, Value};
+use claret_ir::{Access, Block, Cfg, Dominators, Edge, EdgeId, Loops, Op, Terminator, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::Editor;
-use crate::alias::{Location, Origin};
-
-/// A loop with more stores than this is taken to write everything.
-const MAX_WRITES: usize = 32;
+use crate::alias::{Location, Origin, writes};
 
 pub fn run(e: &mut Editor) -> bool {
     let mut loops = e.loops();
@@ -65,14 +62,6 @@ fn add_preheaders(e: &mut Editor, loops: &Loops) -> bool {
         added = true;
     }
     added
-}
-
-/// What may be written in some blocks, or `None` if anything may.
-fn writes(f: &Function, blocks: &[Block]) -> Option<Vec<Location>> {
-    let writers = blocks.iter().flat_map(|&block| &f[block].insts).filter(|&&value| f[value].op.effects().writes);
-    let locations: Vec<_> =
-        writers.take(MAX_WRITES + 1).map(|&value| Location::written_by(f, value)).collect::<Option<_>>()?;
-    (locations.len() <= MAX_WRITES).then_some(locations)
 }
 
 struct Hoister<'a, 'f> {

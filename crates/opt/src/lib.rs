@@ -15,6 +15,7 @@ mod duplicate;
 mod editor;
 mod hoist;
 mod invert;
+mod peel;
 mod polls;
 mod promote;
 mod ranges;
@@ -23,6 +24,7 @@ mod simplify;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod vectorize;
 
 use claret_ir::Function;
 
@@ -53,12 +55,14 @@ passes! {
     DIVIDE = divide;
     HOIST = hoist;
     INVERT = invert;
+    PEEL = peel;
     POLLS = polls;
     PROMOTE = promote;
     RANGES = ranges;
     SELECT = select;
     SIMPLIFY = simplify;
     THREAD = thread;
+    VECTORIZE = vectorize;
 }
 
 #[derive(Clone, Copy)]
@@ -100,6 +104,11 @@ pub fn optimize(f: &mut Function, options: Options) {
         }
         e.run(&HOIST);
         e.run(&SIMPLIFY);
+        if e.run(&PEEL) {
+            for pass in [&CLEANUP, &SIMPLIFY, &DCE, &CLEANUP, &HOIST] {
+                e.run(pass);
+            }
+        }
         changed = true;
     }
     if changed {
@@ -108,6 +117,9 @@ pub fn optimize(f: &mut Function, options: Options) {
     }
     if e.run(&SELECT) {
         e.run(&CLEANUP);
+    }
+    if e.cfg().has_cycle() {
+        e.run(&VECTORIZE);
     }
     e.run(&DIVIDE);
     e.run(&POLLS);

@@ -2,14 +2,16 @@
 //! dominator tree.
 //!
 //! What a block learns from its checks and from the branch that leads to it holds in the blocks that it dominates.
-//! What it knows of memory comes from all its predecessors, and is nothing at the head of a loop. An edge that
+//! What it knows of memory comes from all its predecessors, less at the head of a loop whatever that may write. An edge that
 //! cannot be taken counts for nothing at its target, so constants reach through the branches that they settle.
 
 mod algebra;
 mod facts;
 mod memory;
 
-use claret_ir::{Access, Block, Cfg, Cond, Dominators, EdgeId, Folded, Function, Op, Terminator, Ty, Value, fold};
+use claret_ir::{
+    Access, Block, Cfg, Cond, Dominators, EdgeId, Folded, Function, Loops, Op, Terminator, Ty, Value, fold,
+};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -23,6 +25,7 @@ pub fn run(e: &mut Editor) -> bool {
     let mut simplifier = Simplifier {
         exits: std::iter::repeat_with(|| None).take(e.f.blocks.len()).collect(),
         null: e.zero(Ty::I64),
+        loops: cfg.has_cycle().then(|| e.loops()),
         e,
         dominators: &dominators,
         computed: FxHashMap::default(),
@@ -57,6 +60,7 @@ struct Exit {
 struct Simplifier<'a, 'f> {
     e: &'a mut Editor<'f>,
     dominators: &'a Dominators,
+    loops: Option<Loops>,
     exits: Vec<Option<Exit>>,
     /// An entry whose block does not dominate the current one is never needed again, and is overwritten.
     computed: FxHashMap<Expression, (Value, Block)>,
@@ -91,10 +95,12 @@ impl Simplifier<'_, '_> {
         {
             self.assume(condition, edge.index == 0);
         }
-        self.memory = Memory::default();
-        if retreating.is_empty() {
-            let exits = live.iter().filter_map(|edge| self.exits[edge.from.index()].as_ref());
-            self.memory = Memory::common(exits.map(|exit| &exit.memory));
+        let exits = live.iter().filter_map(|edge| self.exits[edge.from.index()].as_ref());
+        self.memory = Memory::common(exits.map(|exit| &exit.memory));
+        if !retreating.is_empty() {
+            let this = self.loops.as_ref().and_then(|loops| Some(&loops.all()[loops.innermost(block)?]));
+            self.memory.survive(self.e.f, this.filter(|this| is_natural && this.header == block));
+        } else {
             for index in 0..self.e.f[block].params.len() {
                 let arg = self.e.f[live[0]].args[index];
                 if live.iter().all(|&edge| self.e.f[edge].args[index] == arg) {

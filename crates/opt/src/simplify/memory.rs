@@ -1,10 +1,10 @@
 //! What memory is known to hold, which replaces loads and spares new objects their stores of zero.
 
 use claret_abi::object::{FIELDS_OFFSET, HEADER_SIZE};
-use claret_ir::{Access, Folded, Function, Op, Unary, Value};
+use claret_ir::{Access, Folded, Function, Loop, Op, Unary, Value};
 
 use crate::Editor;
-use crate::alias::{Location, Origin};
+use crate::alias::{Location, Origin, writes};
 
 /// Bounds the cost of each access. The oldest knowledge goes first.
 const MAX_KNOWN: usize = 32;
@@ -29,6 +29,14 @@ impl Memory {
             common.known.retain(|known| state.known.contains(known));
         }
         common
+    }
+
+    /// Keeps what a natural loop cannot change.
+    pub fn survive(&mut self, f: &Function, natural: Option<&Loop>) {
+        match natural.filter(|_| !self.known.is_empty()).and_then(|natural| writes(f, &natural.blocks)) {
+            Some(writes) => self.known.retain(|known| !writes.iter().any(|write| write.may_overlap(&known.location))),
+            None => self.known.clear(),
+        }
     }
 
     fn find(&self, location: &Location) -> Option<&Known> {

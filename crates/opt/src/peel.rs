@@ -1,0 +1,68 @@
+//! Gives the first iteration of a small innermost loop a copy of its own.
+//!
+//! A check or a load that is the same in every iteration cannot be hoisted past anything that may throw. In the copy it
+//! runs when it would have, and simplification then finds it redundant in the loop.
+
+use claret_ir::{Access, Block, Cfg, Function, Loop, Op, Terminator, Value};
+
+use crate::Editor;
+use crate::alias::{Location, writes};
+use crate::duplicate::Duplicator;
+
+const MAX_INSTS: usize = 120;
+const MAX_BLOCKS: usize = 8;
+/// For all of a function's loops.
+const BUDGET: usize = 600;
+
+pub fn run(e: &mut Editor) -> bool {
+    let (cfg, loops, homes) = (e.cfg(), e.loops(), e.homes());
+    let (mut duplicator, mut spent) = (Duplicator::default(), 0);
+    for (index, this) in loops.all().iter().enumerate().filter(|(_, this)| this.is_innermost) {
+        let size = this.blocks.iter().map(|&block| e.f[block].insts.len()).sum::<usize>();
+        let is_invariant = |value: Value| homes.get(value.index()).is_none_or(|&home| !loops.contains(index, home));
+        let fits = size <= MAX_INSTS && this.blocks.len() <= MAX_BLOCKS && spent + size <= BUDGET;
+        if !fits || !can_copy(e, &cfg, this) || !pays(e.f, this, is_invariant) {
+            continue;
+        }
+        spent += size;
+        let copies = Vec::from_iter(this.blocks.iter().map(|&block| duplicator.copy(e, block)));
+        for &copy in &copies {
+            for edge in e.f[copy].terminator.edges_mut().iter_mut().filter(|edge| edge.target != this.header) {
+                edge.target =
+                    this.blocks.iter().position(|&block| block == edge.target).map_or(edge.target, |at| copies[at]);
+            }
+        }
+        // Earlier copies may have edges here too, and those can go on entering the loop itself.
+        let entries = cfg.incoming(this.header).iter().filter(|edge| !loops.contains(index, edge.from));
+        entries.for_each(|&edge| Duplicator::redirect(e, edge, copies[0]));
+    }
+    duplicator.finish(e)
+}
+
+fn can_copy(e: &Editor, cfg: &Cfg, this: &Loop) -> bool {
+    let is_plain = |&block: &Block| {
+        !matches!(e.f[block].terminator, Terminator::Protect(_)) && !e.is_protected(cfg, block) && !e.is_landing(block)
+    };
+    !e.f[this.header].cold && this.blocks.iter().all(is_plain)
+}
+
+/// Whether the loop writes only what is known, and repeats a check or a load.
+fn pays(f: &Function, this: &Loop, is_invariant: impl Fn(Value) -> bool) -> bool {
+    let Some(writes) = writes(f, &this.blocks) else { return false };
+    let repeats = |&value: &Value| {
+        let inst = &f[value];
+        inst.args.iter().all(|&arg| is_invariant(arg))
+            && match inst.op {
+                Op::NullCheck
+                | Op::BoundsCheck
+                | Op::ThrowIf(_)
+                | Op::Load(_, _, Access::Length | Access::Invariant) => true,
+                Op::Load(mem, offset, access) if access.is_ordinary() => {
+                    let location = Location::accessed(f, inst.args[0], mem, offset, access);
+                    !writes.iter().any(|write| write.may_overlap(&location))
+                }
+                _ => false,
+            }
+    };
+    this.blocks.iter().filter(|&&block| !f[block].cold).any(|&block| f[block].insts.iter().any(repeats))
+}
