@@ -4,14 +4,13 @@ use std::sync::{Arc, OnceLock};
 
 use claret_import::{FlowCache, Imported, Profile, Resolver, StaticValue, Tactics};
 use claret_ir::Symbol;
-use claret_opt::Options;
 use claret_types::{Body, Field, LoadError, Method, Type};
 use claret_vm::{CompiledCode, Thread, Throws};
 
 use crate::baseline::Baseline;
 use crate::saved::Saved;
 use crate::speculation::Speculation;
-use crate::switches::Switch;
+use crate::switches::{self, Switch};
 use crate::tiers::Policy;
 use crate::{link, stats};
 
@@ -43,7 +42,7 @@ impl Jit {
         self.dump("imported", &imported);
         let began = std::time::Instant::now();
         let code = cx.blocking(|| {
-            claret_opt::optimize(&mut imported.function, Options { escape_analysis: Switch::EscapeAnalysis.is_on() });
+            claret_opt::optimize(&mut imported.function, switches::optimizer());
             self.dump("optimized", &imported);
             claret_codegen::compile(&imported.function)
         });

@@ -17,6 +17,7 @@ mod commands;
 mod history;
 #[doc(hidden)]
 pub mod hosting;
+mod inspection;
 mod jit;
 mod link;
 mod prejit;

@@ -32,6 +32,10 @@ pub fn are_all_on() -> bool {
     OFF.load(Relaxed) == 0
 }
 
+pub fn optimizer() -> claret_opt::Options {
+    claret_opt::Options { escape_analysis: Switch::EscapeAnalysis.is_on() }
+}
+
 pub fn arguments() -> [Arg; 4] {
     SWITCHES.map(|(_, name, variable, help)| {
         let arg = Arg::new(name).long(name).env(variable).hide_env_values(true).help(help);

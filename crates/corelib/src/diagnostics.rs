@@ -25,7 +25,6 @@ extern "C" fn nothing_is_attached() -> usize {
 }
 
 #[leaf(
-    "DebugDebugger_Break",
     "DebugDebugger_CustomNotification",
     "DebugDebugger_Log",
     "LogEventSource",
@@ -56,6 +55,11 @@ extern "C" fn nothing_is_attached() -> usize {
     "MultiCoreJIT_InternalStartProfile"
 )]
 extern "C" fn nobody_listens() {}
+
+#[qcall("DebugDebugger_Break")]
+fn break_here(cx: &Thread) {
+    claret_vm::notify(|observer| observer.broke(cx, None));
+}
 
 /// CoreLib only needs the handle to be its own.
 #[leaf("EventPipeInternal_CreateProvider", "EventPipeInternal_DefineEvent")]

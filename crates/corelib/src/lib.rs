@@ -28,11 +28,13 @@ mod reflection;
 mod strings;
 mod threading;
 
+pub use exceptions::trace::frames as exception_frames;
 pub use interop::{calli_stub, native_import};
 pub use jit_info::count_compilation;
 pub use library::CoreLibrary;
 pub use loading::{AppBinder, is_in_gac, on_assembly_load};
 pub use mirrors::{field_object, method_object, runtime_type};
 pub use overlay::{body, numbered_stub, stub_number};
-pub use program::{Program, app, at_exit, open_library, shut_down, start_up_methods};
+pub use program::{Program, app, at_exit, entry_assembly, open_library, shut_down, start_up_methods};
 pub use strings::literal;
+pub use threading::{LockState, lock_state};

@@ -22,7 +22,7 @@ static ON_EXIT: CoreMethod = CoreMethod::new("System.AppContext", "OnProcessExit
 static APP: OnceLock<App> = OnceLock::new();
 static ENTRY: OnceLock<Assembly> = OnceLock::new();
 static EXIT_CODE: AtomicI32 = AtomicI32::new(0);
-static AT_EXIT: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
+static AT_EXIT: parking_lot::Mutex<Vec<Box<dyn Fn() + Send + Sync>>> = parking_lot::Mutex::new(Vec::new());
 
 /// # Panics
 /// Before [`Program::load`].
@@ -44,7 +44,7 @@ pub fn set_exit_code(code: i32) {
 
 /// Sets what the runtime does last, after `ProcessExit`.
 pub fn at_exit(hook: impl Fn() + Send + Sync + 'static) {
-    AT_EXIT.get_or_init(|| Box::new(hook));
+    AT_EXIT.lock().push(Box::new(hook));
 }
 
 pub fn exit(cx: &Thread) -> ! {
@@ -64,7 +64,8 @@ pub fn shut_down(cx: &Thread) -> i32 {
     while !IS_EXITING_THREAD.get() {
         cx.blocking(std::thread::park);
     }
-    AT_EXIT.get().into_iter().for_each(|hook| hook());
+    let hooks = std::mem::take(&mut *AT_EXIT.lock());
+    hooks.iter().for_each(|hook| hook());
     exit_code()
 }
 

@@ -128,6 +128,10 @@ impl Table {
         }
     }
 
+    pub fn in_use(&self) -> impl Iterator<Item = Handle> {
+        self.chunks.iter().flat_map(|chunk| chunk.handles()).filter(|handle| handle.get() != 0)
+    }
+
     /// The handles with a target that a collection must look at. Their chunks count as unwritten afterwards.
     pub fn take_relevant(&self, generation: Generation) -> impl Iterator<Item = Handle> {
         let relevant = self.chunks.iter().filter(move |chunk| {

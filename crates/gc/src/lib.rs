@@ -22,6 +22,7 @@ mod policy;
 mod pool;
 mod space;
 mod statics;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -33,3 +34,4 @@ pub use heap::{Config, Heap, Statistics};
 pub use os::physical_memory;
 pub use owners::Account;
 pub use statics::RootsId;
+pub use survey::Survey;

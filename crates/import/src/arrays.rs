@@ -107,7 +107,18 @@ impl Importer<'_> {
         if !readonly {
             self.check_element_type(array.value()?, element);
         }
-        Ok(self.b.offset(place.base, place.offset))
+        let address = self.b.offset(place.base, place.offset);
+        self.b.elements.push((address, element));
+        Ok(address)
+    }
+
+    /// A value of this type at a byref, which is known to be in an array if `ldelema` gave it for the same type.
+    pub fn place_at(&self, ty: Type, address: Value, offset: u32) -> Place {
+        let known = self.b.elements.binary_search_by_key(&address, |element| element.0);
+        match known.is_ok_and(|index| self.b.elements[index].1 == ty) {
+            true => Place::in_array(address, offset),
+            false => Place::new(address, offset, Barrier::Checked),
+        }
     }
 
     /// A byref to an element may be written through, so the array's element type must be exactly its own.

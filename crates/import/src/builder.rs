@@ -4,6 +4,7 @@ use claret_ir::{
     Access, Barrier, Binary, Block, Callee, Cond, Edge, Folded, Function, Helper, Inst, Mem, Op, Signature, Site,
     SlotData, Symbol, Terminator, Ty, Unary, Value, Values, fold,
 };
+use claret_types::Type;
 use rustc_hash::FxHashMap;
 
 use crate::item::Place;
@@ -23,6 +24,8 @@ pub struct Builder {
     block: Block,
     /// The landing block of each protected block.
     protection: FxHashMap<Block, Block>,
+    /// The addresses that `ldelema` has made, in order, with their elements' types.
+    pub elements: Vec<(Value, Type)>,
     /// Memory may have been written since the current block began.
     wrote: bool,
 }
@@ -46,6 +49,7 @@ impl Builder {
             cold: false,
             block: Function::ENTRY,
             protection: FxHashMap::default(),
+            elements: Vec::new(),
             wrote: false,
         }
     }
@@ -60,6 +64,7 @@ impl Builder {
         let f = &mut self.function;
         (lengths[1]..f.blocks.len()).for_each(|dropped| _ = self.protection.remove(&Block(dropped as u32)));
         f.insts.truncate(lengths[0]);
+        self.elements.truncate(self.elements.partition_point(|element| element.0.index() < lengths[0]));
         f.blocks.truncate(lengths[1]);
         f.slots.truncate(lengths[2]);
         f.signatures.truncate(lengths[3]);

@@ -17,7 +17,7 @@ impl Importer<'_> {
     pub fn field_place(&mut self, base: Value, field: Field) -> Result<Place> {
         self.b.null_check(base);
         Ok(match field.owner().is_value_type() {
-            true => Place::new(base, field.offset()?, Barrier::Checked),
+            true => self.place_at(field.owner(), base, field.offset()?),
             false => Place::in_object(base, FIELDS_OFFSET + field.offset()?),
         })
     }
@@ -130,12 +130,13 @@ impl Importer<'_> {
 
     pub fn load_at(&mut self, ty: Type, address: Value, access: Access) -> Result<Item> {
         self.b.null_check(address);
-        self.load(ty, Place { access, ..Place::anywhere(address) })
+        let place = self.place_at(ty, address, 0);
+        self.load(ty, if access == Access::Plain { place } else { Place { access, ..place } })
     }
 
     pub fn store_at(&mut self, ty: Type, address: Value, item: Item) -> Result<()> {
         self.b.null_check(address);
-        self.store(ty, Place::anywhere(address), item)
+        self.store(ty, self.place_at(ty, address, 0), item)
     }
 
     pub fn load_indirect(&mut self, ty: Type, prefixes: &Prefixes) -> Result<Item> {

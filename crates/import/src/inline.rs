@@ -30,6 +30,27 @@ pub enum NoInline {
     InvalidIl,
 }
 
+impl NoInline {
+    pub fn explanation(self) -> &'static str {
+        match self {
+            NoInline::NoIl => "it has no IL",
+            NoInline::Forbidden => "its attributes forbid it",
+            NoInline::TooLarge => "too large for how often it is called",
+            NoInline::ColdCall => "the call is cold",
+            NoInline::Interpreted => "the caller is interpreted",
+            NoInline::TooDeep => "inlining is too deep here",
+            NoInline::Recursive => "it is recursive",
+            NoInline::OverBudget => "the caller has grown too large",
+            NoInline::HasHandlers => "it has exception handlers",
+            NoInline::HasTailCall => "it makes a tail call",
+            NoInline::NeverReturns => "it only throws",
+            NoInline::Localloc => "it allocates on the stack",
+            NoInline::Unresolved => "it needs something that is not loaded",
+            NoInline::InvalidIl => "its IL is invalid",
+        }
+    }
+}
+
 /// Sizes of IL, in bytes. Up to the first, a body is no larger than its call.
 const TRIVIAL: u32 = 16;
 const SMALL: u32 = 40;

@@ -115,7 +115,8 @@ pub enum Instr {
     /// An index into [`Code::returns`].
     Return(u32),
     Unreachable,
-    Poll,
+    /// With its IL offset.
+    Poll(u32),
 
     /// An index into the profile's counters.
     Count(u32),
@@ -203,6 +204,6 @@ pub struct Code {
 impl Code {
     /// Whether it has neither loops nor handlers.
     pub fn is_straight(&self) -> bool {
-        self.map.clauses.is_empty() && !self.instrs.iter().any(|instr| matches!(instr, Instr::Poll))
+        self.map.clauses.is_empty() && !self.instrs.iter().any(|instr| matches!(instr, Instr::Poll(_)))
     }
 }

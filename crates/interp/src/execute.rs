@@ -30,7 +30,7 @@ struct Frame<'a> {
 impl Code {
     /// Takes its arguments from the registers, and leaves its results there.
     pub fn run(&'static self, cx: &Thread, host: &dyn Host, registers: &mut Registers, is_recorded: bool) -> Outcome {
-        cx.poll();
+        cx.poll_in(&self.map, 0);
         let top = cx.context.side_stack_top.get();
         let base = cx.push_on_side_stack(self.frame_size as usize) as *mut u8;
         let frame = Frame { code: self, cx, host, base, turns: Cell::new(0), is_recorded: is_recorded.into() };
@@ -224,7 +224,7 @@ impl Frame<'_> {
                     return Err(Stop::Done(Outcome::Return));
                 }
                 Instr::Unreachable => unreachable!("a call that never returns has returned"),
-                Instr::Poll => self.cx.poll(),
+                Instr::Poll(il_offset) => self.cx.poll_in(&code.map, il_offset),
 
                 Instr::Count(index) => {
                     let (il_offset, counter) = code.profile.counters.get_unchecked(index as usize);

@@ -163,7 +163,8 @@ impl<'a> Lowering<'a> {
         self.block = block;
         self.starts[block.index()] = self.out.instrs.len() as u32;
         if heads_cycle {
-            self.emit(Instr::Poll);
+            let probed = |&value: &Value| if let Op::Probe(_, offset) = self.f[value].op { Some(offset) } else { None };
+            self.emit(Instr::Poll(self.f[block].insts.iter().find_map(probed).unwrap_or(0)));
         }
         let insts = &self.f[block].insts;
         let fused = match self.f[block].terminator {
@@ -271,7 +272,7 @@ impl<'a> Lowering<'a> {
                 let results = SmallVec::<[Value; 6]>::from_iter(f[value].ty.map(|_| value).into_iter().chain(later));
                 Instr::Call(self.call(callee, args, &results))
             }
-            Op::Poll => Instr::Poll,
+            Op::Poll => Instr::Poll((self.origin)(self.site).1),
             Op::Probe(kind, offset) => self.probe(kind, offset, args),
             Op::InlineCache(_, offset, symbol) => self.cache(offset, symbol, value),
             Op::SoleOverride(_) => unreachable!("only compiled code speculates"),

@@ -91,6 +91,12 @@ impl CodeMap {
     }
 }
 
+/// The methods that this process has compiled and not unloaded, and their bytes.
+pub fn code_in_use() -> (usize, usize) {
+    let installed = runtime().code.installed.read();
+    (installed.len(), installed.iter().map(|code| code.size).sum())
+}
+
 /// The code that holds an address.
 pub fn compiled_code(address: usize) -> Option<&'static CompiledCode> {
     let installed = || {
@@ -182,6 +188,8 @@ impl CodeSpace {
         let mut installed = self.installed.write();
         let index = installed.partition_point(|other| other.address < address);
         installed.insert(index, code);
+        drop(installed);
+        crate::notify(|observer| observer.installed(code));
         Ok(code)
     }
 }

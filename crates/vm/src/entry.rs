@@ -330,6 +330,38 @@ pub fn anonymous_entry(lifetime: Lifetime, prepared: Prepared) -> usize {
     cell.thunk
 }
 
+/// What a call of a method leads to.
+pub enum Progress {
+    Unprepared,
+    Native,
+    Interpreted,
+    Compiled(usize),
+}
+
+pub fn progress(method: Method) -> Progress {
+    match current_code(method) {
+        Some(code) if runtime().code.memory.code.contains(&code) => Progress::Compiled(code),
+        None if interpreted(method).is_some() => Progress::Interpreted,
+        None if !is_prepared(method) => Progress::Unprepared,
+        _ => Progress::Native,
+    }
+}
+
+/// The methods that have entries. Those that can be unloaded last until the next collection.
+pub fn entered_methods() -> Vec<Method> {
+    let batches = runtime().thunks.batches.lock();
+    // SAFETY: every thunk in use has its cell.
+    let cells = batches
+        .all
+        .values()
+        .flat_map(|batch| unsafe { std::slice::from_raw_parts(batch.cells as *const Cell, batch.used) });
+    let method = |cell: &Cell| match cell.target {
+        Target::Method(method) if method.runtime().load(Acquire) == cell.address() => Some(method),
+        _ => None,
+    };
+    cells.filter_map(method).collect()
+}
+
 /// The method behind any of its entry addresses.
 pub fn method_of_entry(address: usize) -> Option<Method> {
     let batches = runtime().thunks.batches.lock();

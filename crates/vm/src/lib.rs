@@ -20,6 +20,7 @@ mod mapped;
 mod members;
 mod native;
 mod object;
+mod observe;
 mod os;
 mod overrides;
 mod plan;
@@ -37,27 +38,32 @@ mod world;
 
 pub use arch::{Place, Places, Registers, scrub_stack};
 pub use call::{Caller, Outgoing, Word};
-pub use code::{Clause, ClauseKind, CodeMap, CodeSite, CompiledCode, InlineFrame, Landing, compiled_code};
+pub use code::{Clause, ClauseKind, CodeMap, CodeSite, CompiledCode, InlineFrame, Landing, code_in_use, compiled_code};
 pub use domain::{Domain, Domains, Occupied, Stage, sharing};
 pub use entry::{
-    anonymous_entry, callable, current_code, demote, dispatch_entry, dispatch_key, entry, helper_entry, interpreted,
-    is_prepared, mapped_entry, method_of_entry, native_entry, replace, virtual_entry,
+    Progress, anonymous_entry, callable, current_code, demote, dispatch_entry, dispatch_key, entered_methods, entry,
+    helper_entry, interpreted, is_prepared, mapped_entry, method_of_entry, native_entry, progress, replace,
+    virtual_entry,
 };
 pub use exception::{Fault, Origin, Thrown, Throws};
 pub use initializer::is_initialized;
 pub use lifetimes::{Hold, Lasting, add_pressure, began_in, keep_alive, keeper, lifetime_at};
-pub use mapped::{MappedCode, Region};
+pub use mapped::{MappedCode, Region, is_mapped};
 pub use members::{CoreField, CoreMethod, CoreType};
 pub use native::{Argument, Arguments, NativeFn, NativeFunction, Ptr, Return};
 pub use object::{Obj, Root, Storable, move_with_barrier};
-pub use os::{keeping_errno, lower_priority};
+pub use observe::{
+    FrameKind, Observer, StackFrame, Stopped, StoppedThread, existing_handle, holds_no_c_lock, loaded_types, notify,
+    observe,
+};
+pub use os::{keeping_errno, lower_priority, use_anonymous_code};
 pub use overrides::Overrides;
 pub use plan::CallPlan;
 pub use proxy::portable_name;
 pub use receive::Received;
 pub use runtime::{Engine, Implementation, Interpreted, Library, Outcome, Prepared, Runtime, runtime};
 pub use stack::Frame;
-pub use statics::{static_bits, statics};
+pub use statics::{existing_statics, static_bits, statics};
 pub use stub::{Label, Stub};
 pub use thread::{ManagedId, Thread};
 pub use type_handle::TypeHandle;

@@ -54,6 +54,10 @@ fn region_at(address: usize) -> Option<(Region, &'static dyn MappedCode)> {
     REGIONS.read().iter().find(|(region, _)| holds(region)).copied()
 }
 
+pub fn is_mapped(address: usize) -> bool {
+    region_at(address).is_some()
+}
+
 pub(crate) fn code_at(address: usize) -> Option<&'static CompiledCode> {
     region_at(address)?.1.code_at(address)
 }

@@ -8,6 +8,7 @@ use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::FileExt;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::arch::Interrupted;
@@ -34,10 +35,18 @@ impl Drop for Mapping {
     }
 }
 
+static WANTS_ANONYMOUS_CODE: AtomicBool = AtomicBool::new(false);
+
+/// `perf` takes names only for code in anonymous memory, which then has to be writable. Call it before the runtime starts.
+pub fn use_anonymous_code() {
+    WANTS_ANONYMOUS_CODE.store(true, Relaxed);
+}
+
 /// Executable memory followed by data, near enough for 32-bit displacements.
 /// The code is written through a file, so that no page of it is ever writable.
 pub struct CodeMemory {
     file: File,
+    is_anonymous: bool,
     pub code: Range<usize>,
     pub data: Range<usize>,
 }
@@ -57,13 +66,21 @@ impl CodeMemory {
         let mapping = Mapping::new(size)?;
         let Range { start, end } = mapping.0;
         let (protection, flags) = (libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED | libc::MAP_FIXED);
-        // SAFETY: it replaces part of the mapping just made.
-        if unsafe { libc::mmap(start as *mut _, code_size, protection, flags, file.as_raw_fd(), 0) } == libc::MAP_FAILED
-        {
+        let is_anonymous = WANTS_ANONYMOUS_CODE.load(Relaxed);
+        // SAFETY: either changes only part of the mapping just made.
+        let has_failed = unsafe {
+            match is_anonymous {
+                true => libc::mprotect(start as *mut _, code_size, protection | libc::PROT_WRITE) != 0,
+                false => {
+                    libc::mmap(start as *mut _, code_size, protection, flags, file.as_raw_fd(), 0) == libc::MAP_FAILED
+                }
+            }
+        };
+        if has_failed {
             return Err(io::Error::last_os_error());
         }
         std::mem::forget(mapping);
-        Ok(CodeMemory { file, code: start..start + code_size, data: start + code_size..end })
+        Ok(CodeMemory { file, is_anonymous, code: start..start + code_size, data: start + code_size..end })
     }
 
     pub fn range(&self) -> Range<usize> {
@@ -78,7 +95,7 @@ impl CodeMemory {
         let hole = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
         // SAFETY: the caller's promise. If it fails, the pages only go on taking memory.
         unsafe {
-            match self.code.contains(&pages.start) {
+            match self.code.contains(&pages.start) && !self.is_anonymous {
                 true => {
                     libc::fallocate(self.file.as_raw_fd(), hole, (pages.start - self.code.start) as _, pages.len() as _)
                 }
@@ -88,6 +105,12 @@ impl CodeMemory {
     }
 
     pub fn write(&self, address: usize, bytes: &[u8]) -> io::Result<()> {
+        if self.is_anonymous {
+            assert!(self.code.start <= address && address + bytes.len() <= self.code.end);
+            // SAFETY: the range is writable, and only machine code is ever there.
+            unsafe { bytes.as_ptr().copy_to_nonoverlapping(address as *mut u8, bytes.len()) };
+            return Ok(());
+        }
         self.file.write_all_at(bytes, (address - self.code.start) as u64)
     }
 }
@@ -254,4 +277,23 @@ impl Drop for SignalStack {
             }
         }
     }
+}
+
+pub fn thread_id() -> u32 {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::gettid() as u32 }
+}
+
+pub fn thread_name(id: u32) -> String {
+    String::from_utf8_lossy(&std::fs::read(format!("/proc/self/task/{id}/comm")).unwrap_or_default()).trim_end().into()
+}
+
+/// The runtime's own machine code.
+pub fn own_code() -> Range<usize> {
+    // The linker defines them.
+    unsafe extern "C" {
+        safe static __ehdr_start: u8;
+        safe static etext: u8;
+    }
+    &raw const __ehdr_start as usize..&raw const etext as usize
 }

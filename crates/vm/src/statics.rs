@@ -86,6 +86,15 @@ pub fn static_bits(field: Field) -> Option<Word> {
     Some(bits.into())
 }
 
+/// Each domain that has made the type's static fields, and their address.
+pub fn existing_statics(ty: Type) -> Vec<(u32, usize)> {
+    let area = |domain: &Domain| match domain.is_default() {
+        true => TypeHandle::existing(ty).filter(|handle| handle.has_method_table())?.record().statics.get().copied(),
+        false => Some(domain.statics.lock().get(&ty)?.area.as_ref()?.address),
+    };
+    runtime().domains.all().iter().filter_map(|domain| Some((domain.id, area(domain)?))).collect()
+}
+
 /// What a child domain has for one type.
 #[derive(Default)]
 pub(crate) struct TypeState {

@@ -32,6 +32,9 @@ pub struct Thread {
     pub(crate) residences: Residences,
     pub(crate) is_asked_to_abort: AtomicBool,
     pub(crate) clock: Clock,
+    pub(crate) os_id: u32,
+    /// The interpreted frame that has stopped for a poll.
+    pub(crate) polling: Cell<Option<crate::Frame>>,
     pub(crate) side_stack: RefCell<SideStack>,
     library: OnceCell<Box<dyn Any>>,
     _signal_stack: SignalStack,
@@ -129,6 +132,8 @@ fn attach(id: Option<&ManagedId>) -> io::Result<()> {
         residences: Residences::new(),
         is_asked_to_abort: false.into(),
         clock: Clock::of_this_thread(),
+        os_id: os::thread_id(),
+        polling: Cell::new(None),
         side_stack: RefCell::default(),
         library: OnceCell::new(),
         _signal_stack: SignalStack::install()?,

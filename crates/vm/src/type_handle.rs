@@ -144,7 +144,11 @@ fn create(ty: Type) -> Result<TypeHandle, LoadError> {
         _ => create_method_table(ty, None)?,
     };
     // The loser of a race leaves its table unused.
-    Ok(TypeHandle(ty.runtime().compare_exchange(0, address, AcqRel, Acquire).err().unwrap_or(address)))
+    let handle = TypeHandle(ty.runtime().compare_exchange(0, address, AcqRel, Acquire).err().unwrap_or(address));
+    if handle.0 == address && handle.has_method_table() {
+        crate::observe::add_table(handle);
+    }
+    Ok(handle)
 }
 
 /// Zeroed memory. A collectible type's is in the code space, where its address tells its lifetime.

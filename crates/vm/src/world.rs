@@ -15,21 +15,21 @@ use parking_lot::Mutex;
 use crate::thread::{RUNNING, STOPPED};
 use crate::{Thread, arch, lifetimes, os, runtime, stack};
 
-const STOP_REQUESTED: usize = usize::MAX;
+pub(crate) const STOP_REQUESTED: usize = usize::MAX;
 
 #[derive(Default)]
 pub struct World {
-    threads: Mutex<Threads>,
+    pub(crate) threads: Mutex<Threads>,
     collections: AtomicU64,
 }
 
 /// The addresses of the attached threads' records.
-#[derive(Default)]
-struct Threads(Vec<usize>);
+#[derive(Clone, Default)]
+pub(crate) struct Threads(Vec<usize>);
 
 impl Threads {
     /// Other threads' unshared fields may be used only while those are stopped.
-    fn iter(&self) -> impl Iterator<Item = &Thread> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Thread> {
         // SAFETY: a thread removes itself, under the lock that guards this list, before it frees its record.
         self.0.iter().map(|&address| unsafe { &*(address as *const Thread) })
     }
@@ -47,7 +47,7 @@ impl World {
         thread.each_residence(|residence, buffer| runtime().heap.retire(&residence.mutator, buffer));
     }
 
-    fn stopped<R>(&self, work: impl FnOnce(&mut Threads) -> R) -> R {
+    pub(crate) fn stopped<R>(&self, work: impl FnOnce(&mut Threads) -> R) -> R {
         let mut threads = self.threads.lock();
         threads.iter().for_each(|thread| thread.context.stack_limit.store(STOP_REQUESTED, SeqCst));
         for thread in threads.iter() {
@@ -77,14 +77,17 @@ impl Roots for Threads {
     }
 
     fn conservative(&mut self, visit: &mut dyn FnMut(Range<usize>)) {
-        for thread in self.iter() {
-            visit(thread.stopped_sp.load(Relaxed)..thread.stack.end);
-            visit(thread.side_stack.borrow().range().start..thread.context.side_stack_top.get());
-        }
+        self.iter().flat_map(Thread::stacks).for_each(visit);
     }
 }
 
 impl Thread {
+    /// The parts of its stack and its side stack that are in use, while it is stopped.
+    pub(crate) fn stacks(&self) -> [Range<usize>; 2] {
+        let side_stack = self.side_stack.borrow().range().start..self.context.side_stack_top.get();
+        [self.stopped_sp.load(Relaxed)..self.stack.end, side_stack]
+    }
+
     /// Runs `work`, which must not touch the heap, without holding collections up. Use it for every wait.
     pub fn blocking<R>(&self, work: impl FnOnce() -> R) -> R {
         let result = self.stopped(work);
@@ -173,6 +176,7 @@ impl Thread {
             runtime.world.collections.fetch_add(1, Relaxed);
             // SAFETY: every thread is stopped, with its registers on its stack.
             let collection = unsafe { runtime.heap.collect(generation, threads) };
+            crate::notify(|observer| observer.collected(&collection));
             let remains = (generation == Generation::Major).then(|| lifetimes::end_collected(threads.iter()));
             Some((collection, remains))
         };

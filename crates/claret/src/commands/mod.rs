@@ -4,6 +4,7 @@ mod cache;
 mod completions;
 mod gac;
 mod info;
+mod inspect;
 mod ngen;
 mod run;
 mod sn;
@@ -30,8 +31,16 @@ struct Subcommand {
     execute: fn(&ArgMatches) -> Outcome,
 }
 
-const SUBCOMMANDS: &[Subcommand] =
-    &[run::COMMAND, ngen::COMMAND, cache::COMMAND, gac::COMMAND, sn::COMMAND, info::COMMAND, completions::COMMAND];
+const SUBCOMMANDS: &[Subcommand] = &[
+    run::COMMAND,
+    inspect::COMMAND,
+    ngen::COMMAND,
+    cache::COMMAND,
+    gac::COMMAND,
+    sn::COMMAND,
+    info::COMMAND,
+    completions::COMMAND,
+];
 
 /// A reader that has stopped reading, as `head` does, is not an error.
 fn print(lines: impl IntoIterator<Item = impl Display>) -> Outcome {

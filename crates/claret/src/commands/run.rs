@@ -10,7 +10,7 @@ use claret_host::App;
 use claret_types::Loader;
 use claret_vm::Runtime;
 
-use super::{Outcome, Subcommand, source, warm};
+use super::{Outcome, Subcommand, inspect, source, warm};
 use crate::jit::Jit;
 use crate::tiers::{Policy, Tiers};
 use crate::{stats, switches};
@@ -18,12 +18,12 @@ use crate::{stats, switches};
 pub const COMMAND: Subcommand = Subcommand { name: "run", about: "Run a program (the default)", define, execute };
 
 /// An option that a variable can also set.
-fn option(name: &'static str, variable: &'static str, value: &'static str) -> Arg {
+pub fn option(name: &'static str, variable: &'static str, value: &'static str) -> Arg {
     Arg::new(name).long(name).env(variable).value_name(value).hide_env_values(true)
 }
 
 fn define(command: Command) -> Command {
-    command.args(switches::arguments()).args(warm::arguments()).args([
+    command.args(switches::arguments()).args(warm::arguments()).args(inspect::tool_arguments()).args([
         option("tier", "CLARET_TIER", "TIER")
             .value_parser(Policy::ALL.map(|(name, _)| name))
             .default_value(Policy::ALL[0].0)
@@ -52,7 +52,10 @@ fn execute(matches: &ArgMatches) -> Outcome {
     let path = if source::is_source(&path) { source::assembly_for(&path)? } else { path };
     let arguments = Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned()));
     let runtime = crate::Runtime::with_options(App::resolve(&path)?, matches)?;
-    warm::open_images(runtime.tiers, matches);
+    // `perf` takes no names for code that is mapped from a file.
+    if !inspect::wants_perf_map(matches) {
+        warm::open_images(runtime.tiers, matches);
+    }
     match runtime.run(&arguments, |cx, tiers| warm::start_prejit(cx, tiers, matches))? {}
 }
 
@@ -71,7 +74,11 @@ pub fn start(loader: &'static Loader, matches: &ArgMatches) -> Result<&'static T
     let heap = claret_gc::Config { stress: matches.get_one("gc-stress").copied(), limit };
     let jit = Jit::new(policy, matches.get_one("dump").cloned());
     let tiers = Tiers::start(policy, jit);
+    if inspect::wants_perf_map(matches) {
+        claret_inspect::write_perf_map()?;
+    }
     Runtime::start(loader, heap, Box::new(tiers), Box::new(CoreLibrary))?;
+    inspect::start_tools(tiers, matches)?;
     claret_corelib::at_exit(move || {
         stats_file.iter().for_each(|path| stats::write(path));
         tiers.jit.saved.get().into_iter().for_each(|saved| saved.finish());

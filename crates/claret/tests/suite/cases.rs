@@ -15,11 +15,11 @@ type Variables = &'static [(&'static str, &'static str)];
 /// Each way of running the cases: its name, its variables, and the folders that it applies to.
 const MODES: &[(&str, Variables, &[&str])] = &[
     ("cases", &[], &[""]),
-    ("jit", &[("CLARET_TIER", "jit")], &["core", "domains", "adaptive", "library"]),
-    ("interpret", &[("CLARET_TIER", "interpret")], &["core", "domains", "library"]),
-    ("stress", &[("CLARET_TIER", "stress")], &["core", "domains", "adaptive", "threads"]),
-    ("warm", &[("CLARET_CACHE", "on")], &["core", "domains", "adaptive", "library", "threads"]),
-    ("gc_stress", &[("CLARET_GC_STRESS", "1000")], &["core", "domains", "threads"]),
+    ("jit", &[("CLARET_TIER", "jit")], &["core", "domains", "loader", "adaptive", "library"]),
+    ("interpret", &[("CLARET_TIER", "interpret")], &["core", "domains", "loader", "library"]),
+    ("stress", &[("CLARET_TIER", "stress")], &["core", "domains", "loader", "adaptive", "threads"]),
+    ("warm", &[("CLARET_CACHE", "on")], &["core", "domains", "loader", "adaptive", "library", "threads"]),
+    ("gc_stress", &[("CLARET_GC_STRESS", "1000")], &["core", "domains", "loader", "threads"]),
 ];
 
 /// Whether `prefix` is the name of the case or of a folder that holds it.

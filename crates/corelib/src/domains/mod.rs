@@ -42,6 +42,11 @@ fn home(domain: &Domain) -> &Home {
     domain.local()
 }
 
+/// `None` for the default domain, which is named after the program.
+pub fn child_name(domain: &Domain) -> Option<&str> {
+    home(domain).name.get().map(String::as_str)
+}
+
 /// What the process's code must be able to share once it has domains.
 pub fn planned_sharing() -> Sharing {
     if Optimization::of_program() == Optimization::SingleDomain { Sharing::Framework } else { Sharing::All }

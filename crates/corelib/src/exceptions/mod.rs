@@ -208,6 +208,7 @@ pub fn describe(cx: &Thread, object: Obj) -> String {
 
 pub fn unhandled(cx: &Thread, exception: Obj) -> ! {
     static NOTIFY: CoreMethod = CoreMethod::new("System.AppContext", "OnUnhandledException", &["Object"]);
+    claret_vm::notify(|observer| observer.broke(cx, Some(exception)));
     // Whatever fails from here on, the process is ending.
     let _ = cx.call(NOTIFY.get(), &[exception.into()]);
     let child = Some(cx.domain().clone()).filter(|domain| !domain.is_default());

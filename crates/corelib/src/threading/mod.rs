@@ -7,6 +7,7 @@ mod thread;
 mod wait_handles;
 mod waitable;
 
+pub use monitor::{LockState, lock_state};
 pub use thread::{nudge, restore_flow, sleep_for, spawn, suspend_flow, thread_ending, wait_for_foreground_threads};
 
 use crate::prelude::*;

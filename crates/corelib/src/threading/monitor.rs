@@ -93,6 +93,40 @@ fn inflate(cx: &Thread, object: Obj) -> &'static Monitor {
     monitor(word.load(Acquire))
 }
 
+pub struct LockState {
+    /// `None` for a thin lock.
+    pub index: Option<u32>,
+    /// A managed thread's id, or 0.
+    pub owner: u32,
+    pub recursion: u32,
+    pub entering: usize,
+    pub waiting: usize,
+}
+
+/// `None` if the object is not locked and has no monitor.
+pub fn lock_state(object: Obj) -> Option<LockState> {
+    let word = Some(object.lock_word().load(Acquire)).filter(|&word| word != 0)?;
+    if word & INFLATED == 0 {
+        return Some(LockState {
+            index: None,
+            owner: word & OWNER,
+            recursion: word / REENTRY + 1,
+            entering: 0,
+            waiting: 0,
+        });
+    }
+    let monitor = monitor(word);
+    let (owner, queues) = (monitor.owner.load(Relaxed), monitor.queues.lock());
+    let recursion = if owner == 0 { 0 } else { monitor.reentries.load(Relaxed) + 1 };
+    Some(LockState {
+        index: Some(word & !INFLATED),
+        owner,
+        recursion,
+        entering: queues.entering.len(),
+        waiting: queues.waiting.len(),
+    })
+}
+
 /// Tries for a few microseconds, which is less than it costs to sleep.
 fn spin(mut attempt: impl FnMut() -> bool) -> bool {
     (0..8).any(|round| {

@@ -7,6 +7,12 @@ macro_rules! opcodes {
         /// Opcodes. Those of two bytes are `0xFExx`, and are written high byte first.
         pub mod op {
             $(pub const $name: u16 = $code;)*
+
+            /// That of its constant here.
+            pub fn name(opcode: u16) -> Option<&'static str> {
+                const NAMES: &str = concat!($(stringify!($name), " "),*);
+                NAMES.split(' ').nth([$($code),*].iter().position(|&code| code == opcode)?)
+            }
         }
 
         #[inline]

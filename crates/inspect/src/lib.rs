@@ -1,0 +1,48 @@
+//! Looking inside a running program: SOS's commands, a sampling profiler, a map for `perf` and a log of collections.
+//!
+//! Commands run in the inspected process while its threads are stopped. They run no managed code, load no assembly
+//! and allocate no object, and they read an address only once the runtime has confirmed what is there.
+
+mod attach;
+mod commands;
+mod logs;
+mod memory;
+mod names;
+mod profiler;
+mod prompt;
+mod report;
+mod server;
+mod session;
+
+use claret_types::Method;
+
+pub use attach::attach;
+pub use logs::{log_collections, write_perf_map};
+pub use names::method_name;
+pub use profiler::Profiler;
+pub use prompt::{Script, stop_at_breaks};
+pub use report::{Answer, Datum, Refusal, Report};
+pub use server::listen;
+
+/// What only the execution engine knows.
+pub trait Compiler: Sync {
+    /// The kind of code that starts at this address.
+    fn tier(&self, method: Method, code: usize) -> Tier;
+
+    fn caches(&self, method: Method) -> Report;
+
+    fn ir(&self, method: Method) -> Answer;
+
+    fn traces(&self, method: Method) -> Report;
+
+    fn history(&self, method: Method) -> Report;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tier {
+    Optimized,
+    /// It may go back to the interpreter.
+    Speculative,
+    /// From an image.
+    Saved,
+}

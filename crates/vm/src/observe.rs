@@ -1,0 +1,205 @@
+//! What tools can learn of the running program: its events, its types, and its threads while they are stopped.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use claret_gc::{Collection, Survey};
+use claret_types::Type;
+use parking_lot::{Mutex, RwLock};
+
+use crate::arch::Interrupted;
+use crate::stack::Activation;
+use crate::thread::RUNNING;
+use crate::world::{STOP_REQUESTED, Threads};
+use crate::{CodeMap, CompiledCode, Frame, Obj, Thread, TypeHandle, os, runtime};
+
+pub trait Observer: Send + Sync {
+    /// The program has called `Debugger.Break()`, or is about to end for this exception.
+    fn broke(&self, _cx: &Thread, _exception: Option<Obj>) {}
+
+    /// Every thread is still stopped.
+    fn collected(&self, _collection: &Collection) {}
+
+    fn installed(&self, _code: &CompiledCode) {}
+}
+
+static OBSERVERS: RwLock<Vec<Box<dyn Observer>>> = RwLock::new(Vec::new());
+static TABLES: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
+
+/// Call it before the program starts.
+pub fn observe(observer: Box<dyn Observer>) {
+    OBSERVERS.write().push(observer);
+}
+
+pub fn notify(event: impl Fn(&dyn Observer)) {
+    OBSERVERS.read().iter().for_each(|observer| event(&**observer));
+}
+
+pub(crate) fn add_table(handle: TypeHandle) {
+    let address = handle.address();
+    TABLES.lock().insert(address);
+    handle.ty().lifetime().at_end(move || _ = TABLES.lock().remove(&address));
+}
+
+/// The types that have method tables. Those that can be unloaded last until the next collection.
+pub fn loaded_types() -> Vec<Type> {
+    // SAFETY: an address is listed for as long as its type lasts.
+    TABLES.lock().iter().map(|&address| unsafe { TypeHandle::from_address(address) }.ty()).collect()
+}
+
+/// The type's method table, if it has been made.
+pub fn existing_handle(ty: Type) -> Option<TypeHandle> {
+    TypeHandle::existing(ty).filter(|handle| handle.has_method_table())
+}
+
+/// Whether the code that a signal has interrupted is sure to hold none of the C library's locks: it is managed code or
+/// the runtime's own, or it is waiting for something else than such a lock.
+pub fn holds_no_c_lock(context: &mut libc::ucontext_t) -> bool {
+    let interrupted = Interrupted(context);
+    [runtime().code.memory.code.clone(), os::own_code()].iter().any(|code| code.contains(&interrupted.pc()))
+        || interrupted.is_waiting()
+}
+
+/// Every thread, stopped.
+pub struct Stopped<'a> {
+    threads: &'a Threads,
+    /// The addresses of those that were running just before.
+    running: Vec<usize>,
+    /// A thread that is no part of the program.
+    hidden: usize,
+}
+
+fn address(thread: &Thread) -> usize {
+    std::ptr::from_ref(thread) as usize
+}
+
+impl Thread {
+    /// `work` must not run managed code, allocate or wait for another managed thread.
+    pub fn observe_world<R>(&self, work: impl FnOnce(&Stopped) -> R) -> R {
+        self.stop_world(0, work)
+    }
+
+    /// The same, for a tool's own thread, which is not listed.
+    pub fn observe_others<R>(&self, work: impl FnOnce(&Stopped) -> R) -> R {
+        self.stop_world(address(self), work)
+    }
+
+    /// [`Thread::poll`], in an interpreted frame. That has made no call, so a stack walk would not find it.
+    #[inline]
+    pub fn poll_in(&self, map: &CodeMap, il_offset: u32) {
+        if self.context.stack_limit.load(Relaxed) == STOP_REQUESTED {
+            self.polling.set(Some(Frame { method: map.method(), il_offset }));
+            self.resume();
+            self.polling.set(None);
+        }
+        self.poll();
+    }
+
+    fn stop_world<R>(&self, hidden: usize, work: impl FnOnce(&Stopped) -> R) -> R {
+        let world = &runtime().world;
+        self.blocking(|| {
+            let is_running = |thread: &&Thread| thread.state.load(Relaxed) == RUNNING;
+            let running = world.threads.lock().iter().filter(is_running).map(address).collect();
+            world.stopped(|threads| work(&Stopped { threads, running, hidden }))
+        })
+    }
+}
+
+impl Stopped<'_> {
+    pub fn threads(&self) -> impl Iterator<Item = StoppedThread<'_>> {
+        let listed = self.threads.iter().filter(|thread| address(thread) != self.hidden);
+        listed.map(|thread| StoppedThread { thread, was_running: self.running.contains(&address(thread)) })
+    }
+
+    pub fn survey(&self) -> Survey<'_> {
+        // SAFETY: the threads stay stopped while this is borrowed.
+        unsafe { runtime().heap.survey(&mut self.threads.clone()) }
+    }
+}
+
+pub struct StoppedThread<'a> {
+    thread: &'a Thread,
+    was_running: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum FrameKind {
+    Compiled,
+    Inlined,
+    Interpreted,
+}
+
+pub struct StackFrame {
+    pub frame: Frame,
+    pub kind: FrameKind,
+    pub fp: usize,
+    /// 0 in the interpreter.
+    pub pc: usize,
+}
+
+impl StoppedThread<'_> {
+    pub fn managed_id(&self) -> u32 {
+        self.thread.managed_id()
+    }
+
+    pub fn domain(&self) -> u32 {
+        self.thread.domain().id
+    }
+
+    pub fn os_id(&self) -> u32 {
+        self.thread.os_id
+    }
+
+    pub fn os_name(&self) -> String {
+        os::thread_name(self.os_id())
+    }
+
+    /// False if it was waiting, or in native code.
+    pub fn was_running(&self) -> bool {
+        self.was_running
+    }
+
+    /// Innermost first.
+    pub fn frames(&self, most: usize) -> Vec<StackFrame> {
+        let polling =
+            |frame| StackFrame { frame, kind: FrameKind::Interpreted, fp: self.thread.context.exit_frame.get(), pc: 0 };
+        let mut frames = Vec::from_iter(self.thread.polling.get().map(polling));
+        for activation in self.thread.walk() {
+            let Activation::Managed { fp, map, site, code, .. } = activation else { continue };
+            let pc = code.map_or(0, |code| code + site.map_or(0, |site| site.return_offset as usize));
+            let first = frames.len();
+            frames.extend(map.frames_at(site).map(|frame| StackFrame { frame, kind: FrameKind::Inlined, fp, pc }));
+            if let Some(outermost) = frames[first..].last_mut() {
+                outermost.kind = if code.is_some() { FrameKind::Compiled } else { FrameKind::Interpreted };
+            }
+            if frames.len() >= most {
+                break;
+            }
+        }
+        frames
+    }
+
+    /// The address of its thread-static fields of a type, if they have been made.
+    pub fn statics(&self, ty: Type) -> Option<usize> {
+        let index = existing_handle(ty)?.method_table().thread_static_index.load(Relaxed) as usize;
+        let context = &self.thread.context;
+        // SAFETY: the array has that length, and only the thread changes it, while it runs.
+        let area = (index < context.thread_statics_len.get())
+            .then(|| unsafe { *(context.thread_statics.get() as *const usize).add(index) });
+        area.filter(|&area| area != 0)
+    }
+
+    /// The address and the contents of each word of its stacks that points into the heap.
+    pub fn heap_words(&self) -> Vec<(usize, usize)> {
+        let slots = |range: Range<usize>| (range.start.next_multiple_of(8)..range.end & !7).step_by(8);
+        // SAFETY: the collector reads the same ranges in the same way.
+        let words = self
+            .thread
+            .stacks()
+            .into_iter()
+            .flat_map(slots)
+            .map(|slot| (slot, unsafe { (slot as *const usize).read_volatile() }));
+        words.filter(|&(_, word)| runtime().heap.contains(word.wrapping_sub(1))).collect()
+    }
+}
