@@ -36,6 +36,8 @@ helpers! {
     NewObject(I64) -> I64;
     /// (array type, length). Throws if the length is negative or too large.
     NewVector(I64, I64) -> I64;
+    /// (string type, length)
+    NewString(I64, I64) -> I64;
     /// (array type, address of `i32` arguments, their count)
     NewArray(I64, I64, I32) -> I64;
     /// (object, type): the object or null. The object may be null.

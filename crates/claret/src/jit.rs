@@ -120,6 +120,7 @@ impl Resolver for Jit {
             inline_caches: Switch::InlineCaches.is_on(),
             fails_at_random: self.policy == Policy::Stress,
             counts_turns: false,
+            fuses: claret_codegen::features().fma,
         }
     }
 

@@ -8,7 +8,7 @@ use cranelift_codegen::settings::{self, Configurable};
 
 use crate::Error;
 
-/// Which operations are single instructions. Only [`claret_ir::Op::MultiplyAdd`] has no other form.
+/// Which operations are single instructions. Only a fused multiply-add has no other form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Features {
     pub fma: bool,

@@ -10,6 +10,7 @@ mod notes;
 mod runtime;
 mod vector;
 
+use claret_abi::object::{STRING_BASE_SIZE, VECTOR_BASE_SIZE};
 use claret_ir::{
     Block, Callee, Cfg, Dominators, Function, Helper, Loops, Op, Site, Slot, Symbol, Terminator, Ty, Value,
 };
@@ -151,7 +152,10 @@ impl Lowering<'_> {
             Op::Load(mem, offset, _) => Some(self.load(mem, flags, args[0], offset)),
             Op::Atomic(op, mem) => Some(self.atomic(op, mem, args)),
             Op::New(size) => Some(self.new_object(size, args[0])),
-            Op::NewVector(element_size) => Some(self.new_vector(element_size, args[0], args[1])),
+            Op::NewVector(element_size) => {
+                Some(self.new_sized(Helper::NewVector, VECTOR_BASE_SIZE, element_size, args))
+            }
+            Op::NewString => Some(self.new_sized(Helper::NewString, STRING_BASE_SIZE, 2, args)),
             Op::ThreadStatics(ty) => Some(self.thread_statics(ty)),
             Op::DomainStatics(ty) => Some(self.domain_statics(ty)),
             Op::SoleOverride(word) => {

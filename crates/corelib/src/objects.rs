@@ -50,13 +50,13 @@ fn have_equal_bits(_: &Thread, a: Obj, b: Obj) -> bool {
     a.type_handle() == b.type_handle() && bytes(a) == bytes(b)
 }
 
-#[fcall("RuntimeHelpers::TryEnsureSufficientExecutionStack")]
-fn has_stack_left(cx: &Thread) -> bool {
-    cx.stack_left() >= 128 << 10
+#[leaf("RuntimeHelpers::TryEnsureSufficientExecutionStack")]
+extern "C" fn has_stack_left() -> i32 {
+    Thread::with_current(|cx| cx.stack_left() >= 128 << 10).into()
 }
 
-#[fcall("CastHelpers::WriteBarrier")]
-fn store_reference(_: &Thread, slot: Ptr<Option<Obj>>, value: Option<Obj>) {
+#[leaf("CastHelpers::WriteBarrier")]
+extern "C" fn store_reference(slot: Ptr<Option<Obj>>, value: Option<Obj>) {
     slot.set(value);
 }
 

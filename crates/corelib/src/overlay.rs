@@ -27,6 +27,11 @@ pub fn body(method: Method) -> Result<Option<Arc<Body>>, LoadError> {
     if method.name() == "Collect" && method.owner().is_core("System", "GC") {
         return after_scrubbing(method).map(Some);
     }
+    if method.name().starts_with("DetermineStrategy_")
+        && method.owner().is_core("System.Reflection", "MethodInvokerCommon")
+    {
+        return once_hot(method).map(Some);
+    }
     match method.body()? {
         None => reflection::unsafe_accessor(method),
         body => Ok(body),
@@ -73,6 +78,20 @@ fn after_scrubbing(method: Method) -> Result<Arc<Body>, LoadError> {
     natives::register!(leaf, claret_vm::scrub_stack, "ThreadNative_PollGC");
     let mut stub = Stub::default();
     stub.call(SCRUB.get()).ldargs(0..method.signature()?.params.len()).call(original(method)?).op(op::RET);
+    Ok(stub.finish())
+}
+
+/// CoreLib emits a stub at a method's second reflective call, which pays only after thousands. Its state has flags in
+/// one byte, so until it has set any, the calls are counted in the rest.
+fn once_hot(method: Method) -> Result<Arc<Body>, LoadError> {
+    const FLAGS: i32 = 0xFF;
+    const CALLS: i32 = 2000;
+    let mut stub = Stub::default();
+    let hot = stub.label();
+    stub.ldarg(0).op(op::LDIND_I4).ldc(FLAGS).op(op::AND).branch(op::BRTRUE, hot);
+    stub.ldarg(0).op(op::LDIND_I4).ldc(CALLS * (FLAGS + 1)).branch(op::BGE, hot);
+    stub.ldarg(0).op(op::DUP).op(op::LDIND_I4).ldc(FLAGS + 1).op(op::ADD).op(op::STIND_I4).op(op::RET);
+    stub.bind(hot).ldargs(0..method.signature()?.params.len()).call(original(method)?).op(op::RET);
     Ok(stub.finish())
 }
 

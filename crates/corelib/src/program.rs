@@ -176,12 +176,7 @@ pub fn start_library(cx: &Thread) -> Throws<()> {
 /// Gives the current domain's `AppContext` the program's properties.
 pub fn set_properties(cx: &Thread) -> Throws<()> {
     static SETUP: CoreMethod = CoreMethod::new("System.AppContext", "Setup", &["Char**", "Char**", "Int32"]);
-    // Compiling a stub for `MethodInfo.Invoke` costs more than it saves, unless a program asks for it.
-    const INTERPRET: &str = "Switch.System.Reflection.ForceInterpretedInvoke";
-    const EMIT: &str = "Switch.System.Reflection.ForceEmitInvoke";
-
-    let defaults = app().property(INTERPRET).or(app().property(EMIT)).is_none().then_some((INTERPRET, "true"));
-    let properties = Vec::from_iter(app().properties.iter().map(|(name, value)| (&**name, &**value)).chain(defaults));
+    let properties = Vec::from_iter(app().properties.iter().map(|(name, value)| (&**name, &**value)));
     let names = WideStrings::new(properties.iter().map(|property| property.0));
     let values = WideStrings::new(properties.iter().map(|property| property.1));
     cx.call(SETUP.get(), &[names.array(), values.array(), properties.len().into()]).map(drop)

@@ -2,7 +2,7 @@
 
 use claret_abi::MethodTable;
 use claret_abi::object::{ARRAY_DATA_OFFSET, LENGTH_OFFSET};
-use claret_ir::{Access, Barrier, Binary, Cond, Helper, Mem, Op, Ty, Value};
+use claret_ir::{Access, Barrier, Binary, Cond, Helper, Mem, Op, Terminator, Ty, Value};
 use claret_types::{ArrayMethod, Type, TypeKind};
 
 use crate::calls::Call;
@@ -86,6 +86,13 @@ impl Importer<'_> {
             let class = self.method_table_of(value);
             let is_exact = self.b.compare(Cond::Eq, class, element);
             self.b.exit_if(is_exact, done, &[]);
+            if self.probes_inline() {
+                let miss = self.b.new_block();
+                let fits = self.probe_method_cache(class, element, miss);
+                self.b.terminate(Terminator::Branch(fits, [done.into(), miss.into()]));
+                self.b.switch_to(miss);
+                self.b.mark_cold();
+            }
         }
         self.b.call_helper(Helper::CheckArrayStore, &[array.value()?, value]);
         done.into_iter().for_each(|done| self.finish_at(done, &[]));

@@ -64,6 +64,7 @@ const MOST_DEPTH: usize = 20;
 /// and before it stops altogether.
 const BUDGET: usize = 4_000;
 const HARD_BUDGET: usize = 30_000;
+const RECURSION_BUDGET: usize = 600;
 
 impl Importer<'_> {
     /// If it returns true, the result has been pushed, or the block has ended.
@@ -82,7 +83,7 @@ impl Importer<'_> {
             NoInline::Forbidden
         } else if self.active.len() > MOST_DEPTH {
             NoInline::TooDeep
-        } else if self.active.iter().any(|frame| frame.method == method) {
+        } else if self.active.iter().filter(|frame| frame.method == method).count() > self.most_unrolled(size) {
             NoInline::Recursive
         } else if size_so_far > HARD_BUDGET {
             NoInline::OverBudget
@@ -102,6 +103,12 @@ impl Importer<'_> {
             return Ok(());
         };
         Err(refusal)
+    }
+
+    /// How many times a method may be inlined within itself. Each level saves a share of its calls.
+    fn most_unrolled(&self, size: u32) -> usize {
+        let is_worthwhile = self.is_hot() && self.b.function.insts.len() < RECURSION_BUDGET;
+        if is_worthwhile { 1 + usize::from(size <= SMALL) } else { 0 }
     }
 
     fn size_limit(&self, method: Method, arguments: &[Item]) -> u32 {

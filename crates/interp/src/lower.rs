@@ -249,6 +249,7 @@ impl<'a> Lowering<'a> {
                 Instr::ThrowIf(test, a, b, self.thrower(helper))
             }
             Op::New(size) => Instr::New(size, self.call(Callee::Helper(Helper::NewObject), args, &[value])),
+            Op::NewString => Instr::Call(self.call(Callee::Helper(Helper::NewString), args, &[value])),
             Op::NewVector(_) => Instr::Call(self.call(Callee::Helper(Helper::NewVector), args, &[value])),
             Op::InitializeType(symbol) => {
                 let (table, call) = self.call_with_symbol(Helper::InitializeType, symbol.0, &[]);

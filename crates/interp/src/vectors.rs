@@ -87,6 +87,10 @@ fn apply_to(op: VectorOp, lanes: Lanes, [x, y, z]: [u128; 3]) -> u128 {
                 if index < count { a.signed(index) } else { b.signed(index - count) }.clamp(least, most)
             })
         }
+        VectorOp::MultiplyAdd => gather(size, |index| match [a, b, Vector(z, lanes)].map(|each| each.float(index)) {
+            [a, b, c] if lanes == Lanes::F32 => (a as f32).mul_add(b as f32, c as f32).to_bits().into(),
+            [a, b, c] => a.mul_add(b, c).to_bits() as i64,
+        }),
         VectorOp::ToFloat => gather(4, |index| (a.signed(index) as f32).to_bits().into()),
         VectorOp::Eq if lanes.ty().is_integer() => {
             gather(size, |index| -i64::from(a.unsigned(index) == b.unsigned(index)))

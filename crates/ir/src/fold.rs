@@ -4,7 +4,9 @@ use std::cmp::Ordering;
 
 use claret_abi::object::NULL_GUARD_SIZE;
 
-use crate::{Access, Binary, Callee, Checked, Cond, Function, Helper, Mem, Op, Ty, Unary, Value, evaluate};
+use crate::{
+    Access, Binary, Callee, Checked, Cond, Function, Helper, Lanes, Mem, Op, Ty, Unary, Value, VectorOp, evaluate,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Folded {
@@ -25,9 +27,17 @@ pub fn fold(f: &Function, op: Op, args: &[Value], ty: Option<Ty>) -> Option<Fold
         Op::Select => select(f, args[0], args[1], args[2], ty?),
         Op::Load(_, _, Access::MethodTable) => {
             let object = &f[args[0]];
-            matches!(object.op, Op::New(_) | Op::NewVector(_)).then(|| Folded::Value(object.args[0]))
+            matches!(object.op, Op::New(_) | Op::NewVector(_) | Op::NewString).then(|| Folded::Value(object.args[0]))
         }
         Op::Load(_, _, Access::Length) => length(f, args[0], ty?),
+        Op::Vector(VectorOp::Extract, lanes) => lane(f, lanes, args[0], f.integer(args[1])?),
+        Op::Vector(VectorOp::Insert, lanes) => {
+            let (source, taken, rest) = copied_lanes(f, lanes, args)?;
+            (rest == source || taken.count_ones() == lanes.count()).then_some(Folded::Value(source))
+        }
+        Op::Vector(VectorOp::And, _) if let Op::VectorConst(mask) = f[args[1]].op => {
+            (f.vectors[mask.index()] == u128::MAX).then_some(Folded::Value(args[0]))
+        }
         Op::NullCheck => is_dereferenceable(f, args[0]).then_some(Folded::Nothing),
         Op::BoundsCheck => (compare(f, Cond::LtUn, args[0], args[1])? == Folded::Const(1)).then_some(Folded::Nothing),
         Op::ThrowIf(_) => (f.integer(args[0])? == 0).then_some(Folded::Nothing),
@@ -44,6 +54,7 @@ pub fn is_non_null(f: &Function, value: Value) -> bool {
             | Op::SlotAddress(_)
             | Op::New(_)
             | Op::NewVector(_)
+            | Op::NewString
             | Op::Statics(_)
             | Op::ThreadStatics(_)
             | Op::DomainStatics(_)
@@ -210,11 +221,51 @@ fn select(f: &Function, condition: Value, a: Value, b: Value, ty: Ty) -> Option<
 
 /// The allocation has succeeded, so its length fits an `I32`.
 fn length(f: &Function, array: Value, ty: Ty) -> Option<Folded> {
-    let Op::NewVector(_) = f[array].op else { return None };
+    let (Op::NewVector(_) | Op::NewString) = f[array].op else { return None };
     let length = f[array].args[1];
     match f[length].op {
         Op::Const(length) => Some(Folded::Const(i32::try_from(length).ok()?.into())),
         Op::Unary(Unary::SignExtend | Unary::ZeroExtend) if ty == Ty::I32 => Some(Folded::Value(f[length].args[0])),
         _ => None,
     }
+}
+
+/// One lane of a vector that was made from scalars. Small lanes are left alone, since they are truncated.
+fn lane(f: &Function, lanes: Lanes, mut vector: Value, index: i64) -> Option<Folded> {
+    for _ in (0..=lanes.count()).filter(|_| lanes.size() >= 4) {
+        let args = &f[vector].args;
+        match f[vector].op {
+            Op::Vector(VectorOp::Insert, its) if its == lanes && f.integer(args[2])? != index => vector = args[0],
+            Op::Vector(VectorOp::Insert, its) if its == lanes => return Some(Folded::Value(args[1])),
+            Op::Vector(VectorOp::Splat, its) if its == lanes => return Some(Folded::Value(args[0])),
+            Op::VectorConst(id) => {
+                let bits = f.vectors[id.index()] >> (8 * i64::from(lanes.size()) * index);
+                return Some(Folded::Const(match lanes {
+                    Lanes::I32 => (bits as i32).into(),
+                    Lanes::F32 => (bits as u32).into(),
+                    _ => bits as i64,
+                }));
+            }
+            _ => break,
+        }
+    }
+    None
+}
+
+/// For the operands of the last of some insertions that each put a lane of one vector in the same place: that vector,
+/// a bit for each of those lanes, and the vector that the others come from.
+pub fn copied_lanes(f: &Function, lanes: Lanes, args: &[Value]) -> Option<(Value, u32, Value)> {
+    let copied = |args: &[Value]| {
+        let (scalar, index) = (&f[args[1]], f.integer(args[2])?);
+        let is_same_lane = scalar.op == Op::Vector(VectorOp::Extract, lanes) && f.integer(scalar.args[1])? == index;
+        is_same_lane.then(|| (scalar.args[0], 1 << index))
+    };
+    let ((source, mut taken), mut rest) = (copied(args)?, args[0]);
+    while rest != source
+        && f[rest].op == Op::Vector(VectorOp::Insert, lanes)
+        && let Some((_, bit)) = copied(&f[rest].args).filter(|&(from, bit)| from == source && taken & bit == 0)
+    {
+        (taken, rest) = (taken | bit, f[rest].args[0]);
+    }
+    Some((source, taken, rest))
 }

@@ -17,7 +17,7 @@ mod verify;
 
 pub use claret_abi::{Helper, Mem, Ty};
 pub use flow::{Cfg, Dominators, EdgeId, Loop, Loops};
-pub use fold::{Folded, fold, is_boolean, is_non_null};
+pub use fold::{Folded, copied_lanes, fold, is_boolean, is_non_null};
 pub use function::*;
 pub use op::*;
 pub use parse::parse;

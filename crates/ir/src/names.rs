@@ -63,7 +63,7 @@ names! {
         WidenLowerUn = "widen_lower_un" WidenUpperUn = "widen_upper_un" Narrow = "narrow" ToFloat = "to_float"
         ToInteger = "to_integer" RoundToZero = "round_to_zero" RoundToEven = "round_to_even" Average = "average"
         MulPairs = "mul_pairs" LookUp = "look_up" Permute = "permute" NarrowSaturate = "narrow_saturate"
-        NarrowSaturateUn = "narrow_saturate_un"
+        NarrowSaturateUn = "narrow_saturate_un" MultiplyAdd = "multiply_add"
     }
     Probe { Block = "block" Loop = "loop" }
     CacheKind { Call = "call" Delegate = "delegate" Cast = "cast" }
@@ -75,6 +75,6 @@ names! {
     Atomic { Exchange = "exchange" CompareExchange = "compare_exchange" Add = "add" }
     Op {
         Thread = "thread" Select = "select" MultiplyAdd = "multiply_add" Fence = "fence" NullCheck = "null_check"
-        BoundsCheck = "bounds_check" Landing = "landing" KeepAlive = "keep_alive" Poll = "poll"
+        BoundsCheck = "bounds_check" Landing = "landing" KeepAlive = "keep_alive" Poll = "poll" NewString = "new_string"
     }
 }

@@ -53,6 +53,8 @@ pub enum Op {
     New(u32),
     /// [method table, `I64` length]: a zeroed `T[]` with elements of this size.
     NewVector(u32),
+    /// [method table, `I64` length]: a string of zeros.
+    NewString,
     /// Runs the initializer of the type, named by its method table, unless that has been done.
     InitializeType(Symbol),
     /// The address of a type's static fields in the current domain.
@@ -340,7 +342,7 @@ impl Op {
                 Effects { throws: true, required: true, ..NONE }
             }
             Op::New(_) | Op::ThreadStatics(_) => Effects { throws: true, collects: true, ..NONE },
-            Op::NewVector(_) => Effects { throws: true, collects: true, required: true, ..NONE },
+            Op::NewVector(_) | Op::NewString => Effects { throws: true, collects: true, required: true, ..NONE },
             Op::Call(Callee::Helper(Helper::RemF32 | Helper::RemF64 | Helper::DivideWide), _) => NONE,
             Op::Call(Callee::Helper(Helper::MoveBytes | Helper::MoveWithBarrier | Helper::FillBytes), _) => UPDATES,
             Op::Call(

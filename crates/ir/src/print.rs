@@ -135,6 +135,7 @@ impl Printer<'_> {
             Op::Thread
             | Op::Select
             | Op::MultiplyAdd
+            | Op::NewString
             | Op::Fence
             | Op::NullCheck
             | Op::BoundsCheck

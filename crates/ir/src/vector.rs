@@ -52,6 +52,8 @@ pub enum VectorOp {
     Mul,
     /// Of floats only, like `Sqrt` and the four roundings.
     Div,
+    /// [a, b, c]: `a * b + c` of floats, rounded once.
+    MultiplyAdd,
     Neg,
     Abs,
     Sqrt,
@@ -128,7 +130,7 @@ impl VectorOp {
         let (operands, result): (&[Ty], _) = match self {
             Neg | Abs | Sqrt | Floor | Ceiling | RoundToZero | RoundToEven | ToFloat | ToInteger => (&[V128], V128),
             WidenLower | WidenUpper | WidenLowerUn | WidenUpperUn => (&[V128], V128),
-            Select | Permute => (&[V128; 3], V128),
+            Select | Permute | MultiplyAdd => (&[V128; 3], V128),
             Shl | Shr | ShrUn => (&[V128, Ty::I32], V128),
             Splat => (&[lanes.ty()], V128),
             Extract => (&[V128, Ty::I32], lanes.ty()),

@@ -123,7 +123,7 @@ impl Verifier<'_> {
             | (Op::BoundsCheck, [I32, I32] | [I64, I64], None)
             | (Op::Fence | Op::Poll | Op::Landing | Op::InitializeType(_), [], None)
             | (Op::New(_) | Op::SoleOverride(_), [I64], Some(I64))
-            | (Op::NewVector(_) | Op::InlineCache(..), [I64, I64], Some(I64)) => true,
+            | (Op::NewVector(_) | Op::NewString | Op::InlineCache(..), [I64, I64], Some(I64)) => true,
             (Op::ThrowIf(helper), [I32 | I64], None) => helper.params().is_empty(),
             (Op::Call(callee, signature), ..) => {
                 self.fits_call(callee, signature, args) && self.f[signature].results.first() == ty.as_ref()

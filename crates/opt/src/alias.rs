@@ -51,7 +51,7 @@ impl Location {
         let root = root(f, base);
         let origin = match f[root].op {
             Op::SlotAddress(_) | Op::Statics(_) => Origin::Fixed(root),
-            Op::New(_) | Op::NewVector(_) => Origin::Allocation(root),
+            Op::New(_) | Op::NewVector(_) | Op::NewString => Origin::Allocation(root),
             Op::Load(Mem::Ref, ..) => Origin::Heap,
             _ => Origin::Unknown,
         };

@@ -108,8 +108,12 @@ impl<'a> Editor<'a> {
     }
 
     pub fn zero(&mut self, ty: Ty) -> Value {
-        let op = if ty == Ty::V128 { Op::VectorConst(self.f.add_vector(0)) } else { Op::Const(0) };
-        self.constant(op, ty)
+        if ty == Ty::V128 { self.vector(0) } else { self.constant(Op::Const(0), ty) }
+    }
+
+    pub fn vector(&mut self, bits: u128) -> Value {
+        let id = self.f.add_vector(bits);
+        self.constant(Op::VectorConst(id), Ty::V128)
     }
 
     /// The value that an operation folds to, if it does.

@@ -15,7 +15,7 @@ mod phis;
 
 use std::ops::Range;
 
-use claret_ir::{Access, Barrier, Binary, Block, Mem, Op, Ty, Unary, Value};
+use claret_ir::{Access, Barrier, Binary, Block, Lanes, Mem, Op, Ty, Unary, Value, VectorOp};
 
 use crate::Editor;
 use parts::{Layout, Part};
@@ -187,9 +187,26 @@ fn convert(e: &mut Editor, mut value: Value, mem: Mem) -> Value {
     if mem.size() < 4 { e.unary(Unary::Narrow(mem), value, Ty::I32) } else { e.unary(Unary::Bitcast, value, mem.ty()) }
 }
 
+fn lanes(mem: Mem) -> Lanes {
+    match mem {
+        Mem::I8 | Mem::U8 => Lanes::I8,
+        Mem::I16 | Mem::U16 => Lanes::I16,
+        Mem::I32 => Lanes::I32,
+        Mem::I64 => Lanes::I64,
+        Mem::F32 => Lanes::F32,
+        Mem::F64 => Lanes::F64,
+        Mem::V128 | Mem::Ref => unreachable!("it is no lane"),
+    }
+}
+
 fn extract(e: &mut Editor, part: Part, whole: Value, offset: u32, mem: Mem) -> Value {
     if mem == part.mem {
         return whole;
+    }
+    if part.mem == Mem::V128 {
+        let index = e.number(Ty::I32, ((offset - part.offset) / mem.size()).into());
+        let lane = e.emit(Op::Vector(VectorOp::Extract, lanes(mem)), &[whole, index], mem.ty());
+        return convert(e, lane, mem);
     }
     let shift = 8 * (offset - part.offset);
     let low = if shift == 0 { whole } else { e.binary_with(Binary::ShrUnsigned, whole, shift) };
@@ -197,6 +214,11 @@ fn extract(e: &mut Editor, part: Part, whole: Value, offset: u32, mem: Mem) -> V
 }
 
 fn insert(e: &mut Editor, part: Part, whole: Value, offset: u32, mem: Mem, value: Value) -> Value {
+    if part.mem == Mem::V128 {
+        let index = e.number(Ty::I32, ((offset - part.offset) / mem.size()).into());
+        let value = convert(e, value, mem);
+        return e.emit(Op::Vector(VectorOp::Insert, lanes(mem)), &[whole, value, index], Ty::V128);
+    }
     let mut bits = convert(e, value, parts::integer(mem.size()).expect("it is smaller than its part"));
     if part.mem.ty() == Ty::I64 {
         bits = e.unary(Unary::ZeroExtend, bits, Ty::I64);

@@ -99,15 +99,21 @@ impl Type {
         cell.get().copied().map_or_else(|| self.struct_shape().map(|shape| *cell.get_or_init(|| shape)), Ok)
     }
 
-    /// Whether it is a `Vector128<T>` or a `Vector<T>`, which live in one vector register.
+    /// Whether it is a `Vector128<T>` or a `Vector<T>`.
     pub fn is_simd_vector(self) -> bool {
         self.is_core("System.Runtime.Intrinsics", "Vector128`1") || self.is_core("System.Numerics", "Vector`1")
+    }
+
+    /// Those, and the structs of four floats that the library reinterprets as such for every operation.
+    pub fn fills_vector_register(self) -> bool {
+        self.is_simd_vector()
+            || ["Vector4", "Quaternion", "Plane"].iter().any(|name| self.is_core("System.Numerics", name))
     }
 
     fn struct_shape(self) -> Result<Shape> {
         let layout = self.layout()?;
         let parts = match () {
-            () if self.is_simd_vector() => Some(vec![(0, Mem::V128)]),
+            () if self.fills_vector_register() => Some(vec![(0, Mem::V128)]),
             () if layout.opaque => (layout.size <= MOST_OPAQUE).then(|| words(layout)),
             () => self.field_parts()?,
         };

@@ -10,7 +10,7 @@ use claret_abi::{INTEGER_ARGUMENT_REGISTERS, MethodTable, ThreadContext, Ty, VEC
 
 use crate::Caller;
 use crate::entry::{Cell, enter};
-use crate::thread::{STOPPED, Thread};
+use crate::thread::{RUNNING, STOPPED, Thread};
 
 pub const THUNK_SIZE: usize = 16;
 
@@ -353,11 +353,23 @@ pub unsafe extern "C" fn enter_native() {
 #[unsafe(naked)]
 pub unsafe extern "C" fn leave_native() {
     naked_asm!(
-        "xor eax, eax; xchg [r15+{state}], eax",
+        "mov dword ptr [r15+{state}], {running}",
         "cmp qword ptr [r15+{stack_limit}], -1; je {poll}; ret",
         state = const Thread::STATE,
+        running = const RUNNING,
         stack_limit = const ThreadContext::STACK_LIMIT,
         poll = sym poll,
+    )
+}
+
+/// For a system on which the collector cannot fence other threads.
+#[unsafe(naked)]
+pub unsafe extern "C" fn fence_and_leave_native() {
+    naked_asm!(
+        "mov eax, {running}; xchg [r15+{state}], eax; jmp {leave}",
+        state = const Thread::STATE,
+        running = const RUNNING,
+        leave = sym leave_native,
     )
 }
 

@@ -83,6 +83,21 @@ pub(crate) unsafe fn widen(mem: Mem, from: *const u8, to: *mut u8) {
     }
 }
 
+impl Registers {
+    /// False if an exception came out.
+    ///
+    /// # Safety
+    /// `pc` must be code that takes these registers, and the stack arguments at `sp`.
+    #[inline]
+    pub(crate) unsafe fn call(&mut self, cx: &Thread, caller: Caller) -> bool {
+        let record = EntryFrame { previous_exit: cx.context.exit_frame.get(), caller };
+        // SAFETY: the caller's promise.
+        let returned = unsafe { arch::call_managed(cx, self, &record) };
+        cx.context.exit_frame.set(record.previous_exit);
+        returned
+    }
+}
+
 impl Outgoing {
     /// Makes room for this many bytes of stack arguments, a multiple of 16.
     #[inline]
@@ -118,11 +133,8 @@ impl Outgoing {
         self.registers.pc = address;
         self.registers.sp = self.stack.as_ptr() as usize;
         self.registers.stack_size = 16 * self.stack.len();
-        let record = EntryFrame { previous_exit: cx.context.exit_frame.get(), caller };
         // SAFETY: the caller's promise.
-        let returned = unsafe { arch::call_managed(cx, &mut self.registers, &record) };
-        cx.context.exit_frame.set(record.previous_exit);
-        returned
+        unsafe { self.registers.call(cx, caller) }
     }
 
     /// # Safety

@@ -45,7 +45,7 @@ enum Target {
 #[repr(C, align(64))]
 pub struct Cell {
     code: AtomicUsize,
-    /// A [`NativeFn`], or the cell that an unboxing thunk leads to.
+    /// A [`NativeFn`], the cell that an unboxing thunk leads to, or where a call from C can go straight on to.
     operand: AtomicUsize,
     /// The bytes of arguments that a native pops.
     stack_size: AtomicUsize,
@@ -243,7 +243,8 @@ fn dispatch_cell(method: Method) -> &'static Cell {
 
 /// The address at which C code calls a static method whose signature is blittable.
 pub fn native_entry(method: Method) -> usize {
-    shared_cell(Target::Foreign(method), to_runtime(), 0).thunk
+    let direct = if foreign::passes_alike(method) { entry(method) } else { 0 };
+    shared_cell(Target::Foreign(method), to_runtime(), direct).thunk
 }
 
 /// Code in a [`crate::Region`] jumps here, with the address of one of its words in `rax`.
@@ -417,6 +418,11 @@ impl Thread {
             // Initializers first, so that the code needs no check for them.
             self.initialize_for_call(method)?;
         }
+        self.prepare_as_usual(method)
+    }
+
+    /// In the tier that a first call would choose, but without running any type initializer.
+    pub fn prepare_as_usual(&self, method: Method) -> Throws<()> {
         if is_prepared(method) { Ok(()) } else { self.install(method, false) }
     }
 
@@ -461,7 +467,7 @@ fn stack_size(method: Method) -> Throws<usize> {
 /// Called by [`arch::runtime_entry`]. `thread` is garbage if the caller is native code.
 pub(crate) unsafe extern "C" fn enter(thread: *const Thread, cell: &'static Cell, registers: &mut Registers) -> Exit {
     if let Target::Foreign(method) = cell.target {
-        foreign::enter(method, registers);
+        foreign::enter(method, cell.operand.load(Relaxed), registers);
         return Exit::Return;
     }
     // SAFETY: managed code keeps its thread in the register that was passed.

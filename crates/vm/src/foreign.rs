@@ -1,17 +1,30 @@
 //! Calls from native code into managed code.
 
 use claret_abi::Ty;
-use claret_types::{CShape, Method, Sharing};
+use claret_types::{CShape, Method, Shape, Sharing, Type};
 use smallvec::SmallVec;
 
 use crate::arch::{Place, Places, Registers};
 use crate::call::widen;
-use crate::{Stage, Thread, Throws, entry, runtime, sharing, stack};
+use crate::{Caller, Stage, Thread, Thrown, Throws, entry, runtime, sharing, stack};
 
-/// Converts a C call to a managed one, attaching the thread if it is new.
-pub(crate) fn enter(method: Method, registers: &mut Registers) {
+/// Whether the two conventions agree about a call of the method: each value has a register, and none needs widening.
+pub(crate) fn passes_alike(method: Method) -> bool {
+    let Ok(signature) = method.signature() else { return false };
+    let whole = |ty: &Type| match ty.shape() {
+        Ok(Shape::Scalar(mem)) if mem.size() >= 4 => Some(mem.ty()),
+        _ => None,
+    };
+    let params: Option<Vec<_>> = signature.params.iter().map(whole).collect();
+    params.is_some_and(|params| Places::default().fit(&params))
+        && (signature.ret.is_void() || whole(&signature.ret).is_some())
+}
+
+/// Converts a C call to a managed one, attaching the thread if it is new. `direct` is the method's entry if
+/// [`passes_alike`] holds, and otherwise 0.
+pub(crate) fn enter(method: Method, direct: usize, registers: &mut Registers) {
     let entered = Thread::enter(None, |cx| {
-        let mut run = || match call(cx, method, registers) {
+        let mut run = || match call(cx, method, direct, registers) {
             Err(thrown) if !cx.contains(thrown.0) => runtime().library.unhandled(cx, thrown.0),
             outcome => outcome.is_ok(),
         };
@@ -31,7 +44,19 @@ pub(crate) fn enter(method: Method, registers: &mut Registers) {
     }
 }
 
-fn call(cx: &Thread, method: Method, registers: &mut Registers) -> Throws<()> {
+#[inline]
+fn call(cx: &Thread, method: Method, direct: usize, registers: &mut Registers) -> Throws<()> {
+    if direct == 0 {
+        return convert(cx, method, registers);
+    }
+    registers.pc = direct;
+    // SAFETY: the arguments are where the method expects them, and none is on the stack.
+    let returned = unsafe { registers.call(cx, Caller::Root) };
+    if returned { Ok(()) } else { Err(Thrown(cx.exception_in_flight())) }
+}
+
+#[inline(never)]
+fn convert(cx: &Thread, method: Method, registers: &mut Registers) -> Throws<()> {
     let signature = method.signature()?;
     let result_shape = signature.ret.c_shape()?;
     let stack = registers.incoming_stack();

@@ -3,7 +3,7 @@
 use claret_abi::Helper;
 use claret_types::{LoadError, Method, Type, TypeKind};
 
-use crate::{Fault, NativeFn, Obj, Ptr, Thread, Throws, TypeHandle, arch, move_with_barrier, native};
+use crate::{Fault, NativeFn, Obj, Ptr, Thread, Throws, TypeHandle, arch, move_with_barrier, native, os};
 
 unsafe extern "C" {
     safe fn fmod(dividend: f64, divisor: f64) -> f64;
@@ -23,7 +23,8 @@ pub(crate) fn implementation(helper: Helper) -> (Option<usize>, Option<NativeFn>
     match helper {
         Helper::Poll => code(arch::poll as _),
         Helper::EnterNative => code(arch::enter_native as _),
-        Helper::LeaveNative => code(arch::leave_native as _),
+        Helper::LeaveNative if os::fences_others() => code(arch::leave_native as _),
+        Helper::LeaveNative => code(arch::fence_and_leave_native as _),
         Helper::MoveBytes => code(libc::memmove as _),
         Helper::MoveWithBarrier => code(move_with_barrier as _),
         Helper::FillBytes => code(libc::memset as _),
@@ -38,6 +39,7 @@ pub(crate) fn implementation(helper: Helper) -> (Option<usize>, Option<NativeFn>
 
         Helper::NewObject => runtime(native!(Thread::new_object)),
         Helper::NewVector => runtime(native!(Thread::new_vector)),
+        Helper::NewString => runtime(native!(new_string)),
         Helper::NewArray => runtime(native!(new_array)),
         Helper::InitializeType => runtime(native!(Thread::initialize)),
         Helper::ThreadStatics => runtime(native!(Thread::thread_statics)),
@@ -87,6 +89,10 @@ fn check_unbox(_: &Thread, object: Obj, to: Type) -> Throws<()> {
         return Ok(());
     }
     Err(Fault::InvalidCast { from, to }.into())
+}
+
+fn new_string(cx: &Thread, _: TypeHandle, length: usize) -> Throws<Obj> {
+    cx.new_blank_string(length)
 }
 
 fn new_array(cx: &Thread, ty: TypeHandle, arguments: Ptr<i32>, count: u32) -> Throws<Obj> {

@@ -8,7 +8,8 @@ use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::FileExt;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, compiler_fence, fence};
 use std::time::Duration;
 
 use crate::arch::Interrupted;
@@ -138,6 +139,35 @@ pub unsafe fn map_code(file: &File, code: Range<usize>, address: usize, data: Ra
 pub fn lower_priority() {
     // SAFETY: it takes only numbers. On Linux each thread has its own priority.
     unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, 19) };
+}
+
+static FENCES_OTHERS: AtomicBool = AtomicBool::new(false);
+
+fn membarrier(command: libc::c_int) -> bool {
+    // SAFETY: it touches no memory.
+    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
+}
+
+/// Call it before any thread attaches. It is quickest while the process has only one.
+pub fn prepare_fences() {
+    FENCES_OTHERS.store(membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED), Relaxed);
+}
+
+/// Whether [`heavy_fence`] does the work of both sides.
+#[inline]
+pub fn fences_others() -> bool {
+    FENCES_OTHERS.load(Relaxed)
+}
+
+/// With [`heavy_fence`] on another thread, this orders as a pair of full fences does.
+#[inline]
+pub fn light_fence() {
+    if fences_others() { compiler_fence(SeqCst) } else { fence(SeqCst) }
+}
+
+pub fn heavy_fence() {
+    fence(SeqCst);
+    assert!(!fences_others() || membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED), "the process has registered");
 }
 
 fn limit(resource: libc::__rlimit_resource_t) -> usize {

@@ -145,6 +145,7 @@ impl Runtime {
             world: World::default(),
         };
         RUNTIME.set(started).map_err(|_| io::Error::other("a process can start only one runtime"))?;
+        os::prepare_fences();
         crate::entry::create_helpers();
         os::handle_faults(exception::on_fault);
         Ok(runtime())

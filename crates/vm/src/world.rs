@@ -2,7 +2,7 @@
 //!
 //! The collecting thread holds the world's lock, raises each stack limit, and waits until each
 //! thread is stopped. A thread that starts running announces it and only then reads its limit,
-//! so one of the two always sees the other.
+//! so one of the two always sees the other. The collector pays for the fence on both sides, since it comes by far less often.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::*};
@@ -50,6 +50,7 @@ impl World {
     pub(crate) fn stopped<R>(&self, work: impl FnOnce(&mut Threads) -> R) -> R {
         let mut threads = self.threads.lock();
         threads.iter().for_each(|thread| thread.context.stack_limit.store(STOP_REQUESTED, SeqCst));
+        os::heavy_fence();
         for thread in threads.iter() {
             for attempt in (0..).take_while(|_| thread.state.load(SeqCst) != STOPPED) {
                 match attempt {
@@ -103,12 +104,18 @@ impl Thread {
             cx.stopped_sp.store(sp, Relaxed);
             cx.state.store(STOPPED, Release);
             *result = work.take().map(|work| work());
-            cx.state.store(RUNNING, SeqCst);
+            cx.announce_running();
         }
         let mut data = (self, Some(work), None::<R>);
         // SAFETY: `run` is instantiated for this `data`.
         unsafe { arch::with_registers_saved((&raw mut data).cast(), run::<R, F>) };
         data.2.expect("the work has run")
+    }
+
+    #[inline]
+    fn announce_running(&self) {
+        self.state.store(RUNNING, Relaxed);
+        os::light_fence();
     }
 
     /// What a compiled prologue does: reports a stack overflow, or stops for a collection.
@@ -138,7 +145,7 @@ impl Thread {
             return work();
         }
         let (stopped_sp, exit_frame) = (self.stopped_sp.load(Relaxed), self.context.exit_frame.get());
-        self.state.store(RUNNING, SeqCst);
+        self.announce_running();
         self.resume();
         let result = work();
         self.context.exit_frame.set(exit_frame);

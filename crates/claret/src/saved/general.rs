@@ -217,7 +217,7 @@ impl Resolver for General {
     }
 
     fn tactics(&self) -> Tactics {
-        Tactics { counts_turns: true, ..Tactics::default() }
+        Tactics { counts_turns: true, fuses: claret_codegen::features().fma, ..Tactics::default() }
     }
 
     fn flows(&self) -> &FlowCache {

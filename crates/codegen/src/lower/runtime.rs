@@ -1,6 +1,6 @@
 //! Services of the runtime that have an inline fast path and a helper for the rest.
 
-use claret_abi::object::{self, ALIGNMENT, HEADER_SIZE, LENGTH_OFFSET, MAX_INLINE_ALLOCATION, VECTOR_BASE_SIZE};
+use claret_abi::object::{self, ALIGNMENT, HEADER_SIZE, LENGTH_OFFSET, MAX_INLINE_ALLOCATION};
 use claret_abi::{Auxiliary, MethodTable, ThreadContext};
 use claret_ir::{Helper, Symbol, Value};
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -48,19 +48,20 @@ impl Lowering<'_> {
         })
     }
 
-    pub(super) fn new_vector(&mut self, element_size: u32, ty: Value, length: Value) -> ir::Value {
-        let max_length = (MAX_INLINE_ALLOCATION as u32 - VECTOR_BASE_SIZE) / element_size.max(1);
+    pub(super) fn new_sized(&mut self, helper: Helper, base_size: u32, element_size: u32, args: &[Value]) -> ir::Value {
+        let (ty, length) = (args[0], args[1]);
+        let max_length = (MAX_INLINE_ALLOCATION as u32 - base_size) / element_size.max(1);
         let known = self.f.integer(length);
         let may_fit = known.is_none_or(|length| length as u64 <= max_length.into());
-        self.allocate(Helper::NewVector, &[ty, length], may_fit, |this, slow| {
+        self.allocate(helper, args, may_fit, |this, slow| {
             let length = this.value(length);
             let size = if let Some(length) = known {
-                this.word(object::size(VECTOR_BASE_SIZE, element_size, length as usize) as i64)
+                this.word(object::size(base_size, element_size, length as usize) as i64)
             } else {
                 let too_long = this.pos.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, length, i64::from(max_length));
                 this.branch_if(too_long, slow, &[]);
                 let bytes = this.pos.ins().imul_imm_u(length, i64::from(element_size));
-                let padded = this.pos.ins().iadd_imm_u(bytes, i64::from(VECTOR_BASE_SIZE) + ALIGNMENT as i64 - 1);
+                let padded = this.pos.ins().iadd_imm_u(bytes, i64::from(base_size) + ALIGNMENT as i64 - 1);
                 this.pos.ins().band_imm_s(padded, -(ALIGNMENT as i64))
             };
             let array = this.bump(size, ty, slow);

@@ -102,6 +102,7 @@ impl Lowering<'_> {
             VectorOp::Lt if is_float => ins.fcmp(FloatCC::LessThan, a, b),
             VectorOp::Le if is_float => ins.fcmp(FloatCC::LessThanOrEqual, a, b),
             VectorOp::Div => ins.fdiv(a, b),
+            VectorOp::MultiplyAdd => ins.fma(a, b, operands[2]),
             VectorOp::Sqrt => ins.sqrt(a),
             VectorOp::Floor => ins.floor(a),
             VectorOp::Ceiling => ins.ceil(a),

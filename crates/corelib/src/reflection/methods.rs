@@ -135,7 +135,7 @@ fn function_pointer(_: &Thread, method: Method) -> Throws<usize> {
 
 #[qcall("ReflectionInvocation_CompileMethod")]
 fn compile(cx: &Thread, method: Method) -> Throws<()> {
-    cx.prepare(method)
+    cx.prepare_as_usual(method)
 }
 
 /// `handles` are the owner's type arguments and then the method's, or nothing.

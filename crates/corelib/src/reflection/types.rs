@@ -106,8 +106,8 @@ fn free_handle(_: &Thread, QCall(ty): QCall<Type>, handle: usize) -> usize {
     0
 }
 
-#[fcall("RuntimeTypeHandle::GetAttributes")]
-fn attributes(_: &Thread, ty: Obj) -> u32 {
+#[leaf("RuntimeTypeHandle::GetAttributes")]
+extern "C" fn attributes(ty: Obj) -> u32 {
     type_of(ty).flags().bits()
 }
 
@@ -131,9 +131,9 @@ fn share_code(_: &Thread, left: Obj, right: Obj) -> bool {
     left == right
 }
 
-#[fcall("RuntimeTypeHandle::IsGenericVariable")]
-fn is_parameter(_: &Thread, ty: Obj) -> bool {
-    type_of(ty).is_parameter()
+#[leaf("RuntimeTypeHandle::IsGenericVariable")]
+extern "C" fn is_parameter(ty: Obj) -> i32 {
+    type_of(ty).is_parameter().into()
 }
 
 #[fcall("RuntimeTypeHandle::ContainsGenericVariables")]

@@ -2,7 +2,7 @@
 
 use claret_abi::ThreadContext;
 use claret_abi::object::{ARRAY_DATA_OFFSET, STRING_CHARS_OFFSET};
-use claret_ir::{Access, Atomic, Barrier, Binary, Cond, Mem, Op, Ty, Value};
+use claret_ir::{Access, Atomic, Barrier, Binary, Cond, Helper, Mem, Op, Ty, Value};
 use claret_types::{Field, Primitive, Shape, Type};
 
 use super::Expansion;
@@ -173,6 +173,15 @@ impl Importer<'_> {
     pub(super) fn memory_method(&mut self, class: &str, call: &Call) -> Result<Expansion> {
         Ok(match (class, call.method.name()) {
             ("String", "get_Length") => self.length(call.value(0)?).into(),
+            ("String", "FastAllocateString") if let [table, length] = call.arguments => {
+                let args = [table.value()?, self.b.widen(length.value()?, false)];
+                Item::Scalar(self.b.emit(Op::NewString, &args, Ty::I64), Class::exactly(self.core().string)).into()
+            }
+            // CoreLib's own cache of casts is always empty.
+            ("CastHelpers", name @ ("IsInstanceOfAny" | "ChkCastAny")) => {
+                let helper = if name == "ChkCastAny" { Helper::Cast } else { Helper::IsInstance };
+                self.b.call_helper(helper, &[call.value(1)?, call.value(0)?])[0].into()
+            }
             ("String", "get_Chars") => {
                 let length = self.length(call.value(0)?);
                 let address = self.checked_element(call.value(0)?, call.value(1)?, length, 2);

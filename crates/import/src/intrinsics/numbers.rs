@@ -1,6 +1,6 @@
 //! Mathematics and bit operations.
 
-use claret_ir::{Binary, Ty, Unary};
+use claret_ir::{Binary, Op, Ty, Unary};
 use claret_types::{Primitive, Shape};
 
 use super::Expansion;
@@ -27,6 +27,9 @@ impl Importer<'_> {
                 let one = self.b.f64(1.0);
                 let one = self.convert_value(one, ty)?;
                 return Ok(self.b.binary(Binary::Div, one, divisor).into());
+            }
+            ("MultiplyAddEstimate" | "FusedMultiplyAdd", 3) if self.tactics.fuses => {
+                return Ok(self.b.emit(Op::MultiplyAdd, &[x, call.value(1)?, call.value(2)?], ty).into());
             }
             ("MultiplyAddEstimate", 3) => {
                 let product = self.b.binary(Binary::Mul, x, call.value(1)?);

@@ -88,7 +88,7 @@ impl Element {
     }
 }
 
-/// Whether a struct is `Vector2`, `Vector3`, `Vector4` or the like.
+/// Whether a struct is `Vector2` or `Vector3`.
 fn is_floats(ty: Type) -> bool {
     matches!(ty.shape(), Ok(shape @ Shape::Parts(_)) if shape.parts().all(|(_, mem)| mem == Mem::F32))
 }
@@ -174,7 +174,7 @@ impl Importer<'_> {
     }
 
     fn reinterpret(&mut self, from: Type, to: Type, values: &[Value]) -> Expansion {
-        let parts = match (from.is_simd_vector(), to.is_simd_vector()) {
+        let parts = match (from.fills_vector_register(), to.fills_vector_register()) {
             (true, true) => values.into(),
             (false, true) if is_floats(from) => [self.gather(Lanes::F32, values)].into_iter().collect(),
             (true, false) if is_floats(to) => {
@@ -236,6 +236,14 @@ impl Importer<'_> {
                 self.lane_op(VectorOp::Insert, lanes, &[vector, value, at])
             }
             ("Shuffle" | "ShuffleNative", &[vector, indexes]) => self.constant_shuffle(lanes, vector, indexes)?,
+            ("Round", &[vector]) if element.is_float() => self.lane_op(VectorOp::RoundToEven, lanes, &[vector]),
+            ("MultiplyAddEstimate" | "FusedMultiplyAdd", &[_, _, _]) if element.is_float() && self.tactics.fuses => {
+                self.lane_op(VectorOp::MultiplyAdd, lanes, args)
+            }
+            ("MultiplyAddEstimate", &[a, b, c]) => {
+                let product = self.lane_op(VectorOp::Mul, lanes, &[a, b]);
+                self.lane_op(VectorOp::Add, lanes, &[product, c])
+            }
             ("Sum", &[vector]) => self.sum(lanes, vector),
             ("Dot", &[a, b]) => {
                 let products = self.lane_op(VectorOp::Mul, lanes, &[a, b]);

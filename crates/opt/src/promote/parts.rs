@@ -10,7 +10,8 @@ use crate::Editor;
 /// Bounds what one `Zero` or `Copy` expands to.
 const MAX_PARTS: usize = 64;
 
-/// Bytes that are read. If accesses overlap unevenly, the part is an unsigned integer that covers them all.
+/// Bytes that are read. If accesses overlap unevenly, the part is an unsigned integer that covers them all,
+/// or a vector whose lanes they are.
 #[derive(Clone, Copy)]
 pub struct Part {
     pub offset: u32,
@@ -223,7 +224,15 @@ impl Layout {
             if run.iter().any(|access| access.is_load) {
                 let size = end - first.part.offset;
                 let is_even = run.iter().all(|access| access.part.mem.size() == size);
-                self.parts.push(if is_even { first.part } else { Part { mem: integer(size)?, ..first.part } });
+                let is_lane = |&Access { part, .. }: &Access| {
+                    part.mem != Mem::Ref && (part.offset - first.part.offset).is_multiple_of(part.mem.size())
+                };
+                let mem = match size {
+                    _ if is_even => first.part.mem,
+                    16 if run.iter().all(is_lane) => Mem::V128,
+                    _ => integer(size)?,
+                };
+                self.parts.push(Part { mem, ..first.part });
             }
         }
         Some(())

@@ -2,7 +2,9 @@
 //!
 //! A constant is the second operand. Nothing else is reordered, because an address's first operand is its base.
 
-use claret_ir::{Access, Binary, Cond, Function, Inst, Op, Ty, Unary, Value, Values, is_boolean};
+use claret_ir::{
+    Access, Binary, Cond, Function, Inst, Lanes, Op, Ty, Unary, Value, Values, VectorOp, copied_lanes, is_boolean,
+};
 
 use crate::Editor;
 
@@ -42,6 +44,7 @@ pub fn rewrite(e: &mut Editor, value: Value) -> Rewritten {
         Op::Select | Op::ThrowIf(_) if condition(f, args[0]) != args[0] => {
             Some((op, std::iter::once(condition(f, args[0])).chain(args[1..].iter().copied()).collect()))
         }
+        Op::Vector(VectorOp::Insert, lanes) => mask_lanes(e, lanes, value),
         Op::BoundsCheck => Some((op, narrow_pair(e, Cond::LtUn, args[0], args[1])?.1)),
         Op::Load(mem, offset, access) => {
             let (base, offset) = absorb_offset(f, args[0], offset)?;
@@ -56,6 +59,21 @@ pub fn rewrite(e: &mut Editor, value: Value) -> Rewritten {
         },
         _ => None,
     }
+}
+
+/// `Vector2` and `Vector3` are copied into zeros a lane at a time, which one mask does.
+fn mask_lanes(e: &mut Editor, lanes: Lanes, insertion: Value) -> Rewritten {
+    let f = &*e.f;
+    let (source, taken, rest) = copied_lanes(f, lanes, &f[insertion].args)?;
+    let bits = |value: Value| if let Op::VectorConst(id) = f[value].op { Some(f.vectors[id.index()]) } else { None };
+    let kept = match f[rest].op {
+        Op::Vector(VectorOp::And, _) if f[rest].args[0] == source => bits(f[rest].args[1])?,
+        _ => bits(rest).filter(|&bits| bits == 0)?,
+    };
+    let width = 8 * lanes.size();
+    let each = (0..lanes.count()).filter(|index| taken >> index & 1 != 0);
+    let mask = each.fold(kept, |mask, index| mask | ((1 << width) - 1) << (width * index));
+    to(Op::Vector(VectorOp::And, lanes), &[source, e.vector(mask)])
 }
 
 fn absorb_offset(f: &Function, address: Value, offset: i32) -> Option<(Value, i32)> {
