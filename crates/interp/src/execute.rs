@@ -338,7 +338,7 @@ impl Frame<'_> {
         }
         let outgoing = &mut Outgoing::default();
         self.arguments(call, outgoing);
-        Ok(self.finish_with(outgoing, address, registers))
+        Ok(Stop::Done(outgoing.replace(self.cx, registers, address)))
     }
 
     #[inline(never)]

@@ -45,8 +45,6 @@ pub struct Registers {
     /// The frame of the routine that saved these; for [`Exit::Land`], the frame to resume.
     pub(crate) fp: usize,
     pub(crate) sp: usize,
-    /// The cell that was entered. Being on the stack, it keeps a collectible method alive.
-    pub(crate) cell: usize,
 }
 
 /// How [`runtime_entry`] goes on.
@@ -56,6 +54,8 @@ pub enum Exit {
     /// With the arguments as they came.
     Jump = 1,
     Land = 2,
+    /// With the stack cut back to `fp`, and then given the `stack_size` bytes at `sp`.
+    Replace = 3,
 }
 
 #[derive(Clone, Copy)]
@@ -149,6 +149,17 @@ impl Registers {
         self.stack_size = bytes;
     }
 
+    /// Prepares [`Exit::Replace`]: a tail call with these registers and other stack arguments than this call had.
+    /// `room` must have a word more than those, and stay unchanged until then.
+    pub(crate) fn replace_arguments(&mut self, new: &Registers, stack: &[u8], room: &mut [u8]) {
+        let link = crate::stack::link_at(self.fp).expect("the call came through `runtime_entry`");
+        room[..8].copy_from_slice(&link.pc.to_le_bytes());
+        room[8..].copy_from_slice(stack);
+        (self.integer, self.vector) = (new.integer, new.vector);
+        (self.fp, self.sp, self.stack_size) =
+            (self.incoming_stack() + self.stack_size, room.as_ptr() as usize, room.len());
+    }
+
     /// The stack arguments of a call that came through [`runtime_entry`].
     #[inline]
     pub(crate) fn incoming_stack(&self) -> usize {
@@ -218,11 +229,15 @@ macro_rules! save_registers {
 
 const _: () = assert!(offset_of!(Registers, vector) == 64 && size_of::<Registers>().is_multiple_of(16));
 
+/// What [`runtime_entry`] keeps just below its frame pointer for the collector: its caller's preserved registers, and
+/// the cell, which keeps a collectible method alive.
+pub const KEPT_AT_ENTRY: usize = 40;
+
 /// The one way from a thunk into Rust. `r11` is the thunk's cell.
 #[unsafe(naked)]
 pub unsafe extern "C" fn runtime_entry() {
     naked_asm!(
-        "push rbp; mov rbp, rsp; sub rsp, {size}; and rsp, -16",
+        "push rbp; mov rbp, rsp; push rbx; push r12; push r13; push r14; push r11; sub rsp, {size}; and rsp, -16",
         save_registers!("rsp"),
         "mov [rsp+{fp}], rbp; mov qword ptr [rsp+{stack_size}], 0",
         "mov rdi, r15; mov rsi, r11; mov rdx, rsp",
@@ -232,7 +247,9 @@ pub unsafe extern "C" fn runtime_entry() {
         "cmp r10d, 1; je 2f; ja 3f",
         "mov r10, [rsp+{stack_size}]; leave; pop r11; add rsp, r10; push r11; ret",
         "2: leave; jmp r11",
-        "3: mov rbp, [rsp+{fp}]; mov rsp, [rsp+{sp}]; jmp r11",
+        "3: cmp r10d, 2; jne 4f; mov rbp, [rsp+{fp}]; mov rsp, [rsp+{sp}]; jmp r11",
+        "4: mov rax, [rsp+{sp}]; mov r10, [rsp+{stack_size}]; mov rsp, [rsp+{fp}]; mov rbp, [rbp]",
+        "5: push qword ptr [rax+r10-8]; sub r10, 8; jnz 5b; jmp r11",
         size = const size_of::<Registers>(),
         stack_size = const offset_of!(Registers, stack_size),
         pc = const offset_of!(Registers, pc),
@@ -259,6 +276,10 @@ pub extern "C" fn scrub_stack() {
 pub struct EntryFrame {
     pub previous_exit: usize,
     pub caller: Caller,
+    /// The address of the next such record up the stack, or 0.
+    pub outer: usize,
+    /// The frame pointer of [`call_managed`], which sets it.
+    pub fp: std::cell::Cell<usize>,
 }
 
 impl EntryFrame {
@@ -287,7 +308,7 @@ pub fn entry_landing() -> usize {
 pub unsafe extern "C" fn call_managed(thread: &Thread, registers: &mut Registers, record: &EntryFrame) -> bool {
     naked_asm!(
         "push rbp; mov rbp, rsp; push rbx; push r12; push r13; push r14; push r15; push rsi; push rdx; push rdx",
-        "mov r15, rdi; mov rbx, rsi",
+        "mov [rdx+{own_fp}], rbp; mov r15, rdi; mov rbx, rsi; xor r12d, r12d; xor r13d, r13d; xor r14d, r14d",
         "mov rcx, [rbx+{stack_size}]; mov rsi, [rbx+{sp}]",
         "2: sub rcx, 8; js 3f; push qword ptr [rsi+rcx]; jmp 2b",
         "3:",
@@ -303,6 +324,7 @@ pub unsafe extern "C" fn call_managed(thread: &Thread, registers: &mut Registers
         stack_size = const offset_of!(Registers, stack_size),
         pc = const offset_of!(Registers, pc),
         sp = const offset_of!(Registers, sp),
+        own_fp = const offset_of!(EntryFrame, fp),
     )
 }
 

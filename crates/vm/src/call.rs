@@ -5,7 +5,7 @@ use claret_types::{Method, Shape, Signature};
 use smallvec::SmallVec;
 
 use crate::arch::{self, EntryFrame, Place, Places, Registers};
-use crate::{CodeMap, CodeSite, Obj, Thread, Thrown, Throws, TypeHandle, entry};
+use crate::{CodeMap, CodeSite, Obj, Outcome, Thread, Thrown, Throws, TypeHandle, entry};
 
 /// An integer, pointer or reference as an argument or a result.
 #[derive(Clone, Copy)]
@@ -90,10 +90,13 @@ impl Registers {
     /// `pc` must be code that takes these registers, and the stack arguments at `sp`.
     #[inline]
     pub(crate) unsafe fn call(&mut self, cx: &Thread, caller: Caller) -> bool {
-        let record = EntryFrame { previous_exit: cx.context.exit_frame.get(), caller };
+        let record =
+            EntryFrame { previous_exit: cx.context.exit_frame.get(), caller, outer: cx.last_entry.get(), fp: 0.into() };
+        cx.last_entry.set(&raw const record as usize);
         // SAFETY: the caller's promise.
         let returned = unsafe { arch::call_managed(cx, self, &record) };
         cx.context.exit_frame.set(record.previous_exit);
+        cx.last_entry.set(record.outer);
         returned
     }
 }
@@ -135,6 +138,16 @@ impl Outgoing {
         self.registers.stack_size = 16 * self.stack.len();
         // SAFETY: the caller's promise.
         unsafe { self.registers.call(cx, caller) }
+    }
+
+    /// Makes these the arguments of the interpreted call that has `registers`, which must then end with the result.
+    pub fn replace(&self, cx: &Thread, registers: &mut Registers, address: usize) -> Outcome {
+        let stack = Vec::from_iter(self.stack.iter().flat_map(|words| words.to_le_bytes()));
+        let size = 8 + stack.len();
+        // SAFETY: it was just taken from the side stack, which nothing uses again before the jump.
+        let room = unsafe { std::slice::from_raw_parts_mut(cx.push_on_side_stack(size) as *mut u8, size) };
+        registers.replace_arguments(&self.registers, &stack, room);
+        Outcome::Replace(address)
     }
 
     /// # Safety

@@ -473,8 +473,6 @@ pub(crate) unsafe extern "C" fn enter(thread: *const Thread, cell: &'static Cell
     // SAFETY: managed code keeps its thread in the register that was passed.
     let cx = unsafe { &*thread };
     cx.context.exit_frame.set(registers.fp);
-    // SAFETY: it is a field. The store is volatile because only the collector reads it.
-    unsafe { (&raw mut registers.cell).write_volatile(cell.address()) };
     let operand = cell.operand.load(Acquire);
     let outcome = if let Some(interpreted) = cell.interpreted() {
         match cx.check_entry().map_or_else(Outcome::Throw, |()| interpreted.run(cx, registers)) {
@@ -482,6 +480,10 @@ pub(crate) unsafe extern "C" fn enter(thread: *const Thread, cell: &'static Cell
             Outcome::Jump(address) => {
                 registers.pc = address;
                 Ok(Exit::Jump)
+            }
+            Outcome::Replace(address) => {
+                registers.pc = address;
+                Ok(Exit::Replace)
             }
             Outcome::Throw(thrown) => Err(thrown),
             Outcome::Unwind => Ok(exception::pass_on(cx, registers)),

@@ -194,12 +194,8 @@ impl StoppedThread<'_> {
     pub fn heap_words(&self) -> Vec<(usize, usize)> {
         let slots = |range: Range<usize>| (range.start.next_multiple_of(8)..range.end & !7).step_by(8);
         // SAFETY: the collector reads the same ranges in the same way.
-        let words = self
-            .thread
-            .stacks()
-            .into_iter()
-            .flat_map(slots)
-            .map(|slot| (slot, unsafe { (slot as *const usize).read_volatile() }));
+        let words =
+            self.thread.stacks().flat_map(slots).map(|slot| (slot, unsafe { (slot as *const usize).read_volatile() }));
         words.filter(|&(_, word)| runtime().heap.contains(word.wrapping_sub(1))).collect()
     }
 }

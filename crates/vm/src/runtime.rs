@@ -58,6 +58,8 @@ pub enum Outcome {
     Return,
     /// Goes on at this address, with the arguments that are now in the registers.
     Jump(usize),
+    /// The same, with the stack arguments that [`crate::Outgoing::replace`] has prepared.
+    Replace(usize),
     Throw(Thrown),
     /// An exception is passing through, and is in the thread's context.
     Unwind,

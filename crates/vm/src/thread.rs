@@ -29,6 +29,8 @@ pub struct Thread {
     pub(crate) stopped_sp: AtomicUsize,
     /// The part of the stack that managed code may use.
     pub(crate) stack: Range<usize>,
+    /// The address of the record of its innermost call from Rust to managed code, or 0.
+    pub(crate) last_entry: Cell<usize>,
     pub(crate) residences: Residences,
     pub(crate) is_asked_to_abort: AtomicBool,
     pub(crate) clock: Clock,
@@ -129,6 +131,7 @@ fn attach(id: Option<&ManagedId>) -> io::Result<()> {
         state: STOPPED.into(),
         stopped_sp: stack.end.into(),
         stack,
+        last_entry: Cell::new(0),
         residences: Residences::new(),
         is_asked_to_abort: false.into(),
         clock: Clock::of_this_thread(),

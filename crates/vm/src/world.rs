@@ -83,10 +83,12 @@ impl Roots for Threads {
 }
 
 impl Thread {
-    /// The parts of its stack and its side stack that are in use, while it is stopped.
-    pub(crate) fn stacks(&self) -> [Range<usize>; 2] {
+    /// The parts of its stack and its side stack that may hold references, while it is stopped.
+    pub(crate) fn stacks(&self) -> impl Iterator<Item = Range<usize>> {
         let side_stack = self.side_stack.borrow().range().start..self.context.side_stack_top.get();
-        [self.stopped_sp.load(Relaxed)..self.stack.end, side_stack]
+        let mut start = self.stopped_sp.load(Relaxed);
+        let gaps = self.interpreter_frames().chain(std::iter::once(self.stack.end..self.stack.end));
+        gaps.map(move |gap| std::mem::replace(&mut start, gap.end)..gap.start).chain([side_stack])
     }
 
     /// Runs `work`, which must not touch the heap, without holding collections up. Use it for every wait.

@@ -28,10 +28,10 @@ struct Target {
 const ASSEMBLY: &str =
     r#"cs Probe.dll "$FUZZ/Probe.cs"; cs Sample.dll -t:library "$FUZZ/Sample.cs"; mv Sample.dll sample"#;
 const SIGNED: &str = r#"$RUN sn -k 1024 key; cs Sample.dll -t:library -keyfile:key "$FUZZ/Sample.cs""#;
-/// Folders then take the place of the locks, so that no later run can save a sound image.
+/// A folder then takes the place of the lock file, so that no later run can save a sound image.
 const IMAGE: &str = r#"echo 'System.Console.WriteLine(args.Length + 1.5);' >p.cs; cs p.dll p.cs
     export CLARET_HOME=$PWD/home CLARET_CACHE=on; unset CLARET_TIER; $RUN p.dll; $RUN cache wait
-    cd home/cache/images; cp p-*.image ../../../sample; rm *.lock; mkdir {{0..9},{a..f}}.lock"#;
+    cd home/cache/images; cp p-*.image ../../../sample; rm lock; mkdir lock"#;
 const PROBE: &str = "$RUN Probe.dll $FILES";
 /// `each STEP` runs a step for every `$file`. `tolerate` allows a command to refuse its input.
 const FUNCTIONS: &str = r#"ulimit -v 8000000; export CLARET_HOME=$PWD/home CLARET_CACHE=off RUST_BACKTRACE=0
