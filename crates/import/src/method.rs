@@ -108,7 +108,7 @@ pub fn import(resolver: &dyn Resolver, method: Method, tier: Tier) -> Result<Imp
 }
 
 /// The rest of an interpreted method from a loop's header on, as a function of the array of addresses that
-/// the header's probe names. It returns the method's result.
+/// [`Op::Variables`] names. It returns the method's result.
 pub fn import_loop(resolver: &dyn Resolver, method: Method, offset: u32, tier: Tier) -> Result<Imported, LoadError> {
     let import = || {
         let result = method.signature()?.ret;
@@ -141,6 +141,7 @@ pub fn import_continuation(resolver: &dyn Resolver, frames: &[SavedFrame]) -> Re
         let body = resolver.body(method)?.ok_or(Error::Invalid("it has no body"))?;
         importer.begin_frame(method, body.clone(), 0)?;
         importer.restore_variables(&frames[0].variables, params[0])?;
+        importer.list_variables();
         importer.declare_regions();
         let offset = importer.resume(&frames[0], frames.get(1).map(|callee| callee.method), params[0])?;
         importer.run_from(offset)?;
@@ -211,6 +212,7 @@ fn import_method(resolver: &dyn Resolver, method: Method, tier: Tier) -> Result<
         importer.b.load(Mem::I64, thread, ThreadContext::SIDE_STACK_TOP, Access::Plain)
     });
     importer.declare_variables(&types, arguments)?;
+    importer.list_variables();
     importer.declare_regions();
     importer.initialize_for_call(method)?;
     importer.run(0)?;

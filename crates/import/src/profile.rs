@@ -162,6 +162,15 @@ impl Importer<'_> {
         Ok(())
     }
 
+    /// In a block of its own, so that the interpreter keeps the addresses for as long as the frame.
+    pub fn list_variables(&mut self) {
+        if self.is_profiling() && self.frame().flow.has_loop {
+            let addresses = self.variable_addresses();
+            self.b.split();
+            self.b.effect(Op::Variables, &addresses);
+        }
+    }
+
     /// Compiled code can take over at a loop's header if the variables are all the state there is.
     pub fn probe_block(&mut self, offset: u32, heads_loop: bool) {
         if !self.is_profiling() {
@@ -171,8 +180,7 @@ impl Importer<'_> {
             matches!(clause.kind, ClauseKind::Filter(_)) || clause.handler.contains(&offset)
         };
         if heads_loop && self.stack.is_empty() && !self.frame().body.clauses.iter().any(bars_entry) {
-            let addresses = self.variable_addresses();
-            self.b.effect(Op::Probe(Probe::Loop, offset), &addresses);
+            self.b.effect(Op::Probe(Probe::Loop, offset), &[]);
         } else {
             self.has_closed_loop |= heads_loop;
             self.b.effect(Op::Probe(Probe::Block, offset), &[]);

@@ -177,8 +177,6 @@ impl Call {
 pub struct LoopHeader {
     pub il_offset: u32,
     pub counter: u32,
-    /// The address of each variable, as a register and an offset.
-    pub variables: Box<[(Reg, u32)]>,
 }
 
 pub struct Code {
@@ -186,6 +184,8 @@ pub struct Code {
     pub(crate) calls: Box<[Call]>,
     pub(crate) rare: Box<[Rare]>,
     pub(crate) loops: Box<[LoopHeader]>,
+    /// If there are loops: the address of each variable, as a register and an offset.
+    pub(crate) variables: Box<[(Reg, i32)]>,
     pub(crate) returns: Box<[Box<[Transfer]>]>,
     pub(crate) parameters: Box<[Transfer]>,
     pub(crate) result_types: Box<[Ty]>,

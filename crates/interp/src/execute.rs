@@ -348,7 +348,8 @@ impl Frame<'_> {
             self.is_recorded.set(matches!(step, AtLoop::Record));
             return Ok(());
         };
-        let variables = Vec::from_iter(header.variables.iter().map(|&(reg, offset)| self.get(reg) + u64::from(offset)));
+        let variables =
+            Vec::from_iter(self.code.variables.iter().map(|&(reg, offset)| self.get(reg) + u64::from(offset as u32)));
         let outgoing = &mut Outgoing::default();
         outgoing.register(Places::default().argument(Ty::I64)).cast::<*const u64>().write(variables.as_ptr());
         Err(self.finish_with(outgoing, address, registers))

@@ -79,6 +79,7 @@ struct Output {
     calls: Vec<Call>,
     rare: Vec<Rare>,
     loops: Vec<LoopHeader>,
+    variables: Box<[(Reg, i32)]>,
     returns: Vec<Box<[Transfer]>>,
     /// Until the end, a landing's offset is its block's number.
     sites: Vec<CodeSite>,
@@ -274,7 +275,11 @@ impl<'a> Lowering<'a> {
                 Instr::Call(self.call(callee, args, &results))
             }
             Op::Poll => Instr::Poll((self.origin)(self.site).1),
-            Op::Probe(kind, offset) => self.probe(kind, offset, args),
+            Op::Probe(kind, offset) => self.probe(kind, offset),
+            Op::Variables => {
+                self.out.variables = args.iter().map(|&address| self.address(address, 0)).collect();
+                return;
+            }
             Op::InlineCache(_, offset, symbol) => self.cache(offset, symbol, value),
             Op::SoleOverride(_) => unreachable!("only compiled code speculates"),
         };
@@ -400,19 +405,11 @@ impl<'a> Lowering<'a> {
         u16::try_from(index).map_or(Instr::Move(to, otherwise), |index| Instr::Cache(index, to, operand, otherwise))
     }
 
-    fn probe(&mut self, kind: Probe, il_offset: u32, args: &[Value]) -> Instr {
+    fn probe(&mut self, kind: Probe, il_offset: u32) -> Instr {
         let counter = self.counted.partition_point(|&other| other < il_offset) as u32;
         match kind {
             Probe::Block => Instr::Count(counter),
-            Probe::Loop => {
-                let variables = args
-                    .iter()
-                    .map(|&address| self.address(address, 0))
-                    .map(|(reg, offset)| (reg, offset as u32))
-                    .collect();
-                self.release(args);
-                Instr::Loop(push(&mut self.out.loops, LoopHeader { il_offset, counter, variables }))
-            }
+            Probe::Loop => Instr::Loop(push(&mut self.out.loops, LoopHeader { il_offset, counter })),
         }
     }
 
@@ -484,7 +481,7 @@ impl<'a> Lowering<'a> {
         map: CodeMap,
         home: Option<Slot>,
     ) -> Code {
-        let Output { mut instrs, calls, rare, loops, returns, mut sites, jumps } = self.out;
+        let Output { mut instrs, calls, rare, loops, variables, returns, mut sites, jumps } = self.out;
         for position in jumps {
             if let Instr::Jump(target) | Instr::JumpIf(.., target) = &mut instrs[position] {
                 *target = self.starts[*target as usize];
@@ -499,6 +496,7 @@ impl<'a> Lowering<'a> {
             calls: calls.into(),
             rare: rare.into(),
             loops: loops.into(),
+            variables,
             returns: returns.into(),
             parameters,
             result_types: self.f.results[..].into(),

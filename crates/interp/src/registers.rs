@@ -73,7 +73,7 @@ impl<'a> Registers<'a> {
                         (Op::Load(mem, 0, _) | Op::Store(mem, 0, ..), Op::SlotAddress(slot)) => {
                             position == 0 && mem.size() == f[slot].size
                         }
-                        (op, _) => matches!(op, Op::Probe(..)),
+                        (op, _) => op == Op::Variables,
                     };
                     note(arg, is_whole_access);
                 }

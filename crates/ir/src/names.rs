@@ -75,6 +75,7 @@ names! {
     Atomic { Exchange = "exchange" CompareExchange = "compare_exchange" Add = "add" }
     Op {
         Thread = "thread" Select = "select" MultiplyAdd = "multiply_add" Fence = "fence" NullCheck = "null_check"
-        BoundsCheck = "bounds_check" Landing = "landing" KeepAlive = "keep_alive" Poll = "poll" NewString = "new_string"
+        BoundsCheck = "bounds_check" Landing = "landing" KeepAlive = "keep_alive" Poll = "poll"
+        NewString = "new_string" Variables = "variables"
     }
 }

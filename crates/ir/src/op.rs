@@ -79,6 +79,8 @@ pub enum Op {
     Poll,
     /// Feeds the interpreter's profile at an IL offset. IR that is to be compiled has none.
     Probe(Probe, u32),
+    /// [the address of each variable]: what the interpreter gives to compiled code that takes over at a loop.
+    Variables,
     /// [operand, otherwise]: what the interpreter's inline cache at an IL offset answers for the operand, if it has
     /// an answer. The symbol is the method that is called, or the type that is cast to.
     InlineCache(CacheKind, u32, Symbol),
@@ -98,7 +100,7 @@ pub enum CacheKind {
 pub enum Probe {
     /// Counts a block.
     Block,
-    /// [the address of each variable]: counts a loop's header, where compiled code may take over.
+    /// Counts a loop's header, where compiled code may take over.
     Loop,
 }
 
@@ -353,7 +355,7 @@ impl Op {
             Op::InitializeType(_) | Op::DomainStatics(_) | Op::Call(..) => {
                 Effects { throws: true, collects: true, ..UPDATES }
             }
-            Op::KeepAlive | Op::Probe(..) | Op::InlineCache(..) => Effects { required: true, ..NONE },
+            Op::KeepAlive | Op::Probe(..) | Op::Variables | Op::InlineCache(..) => Effects { required: true, ..NONE },
             Op::Poll => Effects { collects: true, required: true, ..NONE },
         }
     }

@@ -136,6 +136,7 @@ impl Printer<'_> {
             | Op::Select
             | Op::MultiplyAdd
             | Op::NewString
+            | Op::Variables
             | Op::Fence
             | Op::NullCheck
             | Op::BoundsCheck

@@ -112,7 +112,8 @@ impl Verifier<'_> {
             (Op::Compare(_), &[a, b], Some(I32)) => a == b && a != V128,
             (Op::Select, &[I32 | I64, a, b], Some(ty)) => a == ty && b == ty,
             (Op::Vector(op, lanes), _, Some(ty)) => op.signature(lanes) == (args[..].into(), ty),
-            (Op::Probe(..), _, None) => args.iter().all(|&ty| ty == I64),
+            (Op::Probe(..), [], None) => true,
+            (Op::Variables, _, None) => args.iter().all(|&ty| ty == I64),
             (Op::MultiplyAdd, _, Some(ty @ (F32 | F64))) => args == [ty; 3],
             (Op::Load(mem, ..), [I64], Some(ty)) | (Op::Store(mem, ..), &[I64, ty], None) => mem.ty() == ty,
             (Op::Atomic(op, mem), [I64, values @ ..], Some(ty @ (I32 | I64))) => {

@@ -175,56 +175,22 @@ pub struct Link {
     pub pc: usize,
 }
 
+#[rustfmt::skip]
 macro_rules! load_registers {
-    ($base:literal) => {
-        concat!(
-            "mov rdi, [",
-            $base,
-            "]; mov rsi, [",
-            $base,
-            "+8]; mov rdx, [",
-            $base,
-            "+16]; mov rcx, [",
-            $base,
-            "+24];",
-            "mov r8, [",
-            $base,
-            "+32]; mov r9, [",
-            $base,
-            "+40]; mov rax, [",
-            $base,
-            "+48];",
-            ".irp n,0,1,2,3,4,5,6,7\n movups xmm\\n, [",
-            $base,
-            "+64+16*\\n]\n .endr"
-        )
-    };
+    ($base:literal) => { concat!(
+        "mov rdi, [", $base, "]; mov rsi, [", $base, "+8]; mov rdx, [", $base, "+16]; mov rcx, [", $base, "+24];",
+        "mov r8, [", $base, "+32]; mov r9, [", $base, "+40]; mov rax, [", $base, "+48];",
+        ".irp n,0,1,2,3,4,5,6,7\n movups xmm\\n, [", $base, "+64+16*\\n]\n .endr"
+    )};
 }
 
+#[rustfmt::skip]
 macro_rules! save_registers {
-    ($base:literal) => {
-        concat!(
-            "mov [",
-            $base,
-            "], rdi; mov [",
-            $base,
-            "+8], rsi; mov [",
-            $base,
-            "+16], rdx; mov [",
-            $base,
-            "+24], rcx;",
-            "mov [",
-            $base,
-            "+32], r8; mov [",
-            $base,
-            "+40], r9; mov [",
-            $base,
-            "+48], rax;",
-            ".irp n,0,1,2,3,4,5,6,7\n movups [",
-            $base,
-            "+64+16*\\n], xmm\\n\n .endr"
-        )
-    };
+    ($base:literal) => { concat!(
+        "mov [", $base, "], rdi; mov [", $base, "+8], rsi; mov [", $base, "+16], rdx; mov [", $base, "+24], rcx;",
+        "mov [", $base, "+32], r8; mov [", $base, "+40], r9; mov [", $base, "+48], rax;",
+        ".irp n,0,1,2,3,4,5,6,7\n movups [", $base, "+64+16*\\n], xmm\\n\n .endr"
+    )};
 }
 
 const _: () = assert!(offset_of!(Registers, vector) == 64 && size_of::<Registers>().is_multiple_of(16));
@@ -395,6 +361,25 @@ pub unsafe extern "C" fn fence_and_leave_native() {
     )
 }
 
+/// `memmove` for aligned words, none of which another thread can see half written. A vector access is split only
+/// between cache lines.
+#[unsafe(naked)]
+pub unsafe extern "C" fn move_words(destination: usize, source: usize, size: usize) {
+    naked_asm!(
+        "mov rax, rdi; sub rax, rsi; cmp rax, rdx; jae 3f; jmp 6f",
+        "2: movups xmm0, [rsi]; movups xmm1, [rsi+16]; movups [rdi], xmm0; movups [rdi+16], xmm1",
+        "add rsi, 32; add rdi, 32; sub rdx, 32",
+        "3: cmp rdx, 32; jae 2b",
+        "4: test rdx, rdx; jz 8f; mov rax, [rsi]; mov [rdi], rax; add rsi, 8; add rdi, 8; sub rdx, 8; jmp 4b",
+        // The destination overlaps the source's end, so this goes downwards.
+        "5: sub rdx, 32; movups xmm0, [rsi+rdx]; movups xmm1, [rsi+rdx+16]",
+        "movups [rdi+rdx], xmm0; movups [rdi+rdx+16], xmm1",
+        "6: cmp rdx, 32; jae 5b",
+        "7: sub rdx, 8; js 8f; mov rax, [rsi+rdx]; mov [rdi+rdx], rax; jmp 7b",
+        "8: ret",
+    )
+}
+
 /// Passes a box's contents as `this` to the method whose cell is this cell's operand.
 #[unsafe(naked)]
 pub unsafe extern "C" fn unbox() {
@@ -505,5 +490,21 @@ impl Interrupted<'_> {
         // SAFETY: the word below the stack pointer is free.
         unsafe { (registers[libc::REG_RSP as usize] as *mut usize).write(return_address) };
         registers[libc::REG_RIP as usize] = target as i64;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn words_move_as_memmove_moves_them() {
+        for (from, to, count) in (0..12 * 12 * 14).map(|case| (case % 12, case / 12 % 12, case / 144)) {
+            let mut actual = Vec::from_iter(0..32usize);
+            let mut expected = actual.clone();
+            expected.copy_within(from..from + count, to);
+            let start = actual.as_mut_ptr() as usize;
+            // SAFETY: both ranges lie within the vector.
+            unsafe { super::move_words(start + 8 * to, start + 8 * from, 8 * count) };
+            assert_eq!(actual, expected, "{count} words from {from} to {to}");
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::mem::size_of;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
 
 use claret_abi::object::*;
 use claret_abi::{MethodTable, flags};
@@ -306,10 +306,7 @@ pub unsafe extern "C" fn move_with_barrier(destination: usize, source: usize, si
     // SAFETY: the caller's promise.
     unsafe {
         if aligned {
-            let words = |start: usize| std::slice::from_raw_parts(start as *const AtomicUsize, size / 8).iter();
-            let pairs = words(destination).zip(words(source));
-            let copy = |(to, from): (&AtomicUsize, &AtomicUsize)| to.store(from.load(Relaxed), Relaxed);
-            if destination.wrapping_sub(source) < size { pairs.rev().for_each(copy) } else { pairs.for_each(copy) }
+            crate::arch::move_words(destination, source, size);
         } else {
             (source as *const u8).copy_to(destination as *mut u8, size);
         }
