@@ -83,6 +83,13 @@ impl Location {
         }
     }
 
+    /// Whether it holds one value throughout a loop that writes these. Programs wait for another thread to set a `bool`
+    /// that they have not made volatile, so a loop goes on reading one.
+    pub fn outlasts(&self, writes: &[Location]) -> bool {
+        let may_be_flag = self.end - self.start == 1 && !matches!(self.part, Part::Element { .. });
+        !may_be_flag && !writes.iter().any(|write| write.may_overlap(self))
+    }
+
     pub fn covers(&self, other: &Location) -> bool {
         self.base == other.base && self.start <= other.start && other.end <= self.end
     }

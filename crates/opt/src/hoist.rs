@@ -144,8 +144,7 @@ impl Hoister<'_, '_> {
             }
             Op::Load(mem, offset, access) if access.is_ordinary() => {
                 let location = Location::accessed(f, f[value].args[0], mem, offset, access);
-                let is_unchanged =
-                    writes.is_some_and(|writes| writes.iter().all(|write| !write.may_overlap(&location)));
+                let is_unchanged = writes.is_some_and(|writes| location.outlasts(writes));
                 is_unchanged && (is_certain || location.origin == Origin::Fixed(location.base))
             }
             _ => false,

@@ -58,8 +58,7 @@ fn pays(f: &Function, this: &Loop, is_invariant: impl Fn(Value) -> bool) -> bool
                 | Op::ThrowIf(_)
                 | Op::Load(_, _, Access::Length | Access::Invariant) => true,
                 Op::Load(mem, offset, access) if access.is_ordinary() => {
-                    let location = Location::accessed(f, inst.args[0], mem, offset, access);
-                    !writes.iter().any(|write| write.may_overlap(&location))
+                    Location::accessed(f, inst.args[0], mem, offset, access).outlasts(&writes)
                 }
                 _ => false,
             }

@@ -34,7 +34,7 @@ impl Memory {
     /// Keeps what a natural loop cannot change.
     pub fn survive(&mut self, f: &Function, natural: Option<&Loop>) {
         match natural.filter(|_| !self.known.is_empty()).and_then(|natural| writes(f, &natural.blocks)) {
-            Some(writes) => self.known.retain(|known| !writes.iter().any(|write| write.may_overlap(&known.location))),
+            Some(writes) => self.known.retain(|known| known.location.outlasts(&writes)),
             None => self.known.clear(),
         }
     }

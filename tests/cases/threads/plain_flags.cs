@@ -1,0 +1,25 @@
+// A loop that waits for a bool sees it change, though the field is not volatile. .NET does not promise that, and
+// programs rely on it.
+using System;
+using System.Threading;
+
+class Program
+{
+    static bool stopsAll;
+    bool stops;
+
+    static void Main()
+    {
+        var program = new Program();
+        long turns = 0;
+        var onStatic = new Thread(() => { while (!stopsAll) turns++; });
+        var onField = new Thread(() => { while (!program.stops) { } });
+        onStatic.Start();
+        onField.Start();
+        Thread.Sleep(200);
+        stopsAll = program.stops = true;
+        onStatic.Join();
+        onField.Join();
+        Console.WriteLine("both have stopped");
+    }
+}
