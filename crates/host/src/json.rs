@@ -3,32 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use jsonc_parser::tokens::Token;
-use jsonc_parser::{ParseOptions, Scanner, parse_to_serde_value};
+use jsonc_parser::{ParseOptions, parse_to_serde_value};
 use serde_json::Value;
 
 use crate::HostError;
 
-/// The parser recurses once for each level.
-const MAX_DEPTH: usize = 128;
-
 pub struct Document {
     path: PathBuf,
     root: Value,
-}
-
-fn is_too_deep(text: &str) -> bool {
-    let (mut scanner, mut depth) = (Scanner::new(text), 0usize);
-    while let Ok(Some(token)) = scanner.scan()
-        && depth <= MAX_DEPTH
-    {
-        match token {
-            Token::OpenBrace | Token::OpenBracket => depth += 1,
-            Token::CloseBrace | Token::CloseBracket => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-    }
-    depth > MAX_DEPTH
 }
 
 impl Document {
@@ -39,9 +21,6 @@ impl Document {
             result => result.map_err(|error| HostError::unreadable(path, error))?,
         };
         let text = text.trim_start_matches('\u{FEFF}');
-        if is_too_deep(text) {
-            return Err(HostError::malformed(path, format_args!("JSON is nested more than {MAX_DEPTH} levels deep")));
-        }
         match parse_to_serde_value(text, &ParseOptions::default()) {
             Ok(Some(root @ Value::Object(_))) => Ok(Some(Document { path: path.to_owned(), root })),
             Ok(_) => Err(HostError::malformed(path, "the file does not hold a JSON object")),

@@ -80,15 +80,15 @@ fn without_configuration_the_folder_and_the_newest_patch_are_used() {
 }
 
 #[test]
-fn configuration_may_have_a_bom_crlf_and_comments() {
+fn configuration_may_have_a_bom_crlf_comments_and_escapes() {
     let machine = Machine::new();
     let text = "\u{FEFF}// note\r\n{ \"runtimeOptions\": { /* old */\r\n\
         \"framework\": { \"name\": \"Microsoft.NETCore.App\", \"version\": \"8.0.0\" },\r\n\
-        \"configProperties\": { \"flag\": true, \"count\": 4, \"text\": \"é\", } } }\r\n";
+        \"configProperties\": { \"flag\": true, \"count\": 4, \"text\": \"é\\ud83d\\ude00\", } } }\r\n";
     machine.write(CONFIG, text);
     let app = machine.resolve().unwrap();
     assert_eq!(app.framework_dir, machine.path(BASE));
-    assert_eq!(["flag", "count", "text"].map(|name| app.property(name).unwrap()), ["true", "4", "é"]);
+    assert_eq!(["flag", "count", "text"].map(|name| app.property(name).unwrap()), ["true", "4", "é😀"]);
 }
 
 #[test]
@@ -183,7 +183,7 @@ fn bad_configuration_is_refused_in_one_line() {
     let cases = [
         (String::new(), "the file does not hold a JSON object"),
         ("{ \"runtimeOptions\": {".to_owned(), "invalid JSON: Unterminated object on line 1"),
-        ("[".repeat(1_000_000), "JSON is nested more than 128 levels deep"),
+        ("[".repeat(1_000_000), "invalid JSON: Maximum nesting depth exceeded"),
         (json!({ "runtimeOptions": 3 }).to_string(), "\"runtimeOptions\" must be an object"),
         (framework("ten").to_string(), "\"version\" must be a version"),
         (framework("11.0.0").to_string(), "the program needs F 11.0.0, but"),

@@ -1,0 +1,42 @@
+//! The registers that a signal handler is given.
+
+/// The state of a thread that a signal interrupted.
+pub struct Interrupted<'a>(pub &'a mut libc::ucontext_t);
+
+impl Interrupted<'_> {
+    pub fn pc(&self) -> usize {
+        self.0.uc_mcontext.gregs[libc::REG_RIP as usize] as usize
+    }
+
+    pub fn fp(&self) -> usize {
+        self.0.uc_mcontext.gregs[libc::REG_RBP as usize] as usize
+    }
+
+    /// Whether it was blocked in a system call, other than for one of the C library's own locks.
+    pub fn is_waiting(&self) -> bool {
+        use libc::*;
+        let [rax, rcx, rdx, rsi] =
+            [REG_RAX, REG_RCX, REG_RDX, REG_RSI].map(|index| self.0.uc_mcontext.gregs[index as usize]);
+        // `syscall` leaves the next instruction's address in rcx. The kernel fails the call, or steps back to repeat it.
+        match rcx.wrapping_sub(self.pc() as i64) {
+            0 => rax == -i64::from(EINTR),
+            2 if rax == SYS_futex => (rsi as i32 & FUTEX_CMD_MASK, rdx as u32) != (FUTEX_WAIT, 2),
+            2 => [SYS_read, SYS_pread64, SYS_write, SYS_accept4, SYS_recvfrom, SYS_recvmsg, SYS_wait4, SYS_waitid]
+                .contains(&rax),
+            _ => false,
+        }
+    }
+
+    /// Makes it look as if the faulting instruction had called `target`.
+    ///
+    /// # Safety
+    /// The thread must have been in managed code, which keeps nothing below its stack pointer.
+    pub unsafe fn call(&mut self, target: usize) {
+        let return_address = self.pc() + 1;
+        let registers = &mut self.0.uc_mcontext.gregs;
+        registers[libc::REG_RSP as usize] -= 8;
+        // SAFETY: the word below the stack pointer is free.
+        unsafe { (registers[libc::REG_RSP as usize] as *mut usize).write(return_address) };
+        registers[libc::REG_RIP as usize] = target as i64;
+    }
+}
