@@ -1,10 +1,10 @@
-"""The table and the chart."""
+"""The tables and the chart."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from html import escape
 from statistics import geometric_mean
 
-from workloads import Row
+from workloads import SWITCHES, Row
 
 HEADER = ["| Program | `dotnet` | Claret, warm | Claret, saved code off | Mono | Memory: `dotnet` | Claret, warm |",
           "|---|--:|--:|--:|--:|--:|--:|"]
@@ -25,6 +25,16 @@ def mean_line(rows: list[Row]) -> str:
     warm, cold, memory = (f"**{geometric_mean(ratio(row, *key) for row in rows):.2f}**"
                           for key in (("warm", 0), ("cold", 0), ("warm", 1)))
     return f"| **Geometric mean** | | {warm} | {cold} | | | {memory} |"
+
+
+def switch_lines(rows: Iterable[Row]) -> Iterator[str]:
+    yield "| Program | No inline caches | No speculation | No escape analysis | No traces |"
+    yield "|---|--:|--:|--:|--:|"
+    table = []
+    for row in rows:
+        table.append([row.costs[name].value / row.costs["CLARET_CACHE"].value for name in SWITCHES])
+        yield f"| {row.name} | {' | '.join(f'{share:.2f}' for share in table[-1])} |"
+    yield f"| **Geometric mean** | {' | '.join(f'**{geometric_mean(column):.2f}**' for column in zip(*table))} |"
 
 
 def chart(rows: Iterable[Row]) -> str:

@@ -19,6 +19,7 @@ HELLO = CHECKOUT / "tests/cases/core/hello.cs"
 WARM_UPS = 2
 LARGE_LINES = 50_000
 LOAD_SECONDS = 10
+SWITCHES = ["CLARET_INLINE_CACHES", "CLARET_SPECULATION", "CLARET_ESCAPE_ANALYSIS", "CLARET_TRACES"]
 
 Measure = Callable[[Command, Mapping[str, str]], Cost]
 
@@ -27,7 +28,7 @@ class Row(NamedTuple):
     name: str
     unit: str
     costs: dict[str, Cost]
-    """For "dotnet", "warm" and "cold", and "mono" if it can run the program."""
+    """For "dotnet", "warm" and "cold", and "mono" if it can run the program; or for each variable that is off."""
 
 
 def timed(expected: str, is_small: bool = False) -> Measure:
@@ -111,6 +112,13 @@ class Workloads:
         for source in sorted(CHECKOUT.glob("benchmarks/*.cs")):
             expected = source.with_suffix(".out").read_text()
             yield self.compare(source.stem, [self.program(source)], timed(expected), others=self.on_mono(source, expected))
+
+    def switches(self) -> Iterator[Row]:
+        for source in sorted(CHECKOUT.glob("benchmarks/*.cs")):
+            measure = functools.partial(timed(source.with_suffix(".out").read_text()), [self.claret, self.program(source)])
+            runners = {name: functools.partial(measure, {"CLARET_CACHE": "off", name: "off"})
+                       for name in ["CLARET_CACHE", *SWITCHES]}
+            yield Row(source.stem, "s", take_turns(runners, self.rounds, lambda: None))
 
     def compiler(self, source: Path) -> Command:
         references = max(self.root.glob("packs/Microsoft.NETCore.App.Ref/10.*/ref/net10.0")).glob("*.dll")
