@@ -18,7 +18,7 @@ public static unsafe class Program
     public static int* Advance(int* pointer) => pointer + 1;
     public static void Fail() => throw new TimeoutException();
     [MethodImpl(MethodImplOptions.NoInlining)]
-    public static bool ThroughStub() => new StackTrace().GetFrames().Any(frame => frame.GetMethod()?.Name == "InvokeStub_Program.ThroughStub");
+    public static bool ThroughStub(bool look) => look && new StackTrace().GetFrames().Any(frame => frame.GetMethod()?.Name == "InvokeStub_Program.ThroughStub");
 
     static void Thrice(string name, Func<MethodInfo, object> call, Type owner = null)
     {
@@ -28,7 +28,8 @@ public static unsafe class Program
 
     static void Main()
     {
-        Thrice("ThroughStub", method => method.Invoke(null, null));
+        // How soon a stub is made is the runtime's choice, but a hot method gets one.
+        Thrice("ThroughStub", method => Enumerable.Range(0, 2500).Select(turn => method.Invoke(null, [turn == 2499])).ToArray()[^1]);
         Thrice("Total", method => { object[] all = [total == 0 ? null : 2, null, 3, null, 1.5m]; return $"{method.Invoke(null, all)}{all[1]}"; });
         Thrice("Advance", method => (nint)Pointer.Unbox(method.Invoke(null, [Pointer.Box((void*)16, typeof(int*))])));
         Thrice("Fail", method => { try { return method.Invoke(null, null); } catch (TargetInvocationException e) { return e.InnerException.GetType().Name; } });
