@@ -23,6 +23,9 @@ impl Importer<'_> {
 
     /// Of an array or a string.
     pub fn length(&mut self, array: Value) -> Value {
+        if let Some(Name::Literal(text)) = self.b.name(array) {
+            return self.b.i32(text.len() as i32);
+        }
         self.b.null_check(array);
         self.b.load(Mem::I32, array, LENGTH_OFFSET, Access::Length)
     }

@@ -15,6 +15,7 @@ use crate::flow::{Flow, IlBlock};
 use crate::item::{Class, Item, Place};
 use crate::method::Importer;
 use crate::profile::Frequency;
+use crate::regions::{Kind, Region};
 use crate::translate::Prefixes;
 use crate::{Error, Name, Result};
 
@@ -115,7 +116,8 @@ impl Importer<'_> {
             self.enter_region(offset)?;
         }
         self.join(arrivals, is_open)?;
-        if !self.stack.is_empty() && self.frame().body.clauses.iter().any(|clause| clause.try_range.start == offset) {
+        let enters = |region: &Region| region.kind == Kind::Try && region.range.start == offset;
+        if !self.stack.is_empty() && self.frame().flow.regions.around(offset).any(enters) {
             return Err(Error::Invalid("a try block is entered with values on the stack"));
         }
         if is_open {

@@ -6,7 +6,7 @@
 
 use claret_ir::{Access, Barrier, Binary, Callee, Cond, Mem, Terminator, Ty, Value, Values};
 use claret_metadata::il::Il;
-use claret_types::{ClauseKind, Method, Type};
+use claret_types::{Method, Type};
 
 use crate::calls::machine_results;
 use crate::flow::IlBlock;
@@ -81,13 +81,10 @@ impl Importer<'_> {
         let Some(root) = self.active.first().filter(|root| self.speculates && root.id == 0) else { return false };
         let offsets = Vec::from_iter(self.offsets(offset));
         // A handler has state of its own, and `newobj` has work left after its constructor.
-        let bars = |clause: &claret_types::Clause| {
-            matches!(clause.kind, ClauseKind::Filter(_)) || clause.handler.contains(&offsets[0])
-        };
         let is_plain_call = |(frame, &offset): (&Frame, &u32)| {
             matches!(frame.flow.code[frame.position(offset)].1, Il::Call(_) | Il::Callvirt(_))
         };
-        !root.body.clauses.iter().any(bars)
+        root.flow.regions.can_move_at(offsets[0])
             && !root.flow.has_localloc
             && self.active.iter().all(|frame| !frame.flow.has_tail_call)
             && self.active.iter().zip(&offsets[..offsets.len() - 1]).all(is_plain_call)

@@ -176,8 +176,22 @@ impl Importer<'_> {
     pub fn copy_block(&mut self, to: Value, from: Value, size: Value) -> Result<()> {
         let size = self.block_size(size)?;
         let (to, from) = (self.check_block(to, size)?, self.check_block(from, size)?);
-        self.b.call_helper(Helper::MoveBytes, &[to, from, size]);
+        if !self.move_few_bytes(to, from, size) {
+            self.b.call_helper(Helper::MoveBytes, &[to, from, size]);
+        }
         Ok(())
+    }
+
+    /// Returns false unless the size is a small constant. All is loaded before any is stored, as the two may overlap.
+    pub fn move_few_bytes(&mut self, to: Value, from: Value, size: Value) -> bool {
+        let Some(size @ 1..=64) = self.b.integer(size) else { return false };
+        self.b.null_check(from);
+        self.b.null_check(to);
+        let load = |(at, mem)| (at, mem, self.b.load(mem, from, at, Access::Plain));
+        for (at, mem, value) in Vec::from_iter(covering(size as u32, Mem::V128).map(load)) {
+            self.b.store(mem, to, at, value, Barrier::None);
+        }
+        true
     }
 
     pub fn fill_block(&mut self, to: Value, byte: Value, size: Value) -> Result<()> {
@@ -248,4 +262,10 @@ impl Importer<'_> {
             false,
         )
     }
+}
+
+/// Equal pieces that cover so many bytes. The last may overlap the one before.
+pub fn covering(size: u32, widest: Mem) -> impl Iterator<Item = (u32, Mem)> {
+    let mem = [widest, Mem::I64, Mem::I32, Mem::U16].into_iter().find(|mem| mem.size() <= size).unwrap_or(Mem::U8);
+    (0..size).step_by(mem.size() as usize).map(move |at| (at.min(size - mem.size()), mem))
 }

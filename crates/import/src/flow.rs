@@ -7,6 +7,7 @@ use claret_metadata::il::{self, Il};
 use claret_types::{Body, ClauseKind};
 use rustc_hash::FxHashMap;
 
+use crate::regions::Regions;
 use crate::{Error, Result, structure};
 
 /// Compiling takes several hundred bytes of memory for each byte of IL.
@@ -38,6 +39,7 @@ pub struct Flow {
     pub code: Vec<(u32, Il)>,
     /// In order of offset.
     pub blocks: Vec<IlBlock>,
+    pub regions: Regions,
     arguments: Vec<Usage>,
     locals: Vec<Usage>,
     pub returns: bool,
@@ -86,6 +88,7 @@ impl Flow {
         flow.note_usage(body);
         let reachable = flow.order_blocks(body);
         structure::check_prefixes(&flow.code)?;
+        flow.regions = Regions::new(&body.clauses)?;
         structure::check_control(&flow, &body.clauses, &reachable)?;
         Ok(flow)
     }

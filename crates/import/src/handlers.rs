@@ -12,7 +12,8 @@ use claret_types::{Clause, ClauseKind};
 use crate::control::{Arrival, Known};
 use crate::item::Item;
 use crate::method::Importer;
-use crate::{Error, Result};
+use crate::regions::Kind;
+use crate::{Error, Result, Tier};
 
 pub struct Region {
     /// The next clause whose `try` block encloses this one's.
@@ -35,12 +36,7 @@ fn is_cleanup(clause: &Clause) -> bool {
 
 impl Importer<'_> {
     pub fn declare_regions(&mut self) {
-        let body = self.frame().body.clone();
-        for (index, clause) in body.clauses.iter().enumerate() {
-            let encloses = |other: &Clause| {
-                other.try_range.start <= clause.try_range.start && clause.try_range.end <= other.try_range.end
-            };
-            let outer = body.clauses[index + 1..].iter().position(encloses).map(|found| (index + 1 + found) as u16);
+        for outer in self.frame().flow.regions.outer.clone() {
             let [exception, token, continuation] = [8, 8, 4].map(|size| self.b.slot(size, size, false));
             let exit = self.b.new_block();
             let continuations = Vec::new();
@@ -62,7 +58,7 @@ impl Importer<'_> {
         if self.regions.is_empty() {
             return Ok(());
         }
-        let clause = self.frame().body.clauses.iter().position(|clause| clause.try_range.contains(&offset));
+        let clause = self.frame().flow.regions.innermost(offset, Kind::Try);
         (self.b.handler, self.b.site.clause) = (None, None);
         self.b.handler = clause.map(|clause| self.landing(clause)).transpose()?;
         self.b.site.clause = clause.map(|clause| clause as u16);
@@ -144,13 +140,25 @@ impl Importer<'_> {
         Ok(())
     }
 
+    /// Without this, what only a throw stores would seem live all the way from the method's start.
+    fn forget_exception(&mut self, clause: usize) {
+        if self.tier != Tier::Interpreted {
+            let (Region { exception, token, .. }, nothing) = (&self.regions[clause], self.b.i64(0));
+            self.b.store(Mem::Ref, *exception, 0, nothing, Barrier::None);
+            self.b.store(Mem::I64, *token, 0, nothing, Barrier::None);
+        }
+    }
+
     pub fn leave(&mut self, target: u32) -> Result<()> {
         self.stack.clear();
         self.known.clear();
         let (body, offset) = (self.frame().body.clone(), self.b.site.il_offset);
-        for (index, clause) in body.clauses.iter().enumerate().take(self.regions.len()) {
-            let leaves = clause.try_range.contains(&offset) && !clause.try_range.contains(&target);
-            if leaves && matches!(clause.kind, ClauseKind::Finally) {
+        let flow = self.frame().flow.clone();
+        let left =
+            flow.regions.protecting(offset).take_while(|&index| !body.clauses[index].try_range.contains(&target));
+        for index in left.take(self.regions.len()) {
+            if matches!(body.clauses[index].kind, ClauseKind::Finally) {
+                self.forget_exception(index);
                 self.run_cleanup(index)?;
             }
         }
@@ -158,21 +166,21 @@ impl Importer<'_> {
     }
 
     /// The innermost handler of a kind that holds the current instruction.
-    fn enclosing_handler(&self, cleanup: bool) -> Option<&Region> {
-        let holds = |clause: &Clause| is_cleanup(clause) == cleanup && clause.handler.contains(&self.b.site.il_offset);
-        let handlers = self.frame().body.clauses.iter().zip(&self.regions).filter(|(clause, _)| holds(clause));
-        handlers.min_by_key(|(clause, _)| clause.handler.len()).map(|(_, region)| region)
+    fn enclosing_handler(&self, kind: Kind) -> Option<&Region> {
+        self.regions.get(self.frame().flow.regions.innermost(self.b.site.il_offset, kind)?)
     }
 
     pub fn endfinally(&mut self) -> Result<()> {
-        let exit = self.enclosing_handler(true).ok_or(Error::Invalid("endfinally outside a finally block"))?.exit;
+        let exit =
+            self.enclosing_handler(Kind::Cleanup).ok_or(Error::Invalid("endfinally outside a finally block"))?.exit;
         self.b.jump(exit, &[]);
         self.reachable = false;
         Ok(())
     }
 
     pub fn rethrow(&mut self) -> Result<()> {
-        let slot = self.enclosing_handler(false).ok_or(Error::Invalid("rethrow outside a catch block"))?.exception;
+        let slot =
+            self.enclosing_handler(Kind::Catch).ok_or(Error::Invalid("rethrow outside a catch block"))?.exception;
         let exception = self.b.load(Mem::Ref, slot, 0, Access::Plain);
         self.throw(Helper::Rethrow, &[exception]);
         Ok(())

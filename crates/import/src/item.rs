@@ -3,7 +3,7 @@
 use claret_ir::{Access, Barrier, Mem, Op, Ty, Unary, Value, Values};
 use claret_types::{Shape, Type};
 
-use crate::method::Importer;
+use crate::method::{Importer, Tier};
 use crate::{Error, Result};
 
 /// What is known of a reference's type, should it not be null.
@@ -123,16 +123,16 @@ impl Importer<'_> {
                 ty,
                 parts.parts.iter().map(|&(at, mem)| self.b.load(mem, base, offset + at, access)).collect(),
             ),
-            Shape::Memory(layout) => {
-                let (copy, source) = (self.temporary(ty)?, self.b.offset(base, offset));
-                self.b.effect(Op::Copy(layout.size, Barrier::None), &[copy, source]);
+            Shape::Memory(_) => {
+                let copy = self.temporary(ty)?;
+                self.copy_struct(ty, Place::in_frame(copy), place)?;
                 Item::Memory(ty, copy)
             }
         })
     }
 
     pub fn store(&mut self, ty: Type, place: Place, item: Item) -> Result<()> {
-        let Place { base, offset, barrier, .. } = place;
+        let offset = place.offset;
         match (ty.shape()?, self.convert(item, ty)?) {
             (Shape::Scalar(mem), Item::Scalar(value, _)) => self.b.store_in(mem, place, value),
             (Shape::Parts(parts), Item::Parts(_, values)) => {
@@ -140,12 +140,23 @@ impl Importer<'_> {
                     self.b.store_in(mem, Place { offset: offset + at, ..place }, value);
                 }
             }
-            (Shape::Memory(layout), Item::Memory(_, source)) => {
-                let barrier = if layout.references.is_empty() { Barrier::None } else { barrier };
-                let destination = self.b.offset(base, offset);
-                self.b.effect(Op::Copy(layout.size, barrier), &[destination, source]);
-            }
+            (Shape::Memory(_), Item::Memory(_, source)) => self.copy_struct(ty, place, Place::in_frame(source))?,
             _ => unreachable!("a converted item has its type's shape"),
+        }
+        Ok(())
+    }
+
+    fn copy_struct(&mut self, ty: Type, to: Place, from: Place) -> Result<()> {
+        let parts = if self.tier == Tier::Speculative { ty.wide_parts()? } else { None };
+        for &(at, mem) in parts.iter().flatten() {
+            let value = self.b.load(mem, from.base, from.offset + at, from.access);
+            self.b.store_in(mem, Place { offset: to.offset + at, ..to }, value);
+        }
+        if parts.is_none() {
+            let layout = ty.layout()?;
+            let barrier = if layout.references.is_empty() { Barrier::None } else { to.barrier };
+            let addresses = [to, from].map(|place| self.b.offset(place.base, place.offset));
+            self.b.effect(Op::Copy(layout.size, barrier), &addresses);
         }
         Ok(())
     }

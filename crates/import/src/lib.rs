@@ -25,6 +25,7 @@ mod method;
 mod name;
 mod native_calls;
 mod profile;
+mod regions;
 mod structure;
 mod trace;
 mod translate;

@@ -19,7 +19,7 @@ pub fn live_at(flow: &Flow, body: &Body, arguments: usize, position: usize) -> V
         let index = flow.block_at(flow.code[start].0);
         let block = &flow.blocks[index];
         // A handler may be reached before any of the block's stores.
-        let handlers = body.clauses.iter().filter(|clause| clause.try_range.contains(&block.offset));
+        let handlers = flow.regions.protecting(block.offset).map(|clause| &body.clauses[clause]);
         let mut edges = Vec::from_iter(handlers.map(|clause| (clause.handler.start, intact.clone())));
         for (_, instruction) in &flow.code[start..block.instructions.end] {
             let (variable, usage) = match *instruction {

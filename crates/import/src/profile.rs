@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use claret_ir::{Access, Barrier, Binary, CacheKind, Cond, Mem, Op, Probe, Terminator, Ty, Value};
-use claret_types::{ClauseKind, Field, Method, Type};
+use claret_types::{Field, Method, Type};
 
 use crate::control::Arrival;
 use crate::flow::IlBlock;
@@ -176,10 +176,7 @@ impl Importer<'_> {
         if !self.is_profiling() {
             return;
         }
-        let bars_entry = |clause: &claret_types::Clause| {
-            matches!(clause.kind, ClauseKind::Filter(_)) || clause.handler.contains(&offset)
-        };
-        if heads_loop && self.stack.is_empty() && !self.frame().body.clauses.iter().any(bars_entry) {
+        if heads_loop && self.stack.is_empty() && self.frame().flow.regions.can_move_at(offset) {
             self.b.effect(Op::Probe(Probe::Loop, offset), &[]);
         } else {
             self.has_closed_loop |= heads_loop;

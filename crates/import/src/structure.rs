@@ -3,16 +3,14 @@
 //! The translation of clauses relies on them: a `finally` block that was merely branched to, for one, would have
 //! nowhere to continue. Code that cannot be reached is not held to the rules on control.
 
-use std::cmp::Reverse;
-use std::ops::Range;
-
 use claret_metadata::il::Il;
-use claret_types::{Clause, ClauseKind};
+use claret_types::Clause;
 
 use crate::flow::Flow;
+use crate::regions::{Kind, Regions};
 use crate::{Error, Result};
 
-fn require(holds: bool, fault: &'static str) -> Result<()> {
+pub fn require(holds: bool, fault: &'static str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Invalid(fault)) }
 }
 
@@ -41,72 +39,12 @@ pub fn check_prefixes(code: &[(u32, Il)]) -> Result<()> {
     Ok(())
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    Try,
-    Filter,
-    Catch,
-    Cleanup,
-}
-
-struct Region<'a> {
-    range: Range<u32>,
-    kind: Kind,
-    /// Of several that protect the same code, the last.
-    clause: (usize, &'a Clause),
-    parent: Option<usize>,
-}
-
-/// The blocks and handlers of a body, each before those inside it.
-struct Tree<'a>(Vec<Region<'a>>);
-
-impl<'a> Tree<'a> {
-    fn new(clauses: &'a [Clause]) -> Result<Tree<'a>> {
-        let mut all = Vec::new();
-        for (index, clause) in clauses.iter().enumerate() {
-            let mut add = |range, kind| all.push(Region { range, kind, clause: (index, clause), parent: None });
-            add(clause.try_range.clone(), Kind::Try);
-            let is_cleanup = matches!(clause.kind, ClauseKind::Finally | ClauseKind::Fault);
-            add(clause.handler.clone(), if is_cleanup { Kind::Cleanup } else { Kind::Catch });
-            if let ClauseKind::Filter(start) = clause.kind {
-                require(start < clause.handler.start, "a filter does not precede its handler")?;
-                add(start..clause.handler.start, Kind::Filter);
-            }
-        }
-        all.sort_by_key(|region| (region.range.start, Reverse(region.range.end), Reverse(region.clause.0)));
-        all.dedup_by(|a, b| a.range == b.range && a.kind == Kind::Try && b.kind == Kind::Try);
-        let mut tree = Tree(Vec::with_capacity(all.len()));
-        for region in all {
-            let parent = tree.outwards(tree.0.len().checked_sub(1)).find(|&at| tree.holds(at, region.range.start));
-            if let Some(outer) = parent.map(|parent| &tree.0[parent]) {
-                require(region.range.end <= outer.range.end && region.range != outer.range, "clauses overlap")?;
-                let is_ordered = outer.kind != Kind::Try || region.clause.0 < outer.clause.0;
-                require(is_ordered, "a clause is inside itself, or follows one that encloses it")?;
-            }
-            tree.0.push(Region { parent, ..region });
-        }
-        Ok(tree)
-    }
-
-    fn outwards(&self, innermost: Option<usize>) -> impl Iterator<Item = usize> {
-        std::iter::successors(innermost, |&region| self.0[region].parent)
-    }
-
-    fn holds(&self, region: usize, offset: u32) -> bool {
-        self.0[region].range.contains(&offset)
-    }
-
-    /// The regions that hold an offset, innermost first.
-    fn around(&self, offset: u32) -> impl Iterator<Item = &Region<'a>> {
-        let last = self.0.partition_point(|region| region.range.start <= offset).checked_sub(1);
-        self.outwards(last).skip_while(move |&region| !self.holds(region, offset)).map(|region| &self.0[region])
-    }
-
-    fn check_edge(&self, from: u32, to: u32, is_leave: bool) -> Result<()> {
+impl Regions {
+    fn check_edge(&self, clauses: &[Clause], from: u32, to: u32, is_leave: bool) -> Result<()> {
         let mut resumed = None;
         for left in self.around(from).take_while(|region| !region.range.contains(&to)) {
             require(is_leave && matches!(left.kind, Kind::Try | Kind::Catch), "control leaves a block by a wrong way")?;
-            resumed = (left.kind == Kind::Catch).then_some(&left.clause.1.try_range);
+            resumed = (left.kind == Kind::Catch).then_some(&clauses[left.outermost].try_range);
         }
         self.around(to).take_while(|region| !region.range.contains(&from)).try_for_each(|entered| {
             let is_door = entered.range.start == to || resumed == Some(&entered.range);
@@ -127,7 +65,7 @@ impl<'a> Tree<'a> {
 }
 
 pub fn check_control(flow: &Flow, clauses: &[Clause], reachable: &[bool]) -> Result<()> {
-    let tree = Tree::new(clauses)?;
+    let tree = &flow.regions;
     require(tree.around(0).all(|region| region.kind == Kind::Try), "the method starts in a handler")?;
     for (block, _) in flow.blocks.iter().zip(reachable).filter(|(_, reachable)| **reachable) {
         let code = &flow.code[block.instructions.clone()];
@@ -135,7 +73,7 @@ pub fn check_control(flow: &Flow, clauses: &[Clause], reachable: &[bool]) -> Res
         let Some((offset, last)) = code.last().filter(|_| !clauses.is_empty()) else { continue };
         let next = flow.code.get(block.instructions.end).filter(|_| last.falls_through()).map(|next| &next.0);
         for &target in last.targets().iter().chain(next) {
-            tree.check_edge(*offset, target, matches!(last, Il::Leave(_)))?;
+            tree.check_edge(clauses, *offset, target, matches!(last, Il::Leave(_)))?;
         }
     }
     Ok(())

@@ -95,9 +95,9 @@ impl Importer<'_> {
 
     /// Handlers are translated once, and so are the ways into them.
     fn may_trace(&self, offset: u32) -> bool {
-        let (flow, clauses) = (&self.frame().flow, &self.frame().body.clauses);
+        let flow = &self.frame().flow;
         let last = &flow.code[flow.blocks[flow.block_at(offset)].instructions.end - 1].1;
-        !matches!(last, Il::Leave(_)) && !clauses.iter().any(|clause| clause.handler.contains(&offset))
+        !matches!(last, Il::Leave(_)) && !flow.regions.is_in_handler(offset)
     }
 
     /// The size of the function without its trees, which have a limit of their own.

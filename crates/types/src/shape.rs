@@ -7,6 +7,8 @@ use crate::{Layout, Primitive, Result, Type};
 
 /// The most values that a struct is split into.
 const MOST_PARTS: usize = 6;
+/// The most fields that a larger struct is copied by.
+const MOST_FIELDS: usize = 16;
 /// The largest union or padded struct that is split into plain words.
 const MOST_OPAQUE: u32 = 16;
 
@@ -114,6 +116,9 @@ impl Type {
         let layout = self.layout()?;
         let parts = match () {
             () if self.fills_vector_register() => Some(vec![(0, Mem::V128)]),
+            () if self.is_core("System.Numerics", "Matrix4x4") => {
+                Some([0, 16, 32, 48].map(|at| (at, Mem::V128)).into())
+            }
             () if layout.opaque => (layout.size <= MOST_OPAQUE).then(|| words(layout)),
             () => self.field_parts()?,
         };
@@ -135,6 +140,25 @@ impl Type {
         parts.sort_unstable_by_key(|part| part.0);
         // Its one byte can be given a value through a pointer.
         Ok(Some(if parts.is_empty() { words(self.layout()?) } else { parts }))
+    }
+
+    /// The scalars in a struct that is too large for registers, if copying them one by one is about as quick as
+    /// copying its bytes. Unlike that, it lets the optimizer keep them apart.
+    pub fn wide_parts(self) -> Result<Option<Vec<(u32, Mem)>>> {
+        let (layout, mut parts) = (self.layout()?, Vec::new());
+        if layout.opaque || layout.size as usize > 8 * MOST_FIELDS {
+            return Ok(None);
+        }
+        for field in self.fields()?.iter().filter(|field| !field.is_static()) {
+            let (ty, offset) = (field.ty()?, field.offset()?);
+            let inner = match ty.shape()? {
+                Shape::Memory(_) => ty.wide_parts()?,
+                shape => Some(shape.parts().collect()),
+            };
+            let Some(inner) = inner else { return Ok(None) };
+            parts.extend(inner.into_iter().map(|(at, mem)| (offset + at, mem)));
+        }
+        Ok((parts.len() <= MOST_FIELDS.min(layout.size as usize / 4)).then_some(parts))
     }
 
     pub fn c_shape(self) -> Result<CShape> {

@@ -7,8 +7,9 @@ use claret_types::{Field, Primitive, Shape, Type};
 
 use super::Expansion;
 use crate::calls::Call;
+use crate::fields::covering;
 use crate::item::{Class, Item, Place};
-use crate::method::Importer;
+use crate::method::{Importer, Tier};
 use crate::{Error, Name, Result};
 
 impl Importer<'_> {
@@ -177,6 +178,10 @@ impl Importer<'_> {
                 let args = [table.value()?, self.b.widen(length.value()?, false)];
                 Item::Scalar(self.b.emit(Op::NewString, &args, Ty::I64), Class::exactly(self.core().string)).into()
             }
+            ("String", "op_Equality" | "Equals") if self.tier != Tier::Interpreted => self.equals_literal(call)?,
+            ("SpanHelpers", "Memmove") if self.move_few_bytes(call.value(0)?, call.value(1)?, call.value(2)?) => {
+                Expansion::Done
+            }
             // CoreLib's own cache of casts is always empty.
             ("CastHelpers", name @ ("IsInstanceOfAny" | "ChkCastAny")) => {
                 let helper = if name == "ChkCastAny" { Helper::Cast } else { Helper::IsInstance };
@@ -213,6 +218,45 @@ impl Importer<'_> {
             }
             _ => Expansion::No,
         })
+    }
+
+    /// Compares a string with a short literal a word at a time.
+    fn equals_literal(&mut self, call: &Call) -> Result<Expansion> {
+        let [left, right] = call.arguments else { return Ok(Expansion::No) };
+        let (left, right) = (left.value(), right.value());
+        let takes_strings = call.method.signature()?.params.iter().all(|&ty| ty == self.core().string);
+        let (Ok(left), Ok(right), true) = (left, right, takes_strings) else { return Ok(Expansion::No) };
+        let short = |value| match self.b.name(value) {
+            Some(Name::Literal(text)) if text.len() <= 16 => Some(text.iter().flat_map(|unit| unit.to_le_bytes())),
+            _ => None,
+        };
+        let (other, bytes) = match (short(left), short(right)) {
+            (_, Some(bytes)) => (left, Vec::from_iter(bytes)),
+            (Some(bytes), _) => (right, Vec::from_iter(bytes)),
+            _ => return Ok(Expansion::No),
+        };
+        if !call.method.is_static() {
+            self.b.null_check(left);
+        }
+        let (done, no) = (self.b.new_block(), self.b.i32(0));
+        let answer = self.b.function.add_param(done, Ty::I32);
+        let is_null = self.b.compare_with(Cond::Eq, other, 0);
+        self.b.exit_if(is_null, done, &[no]);
+        let length = self.length(other);
+        let differs = self.b.compare_with(Cond::Ne, length, bytes.len() as i64 / 2);
+        self.b.exit_if(differs, done, &[no]);
+        let mut difference = self.b.i64(0);
+        for (at, mem) in covering(bytes.len() as u32, Mem::I64) {
+            let piece =
+                bytes[at as usize..][..mem.size() as usize].iter().rfold(0, |all, &byte| all << 8 | i64::from(byte));
+            let found = self.b.load(mem, other, STRING_CHARS_OFFSET + at, Access::Plain);
+            let found = self.b.widen(found, true);
+            let unequal = self.b.binary_with(Binary::Xor, found, piece);
+            difference = self.b.binary(Binary::Or, difference, unequal);
+        }
+        let is_equal = self.b.compare_with(Cond::Eq, difference, 0);
+        self.finish_at(done, &[is_equal]);
+        Ok(answer.into())
     }
 
     fn done(&mut self, op: Op, args: &[Value]) -> Expansion {
