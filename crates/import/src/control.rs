@@ -241,6 +241,8 @@ impl Importer<'_> {
             offsets.iter().map(|offset| Edge::from(*blocks.entry(*offset).or_insert_with(|| self.b.new_block()))),
         );
         self.b.terminate(terminator(edges));
+        let block = self.b.current();
+        self.b.function[block].even = self.is_even(offsets);
         for offset in offsets {
             if let Some(block) = blocks.remove(offset) {
                 self.follow(*offset, Arrival { block, stack: from.stack.clone(), known: from.known.clone() })?;

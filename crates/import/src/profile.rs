@@ -81,6 +81,8 @@ const WORTH_A_GUARD: f32 = 0.15;
 const MOST_GUARDS: usize = 3;
 /// The runs of a block, for each of the method being compiled, from which it counts as hot.
 const HOT: f32 = 0.25;
+/// The least share of a branch's rarer way at which it may well be mispredicted.
+const EVEN: f32 = 0.15;
 
 impl Importer<'_> {
     fn profile(&self) -> Option<&dyn Profile> {
@@ -120,6 +122,17 @@ impl Importer<'_> {
         let Some(profile) = self.profile().filter(|profile| !profile.has_exited_at(block.offset)) else { return false };
         let has_evidence = profile.count(0).is_some_and(|calls| calls >= self.resolver.enough_calls());
         has_evidence && (!self.enters_at_loop || self.is_inlining())
+    }
+
+    /// Whether the current instruction often goes to each of two targets. One of them may be reached in other ways too.
+    pub fn is_even(&self, targets: &[u32]) -> bool {
+        let share = || {
+            let (profile, flow, &[one, other]) = (self.profile()?, &self.frame().flow, targets) else { return None };
+            let runs =
+                profile.count(flow.blocks[flow.block_at(self.b.site.il_offset)].offset).filter(|&runs| runs >= 32)?;
+            Some(profile.count(one)?.min(profile.count(other)?) as f32 / runs as f32)
+        };
+        share().is_some_and(|share| (EVEN..=1.0 - EVEN).contains(&share))
     }
 
     pub fn has_never_run(&self, offset: u32) -> bool {

@@ -144,6 +144,8 @@ pub struct BlockData {
     pub terminator: Terminator,
     /// Expected to run rarely.
     pub cold: bool,
+    /// Its branch often goes either way.
+    pub even: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

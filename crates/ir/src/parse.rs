@@ -86,6 +86,7 @@ impl<'a> Parser<'a> {
                 let block = self.f.add_block();
                 self.blocks.insert(name, block);
                 self.f[block].cold = rest.last() == Some(&"cold");
+                self.f[block].even = rest.last() == Some(&"even");
                 for param in rest.chunks_exact(2) {
                     let value = self.f.add_param(block, named(param[1])?);
                     self.name(param[0], value)?;

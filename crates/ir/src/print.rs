@@ -177,7 +177,17 @@ impl Display for Printer<'_> {
             if !block.params.is_empty() {
                 write!(out, "({})", list(block.params.iter().map(|&param| self.definition(param))))?;
             }
-            writeln!(out, "{}:", if block.cold { " cold" } else { "" })?;
+            writeln!(
+                out,
+                "{}:",
+                if block.cold {
+                    " cold"
+                } else if block.even {
+                    " even"
+                } else {
+                    ""
+                }
+            )?;
             for &value in &block.insts {
                 write!(out, "  ")?;
                 if self.f[value].ty.is_some() {

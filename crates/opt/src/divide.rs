@@ -1,16 +1,29 @@
 //! Turns division by a constant into shifts and multiplication by its reciprocal, after Granlund and Montgomery.
+//! Multiplication by a neighbour of a power of two becomes a shift and an addition, which give their result sooner.
 //!
-//! It runs late, because the other passes understand a division better than what it becomes.
+//! It runs late, because the other passes understand these operations better than what they become.
 
-use claret_ir::{Binary, Op, Ty, Unary, Value};
+use std::cell::OnceCell;
+
+use claret_ir::{Binary, Cond, Op, Terminator, Ty, Unary, Value};
 
 use crate::Editor;
 
 pub fn run(e: &mut Editor) -> bool {
-    let mut changed = false;
+    let (mut changed, magnitudes) = (false, OnceCell::new());
     for &block in e.cfg().order() {
-        if !e.contains(block, |op| matches!(op, Op::Binary(op) if op.is_division())) {
+        if !e.contains(block, |op| matches!(op, Op::Binary(op) if op.is_division() || op == Binary::Mul)) {
             continue;
+        }
+        for index in 0..e.f[block].insts.len() {
+            // Whether a remainder is zero does not depend on its sign.
+            let value = e.f[block].insts[index];
+            if e.f[value].op == Op::Binary(Binary::Rem)
+                && e.f.integer(e.f[value].args[1]).is_some_and(|divisor| divisor > 1 && divisor.count_ones() == 1)
+                && !magnitudes.get_or_init(|| magnitudes_used(e))[value.index()]
+            {
+                e.f[value].op = Op::Binary(Binary::RemUnsigned);
+            }
         }
         let insts = e.open(block);
         for &value in &insts {
@@ -29,10 +42,35 @@ pub fn run(e: &mut Editor) -> bool {
     changed
 }
 
+/// For each value, whether more is asked of it than whether it is zero.
+fn magnitudes_used(e: &mut Editor) -> Vec<bool> {
+    let (cfg, f) = (e.cfg(), &*e.f);
+    let mut used = vec![false; f.insts.len()];
+    for &block in cfg.order() {
+        for inst in f[block].insts.iter().map(|&value| &f[value]) {
+            let tests_first = match inst.op {
+                Op::Compare(Cond::Eq | Cond::Ne) => f.integer(inst.args[1]) == Some(0),
+                op => matches!(op, Op::Select | Op::ThrowIf(_)),
+            };
+            inst.args.iter().skip(tests_first.into()).for_each(|arg| used[arg.index()] = true);
+        }
+        let tests_first = matches!(f[block].terminator, Terminator::Branch(..));
+        f[block].terminator.uses().skip(tests_first.into()).for_each(|arg| used[arg.index()] = true);
+    }
+    used
+}
+
 fn lower(e: &mut Editor, value: Value) -> Option<Value> {
     let inst = &e.f[value];
     let Op::Binary(op) = inst.op else { return None };
     let x = inst.args[0];
+    if op == Binary::Mul {
+        return multiply(
+            e,
+            x,
+            u32::try_from(e.f.integer(inst.args[1])?).ok().filter(|factor| (3..1 << 30).contains(factor))?,
+        );
+    }
     let divisor = e.f.integer(inst.args[1]).filter(|&divisor| op.is_division() && !(-1..=1).contains(&divisor))?;
     e.site = inst.site;
     let width = e.f.ty(x).mem().size() * 8;
@@ -57,6 +95,13 @@ fn lower(e: &mut Editor, value: Value) -> Option<Value> {
     Some(e.binary(Binary::Sub, x, multiple))
 }
 
+fn multiply(e: &mut Editor, x: Value, factor: u32) -> Option<Value> {
+    let choices = [(Binary::Add, factor - 1), (Binary::Sub, factor + 1)];
+    let (op, power) = choices.into_iter().find(|choice| choice.1.is_power_of_two())?;
+    let shifted = e.binary_with(Binary::Shl, x, power.ilog2());
+    Some(e.binary(op, shifted, x))
+}
+
 /// `2^power / divisor`, rounded up, for a divisor that is not a power of two.
 fn reciprocal(power: u32, divisor: u64) -> u128 {
     (u128::MAX >> (128 - power)) / u128::from(divisor) + 1
@@ -64,7 +109,7 @@ fn reciprocal(power: u32, divisor: u64) -> u128 {
 
 fn signed(e: &mut Editor, x: Value, divisor: u64, width: u32) -> Value {
     let log = divisor.ilog2();
-    let sign = e.binary_with(Binary::Shr, x, width - 1);
+    let sign = if divisor == 2 { x } else { e.binary_with(Binary::Shr, x, width - 1) };
     if divisor.is_power_of_two() {
         let bias = e.binary_with(Binary::ShrUnsigned, sign, width - log);
         let biased = e.binary(Binary::Add, x, bias);
