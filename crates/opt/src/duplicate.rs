@@ -1,9 +1,9 @@
-//! Gives some of a block's incoming edges a copy of it, for jump threading and loop inversion.
+//! Gives some of a block's incoming edges a copy of it, for jump threading and for reshaping loops.
 //!
 //! A value of the block then has several definitions. Those that other blocks use pass through a new slot,
 //! and promotion puts them back into SSA form.
 
-use claret_ir::{Access, Barrier, Block, EdgeId, Inst, Op, SlotData, Ty, Value};
+use claret_ir::{Access, Barrier, Block, Cfg, EdgeId, Inst, Loop, Op, SlotData, Terminator, Ty, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -32,6 +32,21 @@ impl Duplicator {
         data.terminator.map_uses(|value| *copies.get(&value).unwrap_or(&value));
         e.f[copy] = data;
         copy
+    }
+
+    /// Copies a loop's blocks so that they go on to `next` rather than repeat. Returns the header's copy.
+    pub fn copy_iteration(&mut self, e: &mut Editor, this: &Loop, next: Block) -> Block {
+        let copies = Vec::from_iter(this.blocks.iter().map(|&block| self.copy(e, block)));
+        for &copy in &copies {
+            for edge in e.f[copy].terminator.edges_mut() {
+                edge.target = match this.blocks.iter().position(|&block| block == edge.target) {
+                    Some(0) => next,
+                    Some(at) => copies[at],
+                    None => edge.target,
+                };
+            }
+        }
+        copies[0]
     }
 
     pub fn redirect(e: &mut Editor, edge: EdgeId, copy: Block) {
@@ -84,4 +99,11 @@ impl Duplicator {
         }
         true
     }
+}
+
+pub fn can_copy(e: &Editor, cfg: &Cfg, this: &Loop) -> bool {
+    let is_plain = |&block: &Block| {
+        !matches!(e.f[block].terminator, Terminator::Protect(_)) && !e.is_protected(cfg, block) && !e.is_landing(block)
+    };
+    !e.f[this.header].cold && this.blocks.iter().all(is_plain)
 }

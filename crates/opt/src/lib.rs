@@ -24,6 +24,7 @@ mod simplify;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod unroll;
 mod vectorize;
 
 use claret_ir::Function;
@@ -32,6 +33,7 @@ use editor::Editor;
 
 /// Simplifying frees slots and settles branches, which gives it more to simplify. Few methods need three rounds.
 const MAX_ROUNDS: usize = 6;
+const MAX_UNROLLED_DEPTH: usize = 2;
 
 /// A pass says whether it changed anything that the passes after it could build on.
 struct Pass {
@@ -62,6 +64,7 @@ passes! {
     SELECT = select;
     SIMPLIFY = simplify;
     THREAD = thread;
+    UNROLL = unroll;
     VECTORIZE = vectorize;
 }
 
@@ -104,6 +107,14 @@ pub fn optimize(f: &mut Function, options: Options) {
         }
         e.run(&HOIST);
         e.run(&SIMPLIFY);
+        for _ in 0..MAX_UNROLLED_DEPTH {
+            if !e.run(&UNROLL) {
+                break;
+            }
+            for pass in [&CLEANUP, &SIMPLIFY, &DCE, &CLEANUP, &PROMOTE, &HOIST] {
+                e.run(pass);
+            }
+        }
         if e.run(&PEEL) {
             for pass in [&CLEANUP, &SIMPLIFY, &DCE, &CLEANUP, &HOIST] {
                 e.run(pass);

@@ -3,11 +3,11 @@
 //! A check or a load that is the same in every iteration cannot be hoisted past anything that may throw. In the copy it
 //! runs when it would have, and simplification then finds it redundant in the loop.
 
-use claret_ir::{Access, Block, Cfg, Function, Loop, Op, Terminator, Value};
+use claret_ir::{Access, Function, Loop, Op, Value};
 
 use crate::Editor;
 use crate::alias::{Location, writes};
-use crate::duplicate::Duplicator;
+use crate::duplicate::{Duplicator, can_copy};
 
 const MAX_INSTS: usize = 120;
 const MAX_BLOCKS: usize = 8;
@@ -25,25 +25,12 @@ pub fn run(e: &mut Editor) -> bool {
             continue;
         }
         spent += size;
-        let copies = Vec::from_iter(this.blocks.iter().map(|&block| duplicator.copy(e, block)));
-        for &copy in &copies {
-            for edge in e.f[copy].terminator.edges_mut().iter_mut().filter(|edge| edge.target != this.header) {
-                edge.target =
-                    this.blocks.iter().position(|&block| block == edge.target).map_or(edge.target, |at| copies[at]);
-            }
-        }
+        let first = duplicator.copy_iteration(e, this, this.header);
         // Earlier copies may have edges here too, and those can go on entering the loop itself.
         let entries = cfg.incoming(this.header).iter().filter(|edge| !loops.contains(index, edge.from));
-        entries.for_each(|&edge| Duplicator::redirect(e, edge, copies[0]));
+        entries.for_each(|&edge| Duplicator::redirect(e, edge, first));
     }
     duplicator.finish(e)
-}
-
-fn can_copy(e: &Editor, cfg: &Cfg, this: &Loop) -> bool {
-    let is_plain = |&block: &Block| {
-        !matches!(e.f[block].terminator, Terminator::Protect(_)) && !e.is_protected(cfg, block) && !e.is_landing(block)
-    };
-    !e.f[this.header].cold && this.blocks.iter().all(is_plain)
 }
 
 /// Whether the loop writes only what is known, and repeats a check or a load.
