@@ -146,8 +146,10 @@ impl Generator {
             }
             15 => {
                 let (condition, a, b) = (self.condition(depth - 1), self.expression(0), self.expression(0));
-                let (join, value) = (self.name(), self.name());
-                self.line(format!("branch {condition}, {join}({a}), {join}({b})\n{join}({value}: i32):"));
+                let [arm, join, value] = [(); 3].map(|()| self.name());
+                self.line(format!("branch {condition}, {arm}, {join}({b})\n{arm}:"));
+                let a = if self.below(2) == 0 { a } else { self.define("i32", format!("sub {a}, {b}")) };
+                self.line(format!("jump {join}({a})\n{join}({value}: i32):"));
                 return value;
             }
             _ => {
@@ -174,6 +176,7 @@ impl Generator {
                 let length = this.length().0;
                 this.define("i32", format!("sub {length}, one"))
             }
+            3 if is_upper => this.int(3),
             _ if is_upper => this.length().0,
             choice => this.int(i64::from(choice == 1)),
         };
@@ -301,7 +304,8 @@ fn optimized(f: &Function) -> Function {
 fn random_functions_do_the_same_when_optimized() {
     let count = std::env::var("CLARET_RANDOM_FUNCTIONS").map_or(500, |count| count.parse().unwrap());
     for seed in 0..count {
-        let (before, symbols) = parse(&generate(seed)).unwrap();
+        let (mut before, symbols) = parse(&generate(seed)).unwrap();
+        before.blocks.iter_mut().for_each(|block| block.even = seed % 2 == 0);
         verify(&before).unwrap();
         let after = optimized(&before);
         let name = |symbol: claret_ir::Symbol| symbols[symbol.index()].clone();
