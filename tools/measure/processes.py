@@ -41,14 +41,15 @@ def build(program: Path, *arguments: str | Path) -> bool:
 def run(command: Command, variables: Mapping[str, str]) -> tuple[Cost, str]:
     """Runs a command to its end, and returns what it printed."""
     with tempfile.TemporaryFile() as out:
+        # What `subprocess` does besides would be a good part of hello world's time.
+        arguments, environment = list(map(str, command)), {**os.environ, **variables}
+        files = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0), (os.POSIX_SPAWN_DUP2, out.fileno(), 1)]
         start = time.perf_counter()
-        process = subprocess.Popen(command, env={**os.environ, **variables}, stdin=subprocess.DEVNULL, stdout=out)
-        _, status, usage = os.wait4(process.pid, 0)
+        _, status, usage = os.wait4(os.posix_spawnp(arguments[0], arguments, environment, file_actions=files), 0)
         seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
         out.seek(0)
-        if process.returncode:
-            sys.exit(f"measure: {' '.join(map(str, command))} ended with {process.returncode}: {out.read(500)!r}")
+        if status:
+            sys.exit(f"measure: {' '.join(arguments)} ended with {os.waitstatus_to_exitcode(status)}: {out.read(500)!r}")
         return Cost(seconds, usage.ru_maxrss / 1024), out.read().decode()
 
 

@@ -4,17 +4,19 @@
 
 use std::sync::Once;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use claret_import::Imported;
 use claret_types::without_loading;
 use claret_vm::{Hold, Thread};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::baseline::Baseline;
 use crate::link;
 use crate::tiers::Tiers;
 
 const STACK_SIZE: usize = 8 << 20;
+const IDLE: Duration = Duration::from_millis(30);
 
 pub struct Queue {
     methods: Mutex<Vec<(&'static Baseline, Hold)>>,
@@ -41,7 +43,10 @@ impl Queue {
 
     fn pop(&self) -> (&'static Baseline, Hold) {
         let mut methods = self.methods.lock();
-        self.filled.wait_while(&mut methods, |methods| methods.is_empty());
+        if self.filled.wait_while_for(&mut methods, |methods| methods.is_empty(), IDLE).timed_out() {
+            MutexGuard::unlocked(&mut methods, return_memory);
+            self.filled.wait_while(&mut methods, |methods| methods.is_empty());
+        }
         let hottest = (0..methods.len()).max_by_key(|&index| methods[index].0.heat()).expect("it is not empty");
         methods.swap_remove(hottest)
     }
@@ -55,6 +60,13 @@ impl Queue {
             }
         }
     }
+}
+
+/// Compiling one large method takes megabytes, which the allocator keeps for as long as this thread sleeps.
+fn return_memory() {
+    claret_codegen::release_buffers();
+    // SAFETY: it may be called on any thread at any time, even where another allocator is the global one.
+    unsafe { libmimalloc_sys::mi_collect(true) }
 }
 
 fn import(tiers: &Tiers, baseline: &Baseline) -> Option<Imported> {

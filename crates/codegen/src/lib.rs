@@ -29,9 +29,15 @@ pub enum Error {
     Backend(String),
 }
 
+thread_local!(static CONTEXT: RefCell<Context> = RefCell::new(Context::new()));
+
+/// Frees the buffers that this thread keeps from one compilation to the next.
+pub fn release_buffers() {
+    CONTEXT.set(Context::new());
+}
+
 /// Compiles a function that [`claret_ir::verify`] accepts, whether or not it has been optimized.
 pub fn compile(f: &Function) -> Result<Code, Error> {
-    thread_local!(static CONTEXT: RefCell<Context> = RefCell::new(Context::new()));
     let isa = host::isa()?;
     CONTEXT.with_borrow_mut(|context| {
         context.clear();
