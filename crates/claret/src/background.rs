@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use claret_import::Imported;
-use claret_types::without_loading;
+use claret_types::{Lifetime, without_loading};
 use claret_vm::{Hold, Thread};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -19,7 +19,8 @@ const STACK_SIZE: usize = 8 << 20;
 const IDLE: Duration = Duration::from_millis(30);
 
 pub struct Queue {
-    methods: Mutex<Vec<(&'static Baseline, Hold)>>,
+    /// Waiting here does not keep a method loaded, or a backlog would hold on to everything that was unloaded.
+    methods: Mutex<Vec<&'static Baseline>>,
     filled: Condvar,
     started: Once,
 }
@@ -32,7 +33,7 @@ impl Default for Queue {
 
 impl Queue {
     pub fn push(&'static self, tiers: &'static Tiers, method: &'static Baseline) {
-        self.methods.lock().push((method, Hold::new(method.method().lifetime())));
+        self.methods.lock().push(method);
         self.filled.notify_one();
         self.started.call_once(|| {
             let builder = std::thread::Builder::new().name("Claret compiler".into()).stack_size(STACK_SIZE);
@@ -41,19 +42,30 @@ impl Queue {
         });
     }
 
-    fn pop(&self) -> (&'static Baseline, Hold) {
+    pub fn forget(&self, has_ended: &dyn Fn(Lifetime) -> bool) {
+        self.methods.lock().retain(|method| !has_ended(method.method().lifetime()));
+    }
+
+    fn wait(&self) {
         let mut methods = self.methods.lock();
         if self.filled.wait_while_for(&mut methods, |methods| methods.is_empty(), IDLE).timed_out() {
             MutexGuard::unlocked(&mut methods, return_memory);
             self.filled.wait_while(&mut methods, |methods| methods.is_empty());
         }
-        let hottest = (0..methods.len()).max_by_key(|&index| methods[index].0.heat()).expect("it is not empty");
-        methods.swap_remove(hottest)
+    }
+
+    fn pop(&self) -> Option<&'static Baseline> {
+        let mut methods = self.methods.lock();
+        let hottest = (0..methods.len()).max_by_key(|&index| methods[index].heat())?;
+        Some(methods.swap_remove(hottest))
     }
 
     fn serve(&self, tiers: &Tiers, cx: &Thread) -> ! {
         loop {
-            let (baseline, _hold) = cx.blocking(|| self.pop());
+            cx.blocking(|| self.wait());
+            // No collection can come between these two.
+            let Some(baseline) = self.pop() else { continue };
+            let _hold = Hold::new(baseline.method().lifetime());
             let imported = without_loading(|| import(tiers, baseline));
             if imported.and_then(|imported| baseline.install(cx, imported, baseline.heat())).is_none() {
                 baseline.needs_caller.store(true, Relaxed);

@@ -1,7 +1,7 @@
 //! Which tier a method starts in, and when it moves up.
 
 use claret_import::{Imported, Tier};
-use claret_types::Method;
+use claret_types::{Lifetime, Method};
 use claret_vm::{Engine, Prepared, Thread, Throws};
 
 use crate::background::Queue;
@@ -121,6 +121,10 @@ impl Tiers {
 }
 
 impl Engine for &'static Tiers {
+    fn unloading(&self, has_ended: &dyn Fn(Lifetime) -> bool) {
+        self.queue.forget(has_ended);
+    }
+
     fn prepare(&self, cx: &Thread, method: Method, ahead: bool) -> Throws<Prepared> {
         let saved = self.saved().filter(|_| !Baseline::of(method).is_some_and(Baseline::is_current));
         if let Some(prepared) = saved.map(|saved| saved.prepare(cx, method)).transpose()?.flatten() {

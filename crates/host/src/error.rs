@@ -20,6 +20,8 @@ pub enum HostError {
     NoCoreLib,
     #[error("{name} is {value:?}, which is not a number")]
     NotANumber { name: String, value: String },
+    #[error("GCHeapHardLimit is {0} bytes, but the heap needs at least 2 MB")]
+    HeapTooSmall(usize),
     #[error("{}: the program needs {name} {version}, but Claret runs programs for .NET 10.0 and older", path.display())]
     NewerFramework { path: PathBuf, name: String, version: String },
 }

@@ -4,6 +4,9 @@ use std::env;
 
 use crate::{App, HostError};
 
+/// Less than this may not hold what the class library allocates as it starts.
+const LEAST_HEAP: usize = 2 << 20;
+
 /// Variables are hexadecimal even without `0x`.
 fn number(text: &str, default_radix: u32) -> Option<usize> {
     let text = text.trim().to_ascii_lowercase();
@@ -30,7 +33,7 @@ impl App {
     /// The bytes that `GCHeapHardLimit` or `GCHeapHardLimitPercent` allows the heap.
     pub fn heap_limit(&self, physical_memory: impl FnOnce() -> usize) -> Result<Option<usize>, HostError> {
         if let Some(bytes) = self.gc_setting("HeapHardLimit")? {
-            return Ok(Some(bytes));
+            return if bytes < LEAST_HEAP { Err(HostError::HeapTooSmall(bytes)) } else { Ok(Some(bytes)) };
         }
         let percent = self.gc_setting("HeapHardLimitPercent")?.filter(|&percent| percent < 100);
         Ok(percent.map(|percent| physical_memory() * percent / 100))

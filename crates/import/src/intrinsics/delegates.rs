@@ -1,18 +1,22 @@
 //! The methods that the runtime gives every delegate type.
 
 use claret_ir::{CacheKind, Callee, Helper, Ty};
+use claret_types::Shape;
 
 use super::Expansion;
 use crate::calls::Call;
 use crate::item::Item;
 use crate::method::Importer;
 use crate::profile::{Guess, Likely};
-use crate::{Name, Result};
+use crate::{Error, Name, Result};
 
 impl Importer<'_> {
     pub(super) fn delegate_method(&mut self, call: &Call) -> Result<Expansion> {
         match (call.method.name(), call.arguments) {
             ("Invoke", [_, ..]) => self.invoke_delegate(call)?,
+            (".ctor", _) if !matches!(call.method.signature()?.ret.shape()?, Shape::Void) => {
+                return Err(Error::Invalid("a constructor has a result"));
+            }
             (".ctor", [_, _, _]) => self.bind_delegate(call)?,
             _ => return self.throw_by("ThrowPlatformNotSupportedException"),
         }

@@ -5,3 +5,4 @@ DOTNET_GCHeapHardLimit=2000000 $RUN app.dll
 sed -i 's/"tfm"/"configProperties":{"System.GC.HeapHardLimit":50331648},&/' app.runtimeconfig.json
 $RUN app.dll
 DOTNET_GCHeapHardLimit=0x4000000 $RUN app.dll
+DOTNET_GCHeapHardLimit=1000 $RUN app.dll 2>&1 || echo "status $?"
