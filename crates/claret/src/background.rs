@@ -2,8 +2,8 @@
 //!
 //! It loads no assembly and runs no managed code: a method that needs either is left to its next caller.
 
-use std::sync::Once;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
 use claret_import::Imported;
@@ -17,6 +17,9 @@ use crate::tiers::Tiers;
 
 const STACK_SIZE: usize = 8 << 20;
 const IDLE: Duration = Duration::from_millis(30);
+
+/// Makes the global allocator return free memory to the system. A host has an allocator of its own, and no such function.
+pub static TRIM: OnceLock<fn()> = OnceLock::new();
 
 pub struct Queue {
     /// Waiting here does not keep a method loaded, or a backlog would hold on to everything that was unloaded.
@@ -77,8 +80,7 @@ impl Queue {
 /// Compiling one large method takes megabytes, which the allocator keeps for as long as this thread sleeps.
 fn return_memory() {
     claret_codegen::release_buffers();
-    // SAFETY: it may be called on any thread at any time, even where another allocator is the global one.
-    unsafe { libmimalloc_sys::mi_collect(true) }
+    TRIM.get().inspect(|trim| trim());
 }
 
 fn import(tiers: &Tiers, baseline: &Baseline) -> Option<Imported> {

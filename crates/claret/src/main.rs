@@ -5,5 +5,6 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    claret::command_line()
+    // SAFETY: it may be called on any thread at any time.
+    claret::command_line(|| unsafe { libmimalloc_sys::mi_collect(true) })
 }

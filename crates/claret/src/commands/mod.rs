@@ -61,7 +61,8 @@ fn command() -> Command {
         .arg_required_else_help(true)
 }
 
-pub fn command_line() -> ExitCode {
+pub fn command_line(trim_allocator: fn()) -> ExitCode {
+    crate::background::TRIM.get_or_init(|| trim_allocator);
     let matches = command().get_matches();
     let (name, matches) = matches.subcommand().unwrap_or((run::COMMAND.name, &matches));
     let subcommand = SUBCOMMANDS.iter().find(|each| each.name == name).expect("only these are defined");
