@@ -60,7 +60,8 @@ static class Program
     static void Main(string[] args)
     {
         int cycles = args.Length > 0 ? int.Parse(args[0]) : 2000;
-        long early = 0;
+        // Parsing the first number loads ICU, which no cycle needs.
+        long early = ResidentKilobytes();
         for (int i = 1; i <= cycles; i++)
         {
             AppDomain domain = AppDomain.CreateDomain("plugin " + i);
