@@ -198,6 +198,9 @@ impl Thread {
 
     #[inline]
     fn move_to(&self, next: &Residence) {
+        if std::ptr::eq(next, self.residence()) {
+            return;
+        }
         if runtime().domains.is_timed.load(Relaxed) {
             self.charge_time();
         }
@@ -228,7 +231,7 @@ impl Thread {
         /// Leaves the domain even if a host's closure panics.
         struct Visit<'a>(&'a Thread, &'a Residence, usize);
         impl Drop for Visit<'_> {
-            #[inline]
+            #[inline(always)]
             fn drop(&mut self) {
                 let Visit(cx, origin, outer_entry) = *self;
                 let left = cx.residence();

@@ -66,6 +66,11 @@ impl<T: Storable> CoreField<T> {
 
     #[inline]
     fn resolved(&self) -> (Field, u32) {
+        self.field.get().copied().unwrap_or_else(|| self.resolve())
+    }
+
+    #[cold]
+    fn resolve(&self) -> (Field, u32) {
         let find = || {
             let field = core_type(self.owner).field(self.name).ok()?;
             let ty = field.ty().ok()?;

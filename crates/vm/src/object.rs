@@ -151,6 +151,7 @@ impl Root {
         Root(runtime().heap.handles().alloc(HandleKind::Strong, object.address()))
     }
 
+    #[inline]
     pub fn get(&self) -> Obj {
         Obj(NonNull::new(self.0.get() as *mut u8).expect("a strong handle is never cleared"))
     }

@@ -1,6 +1,6 @@
 //! Threads that run managed code.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::mem::offset_of;
@@ -38,7 +38,8 @@ pub struct Thread {
     /// The interpreted frame that has stopped for a poll.
     pub(crate) polling: Cell<Option<crate::Frame>>,
     pub(crate) side_stack: RefCell<SideStack>,
-    library: OnceCell<Box<dyn Any>>,
+    /// With its type, which asking the box for would take a call.
+    library: OnceCell<(TypeId, Box<dyn Any>)>,
     _signal_stack: SignalStack,
 }
 
@@ -93,7 +94,10 @@ impl Thread {
     /// The class library's data for this thread.
     #[inline]
     pub fn local<T: Any + Default>(&self) -> &T {
-        self.library.get_or_init(|| Box::<T>::default()).downcast_ref().expect("the library keeps one type here")
+        let (ty, data) = self.library.get_or_init(|| (TypeId::of::<T>(), Box::<T>::default()));
+        assert!(*ty == TypeId::of::<T>(), "the library keeps one type here");
+        // SAFETY: it was made as a `T`.
+        unsafe { &*(&raw const **data).cast::<T>() }
     }
 
     /// The bytes of stack that managed code can still use.

@@ -134,7 +134,15 @@ impl Thread {
     }
 
     /// Waits out any collection that has begun.
+    #[inline]
     pub fn resume(&self) {
+        if self.context.stack_limit.load(SeqCst) == STOP_REQUESTED {
+            self.wait_for_world();
+        }
+    }
+
+    #[cold]
+    fn wait_for_world(&self) {
         while self.context.stack_limit.load(SeqCst) == STOP_REQUESTED {
             os::keeping_errno(|| self.stopped(|| drop(runtime().world.threads.lock())));
         }

@@ -61,8 +61,18 @@ impl Domain {
     /// While `work` runs, the domain's types and code stay loaded.
     #[inline]
     pub(super) fn enter<R>(&self, work: impl FnOnce(&Thread) -> Throws<R>) -> Result<R> {
-        let visit = |cx: &Thread| domains::enter(cx, &self.0, || work(cx), |exception| Error::thrown(cx, exception));
-        Thread::enter(None, visit).map_err(Error::host)?.map_err(Error::of)
+        // Returning the large `Result` through each layer would cost as much as the rest of a call.
+        let (mut result, mut error) = (None, None);
+        let visit = |cx: &Thread| {
+            let work = || work(cx).map(|value| result = Some(value));
+            domains::enter(cx, &self.0, work, |exception| Box::new(Error::thrown(cx, exception)))
+                .unwrap_or_else(|failure| error = Some(Error::of(failure)));
+        };
+        Thread::enter(None, visit).map_err(Error::host)?;
+        match error {
+            None => Ok(result.expect("the work has returned")),
+            Some(error) => Err(error),
+        }
     }
 
     /// Its `FriendlyName`.

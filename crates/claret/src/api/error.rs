@@ -69,9 +69,9 @@ impl Error {
     }
 
     #[cold]
-    pub(super) fn of(failure: Failure<Error>) -> Error {
+    pub(super) fn of(failure: Failure<Box<Error>>) -> Error {
         match failure {
-            Failure::Threw(error) => error,
+            Failure::Threw(error) => *error,
             Failure::Overflowed => Error::StackOverflow,
             Failure::Refused(Stage::Faulted) => Error::Faulted,
             Failure::Refused(Stage::Unloaded) => Error::Unloaded,

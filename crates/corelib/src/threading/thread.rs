@@ -140,24 +140,37 @@ pub fn sleep_for(cx: &Thread, time: Duration) -> Throws<()> {
 static FLOW: [CoreField<Option<Obj>>; 2] =
     [CoreField::new(CLASS_NAME, "_executionContext"), CoreField::new(CLASS_NAME, "_synchronizationContext")];
 
+/// What a thread had in those fields. Every call from a host passes here, and they are nearly always null.
+pub struct SuspendedFlow {
+    thread: Option<Obj>,
+    values: [Option<Obj>; 2],
+}
+
 #[inline]
-fn exchange_flow(cx: &Thread, flow: [Option<Obj>; 2]) -> [Option<Obj>; 2] {
-    let Some((object, _)) = cx.local::<Local>().identity.get() else { return [None; 2] };
-    let old = FLOW.each_ref().map(|field| field.get(object.get()));
-    if old != flow {
-        FLOW.iter().zip(flow).for_each(|(field, value)| field.set(object.get(), value));
+fn own_object(cx: &Thread) -> Option<Obj> {
+    cx.local::<Local>().identity.get().map(|(object, _)| object.get())
+}
+
+#[inline(always)]
+fn exchange(field: &CoreField<Option<Obj>>, thread: Option<Obj>, value: Option<Obj>) -> Option<Obj> {
+    let old = field.get(thread?);
+    if old != value {
+        field.set(thread?, value);
     }
     old
 }
 
-#[inline]
-pub fn suspend_flow(cx: &Thread) -> [Option<Obj>; 2] {
-    exchange_flow(cx, [None; 2])
+#[inline(always)]
+pub fn suspend_flow(cx: &Thread) -> SuspendedFlow {
+    let thread = own_object(cx);
+    SuspendedFlow { thread, values: [exchange(&FLOW[0], thread, None), exchange(&FLOW[1], thread, None)] }
 }
 
-#[inline]
-pub fn restore_flow(cx: &Thread, flow: [Option<Obj>; 2]) {
-    exchange_flow(cx, flow);
+#[inline(always)]
+pub fn restore_flow(cx: &Thread, flow: SuspendedFlow) {
+    let thread = flow.thread.or_else(|| own_object(cx));
+    exchange(&FLOW[0], thread, flow.values[0]);
+    exchange(&FLOW[1], thread, flow.values[1]);
 }
 
 fn os_id() -> libc::pid_t {
