@@ -38,7 +38,7 @@ pub(crate) fn lower(f: &Function, func: &mut ir::Function) -> Notes {
         notes: Notes::new(f.slots.len()),
         blocks: vec![None; f.blocks.len()],
         values: vec![None; f.insts.len()],
-        is_operand: operands(f, &cfg),
+        is_operand: f.used_beyond_tests(&cfg, |_| false),
         results: Operands::new(),
         signatures: FxHashMap::default(),
         functions: FxHashMap::default(),
@@ -70,20 +70,6 @@ pub(crate) fn lower(f: &Function, func: &mut ir::Function) -> Notes {
 fn calls_managed_code(f: &Function, block: Block) -> bool {
     matches!(f[block].terminator, Terminator::TailCall(..))
         || f[block].insts.iter().any(|&value| matches!(f[value].op, Op::Call(Callee::Direct(_) | Callee::Indirect, _)))
-}
-
-/// Which values are used as more than a condition.
-fn operands(f: &Function, cfg: &Cfg) -> Vec<bool> {
-    let mut is_operand = vec![false; f.insts.len()];
-    for &block in cfg.order() {
-        for &value in &f[block].insts {
-            let conditions = usize::from(matches!(f[value].op, Op::Select | Op::ThrowIf(_)));
-            f[value].args[conditions..].iter().for_each(|arg| is_operand[arg.index()] = true);
-        }
-        let conditions = usize::from(matches!(f[block].terminator, Terminator::Branch(..)));
-        f[block].terminator.uses().skip(conditions).for_each(|arg| is_operand[arg.index()] = true);
-    }
-    is_operand
 }
 
 fn machine_type(ty: Ty) -> ir::Type {

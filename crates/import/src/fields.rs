@@ -175,8 +175,9 @@ impl Importer<'_> {
 
     pub fn copy_block(&mut self, to: Value, from: Value, size: Value) -> Result<()> {
         let size = self.block_size(size)?;
-        let (to, from) = (self.check_block(to, size)?, self.check_block(from, size)?);
+        let (to, from) = (self.convert_value(to, Ty::I64)?, self.convert_value(from, Ty::I64)?);
         if !self.move_few_bytes(to, from, size) {
+            let (to, from) = (self.check_block(to, size)?, self.check_block(from, size)?);
             self.b.call_helper(Helper::MoveBytes, &[to, from, size]);
         }
         Ok(())

@@ -7,12 +7,12 @@
 
 use claret_abi::ThreadContext;
 use claret_ir::{Access, Barrier, Block, Cond, Edge, Helper, Mem, Op, Terminator, Ty, Value};
-use claret_types::{Clause, ClauseKind};
+use claret_types::ClauseKind;
 
 use crate::control::{Arrival, Known};
 use crate::item::Item;
 use crate::method::Importer;
-use crate::regions::Kind;
+use crate::regions::{Kind, is_cleanup};
 use crate::{Error, Result, Tier};
 
 pub struct Region {
@@ -28,10 +28,6 @@ pub struct Region {
     /// Where `endfinally` goes.
     exit: Block,
     continuations: Vec<Block>,
-}
-
-fn is_cleanup(clause: &Clause) -> bool {
-    matches!(clause.kind, ClauseKind::Finally | ClauseKind::Fault)
 }
 
 impl Importer<'_> {

@@ -16,6 +16,10 @@ pub enum Kind {
     Cleanup,
 }
 
+pub fn is_cleanup(clause: &Clause) -> bool {
+    matches!(clause.kind, ClauseKind::Finally | ClauseKind::Fault)
+}
+
 pub struct Region {
     pub range: Range<u32>,
     pub kind: Kind,
@@ -31,7 +35,7 @@ pub struct Regions {
     all: Vec<Region>,
     /// For each clause, the next whose `try` block encloses its own.
     pub outer: Vec<Option<u16>>,
-    pub has_filter: bool,
+    has_filter: bool,
 }
 
 impl Regions {
@@ -42,8 +46,7 @@ impl Regions {
             let mut add =
                 |range, kind| all.push(Region { range, kind, innermost: index, outermost: index, parent: None });
             add(clause.try_range.clone(), Kind::Try);
-            let is_cleanup = matches!(clause.kind, ClauseKind::Finally | ClauseKind::Fault);
-            add(clause.handler.clone(), if is_cleanup { Kind::Cleanup } else { Kind::Catch });
+            add(clause.handler.clone(), if is_cleanup(clause) { Kind::Cleanup } else { Kind::Catch });
             if let ClauseKind::Filter(start) = clause.kind {
                 require(start < clause.handler.start, "a filter does not precede its handler")?;
                 add(start..clause.handler.start, Kind::Filter);

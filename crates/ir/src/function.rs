@@ -245,6 +245,20 @@ impl Function {
         }
     }
 
+    /// Which values are used as more than a condition, or the first operand of an instruction that `also_tests` accepts.
+    pub fn used_beyond_tests(&self, cfg: &crate::Cfg, also_tests: impl Fn(&Inst) -> bool) -> Vec<bool> {
+        let mut used = vec![false; self.insts.len()];
+        for &block in cfg.order() {
+            for inst in self[block].insts.iter().map(|&value| &self[value]) {
+                let tests = matches!(inst.op, Op::Select | Op::ThrowIf(_)) || also_tests(inst);
+                inst.args.iter().skip(tests.into()).for_each(|arg| used[arg.index()] = true);
+            }
+            let tests = matches!(self[block].terminator, Terminator::Branch(..));
+            self[block].terminator.uses().skip(tests.into()).for_each(|arg| used[arg.index()] = true);
+        }
+        used
+    }
+
     /// An address as a base and the constants that were added to it.
     #[inline]
     pub fn split_offset(&self, mut address: Value) -> (Value, i64) {

@@ -5,7 +5,7 @@
 
 use std::cell::OnceCell;
 
-use claret_ir::{Binary, Cond, Op, Terminator, Ty, Unary, Value};
+use claret_ir::{Binary, Cond, Op, Ty, Unary, Value};
 
 use crate::Editor;
 
@@ -45,19 +45,9 @@ pub fn run(e: &mut Editor) -> bool {
 /// For each value, whether more is asked of it than whether it is zero.
 fn magnitudes_used(e: &mut Editor) -> Vec<bool> {
     let (cfg, f) = (e.cfg(), &*e.f);
-    let mut used = vec![false; f.insts.len()];
-    for &block in cfg.order() {
-        for inst in f[block].insts.iter().map(|&value| &f[value]) {
-            let tests_first = match inst.op {
-                Op::Compare(Cond::Eq | Cond::Ne) => f.integer(inst.args[1]) == Some(0),
-                op => matches!(op, Op::Select | Op::ThrowIf(_)),
-            };
-            inst.args.iter().skip(tests_first.into()).for_each(|arg| used[arg.index()] = true);
-        }
-        let tests_first = matches!(f[block].terminator, Terminator::Branch(..));
-        f[block].terminator.uses().skip(tests_first.into()).for_each(|arg| used[arg.index()] = true);
-    }
-    used
+    f.used_beyond_tests(&cfg, |inst| {
+        matches!(inst.op, Op::Compare(Cond::Eq | Cond::Ne)) && f.integer(inst.args[1]) == Some(0)
+    })
 }
 
 fn lower(e: &mut Editor, value: Value) -> Option<Value> {

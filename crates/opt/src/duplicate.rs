@@ -49,6 +49,12 @@ impl Duplicator {
         copies[0]
     }
 
+    /// Earlier copies may have edges to the loop too, and those can go on entering the loop itself.
+    pub fn redirect_entries(e: &mut Editor, cfg: &Cfg, this: &Loop, copy: Block) {
+        let entries = cfg.incoming(this.header).iter().filter(|edge| !this.blocks.contains(&edge.from));
+        entries.for_each(|&edge| Duplicator::redirect(e, edge, copy));
+    }
+
     pub fn redirect(e: &mut Editor, edge: EdgeId, copy: Block) {
         e.f[edge].target = copy;
         e.flow_changed();

@@ -26,9 +26,7 @@ pub fn run(e: &mut Editor) -> bool {
         }
         spent += size;
         let first = duplicator.copy_iteration(e, this, this.header);
-        // Earlier copies may have edges here too, and those can go on entering the loop itself.
-        let entries = cfg.incoming(this.header).iter().filter(|edge| !loops.contains(index, edge.from));
-        entries.for_each(|&edge| Duplicator::redirect(e, edge, first));
+        Duplicator::redirect_entries(e, &cfg, this, first);
     }
     duplicator.finish(e)
 }

@@ -2,7 +2,7 @@
 //!
 //! The last copy leads to the loop itself, so a wrong count would only waste code. Simplification finds that edge dead.
 
-use claret_ir::{Binary, Cfg, Loop, Loops, Op, Terminator};
+use claret_ir::{Binary, Block, Cfg, Loop, Op, Terminator};
 
 use crate::Editor;
 use crate::duplicate::{Duplicator, can_copy};
@@ -17,15 +17,14 @@ const BUDGET: usize = 600;
 pub fn run(e: &mut Editor) -> bool {
     let (cfg, loops) = (e.cfg(), e.loops());
     let (mut duplicator, mut spent) = (Duplicator::default(), 0);
-    for (index, this) in loops.all().iter().enumerate().filter(|(_, this)| this.is_innermost) {
-        let Some(count) = iterations(e, &cfg, &loops, index) else { continue };
+    for this in loops.all().iter().filter(|this| this.is_innermost) {
+        let Some(count) = iterations(e, &cfg, this.header) else { continue };
         let size = count * this.blocks.iter().map(|&block| e.f[block].insts.len()).sum::<usize>();
         let fits = size <= MAX_INSTS && count * this.blocks.len() <= MAX_BLOCKS && spent + size <= BUDGET;
         if fits && !calls(e, this) && can_copy(e, &cfg, this) {
             spent += size;
             let first = (0..count).fold(this.header, |next, _| duplicator.copy_iteration(e, this, next));
-            let entries = cfg.incoming(this.header).iter().filter(|edge| !loops.contains(index, edge.from));
-            entries.for_each(|&edge| Duplicator::redirect(e, edge, first));
+            Duplicator::redirect_entries(e, &cfg, this, first);
         }
     }
     duplicator.finish(e)
@@ -37,8 +36,8 @@ fn calls(e: &Editor, this: &Loop) -> bool {
 }
 
 /// For a loop that ends by comparing its stepped counter with a constant.
-fn iterations(e: &mut Editor, cfg: &Cfg, loops: &Loops, index: usize) -> Option<usize> {
-    let (f, header) = (&*e.f, loops.all()[index].header);
+fn iterations(e: &mut Editor, cfg: &Cfg, header: Block) -> Option<usize> {
+    let f = &*e.f;
     let &[entry, back] = cfg.incoming(header) else { return None };
     let Terminator::Branch(condition, _) = f[back.from].terminator else { return None };
     let (compare @ Op::Compare(_), &[next, limit]) = (f[condition].op, &f[condition].args[..]) else { return None };

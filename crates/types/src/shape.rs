@@ -12,6 +12,9 @@ const MOST_FIELDS: usize = 16;
 /// The largest union or padded struct that is split into plain words.
 const MOST_OPAQUE: u32 = 16;
 
+/// Scalars, each with its offset.
+type Pieces = Vec<(u32, Mem)>;
+
 #[derive(Clone, Copy, Debug)]
 pub enum Shape {
     Void,
@@ -128,15 +131,24 @@ impl Type {
         }))
     }
 
-    fn field_parts(self) -> Result<Option<Vec<(u32, Mem)>>> {
+    /// The scalars of its fields, unless there are too many or `of_large` has none for a field that is kept in memory.
+    fn flatten(self, most: usize, of_large: fn(Type) -> Result<Option<Pieces>>) -> Result<Option<Pieces>> {
         let mut parts = Vec::new();
         for field in self.fields()?.iter().filter(|field| !field.is_static()) {
-            let (shape, offset) = (field.ty()?.shape()?, field.offset()?);
-            parts.extend(shape.parts().map(|(at, mem)| (offset + at, mem)));
-            if matches!(shape, Shape::Memory(_)) || parts.len() > MOST_PARTS {
-                return Ok(None);
-            }
+            let ty = field.ty()?;
+            let (shape, offset) = (ty.shape()?, field.offset()?);
+            let inner = match shape {
+                Shape::Memory(_) => of_large(ty)?,
+                shape => Some(shape.parts().collect()),
+            };
+            let Some(inner) = inner.filter(|inner| parts.len() + inner.len() <= most) else { return Ok(None) };
+            parts.extend(inner.into_iter().map(|(at, mem)| (offset + at, mem)));
         }
+        Ok(Some(parts))
+    }
+
+    fn field_parts(self) -> Result<Option<Pieces>> {
+        let Some(mut parts) = self.flatten(MOST_PARTS, |_| Ok(None))? else { return Ok(None) };
         parts.sort_unstable_by_key(|part| part.0);
         // Its one byte can be given a value through a pointer.
         Ok(Some(if parts.is_empty() { words(self.layout()?) } else { parts }))
@@ -144,21 +156,12 @@ impl Type {
 
     /// The scalars in a struct that is too large for registers, if copying them one by one is about as quick as
     /// copying its bytes. Unlike that, it lets the optimizer keep them apart.
-    pub fn wide_parts(self) -> Result<Option<Vec<(u32, Mem)>>> {
-        let (layout, mut parts) = (self.layout()?, Vec::new());
+    pub fn wide_parts(self) -> Result<Option<Pieces>> {
+        let layout = self.layout()?;
         if layout.opaque || layout.size as usize > 8 * MOST_FIELDS {
             return Ok(None);
         }
-        for field in self.fields()?.iter().filter(|field| !field.is_static()) {
-            let (ty, offset) = (field.ty()?, field.offset()?);
-            let inner = match ty.shape()? {
-                Shape::Memory(_) => ty.wide_parts()?,
-                shape => Some(shape.parts().collect()),
-            };
-            let Some(inner) = inner else { return Ok(None) };
-            parts.extend(inner.into_iter().map(|(at, mem)| (offset + at, mem)));
-        }
-        Ok((parts.len() <= MOST_FIELDS.min(layout.size as usize / 4)).then_some(parts))
+        self.flatten(MOST_FIELDS.min(layout.size as usize / 4), Type::wide_parts)
     }
 
     pub fn c_shape(self) -> Result<CShape> {
@@ -235,7 +238,7 @@ impl Type {
 }
 
 /// The struct's bytes as the fewest integers and references.
-fn words(layout: &Layout) -> Vec<(u32, Mem)> {
+fn words(layout: &Layout) -> Pieces {
     let (mut parts, mut offset) = (Vec::new(), 0);
     while offset < layout.size {
         let mem = match layout.size - offset {
