@@ -20,8 +20,13 @@ pub fn bases(f: &Function, address: Value) -> impl Iterator<Item = Value> {
     std::iter::successors(Some(address), base).take(5)
 }
 
-pub fn root(f: &Function, address: Value) -> Value {
-    bases(f, address).last().unwrap_or(address)
+/// The slot, statics or object that an access is sure to be within, or else some address. Only an element's index has
+/// been checked. Any other sum may have added the distance to quite another place.
+pub fn root(f: &Function, address: Value, access: Access) -> Value {
+    match access {
+        Access::Element => bases(f, address).last().unwrap_or(address),
+        _ => f.split_offset(address).0,
+    }
 }
 
 /// The part of an object that an access is known to be in.
@@ -46,9 +51,13 @@ pub struct Location {
 
 impl Location {
     pub fn new(f: &Function, address: Value, offset: i32, size: u32) -> Location {
+        Location::reached(f, address, offset, size, Access::Plain)
+    }
+
+    fn reached(f: &Function, address: Value, offset: i32, size: u32, access: Access) -> Location {
         let (base, added) =
             Some(f.split_offset(address)).filter(|&(_, added)| i32::try_from(added).is_ok()).unwrap_or((address, 0));
-        let root = root(f, base);
+        let root = root(f, base, access);
         let origin = match f[root].op {
             Op::SlotAddress(_) | Op::Statics(_) => Origin::Fixed(root),
             Op::New(_) | Op::NewVector(_) | Op::NewString => Origin::Allocation(root),
@@ -61,7 +70,7 @@ impl Location {
 
     /// What a load or a store touches.
     pub fn accessed(f: &Function, address: Value, mem: Mem, offset: i32, access: Access) -> Location {
-        let location = Location::new(f, address, offset, mem.size());
+        let location = Location::reached(f, address, offset, mem.size(), access);
         let part = match access {
             Access::Field if location.base == address => Part::Field,
             Access::Element => Part::Element { is_reference: mem == Mem::Ref },

@@ -3,7 +3,7 @@
 //! An object is young until something may collect, so this pass must follow any that adds or moves such a thing.
 
 use claret_abi::object::{self, MAX_INLINE_ALLOCATION, VECTOR_BASE_SIZE};
-use claret_ir::{Barrier, Function, Op, Value};
+use claret_ir::{Access, Barrier, Function, Op, Value};
 
 use crate::{Editor, alias};
 
@@ -49,12 +49,13 @@ fn is_small_allocation(f: &Function, value: Value) -> bool {
 
 fn needed(f: &Function, write: Value, barrier: Barrier, young: Option<Value>) -> Barrier {
     let args = &f[write].args;
-    // A symbol that names an object is a literal, which is a root for ever.
-    let is_immortal = matches!((f[write].op, f[args[1]].op), (Op::Store(..), Op::Const(0) | Op::Symbol(_)));
-    if barrier == Barrier::None || is_immortal {
+    // A literal needs its barrier like any object: it may be younger than what it is stored in.
+    let stores_null = matches!((f[write].op, f[args[1]].op), (Op::Store(..), Op::Const(0)));
+    if barrier == Barrier::None || stores_null {
         return Barrier::None;
     }
-    let root = alias::root(f, args[0]);
+    let access = if let Op::Store(.., access) = f[write].op { access } else { Access::Plain };
+    let root = alias::root(f, args[0], access);
     match f[root].op {
         Op::SlotAddress(_) | Op::Statics(_) | Op::ThreadStatics(_) | Op::DomainStatics(_) => Barrier::None,
         _ if young == Some(root) => Barrier::None,

@@ -1,81 +1,166 @@
-//! Makes every cycle poll, so that a thread can always be stopped.
+//! Makes every cycle poll, so that a thread can always be stopped soon.
 //!
 //! Each cycle has a retreating edge, and the poll goes at the start of its target. A call does not count as a poll,
-//! since a callee that calls nothing has none. An innermost loop that only counts an `I32` to a fixed limit and
-//! calls nothing ends soon enough by itself.
+//! since a callee that calls nothing has none.
+//!
+//! An innermost loop that calls nothing, and counts towards a fixed limit at its foot, would be slowed by a poll in each
+//! turn. It runs in strips instead: its test gets a nearer limit, and a new loop around it polls and sets the next one.
+//! The nearer test never holds where the loop's own fails, and it fails within [`STRIP`] turns even if the counter wraps.
 
-use claret_ir::{Binary, Block, Cfg, Dominators, Function, Inst, Loops, Op, Terminator, Ty, Value};
+use claret_ir::{Binary, Block, Cfg, Cond, Edge, EdgeId, Function, Inst, Loops, Op, Terminator, Ty, Value};
 
 use crate::Editor;
+
+/// The most turns between two polls.
+const STRIP: i64 = 4096;
 
 pub fn run(e: &mut Editor) -> bool {
     let cfg = e.cfg();
     if !cfg.has_cycle() {
         return false;
     }
-    let (dominators, loops, homes) = (e.dominators(), e.loops(), e.homes());
-    let mut changed = false;
+    let (loops, homes) = (e.loops(), e.homes());
+    let mut counted = Vec::new();
     for &block in cfg.order() {
-        let mut retreating = cfg.incoming(block).iter().filter(|edge| cfg.is_retreating(edge.from, block)).peekable();
-        if retreating.peek().is_none() {
+        if !cfg.incoming(block).iter().any(|edge| cfg.is_retreating(edge.from, block)) {
             continue;
         }
-        if retreating.all(|edge| dominators.dominates(block, edge.from))
-            && let Some(index) = loops.innermost(block)
-            && (Shape { f: e.f, cfg: &cfg, dominators: &dominators, loops: &loops, homes: &homes, index }).is_short()
+        match Counted::new(e, &cfg, &loops, &homes, block) {
+            Some(found) if found.is_short(e.f, &cfg) => {}
+            Some(found) => counted.push(found),
+            None => add_poll(e.f, block, block),
+        }
+    }
+    for found in counted {
+        // One loop's exit may be the next one's entry, so the edges are found afresh.
+        found.run_in_strips(e);
+        e.flow_changed();
+    }
+    true
+}
+
+/// It has the site at which `header` starts.
+fn add_poll(f: &mut Function, block: Block, header: Block) {
+    let site = f[header].insts.first().map(|&value| f[value].site).unwrap_or_default();
+    let at = f[block].insts.iter().position(|&value| f[value].op == Op::Landing).map_or(0, |landing| landing + 1);
+    let poll = f.create(Inst { op: Op::Poll, args: Default::default(), ty: None, site });
+    f[block].insts.insert(at, poll);
+}
+
+/// A loop that goes on while `cond(tested, limit)` holds, where `tested` is a parameter of its header plus `offset`.
+struct Counted {
+    header: Block,
+    back: EdgeId,
+    /// The index of that parameter, and what each turn adds to it.
+    counter: usize,
+    step: i64,
+    offset: i64,
+    cond: Cond,
+    tested: Value,
+    limit: Value,
+}
+
+impl Counted {
+    fn new(e: &Editor, cfg: &Cfg, loops: &Loops, homes: &[Block], header: Block) -> Option<Counted> {
+        let (f, index) = (&*e.f, loops.innermost(header)?);
+        let natural = &loops.all()[index];
+        let calls = |&block: &Block| e.contains(block, |op| matches!(op, Op::Call(..)));
+        if natural.header != header || !natural.is_innermost || e.is_landing(header) || natural.blocks.iter().any(calls)
         {
-            continue;
+            return None;
         }
-        let insts = &e.f[block].insts;
-        let at = insts.iter().position(|&value| e.f[value].op == Op::Landing).map_or(0, |landing| landing + 1);
-        let site = insts.first().map(|&value| e.f[value].site).unwrap_or_default();
-        let poll = e.f.create(Inst { op: Op::Poll, args: Default::default(), ty: None, site });
-        e.f[block].insts.insert(at, poll);
-        changed = true;
-    }
-    changed
-}
+        let retreating =
+            Vec::from_iter(cfg.incoming(header).iter().filter(|edge| cfg.is_retreating(edge.from, header)));
+        let [&back] = retreating[..] else { return None };
+        let Terminator::Branch(test, edges) = &f[back.from].terminator else { return None };
+        let (Op::Compare(cond), &[a, b]) = (f[*test].op, &f[*test].args[..]) else { return None };
+        let (ty, exit) = (f.ty(a), edges[1 - back.index as usize].target);
+        if !ty.is_integer() || loops.contains(index, exit) {
+            return None;
+        }
 
-struct Shape<'a> {
-    f: &'a Function,
-    cfg: &'a Cfg,
-    dominators: &'a Dominators,
-    loops: &'a Loops,
-    homes: &'a [Block],
-    index: usize,
-}
-
-impl Shape<'_> {
-    fn is_short(&self) -> bool {
-        let (f, this) = (self.f, &self.loops.all()[self.index]);
-        let calls = |&block: &Block| f[block].insts.iter().any(|&value| matches!(f[value].op, Op::Call(..)));
-        this.is_innermost && !this.blocks.iter().any(calls) && this.blocks.iter().any(|&block| self.is_test(block))
-    }
-
-    fn back_edges(&self) -> impl Iterator<Item = &claret_ir::EdgeId> {
-        let header = self.loops.all()[self.index].header;
-        self.cfg.incoming(header).iter().filter(|edge| self.loops.contains(self.index, edge.from))
-    }
-
-    /// Whether every iteration passes this block, which leaves the loop by comparing a counter with a fixed limit.
-    fn is_test(&self, block: Block) -> bool {
-        let Terminator::Branch(condition, edges) = &self.f[block].terminator else { return false };
-        let Inst { op: Op::Compare(_), ref args, .. } = self.f[*condition] else { return false };
-        let is_fixed = |value: Value| !self.loops.contains(self.index, self.homes[value.index()]);
-        edges.iter().any(|edge| !self.loops.contains(self.index, edge.target))
-            && (is_fixed(args[1]) && self.is_counter(args[0]) || is_fixed(args[0]) && self.is_counter(args[1]))
-            && self.back_edges().all(|edge| self.dominators.dominates(block, edge.from))
-    }
-
-    fn is_counter(&self, value: Value) -> bool {
-        let f = self.f;
-        let (counter, _) = f.split_offset(value);
-        let params = &f[self.loops.all()[self.index].header].params;
-        let Some(index) = params.iter().position(|&param| param == counter) else { return false };
-        let steps = |next: Value| {
-            f[next].op == Op::Binary(Binary::Add)
-                && matches!(f.split_offset(next), (base, step) if base == counter && step != 0)
+        let cond = if back.index == 0 { cond } else { cond.negated(ty) };
+        let is_fixed = |value: Value| !loops.contains(index, homes[value.index()]);
+        let (cond, tested, limit) = if is_fixed(b) { (cond, a, b) } else { (cond.swapped(), b, a) };
+        let (param, offset) = f.split_offset(tested);
+        let counter = f[header].params.iter().position(|&other| other == param)?;
+        let (stepped, step) = f.split_offset(f[back].args[counter]);
+        let approaches = match cond {
+            Cond::Lt | Cond::Le | Cond::LtUn | Cond::LeUn => (1..=STRIP).contains(&step),
+            Cond::Gt | Cond::Ge | Cond::GtUn | Cond::GeUn => (-STRIP..0).contains(&step),
+            Cond::Ne => step == 1 || step == -1,
+            Cond::Eq => false,
         };
-        f.ty(counter) == Ty::I32 && self.back_edges().all(|&edge| steps(f[edge].args[index]))
+        (approaches && stepped == param && is_fixed(limit)).then_some(Counted {
+            header,
+            back,
+            counter,
+            step,
+            offset,
+            cond,
+            tested,
+            limit,
+        })
+    }
+
+    fn entries(&self, cfg: &Cfg) -> Vec<EdgeId> {
+        cfg.incoming(self.header).iter().copied().filter(|edge| edge.from != self.back.from).collect()
+    }
+
+    /// Whether it counts between small constants, and so fits one strip.
+    fn is_short(&self, f: &Function, cfg: &Cfg) -> bool {
+        let is_small = |number: i64| (0..STRIP).contains(&number);
+        // An unsigned counter that passes 0, or one that starts beyond the value it waits for, has far to go.
+        matches!(self.cond, Cond::Lt | Cond::Le | Cond::LtUn | Cond::LeUn | Cond::Gt | Cond::Ge)
+            && f.integer(self.limit).is_some_and(|limit| is_small(limit) || limit == -1 && self.step < 0)
+            && self.entries(cfg).iter().all(|&edge| {
+                f.integer(f[edge].args[self.counter]).is_some_and(|start| is_small(start.wrapping_add(self.offset)))
+            })
+    }
+
+    /// The nearer test, as a condition and a limit, for a strip that begins with this value of the counter.
+    fn strip_test(&self, e: &mut Editor, counter: Value) -> (Cond, Value) {
+        let ty = e.f.ty(counter);
+        let far = e.binary_with(Binary::Add, counter, self.offset.wrapping_add(STRIP * self.step));
+        let (cond, last) = match self.cond {
+            Cond::Le => (Cond::Lt, e.binary_with(Binary::Add, self.limit, 1)),
+            Cond::LeUn => (Cond::LtUn, e.binary_with(Binary::Add, self.limit, 1)),
+            Cond::Ge => (Cond::Gt, e.binary_with(Binary::Add, self.limit, -1)),
+            Cond::GeUn => (Cond::GtUn, e.binary_with(Binary::Add, self.limit, -1)),
+            cond => (cond, self.limit),
+        };
+        let reaches_far = if self.cond == Cond::Ne {
+            let [from, to] = if self.step > 0 { [self.limit, far] } else { [far, self.limit] };
+            let (overshoot, strip) = (e.binary(Binary::Sub, to, from), e.number(ty, STRIP));
+            e.emit(Op::Compare(Cond::GtUn), &[overshoot, strip], Ty::I32)
+        } else {
+            e.emit(Op::Compare(self.cond), &[far, self.limit], Ty::I32)
+        };
+        (cond, e.emit(Op::Select, &[reaches_far, far, last], ty))
+    }
+
+    fn run_in_strips(&self, e: &mut Editor) {
+        let (cfg, foot) = (e.cfg(), self.back.from);
+        let [outer, between, pause] = [(); 3].map(|()| e.f.add_block());
+        for edge in self.entries(&cfg) {
+            e.f[edge].target = outer;
+        }
+        let params = e.f[self.header].params.clone();
+        let params = Vec::from_iter(params.into_iter().map(|param| e.f.add_param(outer, e.f.ty(param))));
+        let (cond, limit) = self.strip_test(e, params[self.counter]);
+        e.close(outer, Vec::new());
+        e.f[outer].terminator = Terminator::Jump(Edge { target: self.header, args: params.into() });
+
+        // After each strip comes the loop's own test.
+        let again = e.f[self.back].clone();
+        let test =
+            Inst { op: Op::Compare(cond), args: [self.tested, limit][..].into(), ty: Some(Ty::I32), site: e.site };
+        let test = e.f.append(foot, test);
+        let nearer = Terminator::Branch(test, [again.clone(), between.into()]);
+        e.f[between].terminator = std::mem::replace(&mut e.f[foot].terminator, nearer);
+        e.f[EdgeId { from: between, ..self.back }] = pause.into();
+        add_poll(e.f, pause, self.header);
+        e.f[pause].terminator = Terminator::Jump(Edge { target: outer, ..again });
+        (e.f[outer].cold, e.f[between].cold, e.f[pause].cold) = (e.f[self.header].cold, e.f[foot].cold, true);
     }
 }
