@@ -10,17 +10,49 @@ use libtest_mimic::{Failed, Trial};
 
 use crate::sandbox::{Outcome, Sandbox, checkout};
 
-type Variables = &'static [(&'static str, &'static str)];
+/// A way of running the cases.
+struct Mode {
+    name: &'static str,
+    variables: &'static [(&'static str, &'static str)],
+    /// A script to use as `$RUN`.
+    runner: Option<&'static str>,
+    /// Those that it applies to, apart from [`IN_EVERY_TIER`].
+    folders: &'static [&'static str],
+    /// A case that has this in a comment is left out.
+    exemption: Option<&'static str>,
+}
 
-/// Each way of running the cases: its name, its variables, and the folders that it applies to.
-const MODES: &[(&str, Variables, &[&str])] = &[
-    ("cases", &[], &[""]),
-    ("jit", &[("CLARET_TIER", "jit")], &["core", "domains", "loader", "adaptive", "library"]),
-    ("interpret", &[("CLARET_TIER", "interpret")], &["core", "domains", "loader", "library"]),
-    ("stress", &[("CLARET_TIER", "stress")], &["core", "domains", "loader", "adaptive", "threads"]),
-    ("warm", &[("CLARET_CACHE", "on")], &["core", "domains", "loader", "adaptive", "library", "threads"]),
-    ("gc_stress", &[("CLARET_GC_STRESS", "1000")], &["core", "domains", "loader", "threads"]),
+const USUAL: Mode = Mode { name: "cases", variables: &[], runner: None, folders: &[""], exemption: None };
+const IN_EVERY_TIER: &[&str] = &["core", "domains", "execution", "framework", "interop", "loader", "types"];
+
+const MODES: &[Mode] = &[
+    USUAL,
+    Mode { name: "jit", variables: &[("CLARET_TIER", "jit")], folders: &["adaptive", "library"], ..USUAL },
+    Mode { name: "interpret", variables: &[("CLARET_TIER", "interpret")], folders: &["library"], ..USUAL },
+    Mode { name: "stress", variables: &[("CLARET_TIER", "stress")], folders: &["adaptive", "threads"], ..USUAL },
+    Mode {
+        name: "warm",
+        variables: &[("CLARET_CACHE", "on")],
+        runner: Some("tests/runners/warm/claret"),
+        folders: &["adaptive", "library", "threads"],
+        exemption: None,
+    },
+    Mode {
+        name: "gc_stress",
+        variables: &[("CLARET_GC_STRESS", "1000")],
+        folders: &["threads"],
+        exemption: Some("Too slow under GC stress:"),
+        ..USUAL
+    },
+    Mode { name: "oracle", runner: Some("tests/runners/oracle"), exemption: Some("Claret's own:"), ..USUAL },
 ];
+
+impl Mode {
+    fn applies_to(&self, name: &str, source: &str) -> bool {
+        self.folders.iter().chain(IN_EVERY_TIER).any(|folder| covers(folder, name))
+            && !self.exemption.is_some_and(|mark| source.contains(mark))
+    }
+}
 
 /// Whether `prefix` is the name of the case or of a folder that holds it.
 fn covers(prefix: &str, name: &str) -> bool {
@@ -40,11 +72,12 @@ pub fn trials() -> Vec<Trial> {
     for case in cases {
         let name = case.strip_prefix(&root).expect("cases are under the root").with_extension("").display().to_string();
         let ignored = unsupported.iter().any(|prefix| covers(prefix, &name));
-        for &(mode, variables, _) in MODES.iter().filter(|mode| mode.2.iter().any(|folder| covers(folder, &name))) {
+        let source = fs::read_to_string(if case.is_dir() { case.join("case.sh") } else { case.clone() });
+        let source = source.expect("a case is text");
+        for mode in MODES.iter().filter(|mode| mode.applies_to(&name, &source)) {
             let case = case.clone();
-            trials.push(
-                Trial::test(format!("{mode}/{name}"), move || check(&case, variables)).with_ignored_flag(ignored),
-            );
+            let trial = Trial::test(format!("{}/{name}", mode.name), move || check(&case, mode));
+            trials.push(trial.with_ignored_flag(ignored));
         }
     }
     for prefix in unsupported {
@@ -66,7 +99,9 @@ fn find(folder: &Path, cases: &mut Vec<PathBuf>) -> io::Result<()> {
     Ok(())
 }
 
-fn check(case: &Path, variables: &[(&str, &str)]) -> Result<(), Failed> {
+fn check(case: &Path, mode: &Mode) -> Result<(), Failed> {
+    let runner = mode.runner.map(|script| checkout(script).display().to_string());
+    let variables = &Vec::from_iter(mode.variables.iter().copied().chain(runner.as_deref().map(|path| ("RUN", path))));
     let (outcome, recorded) = if case.is_dir() {
         (run_script(case, variables)?, case.join("case.out"))
     } else {
@@ -74,7 +109,8 @@ fn check(case: &Path, variables: &[(&str, &str)]) -> Result<(), Failed> {
     };
     let expected = fs::read_to_string(&recorded).map_err(|error| format!("{}: {error}", recorded.display()))?;
     let actual = outcome.result();
-    if actual == expected {
+    // A panic in the compiler changes no result, but it is a fault all the same.
+    if actual == expected && !outcome.stderr.contains("panicked at") {
         return Ok(());
     }
     let same = expected.split('\n').zip(actual.split('\n')).take_while(|(left, right)| left == right).count();
@@ -98,8 +134,6 @@ fn run_program(source: &Path, variables: &[(&str, &str)]) -> io::Result<Outcome>
     let output = Sandbox::new()?;
     let program = output.path().join(source.file_name().unwrap_or_default()).with_extension(extension);
     let paths = [("CASE_SOURCE", &*source.to_string_lossy()), ("CASE_PROGRAM", &*program.to_string_lossy())];
-    let warm_up = r#"(cd "$(mktemp -dp "$CLARET_HOME")"; $RUN "$CASE_PROGRAM" &>/dev/null || :; $RUN cache wait)"#;
-    let warm_up = if variables.contains(&("CLARET_CACHE", "on")) { warm_up } else { ":" };
-    let script = format!(r#"{compile} "$CASE_PROGRAM" "$CASE_SOURCE"; {warm_up}; exec $RUN "$CASE_PROGRAM""#);
+    let script = format!(r#"{compile} "$CASE_PROGRAM" "$CASE_SOURCE"; exec $RUN "$CASE_PROGRAM""#);
     Sandbox::new()?.run(&script, &[variables, &paths].concat())
 }

@@ -70,9 +70,8 @@ impl Sandbox {
         self.folder.path()
     }
 
-    /// Runs `script` there under `bash -e`, with `cs` and `cs48` from scripts/dotnet.sh. `$RUN` is Claret,
-    /// or the command in `CLARET_TEST_RUNTIME`, which lets another runtime check the tests themselves.
-    /// `$LIBCORECLR` is the hosting library.
+    /// Runs `script` there under `bash -e`, with `cs` and `cs48` from scripts/dotnet.sh. `$CLARET` is Claret,
+    /// and so is `$RUN` unless `variables` has another. `$LIBCORECLR` is the hosting library.
     /// Claret has a home of its own, and saved code is off.
     pub fn run(&self, script: &str, variables: &[(&str, &str)]) -> io::Result<Outcome> {
         // Files, not pipes: the compiler's server outlives the script, and would hold a pipe open.
@@ -83,10 +82,10 @@ impl Sandbox {
             .arg(format!("ulimit -c 0; source \"$0\"; {script}"))
             .arg(checkout("scripts/dotnet.sh"))
             .current_dir(self.path())
-            .env("RUN", env::var("CLARET_TEST_RUNTIME").as_deref().unwrap_or(env!("CARGO_BIN_EXE_claret")))
+            .envs(["RUN", "CLARET"].map(|name| (name, env!("CARGO_BIN_EXE_claret"))))
             .env("LIBCORECLR", env::current_exe()?.with_file_name("libcoreclr.so"))
             .env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name(""))
-            .env("CLARET_HOME", self.home.path())
+            .envs(["CLARET_HOME", "CASE_HOME"].map(|name| (name, self.home.path())))
             .env("CLARET_CACHE", "off")
             .envs([("DOTNET_ROOT", dotnet_root()), ("TZ", "UTC"), ("LC_ALL", "C.UTF-8")])
             .envs(variables.iter().copied())
