@@ -68,6 +68,16 @@ impl Mem {
     }
 }
 
+/// Where a compiled frame has values of its own that are in no slot of its IR.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Leftovers {
+    /// From the frame pointer down to the start of the spill slots.
+    pub spills_below_fp: u32,
+    pub spills_size: u32,
+    /// The preserved registers that it saves and uses, with a bit for each one's number.
+    pub registers: u16,
+}
+
 /// The argument registers of both the managed and the C convention.
 pub const INTEGER_ARGUMENT_REGISTERS: usize = 6;
 pub const VECTOR_ARGUMENT_REGISTERS: usize = 8;

@@ -64,6 +64,8 @@ helpers! {
     BindDelegate(I64, I64, I64);
     /// (size): zeroed memory on the side stack.
     StackAllocate(I64) -> I64;
+    /// (size): memory for a tail call's large arguments, which outlasts the calling frame.
+    TailRoom(I64) -> I64;
     /// (destination, source, size). The two may overlap.
     MoveBytes(I64, I64, I64);
     /// (destination, source, size): moves whole words and marks the destination's cards.

@@ -13,7 +13,6 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::baseline::Baseline;
 use crate::link;
-use crate::tiers::Tiers;
 
 const STACK_SIZE: usize = 8 << 20;
 const IDLE: Duration = Duration::from_millis(30);
@@ -35,13 +34,13 @@ impl Default for Queue {
 }
 
 impl Queue {
-    pub fn push(&'static self, tiers: &'static Tiers, method: &'static Baseline) {
+    pub fn push(&'static self, method: &'static Baseline) {
         self.methods.lock().push(method);
         self.filled.notify_one();
         self.started.call_once(|| {
             let builder = std::thread::Builder::new().name("Claret compiler".into()).stack_size(STACK_SIZE);
             // Without the thread, hot loops and deep recursions are still compiled by their own threads.
-            let _ = builder.spawn(move || Thread::enter(None, |cx| self.serve(tiers, cx)));
+            let _ = builder.spawn(move || Thread::enter(None, |cx| self.serve(cx)));
         });
     }
 
@@ -63,13 +62,13 @@ impl Queue {
         Some(methods.swap_remove(hottest))
     }
 
-    fn serve(&self, tiers: &Tiers, cx: &Thread) -> ! {
+    fn serve(&self, cx: &Thread) -> ! {
         loop {
             cx.blocking(|| self.wait());
             // No collection can come between these two.
             let Some(baseline) = self.pop() else { continue };
             let _hold = Hold::new(baseline.method().lifetime());
-            let imported = without_loading(|| import(tiers, baseline));
+            let imported = without_loading(|| import(baseline));
             if imported.and_then(|imported| baseline.install(cx, imported, baseline.heat())).is_none() {
                 baseline.needs_caller.store(true, Relaxed);
             }
@@ -83,7 +82,7 @@ fn return_memory() {
     TRIM.get().inspect(|trim| trim());
 }
 
-fn import(tiers: &Tiers, baseline: &Baseline) -> Option<Imported> {
-    let imported = claret_import::import(&tiers.jit, baseline.method(), baseline.tier()).ok()?;
+fn import(baseline: &Baseline) -> Option<Imported> {
+    let imported = baseline.import(None, baseline.tier())?;
     (imported.failures.is_empty() && link::load_types(imported.names.iter()).is_ok()).then_some(imported)
 }

@@ -11,6 +11,7 @@ use claret_types::{LoadError, Method, MethodKind, Sharing, Type, without_loading
 use claret_vm::{Interpreted, Outcome, Prepared, Registers, Thread, Throws, TypeHandle};
 use parking_lot::Mutex;
 
+use crate::failure::NotCompiled;
 use crate::history::{Event, History};
 use crate::saved::Saved;
 use crate::speculation::Speculation;
@@ -21,6 +22,9 @@ use crate::{link, stats};
 
 /// The times that a method's code may be dropped before it is compiled without exits.
 const MOST_DROPS: u32 = 2;
+
+/// The calls on a deep stack that make a method hot.
+const DEEP_CALLS: u32 = 4;
 
 pub struct Baseline {
     pub tiers: &'static Tiers,
@@ -37,6 +41,8 @@ pub struct Baseline {
     general: OnceLock<Option<usize>>,
     /// Its saved optimized code has been given up.
     has_discarded: AtomicBool,
+    /// The compiler has failed on it, and is not asked again.
+    has_failed: AtomicBool,
     sharing: Sharing,
     pub traces: Traces,
     /// Where a recording calls it.
@@ -81,6 +87,7 @@ impl Baseline {
             continued: OnceLock::new(),
             general: OnceLock::new(),
             has_discarded: false.into(),
+            has_failed: false.into(),
             sharing: claret_vm::sharing(),
             traces: Traces::default(),
             recorded_entry: OnceLock::new(),
@@ -131,8 +138,9 @@ impl Baseline {
         if !self.has_closed_loop {
             return self.demote();
         }
-        let imported = claret_import::import(&self.tiers.jit, self.method(), Tier::Optimized);
-        imported.into_iter().for_each(|imported| _ = self.install(cx, imported, 0));
+        if let Some(imported) = self.import(None, Tier::Optimized) {
+            self.install(cx, imported, 0);
+        }
     }
 
     /// Code to run for this call, if there is any now.
@@ -145,14 +153,30 @@ impl Baseline {
         }
         if !self.needs_caller.load(Relaxed) && !cx.is_deep() {
             if !self.is_queued.load(Relaxed) && !self.is_queued.swap(true, Relaxed) {
-                self.tiers.queue.push(self.tiers, self);
+                self.tiers.queue.push(self);
             }
             return *self.general.get()?;
         }
         // Compiling may call this very method. If it fails, the method stays interpreted for a while.
         let heat = self.heat.swap(0, Relaxed);
-        let imported = claret_import::import(&self.tiers.jit, self.method(), self.tier()).ok()?;
+        let imported = self.import(None, self.tier())?;
         self.install(cx, imported, heat)
+    }
+
+    /// Takes note of why it was not compiled. Whatever does not load now may later.
+    pub fn note(&self, refusal: &NotCompiled) {
+        if let NotCompiled::Failed(cause) = refusal {
+            stats::COMPILER_FAILURES.increment();
+            self.has_failed.store(true, Relaxed);
+            self.history.add(Event::Failed(cause.clone()));
+        }
+    }
+
+    pub fn import(&self, loop_offset: Option<u32>, tier: Tier) -> Option<Imported> {
+        if self.has_failed.load(Relaxed) {
+            return None;
+        }
+        self.tiers.jit.import(self.method(), loop_offset, tier).inspect_err(|refusal| self.note(refusal)).ok()
     }
 
     pub fn install(&'static self, cx: &Thread, imported: Imported, heat: u32) -> Option<usize> {
@@ -165,13 +189,9 @@ impl Baseline {
     fn compile(&'static self, cx: &Thread, imported: Imported, loop_offset: Option<u32>, heat: u32) -> Option<usize> {
         self.history.add_compilation(&imported, loop_offset, heat);
         (0..imported.traces).for_each(|_| stats::TRACES_COMPILED.increment());
-        Some(
-            self.tiers
-                .jit
-                .compile(cx, imported, Some(Speculation::new(self.tiers, self.method(), loop_offset)))
-                .ok()?
-                .address,
-        )
+        let speculation = Speculation::new(self.tiers, self.method(), loop_offset);
+        let code = self.tiers.jit.compile(cx, imported, Some(speculation));
+        Some(code.inspect_err(|refusal| self.note(refusal)).ok()?.address)
     }
 
     /// What to compile it as next. Repeated failure ends in general code.
@@ -242,8 +262,12 @@ impl Baseline {
             return AtLoop::Record;
         }
         let compile = || {
-            let imported = claret_import::import_loop(&self.tiers.jit, self.method(), il_offset, self.tier());
-            let entry = imported.ok().and_then(|imported| self.compile(cx, imported, Some(il_offset), turns));
+            let entry = if self.tiers.policy == Policy::Interpret {
+                self.tiers.interpret_loop(self.method(), il_offset)
+            } else {
+                let imported = self.import(Some(il_offset), self.tier());
+                imported.and_then(|imported| self.compile(cx, imported, Some(il_offset), turns))
+            };
             self.loop_entries.lock().push((il_offset, entry));
             entry
         };
@@ -299,7 +323,9 @@ impl Baseline {
 
 impl Interpreted for Baseline {
     fn run(&'static self, cx: &Thread, registers: &mut Registers) -> Outcome {
-        if self.warm(CALL_HEAT) >= self.tiers.policy.promotion_heat()
+        let hot = self.tiers.policy.promotion_heat();
+        let is_urgent = self.tiers.policy == Policy::Adaptive && cx.is_deep();
+        if self.warm(if is_urgent { hot / DEEP_CALLS } else { CALL_HEAT }) >= hot
             && let Some(code) = claret_vm::keeping_errno(|| self.promote(cx))
         {
             return Outcome::Jump(code);

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 /// Later events are not kept.
 const MOST_EVENTS: usize = 64;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Event {
     Compiled {
         loop_offset: Option<u32>,
@@ -17,6 +17,8 @@ pub enum Event {
         guards: u32,
         traces: u32,
     },
+    /// The compiler failed, for this reason.
+    Failed(String),
     /// The first failure of a guard, which may be in an inlined method.
     GuardFailed(Method, u32),
     Dropped {
@@ -69,6 +71,7 @@ impl Display for Event {
                 }
                 write!(f, "; exits: {guards}, trace trees: {traces}")
             }
+            Event::Failed(ref cause) => write!(f, "stays interpreted, since the compiler failed: {cause}"),
             Event::GuardFailed(method, offset) => {
                 write!(f, "deoptimized: a guess failed at IL_{offset:04x} of {}.{}", method.owner(), method.name())
             }

@@ -2,12 +2,13 @@
 
 use std::sync::{Arc, OnceLock};
 
-use claret_import::{FlowCache, Imported, Profile, Resolver, StaticValue, Tactics};
+use claret_import::{FlowCache, Imported, Profile, Resolver, StaticValue, Tactics, Tier};
 use claret_ir::Symbol;
 use claret_types::{Body, Field, LoadError, Method, Type};
-use claret_vm::{CompiledCode, Thread, Throws};
+use claret_vm::{CompiledCode, Thread};
 
 use crate::baseline::Baseline;
+use crate::failure::{NotCompiled, contained};
 use crate::saved::Saved;
 use crate::speculation::Speculation;
 use crate::switches::{self, Switch};
@@ -32,22 +33,30 @@ impl Jit {
         self.saved.get()?.current()
     }
 
+    /// The whole method, or its rest from the loop at an IL offset, for a tier that compiles.
+    pub fn import(&self, method: Method, loop_offset: Option<u32>, tier: Tier) -> Result<Imported, NotCompiled> {
+        contained(method, || match loop_offset {
+            Some(offset) => Ok(claret_import::import_loop(self, method, offset, tier)?),
+            None => Ok(claret_import::import(self, method, tier)?),
+        })
+    }
+
     pub fn compile(
         &self,
         cx: &Thread,
         mut imported: Imported,
         speculation: Option<Arc<Speculation>>,
-    ) -> Throws<&'static CompiledCode> {
+    ) -> Result<&'static CompiledCode, NotCompiled> {
         let method = imported.frames[0].method;
         self.dump("imported", &imported);
         let began = std::time::Instant::now();
         let code = cx.blocking(|| {
-            claret_opt::optimize(&mut imported.function, switches::optimizer());
-            self.dump("optimized", &imported);
-            claret_codegen::compile(&imported.function)
-        });
-        let code =
-            code.map_err(|error| LoadError::invalid_program(format!("{method} cannot be compiled: {error}.")))?;
+            contained(method, || {
+                claret_opt::optimize(&mut imported.function, switches::optimizer());
+                self.dump("optimized", &imported);
+                Ok(claret_codegen::compile(&imported.function)?)
+            })
+        })?;
         stats::METHODS_COMPILED.increment();
         claret_corelib::count_compilation(imported.body.as_ref().map_or(0, |body| body.code.len()), began.elapsed());
         if let Some((saved, speculation)) =
@@ -57,7 +66,8 @@ impl Jit {
         }
         let code = link::install(cx, &imported, code, &|index| {
             speculation.as_ref().expect("only speculative code has exits").exit(&imported.exits[index])
-        })?;
+        })
+        .map_err(NotCompiled::Link)?;
         if self.dump.as_deref() == Some("names") {
             eprintln!("{}::{} (installed at {:x} {:x})", method.owner(), method.name(), code.address, code.size);
         }
@@ -104,7 +114,8 @@ impl Resolver for Jit {
     }
 
     fn static_value(&self, field: Field) -> Option<StaticValue> {
-        static_value(field).filter(|&value| self.saved().is_none_or(|saved| !saved.varies(field, value)))
+        let value = static_value(field)?;
+        Some(if self.saved().is_none_or(|saved| saved.may_fold(field, value)) { value } else { StaticValue::Withheld })
     }
 
     fn profile(&self, method: Method) -> Option<&dyn Profile> {

@@ -14,6 +14,7 @@ mod api;
 mod background;
 mod baseline;
 mod commands;
+mod failure;
 mod history;
 #[doc(hidden)]
 pub mod hosting;

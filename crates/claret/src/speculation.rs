@@ -117,6 +117,9 @@ impl Continuation {
 
 impl Interpreted for Continuation {
     fn run(&'static self, cx: &Thread, registers: &mut Registers) -> Outcome {
+        if !matches!(self.cause, Cause::Caller) {
+            cx.clear_exited_frame();
+        }
         claret_vm::keeping_errno(|| match &self.cause {
             Cause::Guard(speculation) => speculation.fail(&self.frames),
             Cause::HotLoop(is_known) if !is_known.swap(true, Relaxed) => self.leave_general_code(cx),

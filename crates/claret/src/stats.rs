@@ -16,6 +16,7 @@ pub static METHODS_INTERPRETED: Counter = Counter(AtomicU64::new(0));
 pub static METHODS_FROM_IMAGE: Counter = Counter(AtomicU64::new(0));
 pub static OPTIMIZED_FROM_IMAGE: Counter = Counter(AtomicU64::new(0));
 pub static DEOPTIMIZATIONS: Counter = Counter(AtomicU64::new(0));
+pub static COMPILER_FAILURES: Counter = Counter(AtomicU64::new(0));
 pub static TRACES_COMPILED: Counter = Counter(AtomicU64::new(0));
 pub static OSR_ENTRIES: Counter = Counter(AtomicU64::new(0));
 
@@ -27,6 +28,7 @@ pub fn write(path: &Path) {
         "methods_from_image": METHODS_FROM_IMAGE.0.load(Relaxed),
         "optimized_from_image": OPTIMIZED_FROM_IMAGE.0.load(Relaxed),
         "deoptimizations": DEOPTIMIZATIONS.0.load(Relaxed),
+        "compiler_failures": COMPILER_FAILURES.0.load(Relaxed),
         "osr_entries": OSR_ENTRIES.0.load(Relaxed),
         "traces_compiled": TRACES_COMPILED.0.load(Relaxed),
         "collections": heap.minor_collections + heap.major_collections,

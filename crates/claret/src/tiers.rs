@@ -1,11 +1,12 @@
 //! Which tier a method starts in, and when it moves up.
 
 use claret_import::{Imported, Tier};
-use claret_types::{Lifetime, Method};
+use claret_types::{Lifetime, LoadError, Method};
 use claret_vm::{Engine, Prepared, Thread, Throws};
 
 use crate::background::Queue;
 use crate::baseline::Baseline;
+use crate::failure::{NotCompiled, contained};
 use crate::jit::Jit;
 use crate::saved::Saved;
 use crate::{link, stats};
@@ -47,13 +48,9 @@ impl Policy {
         if self == Policy::Stress { 3 } else { 100 }
     }
 
-    /// The turns of its loops after which a running frame moves to compiled code.
+    /// The turns of its loops after which a running frame moves to code that starts at the loop.
     pub fn replacement_turns(self) -> u32 {
-        match self {
-            Policy::Interpret => u32::MAX,
-            Policy::Stress => 2,
-            Policy::Adaptive | Policy::Jit => 8192,
-        }
+        if self == Policy::Stress { 2 } else { 8192 }
     }
 }
 
@@ -70,14 +67,40 @@ impl Tiers {
         Box::leak(Box::new(Tiers { policy, jit, queue: Queue::default() }))
     }
 
-    fn compile(&self, cx: &Thread, method: Method) -> Throws<usize> {
-        Ok(self.jit.compile(cx, claret_import::import(&self.jit, method, Tier::Optimized)?, None)?.address)
+    /// Compiles what `import` gives for a tier, or interprets it if the compiler fails.
+    fn compile(
+        &'static self,
+        cx: &Thread,
+        method: Method,
+        import: impl Fn(Tier) -> Result<Imported, LoadError>,
+    ) -> Throws<Prepared> {
+        let imported = contained(method, || Ok(import(Tier::Optimized)?));
+        match imported.and_then(|imported| self.jit.compile(cx, imported, None)) {
+            Ok(code) => Ok(Prepared::Code(code.address)),
+            Err(NotCompiled::Load(error)) => Err(error.into()),
+            Err(NotCompiled::Link(thrown)) => Err(thrown),
+            Err(failure @ NotCompiled::Failed(_)) => {
+                let baseline = self.new_baseline(import(Tier::Interpreted)?);
+                baseline.note(&failure);
+                Ok(Prepared::Interpreted(baseline))
+            }
+        }
+    }
+
+    fn new_baseline(&'static self, imported: Imported) -> Box<Baseline> {
+        self.jit.dump("interpreted", &imported);
+        stats::METHODS_INTERPRETED.increment();
+        Box::new(Baseline::new(self, imported, None))
     }
 
     fn interpret(&'static self, imported: Imported) -> Prepared {
-        self.jit.dump("interpreted", &imported);
-        stats::METHODS_INTERPRETED.increment();
-        Prepared::Interpreted(Box::new(Baseline::new(self, imported, None)))
+        Prepared::Interpreted(self.new_baseline(imported))
+    }
+
+    /// Bytecode in place of compiled code from a loop on. Moving there, a frame lets its dead variables go.
+    pub fn interpret_loop(&'static self, method: Method, il_offset: u32) -> Option<usize> {
+        let imported = claret_import::import_loop(&self.jit, method, il_offset, Tier::Interpreted).ok()?;
+        Some(claret_vm::anonymous_entry(method.lifetime(), self.interpret(imported)))
     }
 
     pub fn saved(&self) -> Option<&'static Saved> {
@@ -106,7 +129,7 @@ impl Tiers {
             if let Some(saved) = self.saved().and_then(|saved| saved.prepare(cx, method).ok()?) {
                 return Some(saved);
             }
-            let imported = claret_import::import(&self.jit, method, Tier::Optimized).ok()?;
+            let imported = self.jit.import(method, None, Tier::Optimized).ok()?;
             (imported.failures.is_empty() && link::load_types(imported.names.iter()).is_ok()).then_some(())?;
             Some(Prepared::Code(self.jit.compile(cx, imported, None).ok()?.address))
         };
@@ -121,6 +144,12 @@ impl Tiers {
 }
 
 impl Engine for &'static Tiers {
+    /// An interpreted frame may take thirty times the stack of CoreCLR's smallest. Other policies compile a recursion
+    /// once it is deep.
+    fn stack_factor(&self) -> usize {
+        if self.policy == Policy::Interpret { 48 } else { 8 }
+    }
+
     fn unloading(&self, has_ended: &dyn Fn(Lifetime) -> bool) {
         self.queue.forget(has_ended);
     }
@@ -137,16 +166,15 @@ impl Engine for &'static Tiers {
                 return Ok(self.interpret(imported));
             }
         }
-        self.compile(cx, method).map(Prepared::Code)
+        self.compile(cx, method, |tier| claret_import::import(&self.jit, method, tier))
     }
 
     fn filter(&self, cx: &Thread, method: Method, clause: usize) -> Throws<usize> {
         let import = |tier| claret_import::import_filter(&self.jit, method, clause, tier);
-        Ok(match self.policy {
-            Policy::Interpret => {
-                claret_vm::anonymous_entry(method.lifetime(), self.interpret(import(Tier::Interpreted)?))
-            }
-            _ => self.jit.compile(cx, import(Tier::Optimized)?, None)?.address,
-        })
+        let prepared = match self.policy {
+            Policy::Interpret => self.interpret(import(Tier::Interpreted)?),
+            _ => self.compile(cx, method, import)?,
+        };
+        Ok(prepared.code().unwrap_or_else(|| claret_vm::anonymous_entry(method.lifetime(), prepared)))
     }
 }

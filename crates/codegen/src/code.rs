@@ -1,8 +1,10 @@
 //! Machine code, and what the runtime needs to link it and to walk its frames.
 
+use claret_abi::Leftovers;
 use claret_ir::{Helper, Site, Symbol};
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::ir::{self, ExternalName, UserExternalName};
+use cranelift_codegen::isa::unwind::UnwindInst;
 use cranelift_codegen::{Context, FinalizedMachExceptionHandler, FinalizedMachReloc, FinalizedRelocTarget};
 
 use crate::Error;
@@ -17,6 +19,7 @@ pub struct Code {
     pub sites: Vec<CodeSite>,
     /// By slot, from the frame pointer. `None` for a slot that is neither used nor observed.
     pub slot_offsets: Vec<Option<i32>>,
+    pub leftovers: Leftovers,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,6 +125,28 @@ impl Code {
             relocations: relocations.collect::<Result<_, _>>()?,
             sites,
             slot_offsets: notes.slots.iter().map(|slot| slot.map(slot_offset)).collect(),
+            leftovers: leftovers(context),
         })
     }
+}
+
+/// From the frame pointer down, a frame has its caller's registers, its spill slots, and the slots of the IR.
+fn leftovers(context: &Context) -> Leftovers {
+    let buffer = &context.compiled_code().expect("the function has been compiled").buffer;
+    let frame = buffer.frame_layout().expect("the backend describes its frames");
+    let (mut saved_size, mut registers) = (0, 0);
+    for (_, step) in &buffer.unwind_info {
+        match *step {
+            UnwindInst::DefineNewFrame { offset_downward_to_clobbers, .. } => saved_size = offset_downward_to_clobbers,
+            UnwindInst::SaveReg { reg, .. } => registers |= 1 << reg.hw_enc(),
+            _ => {}
+        }
+    }
+    let slot_ends = context.func.sized_stack_slots.iter().map(|(slot, data)| frame.stackslots[slot].offset + data.size);
+    let Some(slots_end) = slot_ends.max() else {
+        // It has no buffer, and so no exit.
+        return Leftovers::default();
+    };
+    let spills_below_fp = frame.frame_to_fp_offset - slots_end;
+    Leftovers { spills_below_fp, spills_size: spills_below_fp - saved_size, registers }
 }

@@ -69,7 +69,8 @@ fn build() -> Result<OwnedTargetIsa, Error> {
         ("enable_pinned_reg", "true"),
         ("enable_probestack", "true"),
         ("probestack_strategy", "inline"),
-        ("unwind_info", "false"),
+        // It tells which registers a prologue saves.
+        ("unwind_info", "true"),
     ] {
         flags.set(name, value).map_err(failed)?;
     }

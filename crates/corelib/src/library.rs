@@ -49,6 +49,10 @@ impl Library for CoreLibrary {
         exceptions::as_seen_by(cx, exception, method.assembly())
     }
 
+    fn report_unhandled(&self, cx: &Thread, exception: Obj) {
+        exceptions::report_unhandled(cx, exception);
+    }
+
     fn unhandled(&self, cx: &Thread, exception: Obj) -> ! {
         exceptions::unhandled(cx, exception)
     }

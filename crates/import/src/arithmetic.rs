@@ -133,17 +133,11 @@ impl Importer<'_> {
         let value = self.pop_value()?;
         let (from_integer, target) = (self.b.ty(value).is_integer(), mem(to));
         if !target.ty().is_integer() {
-            return match self.b.function[value] {
-                _ if from_integer => {
-                    let op = if unsigned_source { Unary::UnsignedToFloat } else { Unary::SignedToFloat };
-                    Ok(self.b.unary(op, value, target.ty()))
-                }
-                // `conv.r.un` then `conv.r4` rounds once.
-                claret_ir::Inst { op: Op::Unary(Unary::UnsignedToFloat), ref args, ty: Some(Ty::F64), .. } => {
-                    Ok(self.b.unary(Unary::UnsignedToFloat, args[0], target.ty()))
-                }
-                _ => self.convert_value(value, target.ty()),
-            };
+            if !from_integer {
+                return self.convert_value(value, target.ty());
+            }
+            let op = if unsigned_source { Unary::UnsignedToFloat } else { Unary::SignedToFloat };
+            return Ok(self.b.unary(op, value, target.ty()));
         }
         let to_unsigned = range(to).0 == 0;
         let converted = if from_integer {

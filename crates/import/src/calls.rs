@@ -3,7 +3,7 @@
 //! A small struct travels as one value for each part. A larger one is passed as the address of a copy
 //! that the callee owns, and is returned through an address that comes after the other arguments.
 
-use claret_ir::{Access, Callee, Helper, Terminator, Ty, Value, Values};
+use claret_ir::{Access, Binary, Callee, Helper, Terminator, Ty, Value, Values};
 use claret_types::{Method, Shape, Signature, Type};
 use smallvec::SmallVec;
 
@@ -11,6 +11,10 @@ use crate::item::{Item, Place};
 use crate::method::{Importer, argument_types};
 use crate::translate::Prefixes;
 use crate::{Error, Name, Result};
+
+/// How deep calls may be expanded within each other, by inlining or as intrinsics. Every recursion of the importer
+/// goes through [`Importer::call_direct`], so this bounds them all.
+const MOST_NESTED_CALLS: usize = 48;
 
 /// A call whose arguments, `this` included, have their parameters' shapes.
 pub struct Call<'a> {
@@ -112,6 +116,17 @@ impl Importer<'_> {
     }
 
     pub fn call_direct(&mut self, method: Method, arguments: Vec<Item>, tail: bool) -> Result<()> {
+        if self.nested_calls == MOST_NESTED_CALLS {
+            let code = self.b.intern(Name::Code(method));
+            return self.emit_call(Callee::Direct(code), None, &arguments, method.signature()?.ret, tail);
+        }
+        self.nested_calls += 1;
+        let outcome = self.expand_or_call(method, arguments, tail);
+        self.nested_calls -= 1;
+        outcome
+    }
+
+    fn expand_or_call(&mut self, method: Method, arguments: Vec<Item>, tail: bool) -> Result<()> {
         if self.intrinsic(&Call { tail, ..Call::new(method, &arguments) })? {
             return Ok(());
         }
@@ -143,12 +158,14 @@ impl Importer<'_> {
         result: Type,
         tail: bool,
     ) -> Result<()> {
-        let moved = if tail && self.can_replace_frame(result)? { self.move_out_of_frame(arguments)? } else { None };
+        let moved =
+            if tail && self.can_replace_frame(result)? { Some(self.move_out_of_frame(arguments)?) } else { None };
         let mut args = Values::from_iter(address);
         moved.as_deref().unwrap_or(arguments).iter().for_each(|argument| args.extend_from_slice(argument.registers()));
         let (results, shape) = (machine_results(result)?, result.shape()?);
         if moved.is_some() {
             args.extend(self.result_buffer);
+            self.free_side_stack();
             let signature = self.b.signature_for(callee, &args, &results);
             self.b.terminate(Terminator::TailCall(callee, signature, args));
             self.reachable = false;
@@ -164,30 +181,54 @@ impl Importer<'_> {
     }
 
     /// A large argument is a copy in this frame, which a tail call ends. It moves to where one of this method's own
-    /// large arguments is, in a frame that stays. If there is no room, the call has to be an ordinary one.
-    fn move_out_of_frame(&mut self, arguments: &[Item]) -> Result<Option<Vec<Item>>> {
-        let (mut free, mut moved) = (self.large_arguments.clone(), arguments.to_vec());
-        for argument in &mut moved {
-            let Item::Memory(ty, address) = argument else { continue };
-            let (size, align) = ty.storage()?;
-            let fitting = free.iter().enumerate().filter(|(_, (room, _))| room.0 >= size && room.1 >= align);
-            let Some((best, _)) = fitting.min_by_key(|(_, (room, _))| *room) else { return Ok(None) };
-            *address = free.swap_remove(best).1;
-        }
-        for (argument, destination) in arguments.iter().zip(&moved) {
-            if let Item::Memory(ty, address) = *destination {
-                self.store(ty, Place::in_frame(address), argument.clone())?;
+    /// large arguments is, or else to a room that the runtime keeps for the chain of calls.
+    fn move_out_of_frame(&mut self, arguments: &[Item]) -> Result<Vec<Item>> {
+        let mut sizes = Vec::new();
+        for argument in arguments {
+            if let Item::Memory(ty, _) = argument {
+                sizes.push(ty.storage()?);
             }
         }
-        Ok(Some(moved))
+        let mut addresses = self.own_places(&sizes).unwrap_or_else(|| self.places_in_room(&sizes)).into_iter();
+        let mut moved = arguments.to_vec();
+        for (argument, moved) in arguments.iter().zip(&mut moved) {
+            if let Item::Memory(ty, address) = moved {
+                *address = addresses.next().expect("each has a place");
+                self.store(*ty, Place::in_frame(*address), argument.clone())?;
+            }
+        }
+        Ok(moved)
+    }
+
+    /// One of the method's own large arguments for each size and alignment, if they all fit.
+    fn own_places(&self, sizes: &[(u32, u32)]) -> Option<Vec<Value>> {
+        let (mut free, mut places) = (self.large_arguments.clone(), Vec::new());
+        for &(size, align) in sizes {
+            let fitting = free.iter().enumerate().filter(|(_, (room, _))| room.0 >= size && room.1 >= align);
+            let (best, _) = fitting.min_by_key(|(_, (room, _))| *room)?;
+            places.push(free.swap_remove(best).1);
+        }
+        Some(places)
+    }
+
+    fn places_in_room(&mut self, sizes: &[(u32, u32)]) -> Vec<Value> {
+        let (mut offsets, mut total) = (Vec::new(), 0i64);
+        for &(size, _) in sizes {
+            offsets.push(total);
+            total += i64::from(size.next_multiple_of(16));
+        }
+        let total = self.b.i64(total);
+        let room = self.b.call_helper(Helper::TailRoom, &[total])[0];
+        offsets.into_iter().map(|offset| self.b.binary_with(Binary::Add, room, offset)).collect()
     }
 
     fn can_replace_frame(&self, result: Type) -> Result<bool> {
         let own = self.root().signature()?.ret;
-        Ok((own == result || own.is_reference() && result.is_reference())
-            && !self.is_inlining()
-            && self.b.handler.is_none()
-            && self.active.last().is_none_or(|frame| !frame.flow.has_localloc))
+        let are_alike = match (own.shape()?, result.shape()?) {
+            (Shape::Scalar(own), Shape::Scalar(other)) => own == other,
+            _ => own == result,
+        };
+        Ok(are_alike && !self.is_inlining() && self.b.handler.is_none())
     }
 
     pub fn calli(&mut self, signature: &Signature, tail: bool) -> Result<()> {

@@ -150,6 +150,9 @@ impl Importer<'_> {
             if !self.reachable {
                 return Ok(());
             }
+            if let Il::Newobj(_) | Il::Dup = instruction {
+                self.keep_temporary(*offset, next.map(|next| &next.1))?;
+            }
             if !instruction.is_prefix() {
                 prefixes = Prefixes::default();
             }

@@ -60,6 +60,11 @@ impl Frame {
     fn position(&self, offset: u32) -> usize {
         self.flow.code.partition_point(|instruction| instruction.0 < offset)
     }
+
+    /// By variable, whether the code from this offset on may need it.
+    pub fn live_at(&self, offset: u32, arguments: usize) -> Vec<bool> {
+        live_at(&self.flow, &self.body, arguments, self.position(offset))
+    }
 }
 
 impl Importer<'_> {
@@ -131,18 +136,19 @@ impl Importer<'_> {
         for (depth, il_offset) in Vec::from_iter(self.offsets(offset)).into_iter().enumerate() {
             let stack = self.active.get(depth + 1).map_or(&self.stack, |callee| &callee.caller_stack).clone();
             let frame = &self.active[depth];
-            let (method, live) =
-                (frame.method, live_at(&frame.flow, &frame.body, frame.argument_count, frame.position(il_offset)));
-            let variables = live.iter().enumerate().map(|(index, &live)| match live {
-                true => self.save_variable(depth, index, &mut buffer),
-                false => Ok(SavedVariable::Dead),
-            });
+            let (method, live) = (frame.method, frame.live_at(il_offset, frame.argument_count));
+            let variables =
+                live.iter().enumerate().map(|(index, &live)| match live || self.keeps_variable(depth, index) {
+                    true => self.save_variable(depth, index, &mut buffer),
+                    false => Ok(SavedVariable::Dead),
+                });
             let variables = variables.collect::<Result<_>>()?;
             let stack = stack.into_iter().map(|item| self.save_item(item, &mut buffer)).collect::<Result<_>>()?;
             frames.push(SavedFrame { method, il_offset, variables, stack });
         }
         self.b.resize_slot(buffer.address, buffer.size);
         self.exits.push(frames);
+        self.hand_lifetimes_over()?;
 
         let continuation = Callee::Direct(self.b.intern(Name::Exit(self.exits.len() - 1)));
         let args = Values::from_iter([buffer.address].into_iter().chain(self.result_buffer));
@@ -167,21 +173,20 @@ impl Importer<'_> {
         }
     }
 
-    pub fn saved_address(&mut self, buffer: Value, saved: SavedVariable) -> Option<Value> {
-        match saved {
-            SavedVariable::Dead => None,
-            SavedVariable::Value(offset) => Some(self.b.offset(buffer, offset)),
-            SavedVariable::Address(offset) => Some(self.b.load(Mem::I64, buffer, offset, Access::Plain)),
-        }
-    }
-
     /// Begins a continuation: restores the stack and finishes the call in progress, if there is a callee.
     /// Returns the offset to go on at.
     pub fn resume(&mut self, saved: &SavedFrame, callee: Option<Method>, buffer: Value) -> Result<u32> {
         for &(kind, offset) in &saved.stack {
             let item = match kind {
-                SavedItem::Scalar(ty) => self.b.load(ty.mem(), buffer, offset, Access::Plain).into(),
-                SavedItem::Struct(ty) => self.load(ty, Place::new(buffer, offset, Barrier::None))?,
+                SavedItem::Scalar(ty) => {
+                    let (value, zero) = (self.b.load(ty.mem(), buffer, offset, Access::Plain), self.b.constant(ty, 0));
+                    self.b.store(ty.mem(), buffer, offset, zero, Barrier::None);
+                    value.into()
+                }
+                SavedItem::Struct(ty) => {
+                    let address = self.b.offset(buffer, offset);
+                    self.take_from(ty, address)?
+                }
             };
             self.stack.push(item);
         }

@@ -108,8 +108,13 @@ impl Importer<'_> {
             && self.tier != Tier::Interpreted
             && !self.resolver.sharing().has_domain_statics(field.owner());
         let value = is_fixed.then(|| self.resolver.static_value(field)).flatten();
-        value.into_iter().for_each(|value| self.assume(Assumption::Holds(field, value)));
+        match value {
+            Some(StaticValue::Withheld) => self.assume(Assumption::Initialized(field.owner())),
+            Some(value) => self.assume(Assumption::Holds(field, value)),
+            None => {}
+        }
         match (value, ty.shape()?) {
+            (Some(StaticValue::Withheld), _) => self.load(ty, Place { access: Access::Invariant, ..place }),
             (Some(StaticValue::Bits(bits)), Shape::Scalar(mem)) => Ok(self.b.constant(mem.ty(), bits).into()),
             (Some(StaticValue::Object(class)), _) => Ok(Item::Scalar(
                 self.b.load(Mem::Ref, place.base, place.offset, Access::Invariant),

@@ -187,6 +187,10 @@ impl Importer<'_> {
         self.run(0)?;
         let returns = std::mem::take(&mut self.frame_mut().returns);
         self.b.cold = cold;
-        if returns.is_empty() { Ok(()) } else { self.join(returns, false) }
+        if !returns.is_empty() {
+            self.join(returns, false)?;
+            self.end_lifetimes()?;
+        }
+        Ok(())
     }
 }

@@ -20,6 +20,7 @@ mod handlers;
 mod inline;
 mod intrinsics;
 mod item;
+mod lifetimes;
 mod liveness;
 mod method;
 mod name;

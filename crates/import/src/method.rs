@@ -13,6 +13,7 @@ use crate::control::{Arrival, Blocks, Known};
 use crate::flow::Flow;
 use crate::handlers::Region;
 use crate::item::{Item, Place};
+use crate::lifetimes::Kept;
 use crate::profile::Frequency;
 use crate::trace::Tracing;
 use crate::variables::Variable;
@@ -40,6 +41,7 @@ pub struct Frame {
     pub frequency: Frequency,
     /// What it was seen to do at this point of a trace.
     pub activity: Option<Arc<Activity>>,
+    pub kept: Kept,
 }
 
 /// What the IR is for.
@@ -81,6 +83,9 @@ pub struct Importer<'a> {
     /// The size and alignment, and the address, of each argument that the caller passed as a copy.
     pub large_arguments: Vec<((u32, u32), Value)>,
     pub uses_side_stack: bool,
+    /// The top of the side stack as the method found it, if it has a `localloc`.
+    side_stack_top: Option<Value>,
+    pub nested_calls: usize,
     pub home: Option<Slot>,
     pub frames: Vec<InlinedFrame>,
     pub failures: Vec<LoadError>,
@@ -117,12 +122,12 @@ pub fn import_loop(resolver: &dyn Resolver, method: Method, offset: u32, tier: T
         let body = resolver.body(method)?.ok_or(Error::Invalid("it has no body"))?;
         importer.enters_at_loop = true;
         importer.begin_frame(method, body.clone(), 0)?;
-        importer.adopt_variables(importer.b.function[Function::ENTRY].params[0])?;
+        importer.adopt_variables(importer.b.function[Function::ENTRY].params[0], offset)?;
         importer.declare_regions();
         importer.run(offset)?;
         importer.finish_regions();
         // The interpreter's frame frees the side stack.
-        importer.finish_returns(result, None)?;
+        importer.finish_returns(result)?;
         Ok(importer.finish(Some(body)))
     };
     import().map_err(|error| reported(method, error))
@@ -146,7 +151,7 @@ pub fn import_continuation(resolver: &dyn Resolver, frames: &[SavedFrame]) -> Re
         let offset = importer.resume(&frames[0], frames.get(1).map(|callee| callee.method), params[0])?;
         importer.run_from(offset)?;
         importer.finish_regions();
-        importer.finish_returns(result, None)?;
+        importer.finish_returns(result)?;
         Ok(importer.finish(Some(body)))
     };
     import().map_err(|error| reported(method, error))
@@ -170,7 +175,7 @@ pub fn import_filter(
         importer.stack.push(exception.into());
         importer.run(start)?;
         let verdict_type = method.owner().loader().core().i32;
-        importer.finish_returns(verdict_type, None)?;
+        importer.finish_returns(verdict_type)?;
         Ok(importer.finish(None))
     };
     import().map_err(|error| reported(method, error))
@@ -207,7 +212,7 @@ fn import_method(resolver: &dyn Resolver, method: Method, tier: Tier) -> Result<
     let body = resolver.body(method)?.ok_or(Error::Invalid("it has no body"))?;
     importer.begin_frame(method, body.clone(), 0)?;
     importer.forward_if_proxy(method, &arguments)?;
-    let side_stack_top = importer.frame().flow.has_localloc.then(|| {
+    importer.side_stack_top = importer.frame().flow.has_localloc.then(|| {
         let thread = importer.b.thread();
         importer.b.load(Mem::I64, thread, ThreadContext::SIDE_STACK_TOP, Access::Plain)
     });
@@ -217,7 +222,7 @@ fn import_method(resolver: &dyn Resolver, method: Method, tier: Tier) -> Result<
     importer.initialize_for_call(method)?;
     importer.run(0)?;
     importer.finish_regions();
-    importer.finish_returns(result, side_stack_top)?;
+    importer.finish_returns(result)?;
     Ok(importer.finish(Some(body)))
 }
 
@@ -247,6 +252,8 @@ impl<'a> Importer<'a> {
             result_buffer: None,
             large_arguments: Vec::new(),
             uses_side_stack: false,
+            side_stack_top: None,
+            nested_calls: 0,
             home: None,
             frames: vec![InlinedFrame { method, caller: None }],
             failures: Vec::new(),
@@ -283,7 +290,9 @@ impl<'a> Importer<'a> {
 
     pub fn begin_frame(&mut self, method: Method, body: Arc<Body>, id: u32) -> Result<()> {
         let flow = self.resolver.flows().get(&body)?;
+        let kept = self.plan_lifetimes(method, &body, &flow, id != 0);
         self.active.push(Frame {
+            kept,
             method,
             blocks: Blocks::new(&flow),
             body,
@@ -326,17 +335,24 @@ impl<'a> Importer<'a> {
     }
 
     /// Returns are completed last, when it is known whether the side stack was used.
-    fn finish_returns(&mut self, result: Type, side_stack_top: Option<Value>) -> Result<()> {
+    fn finish_returns(&mut self, result: Type) -> Result<()> {
         self.b.handler = None;
+        self.finish_exits()?;
         for Arrival { block, mut stack, .. } in std::mem::take(&mut self.frame_mut().returns) {
             self.b.switch_to(block);
-            if let Some(top) = side_stack_top.filter(|_| self.uses_side_stack) {
-                let thread = self.b.thread();
-                self.b.store(Mem::I64, thread, ThreadContext::SIDE_STACK_TOP, top, Barrier::None);
+            if self.uses_side_stack {
+                self.free_side_stack();
             }
             self.return_from_method(result, stack.pop())?;
         }
         Ok(())
+    }
+
+    pub fn free_side_stack(&mut self) {
+        if let Some(top) = self.side_stack_top {
+            let thread = self.b.thread();
+            self.b.store(Mem::I64, thread, ThreadContext::SIDE_STACK_TOP, top, Barrier::None);
+        }
     }
 
     pub fn return_from_method(&mut self, result: Type, item: Option<Item>) -> Result<()> {

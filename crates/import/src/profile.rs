@@ -63,6 +63,8 @@ pub enum StaticValue {
     Bits(i64),
     /// A reference to an object of exactly this class.
     Object(Type),
+    /// It will not change, but code is not to depend on what it is.
+    Withheld,
 }
 
 /// How often the current block runs, for each call of the method being compiled.
@@ -189,7 +191,8 @@ impl Importer<'_> {
         if !self.is_profiling() {
             return;
         }
-        if heads_loop && self.stack.is_empty() && self.frame().flow.regions.can_move_at(offset) {
+        if heads_loop && !self.enters_at_loop && self.stack.is_empty() && self.frame().flow.regions.can_move_at(offset)
+        {
             self.b.effect(Op::Probe(Probe::Loop, offset), &[]);
         } else {
             self.has_closed_loop |= heads_loop;

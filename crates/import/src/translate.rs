@@ -65,6 +65,12 @@ impl Importer<'_> {
             Il::Neg => self.pop_value().map(|value| self.b.unary(Unary::Neg, value, self.b.ty(value)))?.into(),
             Il::Not => self.pop_integer().map(|value| self.b.unary(Unary::Not, value, self.b.ty(value)))?.into(),
             Il::Compare(cond) => self.compare(cond, false)?.into(),
+            // Only when `conv.r4` directly follows `conv.r.un` is there no rounding to a double between them.
+            Il::Conv { to: Prim::F64, unsigned_source: true, .. }
+                if let Some(Il::Conv { to: Prim::F32, .. }) = next =>
+            {
+                self.conv(Prim::F32, false, true)?.into()
+            }
             Il::Conv { to, checked, unsigned_source } => self.conv(to, checked, unsigned_source)?.into(),
             Il::Ckfinite => self.check_finite()?.into(),
 

@@ -76,7 +76,13 @@ impl Importer<'_> {
     ) -> Result<Storage> {
         // Code that takes over at a loop finds every variable in memory.
         let is_handed_over = self.tier == Tier::Interpreted && self.frame().flow.has_loop;
-        let changes = usage.assigned || usage.address_taken || is_handed_over && usage.mentioned;
+        let changes =
+            usage.assigned || usage.address_taken || is_handed_over && (usage.mentioned || self.outlasts_loops(ty));
+        // The optimizer would see through a pointer to it, and stop storing there.
+        let is_observed = pinned || usage.address_taken && ty.is_reference() && self.keeps_in_code(ty);
+        if shared.is_none() && !is_observed && (argument.is_some() || usage.mentioned) {
+            self.declare_kept(ty, argument.as_ref())?;
+        }
         let address = match (&argument, shared) {
             (_, Some(address)) => address,
             (Some(Item::Memory(_, address)), None) => return Ok(Storage::Exposed(*address)),
@@ -84,7 +90,7 @@ impl Importer<'_> {
             (None, None) if !usage.mentioned => return Ok(Storage::Unused),
             (_, None) => {
                 let (size, align) = ty.storage()?;
-                self.b.slot(size, align, pinned)
+                self.b.slot(size, align, is_observed)
             }
         };
         match argument {
@@ -116,21 +122,28 @@ impl Importer<'_> {
 
     /// Takes over an interpreted frame's variables, given the array of [`Self::variable_addresses`].
     /// One whose address is taken stays where it is, since something may point to it.
-    pub fn adopt_variables(&mut self, array: Value) -> Result<()> {
+    pub fn adopt_variables(&mut self, array: Value, offset: u32) -> Result<()> {
         let types = argument_types(self.root())?;
         let declarations = self.declarations(&types);
         let address_at = |this: &mut Self, index: usize| this.b.load(Mem::I64, array, 8 * index as u32, Access::Plain);
         if let Shape::Memory(_) = self.root().signature()?.ret.shape()? {
             self.result_buffer = Some(address_at(self, declarations.len()));
         }
+        // The optimizer finds the dead ones for itself.
+        let live = (self.tier == Tier::Interpreted).then(|| self.frame().live_at(offset, types.len()));
         for (index, (ty, usage, pinned)) in declarations.into_iter().enumerate() {
+            let is_dead = live.as_ref().is_some_and(|live| !live[index]) && !pinned && !self.outlasts_loops(ty);
             let address = address_at(self, index);
             let storage = match usage {
                 Usage { mentioned: false, .. } => Storage::Unused,
                 Usage { address_taken: true, .. } => Storage::Exposed(address),
-                _ => self
-                    .load(ty, Place::in_frame(address))
-                    .and_then(|item| self.declare(ty, usage, pinned, None, Some(item)))?,
+                _ => {
+                    if is_dead {
+                        self.zero(ty, address)?;
+                    }
+                    let item = self.take_from(ty, address)?;
+                    self.declare(ty, usage, pinned, None, Some(item))?
+                }
             };
             self.frame_mut().variables.push(Variable { ty, storage });
         }
@@ -156,17 +169,47 @@ impl Importer<'_> {
         Ok(SavedVariable::Value(offset))
     }
 
-    /// A continuation works on its variables where the exit left them.
+    /// Moves a value out of a frame that stays on the stack, where it must not go on keeping objects alive.
+    pub fn take_from(&mut self, ty: Type, address: Value) -> Result<Item> {
+        let item = self.load(ty, Place::in_frame(address))?;
+        if !ty.shape()?.references().is_empty() {
+            self.zero(ty, address)?;
+        }
+        Ok(item)
+    }
+
+    /// A continuation takes its variables from the exit's buffer, apart from those that something may point to.
     pub fn restore_variables(&mut self, saved: &[SavedVariable], buffer: Value) -> Result<()> {
         let types = argument_types(self.root())?;
         for ((ty, usage, pinned), &saved) in self.declarations(&types).into_iter().zip(saved) {
-            let storage = match self.saved_address(buffer, saved) {
-                Some(address) => Storage::Exposed(address),
-                None => self.declare(ty, usage, pinned, None, None)?,
+            let storage = match saved {
+                SavedVariable::Dead => self.declare(ty, usage, pinned, None, None)?,
+                SavedVariable::Address(offset) => {
+                    Storage::Exposed(self.b.load(Mem::I64, buffer, offset, Access::Plain))
+                }
+                SavedVariable::Value(offset) => {
+                    let address = self.b.offset(buffer, offset);
+                    let item = self.take_from(ty, address)?;
+                    // As if assigned, it gets a slot, which lasts as long as the frame.
+                    let assigned = usage.mentioned || self.outlasts_loops(ty);
+                    self.declare(ty, Usage { assigned, ..usage }, pinned, None, Some(item))?
+                }
             };
             self.frame_mut().variables.push(Variable { ty, storage });
         }
         self.frame_mut().argument_count = types.len();
+        Ok(())
+    }
+
+    pub fn clear_exposed_locals(&mut self) -> Result<()> {
+        let locals = self.frame().variables[self.frame().argument_count..].to_vec();
+        for Variable { ty, storage } in locals {
+            if let Storage::Exposed(address) = storage
+                && !ty.shape()?.references().is_empty()
+            {
+                self.zero(ty, address)?;
+            }
+        }
         Ok(())
     }
 
@@ -217,6 +260,7 @@ impl Importer<'_> {
             }
             self.known.push((index as u32, *value, *class));
         }
+        self.keep_variable(index, &item)?;
         self.store(ty, Place::in_frame(address), item)
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! A register of type `I32` may have anything in its upper half.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 
 use claret_ir::{Atomic, Binary, Callee, Checked, Cond, Helper, Lanes, Mem, Ty, Unary, VectorOp};
@@ -186,6 +187,8 @@ pub struct Code {
     pub(crate) loops: Box<[LoopHeader]>,
     /// If there are loops: the address of each variable, as a register and an offset.
     pub(crate) variables: Box<[(Reg, i32)]>,
+    /// If there are loops: the parts of the frame that are of no use once compiled code has taken over.
+    pub(crate) scratch: Box<[Range<Reg>]>,
     pub(crate) returns: Box<[Box<[Transfer]>]>,
     pub(crate) parameters: Box<[Transfer]>,
     pub(crate) result_types: Box<[Ty]>,

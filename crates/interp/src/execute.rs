@@ -350,8 +350,14 @@ impl Frame<'_> {
         };
         let variables =
             Vec::from_iter(self.code.variables.iter().map(|&(reg, offset)| self.get(reg) + u64::from(offset as u32)));
+        // This frame stays for as long as the loop runs, and must keep nothing alive. The code clears the variables.
+        for range in &self.code.scratch {
+            self.base.add(range.start as usize).write_bytes(0, range.len());
+        }
         let outgoing = &mut Outgoing::default();
         outgoing.register(Places::default().argument(Ty::I64)).cast::<*const u64>().write(variables.as_ptr());
+        // So does the new frame, whose unused slots would keep whatever earlier calls left there.
+        claret_vm::scrub_stack();
         Err(self.finish_with(outgoing, address, registers))
     }
 

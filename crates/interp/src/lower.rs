@@ -495,6 +495,7 @@ impl<'a> Lowering<'a> {
             instrs: instrs.into(),
             calls: calls.into(),
             rare: rare.into(),
+            scratch: if loops.is_empty() { [].into() } else { self.registers.scratch(&variables) },
             loops: loops.into(),
             variables,
             returns: returns.into(),

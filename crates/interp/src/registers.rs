@@ -3,10 +3,12 @@
 //! A value used only in its own block gives its register back after its last use. A slot that is only ever
 //! loaded and stored whole is a register itself, and a load from it borrows that register until the next store.
 
-use claret_ir::{Cfg, Function, Op, Slot, Ty, Value};
-use rustc_hash::FxHashMap;
+use std::ops::Range;
 
-use crate::bytecode::{CONSTANTS, Reg, THREAD};
+use claret_ir::{Cfg, Function, Op, Slot, Ty, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::bytecode::{CONSTANTS, FRAME, Reg, THREAD};
 
 #[derive(Clone, Copy, Default)]
 struct Usage {
@@ -117,6 +119,22 @@ impl<'a> Registers<'a> {
     pub fn variable(&self, address: Value) -> Option<Reg> {
         let Op::SlotAddress(slot) = self.f[address].op else { return None };
         self.is_register[slot.index()].then(|| self.slot(slot))
+    }
+
+    /// The registers that are not `variables`, and that nothing can point to.
+    pub fn scratch(&self, variables: &[(Reg, i32)]) -> Box<[Range<Reg>]> {
+        let in_frame = variables.iter().filter(|&&(base, _)| base == FRAME);
+        let variables = FxHashSet::from_iter(in_frame.map(|&(_, offset)| offset as Reg));
+        let (mut ranges, mut start) = (Vec::new(), CONSTANTS + 8 * self.constants.len() as u32);
+        for (index, &slot) in self.slots.iter().enumerate() {
+            if !self.is_register[index] || variables.contains(&slot) {
+                ranges.push(start..slot);
+                start = slot.saturating_add(self.f.slots[index].size);
+            }
+        }
+        ranges.push(start..self.size);
+        ranges.retain(|range| range.len() >= 8);
+        ranges.into()
     }
 
     pub fn uses(&self, value: Value) -> u32 {

@@ -50,10 +50,14 @@ pub enum Caller {
     Runtime,
     /// An exception that gets this far is unhandled.
     Root,
+    /// A native that returns any exception as it is, without running managed code. The first pass looks beyond it.
+    Transparent,
     /// A frame of the interpreter, which stack walks treat as a managed one.
     Interpreted { map: &'static CodeMap, site: &'static CodeSite, base: usize },
     /// One whose work the callee has taken over. Stack walks skip it.
     Replaced,
+    /// One that is calling C. Stack walks skip it.
+    ToNative,
 }
 
 /// The arguments of a call being assembled, and then its results.
@@ -154,13 +158,16 @@ impl Outgoing {
     /// `address` must be a C function that takes these arguments.
     pub unsafe fn call_native(&mut self, cx: &Thread, address: usize) {
         // SAFETY: the caller's promise. The two conventions pass arguments alike.
-        cx.blocking(|| unsafe { self.call_from(cx, address, Caller::Replaced) });
+        cx.blocking(|| unsafe { self.call_from(cx, address, Caller::ToNative) });
     }
 
-    fn call(&mut self, cx: &Thread, address: usize, is_root: bool) -> Throws<()> {
+    fn call(&mut self, cx: &Thread, address: usize, caller: Caller) -> Throws<()> {
         // SAFETY: the runtime trusts its own callers to pass a method's code and arguments.
-        let returned = unsafe { self.call_from(cx, address, if is_root { Caller::Root } else { Caller::Runtime }) };
-        if returned { Ok(()) } else { Err(Thrown(cx.exception_in_flight())) }
+        if unsafe { self.call_from(cx, address, caller) } {
+            return Ok(());
+        }
+        cx.is_unwinding.set(matches!(caller, Caller::Transparent));
+        Err(Thrown(cx.exception_in_flight()))
     }
 }
 
@@ -178,13 +185,17 @@ impl Thread {
     }
 
     /// Calls the method at the bottom of a thread's stack. An exception that it lets out ends the process,
-    /// before any `finally` block runs, unless its domain contains it; the result is then 0.
+    /// once the `finally` blocks have run, unless its domain contains it; the result is then 0.
     pub fn call_root(&self, method: Method, arguments: &[Word]) -> Word {
         self.call_root_address(entry(method), arguments)
     }
 
     pub fn call_root_address(&self, address: usize, arguments: &[Word]) -> Word {
-        self.call_words(address, arguments, true).unwrap_or(Word(0))
+        match self.call_words(address, arguments, Caller::Root) {
+            Ok(result) => result,
+            Err(Thrown(exception)) if self.contains(exception) => Word(0),
+            Err(Thrown(exception)) => crate::runtime().library.unhandled(self, exception),
+        }
     }
 
     /// Allocates an object and runs a constructor on it.
@@ -194,13 +205,13 @@ impl Thread {
     }
 
     pub fn call_address(&self, address: usize, arguments: &[Word]) -> Throws<Word> {
-        self.call_words(address, arguments, false)
+        self.call_words(address, arguments, Caller::Runtime)
     }
 
-    fn call_words(&self, address: usize, arguments: &[Word], is_root: bool) -> Throws<Word> {
+    fn call_words(&self, address: usize, arguments: &[Word], caller: Caller) -> Throws<Word> {
         let mut outgoing = Outgoing::default();
         arguments.iter().for_each(|&word| outgoing.push(word));
-        outgoing.call(self, address, is_root)?;
+        outgoing.call(self, address, caller)?;
         // SAFETY: it is a saved register.
         Ok(Word(unsafe {
             outgoing.registers.address(Places::default().managed_result(Ty::I64), 0).cast::<u64>().read()
@@ -221,17 +232,19 @@ impl Thread {
         result: usize,
     ) -> Throws<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.invoke_as(address, signature, this, arguments, result, false) }
+        unsafe { self.invoke_as(address, signature, this, arguments, result, Caller::Runtime) }
     }
 
-    pub(crate) unsafe fn invoke_as(
+    /// # Safety
+    /// As for [`Thread::invoke`].
+    pub unsafe fn invoke_as(
         &self,
         address: usize,
         signature: &Signature,
         this: Option<Word>,
         arguments: &[usize],
         result: usize,
-        is_root: bool,
+        caller: Caller,
     ) -> Throws<()> {
         let shapes = signature.params.iter().map(|param| param.shape()).collect::<Result<SmallVec<[_; 8]>, _>>()?;
         let result_shape = signature.ret.shape()?;
@@ -255,7 +268,7 @@ impl Thread {
         let buffer =
             matches!(result_shape, Shape::Memory(_)).then(|| self.push_on_side_stack(result_shape.size() as usize));
         buffer.into_iter().for_each(|buffer| outgoing.push(buffer.into()));
-        let outcome = outgoing.call(self, address, is_root);
+        let outcome = outgoing.call(self, address, caller);
         self.context.side_stack_top.set(side_stack_top);
         outcome?;
 

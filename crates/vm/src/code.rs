@@ -5,6 +5,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use claret_abi::Leftovers;
 use claret_types::{Method, Type};
 use parking_lot::{Mutex, RwLock};
 
@@ -27,6 +28,7 @@ pub struct CodeMap {
     pub clauses: Box<[Clause]>,
     /// The offset from the frame pointer of the variables that filters see.
     pub home: i32,
+    pub leftovers: Leftovers,
 }
 
 pub struct InlineFrame {

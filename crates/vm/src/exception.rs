@@ -2,8 +2,9 @@
 //!
 //! The first pass finds the catching frame, running filters on top of the stack. The second resumes
 //! each frame on the way that has a `finally` or `fault` block, with a token that names the catcher;
-//! the frame runs those blocks and passes the token back. So a thread keeps no state for an exception
-//! in flight, and one that is abandoned needs no cleaning up. A call from Rust catches everything.
+//! the frame runs those blocks and passes the token back. So an exception that is abandoned needs no
+//! cleaning up. No Rust frame is ever unwound: its call returns the exception, and it catches everything unless it is
+//! [`Caller::Transparent`]. An unhandled exception is reported between the two passes.
 
 use claret_abi::Helper;
 use claret_abi::object::NULL_GUARD_SIZE;
@@ -128,11 +129,11 @@ fn search(cx: &Thread, exception: Obj, origin: Origin) -> Catcher {
     };
     for (depth, activation) in cx.walk().enumerate() {
         match activation {
-            Activation::Entry { caller: Caller::Replaced, .. } => {}
+            Activation::Entry { caller: Caller::Replaced | Caller::ToNative | Caller::Transparent, .. } => {}
             Activation::Entry { fp, caller } => {
                 flush(&mut frames);
                 if matches!(caller, Caller::Root) && !cx.contains(exception) {
-                    library.unhandled(cx, exception);
+                    library.report_unhandled(cx, exception);
                 }
                 return Catcher { fp, clause: 0 };
             }
@@ -182,7 +183,7 @@ impl Thread {
     }
 }
 
-/// Goes on with an exception that an interpreted frame had no use for.
+/// Goes on with an exception that an interpreted frame or a transparent native had no use for.
 pub(crate) fn pass_on(cx: &Thread, registers: &mut Registers) -> Exit {
     unwind(cx, cx.exception_in_flight(), Catcher::from_token(cx.context.unwind_token.get()), registers)
 }

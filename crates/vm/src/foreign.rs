@@ -90,7 +90,7 @@ fn convert(cx: &Thread, method: Method, registers: &mut Registers) -> Throws<()>
     let mut small = [0usize; 2];
     let result = hidden.unwrap_or(small.as_mut_ptr() as usize);
     // SAFETY: the addresses were taken from the signature. Native frames cannot be unwound, so this is a root.
-    unsafe { cx.invoke_as(entry(method), signature, None, &arguments, result, true) }?;
+    unsafe { cx.invoke_as(entry(method), signature, None, &arguments, result, Caller::Root) }?;
 
     let mut places = Places::default();
     let mut give = |mem: claret_abi::Mem, value: *const usize| {

@@ -46,6 +46,7 @@ pub(crate) fn implementation(helper: Helper) -> (Option<usize>, Option<NativeFn>
         Helper::DomainStatics => runtime(native!(Thread::domain_statics)),
         Helper::CheckAbort => runtime(native!(Thread::check_abort)),
         Helper::StackAllocate => runtime(native!(Thread::allocate_on_side_stack)),
+        Helper::TailRoom => runtime(native!(Thread::tail_room)),
         Helper::VirtualEntry => runtime(native!(virtual_entry)),
 
         Helper::ThrowFailure => runtime(native!(throw_failure)),

@@ -170,18 +170,47 @@ pub fn heavy_fence() {
     assert!(!fences_others() || membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED), "the process has registered");
 }
 
+fn limits(resource: libc::__rlimit_resource_t) -> libc::rlimit {
+    let mut limits = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: it writes only to `limits`.
+    unsafe { libc::getrlimit(resource, &mut limits) };
+    limits
+}
+
 fn limit(resource: libc::__rlimit_resource_t) -> usize {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-    // SAFETY: it writes only to `limit`.
-    unsafe { libc::getrlimit(resource, &mut limit) };
-    limit.rlim_cur as usize
+    limits(resource).rlim_cur as usize
+}
+
+pub fn address_space_limit() -> usize {
+    limit(libc::RLIMIT_AS)
+}
+
+const PAGE: usize = 4096;
+
+/// Extends the main thread's stack beyond its limit, as far towards `wanted` bytes as the system allows. The kernel
+/// checks the limit only as the stack grows, so it is raised for just that moment and no child process inherits it.
+fn grow_main_stack(stack: Range<usize>, wanted: usize) -> Range<usize> {
+    let usual = limits(libc::RLIMIT_STACK);
+    let size = wanted.min(usual.rlim_max as usize - PAGE) / PAGE * PAGE;
+    // SAFETY: the limits are locals. The system call writes to a page that nothing has mapped, so it either extends
+    // the stack that far or fails.
+    unsafe {
+        let raised = libc::rlimit { rlim_cur: (size + PAGE) as u64, ..usual };
+        if size <= stack.len() || libc::setrlimit(libc::RLIMIT_STACK, &raised) != 0 {
+            return stack;
+        }
+        let bottom = stack.end - size;
+        let is_free = libc::msync(bottom as *mut _, PAGE, libc::MS_ASYNC) != 0;
+        let has_grown = is_free && libc::syscall(libc::SYS_getrlimit, libc::RLIMIT_STACK, bottom) == 0;
+        libc::setrlimit(libc::RLIMIT_STACK, &usual);
+        if has_grown { bottom..stack.end } else { stack }
+    }
 }
 
 /// The C library would read `/proc/self/maps` for it, which is a noticeable part of start-up.
 fn main_stack() -> Option<Range<usize>> {
     /// The kernel maps nothing else this near to the top of the stack.
     const RESERVED: usize = 128 << 20;
-    const PAGE: usize = 4096;
     // SAFETY: the kernel put the program's name, a C string, at the very top of the stack.
     let top = unsafe {
         let name = libc::getauxval(libc::AT_EXECFN) as *const libc::c_char;
@@ -191,10 +220,11 @@ fn main_stack() -> Option<Range<usize>> {
     Some(top - size..top).filter(|stack| stack.contains(&(&raw const top as usize)))
 }
 
-/// The running thread's stack.
-pub fn stack() -> io::Result<Range<usize>> {
+/// The running thread's stack. The main thread's, which the system has sized, first grows to `enlarged` of that size.
+pub fn stack(enlarged: fn(usize) -> usize) -> io::Result<Range<usize>> {
     if let Some(stack) = main_stack() {
-        return Ok(stack);
+        let wanted = enlarged(stack.len());
+        return Ok(grow_main_stack(stack, wanted));
     }
     let mut attributes = MaybeUninit::uninit();
     let (mut low, mut size) = (null_mut(), 0);

@@ -23,6 +23,9 @@ pub trait Engine: Send + Sync {
     /// The address of a clause's filter, as a function of the method's home area and the exception.
     fn filter(&self, cx: &Thread, method: Method, clause: usize) -> Throws<usize>;
 
+    /// How many times the stack that a program asks for its frames may need, to nest as deep as CoreCLR's.
+    fn stack_factor(&self) -> usize;
+
     /// Some lifetimes are ending, so tables that outlast them must forget their types and methods. Every thread is
     /// stopped, and nothing has been freed yet. For a single entry, [`Lifetime::at_end`] is cheaper.
     fn unloading(&self, _has_ended: &dyn Fn(Lifetime) -> bool) {}
@@ -91,6 +94,10 @@ pub trait Library: Send + Sync {
     /// The exception as the handlers of `method` are to see it.
     fn exception_for(&self, cx: &Thread, exception: Obj, method: Method) -> Obj;
 
+    /// The first pass has found no handler. The `finally` blocks run next.
+    fn report_unhandled(&self, cx: &Thread, exception: Obj);
+
+    /// Ends the process, after a report if there has been none.
     fn unhandled(&self, cx: &Thread, exception: Obj) -> !;
 
     /// Makes the call that is in the registers, whose receiver is a proxy.

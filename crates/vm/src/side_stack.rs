@@ -55,7 +55,7 @@ impl Thread {
 
     #[inline]
     fn side_stack_size(&self) -> usize {
-        (2 * self.stack.len()).min(1 << 30)
+        self.stack.len().min(1 << 30)
     }
 
     #[inline]
@@ -80,6 +80,6 @@ impl Thread {
     /// so a deep recursion should not go on in the interpreter.
     #[inline]
     pub fn is_deep(&self) -> bool {
-        (self.stack.len() - self.stack_left()).max(self.side_stack_used() / 2) > self.stack.len() / 8
+        (self.stack.len() - self.stack_left()).max(self.side_stack_used()) > self.stack.len() / 8
     }
 }

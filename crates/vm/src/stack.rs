@@ -43,8 +43,8 @@ impl Iterator for Walk {
     fn next(&mut self) -> Option<Activation> {
         let Link { fp, pc } = self.0.take()?;
         if pc == arch::entry_return_address() {
-            // SAFETY: that return address belongs to `call_managed`, whose frame points to its record.
-            let record = unsafe { &**((fp - EntryFrame::OFFSET) as *const *const EntryFrame) };
+            // SAFETY: that return address belongs to `call_managed`.
+            let record = unsafe { EntryFrame::of(fp) };
             self.0 = link_at(record.previous_exit);
             return Some(match record.caller {
                 Caller::Interpreted { map, site, base } => {
@@ -70,7 +70,7 @@ impl Thread {
         // SAFETY: a record is listed for as long as its call lasts.
         let record = |address: usize| unsafe { (address as *const EntryFrame).as_ref() };
         std::iter::successors(record(self.last_entry.get()), move |inner| record(inner.outer))
-            .filter(|entry| matches!(entry.caller, Caller::Interpreted { .. }))
+            .filter(|entry| matches!(entry.caller, Caller::Interpreted { .. } | Caller::Replaced))
             .map(|entry| entry.fp.get() - EntryFrame::OFFSET..entry.previous_exit - arch::KEPT_AT_ENTRY)
     }
 

@@ -15,6 +15,7 @@ use crate::domain::Residences;
 use crate::os::{self, Clock, SignalStack};
 use crate::runtime;
 use crate::side_stack::SideStack;
+use crate::tail_rooms::TailRooms;
 
 /// The thread may touch the heap, and a collection must wait for it.
 pub(crate) const RUNNING: u32 = 0;
@@ -38,6 +39,9 @@ pub struct Thread {
     /// The interpreted frame that has stopped for a poll.
     pub(crate) polling: Cell<Option<crate::Frame>>,
     pub(crate) side_stack: RefCell<SideStack>,
+    pub(crate) tail_rooms: RefCell<TailRooms>,
+    /// The exception that a native is returning has had its first pass.
+    pub(crate) is_unwinding: Cell<bool>,
     /// With its type, which asking the box for would take a call.
     library: OnceCell<(TypeId, Box<dyn Any>)>,
     _signal_stack: SignalStack,
@@ -53,10 +57,20 @@ thread_local! {
 
 impl Thread {
     /// The stack kept back for the loader, the compiler and native code below the deepest managed frame.
-    pub const STACK_RESERVE: usize = 512 << 10;
+    pub(crate) const STACK_RESERVE: usize = 512 << 10;
 
     pub(crate) const STATE: usize = offset_of!(Thread, state);
     pub(crate) const STOPPED_SP: usize = offset_of!(Thread, stopped_sp);
+
+    /// The stack to give a thread whose program asks for `nominal` bytes, a figure that is meant for CoreCLR's frames.
+    /// Pages that are never reached cost only addresses.
+    pub fn stack_size_for(nominal: usize) -> usize {
+        const MOST_EXTRA: usize = 512 << 20;
+        let wanted = nominal.saturating_mul(runtime().engine.stack_factor() - 1);
+        // Under a limit on addresses, many threads must still fit.
+        let extra = wanted.min(MOST_EXTRA).min(os::address_space_limit() / 256);
+        nominal.saturating_add(extra).saturating_add(Thread::STACK_RESERVE)
+    }
 
     /// Runs `work` as a managed thread, attaching the running one first if need be. `id` is for that case;
     /// whoever supplies one also frees it. The thread stays attached until it ends or [`Thread::detach`] is called.
@@ -122,7 +136,7 @@ fn attach(id: Option<&ManagedId>) -> io::Result<()> {
         },
         ManagedId::get,
     );
-    let whole = os::stack()?;
+    let whole = os::stack(Thread::stack_size_for)?;
     let stack = whole.start + Thread::STACK_RESERVE.min(whole.len() / 4 * 3)..whole.end;
     let context = ThreadContext {
         stack_limit: stack.start.into(),
@@ -142,6 +156,8 @@ fn attach(id: Option<&ManagedId>) -> io::Result<()> {
         os_id: os::thread_id(),
         polling: Cell::new(None),
         side_stack: RefCell::default(),
+        tail_rooms: RefCell::default(),
+        is_unwinding: Cell::new(false),
         library: OnceCell::new(),
         _signal_stack: SignalStack::install()?,
     });

@@ -83,12 +83,13 @@ impl Roots for Threads {
 }
 
 impl Thread {
-    /// The parts of its stack and its side stack that may hold references, while it is stopped.
+    /// The parts of its stack, its side stack and its tail calls' rooms that may hold references, while it is stopped.
     pub(crate) fn stacks(&self) -> impl Iterator<Item = Range<usize>> {
         let side_stack = self.side_stack.borrow().range().start..self.context.side_stack_top.get();
         let mut start = self.stopped_sp.load(Relaxed);
+        let rooms = self.tail_rooms.borrow().in_use(start);
         let gaps = self.interpreter_frames().chain(std::iter::once(self.stack.end..self.stack.end));
-        gaps.map(move |gap| std::mem::replace(&mut start, gap.end)..gap.start).chain([side_stack])
+        gaps.map(move |gap| std::mem::replace(&mut start, gap.end)..gap.start).chain([side_stack]).chain(rooms)
     }
 
     /// Runs `work`, which must not touch the heap, without holding collections up. Use it for every wait.

@@ -4,18 +4,23 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::{fs, io};
 
-use clap::{Arg, ArgMatches, Command, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use claret_image::store;
 
 use super::{Outcome, Subcommand, print};
-use crate::saved::{self, saver};
+use crate::saved::{self, report, saver};
 
 pub const COMMAND: Subcommand =
     Subcommand { name: "cache", about: "Manage the code that runs have saved", define, execute };
 
+/// How many methods `show` names for each reason.
+const USUAL_NAMES: usize = 5;
+
 fn define(command: Command) -> Command {
     command.subcommand_required(true).arg_required_else_help(true).subcommands([
-        Command::new("show").about("Show where the cache is, and its size"),
+        Command::new("show")
+            .about("Show where the cache is, its size, and what was not saved")
+            .arg(Arg::new("all").long("all").action(ArgAction::SetTrue).help("Name every method that was not saved")),
         Command::new("clear").about("Delete everything in it"),
         Command::new("wait").about("Wait until the runs that have ended have saved their code"),
         Command::new(saver::COMMAND)
@@ -39,7 +44,10 @@ fn execute(matches: &ArgMatches) -> Outcome {
         "show" => {
             let megabytes = |bytes: u64| bytes.div_ceil(1 << 20);
             let size = megabytes(store::files(&cache).iter().map(|(_, facts)| facts.len()).sum());
-            print([format!("{}: {size} MB; images are limited to {} MB", cache.display(), megabytes(saver::limit()))])
+            let total =
+                format!("{}: {size} MB; images are limited to {} MB", cache.display(), megabytes(saver::limit()));
+            let most_names = if matches.get_flag("all") { usize::MAX } else { USUAL_NAMES };
+            print([total].into_iter().chain(report::describe(&images, most_names)))
         }
         "clear" => match fs::remove_dir_all(&cache) {
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => {

@@ -60,7 +60,12 @@ pub fn assembly_for(given: &Path) -> Result<PathBuf, Box<dyn Error>> {
         return Err(format!("{}: it is not a regular file", given.display()).into());
     }
     let text = fs::read(&source).map_err(about(given))?;
-    let parts = [env!("CARGO_PKG_VERSION").as_bytes(), source.as_os_str().as_encoded_bytes(), &text];
+    let parts = [
+        env!("CARGO_PKG_VERSION").as_bytes(),
+        project::OPTIONS.as_bytes(),
+        source.as_os_str().as_encoded_bytes(),
+        &text,
+    ];
     let key = parts.iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0])).finalize();
     let store = store()?;
     let folder = store.join(format!("{key:.32x}"));

@@ -17,17 +17,21 @@ use claret_types::{
     Assembly, AssemblyName, Binder, Body, Context, Field, LoadError, LoadErrorKind, Loader, Member, Method, Scope,
     Sharing, Signature, Type, may_bind,
 };
-use claret_vm::Runtime;
+use claret_vm::{CodeMap, Runtime};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::symbols::{Symbol, subject};
-use super::{STUBS, add_member, assemblies_of, maps};
+use super::{STUBS, add_member, assemblies_of, maps, report};
+use crate::failure::{NotCompiled, contained};
 use crate::jit::Jit;
 use crate::link;
 use crate::tiers::{Policy, Tiers};
 
 const STACK_SIZE: usize = 16 << 20;
+
+const CLOSED_LOOP: &str = "it ran long in a loop that saved code could not leave for optimized code";
+const NOT_PORTABLE: &str = "its code names something that has no meaning in another process";
 
 /// What compiling one method has come across.
 #[derive(Default)]
@@ -121,42 +125,46 @@ impl General {
         });
     }
 
-    /// Adds the method's record, which has no code if there can be none. Returns the names in the code.
+    /// Adds the method's record, which says why if it has no code. Returns the names in the code.
     /// `loops_long` says that a run spent long in one call of it.
     pub fn add(&self, method: Method, loops_long: bool) -> Option<(Vec<Name>, Seen)> {
         let key = STUBS.key(method, Variant::General)?;
         SEEN.set(Seen { assemblies: assemblies_of(method), methods: Vec::new() });
-        let compiled = self.compile(method).filter(|(imported, _)| !(loops_long && imported.has_closed_loop));
-        let map = compiled.as_ref().map(|(imported, code)| link::describe(imported, code));
+        let compiled = match contained(method, || self.compile(method)) {
+            Ok((imported, ..)) if loops_long && imported.has_closed_loop => Err(CLOSED_LOOP.to_owned()),
+            outcome => outcome.map_err(|refusal| refusal.to_string()),
+        };
         let mut seen = SEEN.take();
-        let names = compiled.iter().flat_map(|(imported, _)| &imported.names);
+        let names = compiled.iter().flat_map(|(imported, ..)| &imported.names);
         names.filter_map(subject).for_each(|member| add_member(member, &mut seen.assemblies));
 
         let encoder = &mut *self.encoder.lock();
-        let mut body = Writer::default();
-        let code = compiled.as_ref().zip(map).and_then(|((imported, code), map)| {
-            maps::write(encoder, &map, &mut body)?;
-            position_independent(encoder, imported, code)
+        let encoded = compiled.and_then(|(imported, code, map)| {
+            let mut body = Writer::default();
+            let code =
+                maps::write(encoder, &map, &mut body).and_then(|()| position_independent(encoder, &imported, &code));
+            Ok((body, code.ok_or(NOT_PORTABLE)?, imported.names))
         });
-        let (needs, has_code) = (encoder.needs(&seen.assemblies)?, code.is_some());
-        let record = Record {
-            key,
-            method: encoder.method(method)?,
-            needs,
-            body: if has_code { body } else { Writer::default() },
-            code,
+        let (body, code, names) = match encoded {
+            Ok((body, code, names)) => (body, Some(code), Some(names)),
+            Err(reason) => (report::excuse(method, &reason), None, None),
         };
+        let record =
+            Record { key, method: encoder.method(method)?, needs: encoder.needs(&seen.assemblies)?, body, code };
         encoder.builder.add(record);
-        Some((compiled.filter(|_| has_code)?.0.names, seen))
+        Some((names?, seen))
     }
 
-    /// A token that does not resolve here may in a run, through the program's handlers.
-    fn compile(&self, method: Method) -> Option<(Imported, Code)> {
-        let mut imported =
-            claret_import::import(self, method, Tier::Speculative).ok().filter(|it| it.failures.is_empty())?;
+    fn compile(&self, method: Method) -> Result<(Imported, Code, CodeMap), NotCompiled> {
+        let mut imported = claret_import::import(self, method, Tier::Speculative)?;
+        // A token that does not resolve here may in a run, through the program's handlers.
+        if let Some(failure) = imported.failures.pop() {
+            return Err(failure.into());
+        }
         claret_opt::optimize(&mut imported.function, claret_opt::Options::default());
-        let code = claret_codegen::compile(&imported.function).ok()?;
-        Some((imported, code))
+        let code = claret_codegen::compile(&imported.function)?;
+        let map = link::describe(&imported, &code);
+        Ok((imported, code, map))
     }
 }
 

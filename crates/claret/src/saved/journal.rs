@@ -1,5 +1,7 @@
 //! What a run has learnt that its image lacks. It reaches the saver as an image without general code.
 
+use std::collections::BTreeMap;
+
 use claret_codegen::Code;
 use claret_image::{Build, Encoder, Record, Variant, Writer};
 use claret_import::Imported;
@@ -7,7 +9,7 @@ use claret_types::{Assembly, Field, Method};
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
-use super::{STUBS, assemblies_of, optimized, profiles};
+use super::{STUBS, assemblies_of, optimized, profiles, report};
 use crate::baseline::Baseline;
 
 /// Compiling a method with its profile costs about as much as interpreting this many.
@@ -16,6 +18,8 @@ const WORTH_OF_COMPILING: usize = 10;
 pub struct Journal {
     /// Those that need general code, in the order of their first calls.
     wanted: Mutex<Vec<Method>>,
+    /// How many methods no image can name, by cause.
+    passed_over: Mutex<BTreeMap<String, usize>>,
     written: Mutex<Written>,
 }
 
@@ -39,12 +43,30 @@ impl Journal {
         let (profiled, looping) = Default::default();
         Journal {
             wanted: Mutex::default(),
+            passed_over: Mutex::default(),
             written: Mutex::new(Written { encoder: Encoder::new(STUBS), profiled, looping }),
         }
     }
 
     pub fn want(&self, method: Method) {
         self.wanted.lock().push(method);
+    }
+
+    pub fn pass_over(&self, method: Method) {
+        let is_saveable =
+            |assembly: &Assembly| assembly.context().is_default() && assembly.metadata().stamp().is_some();
+        let cause = match assemblies_of(method).into_iter().find(|assembly| !is_saveable(assembly)) {
+            Some(assembly) if !assembly.is_dynamic() => {
+                format!("{} is in a load context of its own, or was loaded from bytes", assembly.name().name)
+            }
+            _ => "they were emitted, or made by the runtime".into(),
+        };
+        *self.passed_over.lock().entry(cause).or_default() += 1;
+    }
+
+    /// A line for each cause.
+    pub fn passed_over(&self) -> String {
+        self.passed_over.lock().iter().map(|(cause, count)| report::heading(*count, cause) + "\n").collect()
     }
 
     pub fn compiled(&self, loop_offset: Option<u32>, imported: &Imported, code: &Code) -> Option<()> {

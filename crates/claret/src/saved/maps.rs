@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use claret_abi::Leftovers;
 use claret_image::{Decoder, Encoder, Reader, Writer};
 use claret_vm::{Clause, ClauseKind, CodeMap, CodeSite, InlineFrame, Landing};
 
@@ -11,6 +12,8 @@ const CATCH: u8 = 2;
 
 /// `None` if it mentions something that cannot be saved.
 pub fn write(encoder: &mut Encoder, map: &CodeMap, writer: &mut Writer) -> Option<()> {
+    let Leftovers { spills_below_fp, spills_size, registers } = map.leftovers;
+    writer.number(spills_below_fp).number(spills_size).number(registers);
     writer.signed(map.home).count(map.frames.len());
     for InlineFrame { method, caller } in &map.frames {
         writer.reference(encoder.method(*method)?).optional(caller.map(|(frame, _)| frame));
@@ -36,6 +39,8 @@ pub fn write(encoder: &mut Encoder, map: &CodeMap, writer: &mut Writer) -> Optio
 }
 
 pub fn read(decoder: &Decoder, reader: &mut Reader) -> Option<CodeMap> {
+    let leftovers =
+        Leftovers { spills_below_fp: reader.number()?, spills_size: reader.number()?, registers: reader.number()? };
     let home = reader.signed()?;
     let frames = reader.list(|reader| {
         let method = decoder.method(reader.reference()?).ok()?;
@@ -63,5 +68,5 @@ pub fn read(decoder: &Decoder, reader: &mut Reader) -> Option<CodeMap> {
         };
         Some(CodeSite { return_offset, frame, il_offset, landing })
     })?;
-    Some(CodeMap { frames, sites, clauses, home })
+    Some(CodeMap { frames, sites, clauses, home, leftovers })
 }

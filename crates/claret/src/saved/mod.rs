@@ -9,7 +9,9 @@ pub mod ngen;
 mod optimized;
 mod profiles;
 mod reach;
+pub mod report;
 pub mod saver;
+mod secrets;
 mod symbols;
 
 use std::path::{Path, PathBuf};
@@ -31,6 +33,9 @@ use optimized::{Assumptions, Optimized};
 use profiles::SavedProfile;
 
 const STUBS: Stubs = Stubs { number: claret_corelib::stub_number, make: claret_corelib::numbered_stub };
+
+/// Each has images of its own.
+const SHARINGS: [Sharing; 3] = [Sharing::Alone, Sharing::Framework, Sharing::All];
 
 /// `None` if the linker gave this program no identity.
 fn this_build(sharing: Sharing) -> Option<Build> {
@@ -174,7 +179,10 @@ impl Saved {
 
     /// Links the method's saved code. If it has none, the next run will.
     pub fn prepare(&'static self, cx: &Thread, method: Method) -> Throws<Option<Prepared>> {
-        let Some(key) = STUBS.key(method, Variant::General) else { return Ok(None) };
+        let Some(key) = STUBS.key(method, Variant::General) else {
+            self.journal.pass_over(method);
+            return Ok(None);
+        };
         let general = self.find(method, key);
         match general {
             Found::Record(image, _) if self.seed.get().is_none_or(|&seed| !std::ptr::eq(seed, image)) => {}
@@ -233,21 +241,18 @@ impl Saved {
         Some((*self.profiles.lock().entry(method).or_insert(profile))?)
     }
 
-    /// Whether code that folds the field's value is likely to be of no use to the next run.
-    pub fn varies(&self, field: Field, value: StaticValue) -> bool {
-        // Large numbers in CoreLib are random seeds and addresses.
-        let is_seed =
-            field.assembly().is_corelib() && matches!(value, StaticValue::Bits(bits) if bits.unsigned_abs() >> 24 != 0);
+    /// Whether code may hold the field's value. It must be no secret, and likely to be the same in the next run.
+    pub fn may_fold(&self, field: Field, value: StaticValue) -> bool {
         let variant = Variant::Varies(field.token().row());
-        let is_recorded = || self.record(field.owner().initializer().ok()??, variant);
-        is_seed || self.varying.lock().contains(&field) || is_recorded().is_some()
+        let has_varied = || self.record(field.owner().initializer().ok()??, variant);
+        secrets::is_public(field, value) && !self.varying.lock().contains(&field) && has_varied().is_none()
     }
 
     /// Hands what this run has learnt to another process. A failure only means that nothing is saved.
     pub fn finish(&self) {
         let known = self.images.read().first().map_or(0, |image| image.decoder.image.record_count());
         if let Some(path) = self.path.as_ref().filter(|_| self.journal.is_worth_saving(known)) {
-            let _ = saver::start(path, self.sharing, || self.journal.to_bytes(self.build));
+            let _ = saver::start(path, self.sharing, self.build, &self.journal);
         }
         self.neutral.get().into_iter().flatten().for_each(|neutral| neutral.finish());
     }

@@ -27,6 +27,7 @@ pub fn write(encoder: &mut Encoder, imported: &Imported, code: &Code, mentioned:
             Assumption::Holds(field, StaticValue::Bits(bits)) => {
                 writer.number(BITS).reference(encoder.field(field)?).signed(bits)
             }
+            Assumption::Holds(_, StaticValue::Withheld) => unreachable!("code does not depend on such a value"),
             Assumption::Holds(field, StaticValue::Object(class)) => {
                 add_member(Member::Type(class), mentioned);
                 writer.number(CLASS).reference(encoder.field(field)?).reference(encoder.ty(class)?)

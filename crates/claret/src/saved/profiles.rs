@@ -6,7 +6,7 @@ use claret_image::{Decoder, Encoder, Reader, Writer};
 use claret_import::{Likely, Profile, TraceTree};
 use claret_types::{Assembly, Member, Method, Type, without_loading};
 
-use super::add_member;
+use super::{add_member, secrets};
 
 /// Shares are saved in parts of this.
 const WHOLE: f32 = 10_000.0;
@@ -33,7 +33,11 @@ pub fn write(encoder: &mut Encoder, profile: &dyn Profile, offsets: &[u32], ment
             add_member(member, mentioned);
             Some((entry, (share * WHOLE).round() as u32))
         }));
-        writer.number(offset).optional(profile.count(offset)).number(profile.has_exited_at(offset)).count(seen.len());
+        writer
+            .number(offset)
+            .optional(profile.count(offset).map(secrets::blurred))
+            .number(profile.has_exited_at(offset))
+            .count(seen.len());
         seen.into_iter().for_each(|(entry, share)| _ = writer.reference(entry).number(share));
     }
     writer

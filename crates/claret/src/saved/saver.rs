@@ -1,19 +1,22 @@
 //! The process that turns a run's journal into an image, after the run has ended.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::error::Error;
+use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use claret_image::{AssemblyFile, Build, Builder, Decoder, Image, Stored, store};
 use claret_types::Sharing;
+use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::general::General;
-use super::{STUBS, cached_path, this_build};
+use super::journal::Journal;
+use super::{SHARINGS, STUBS, cached_path, report, this_build};
 
 /// The hidden subcommand that calls [`save`].
 pub const COMMAND: &str = "save";
@@ -27,13 +30,16 @@ pub fn limit() -> u64 {
     given.unwrap_or(DEFAULT_LIMIT_IN_MEGABYTES).saturating_mul(1 << 20)
 }
 
-/// Starts a saver unless one is at work on that image. Its input is the journal, and its output the lock.
-pub(super) fn start(image: &Path, sharing: Sharing, journal: impl FnOnce() -> Vec<u8>) -> io::Result<()> {
+/// Starts a saver unless one is at work on that image. Its input is the journal, its output the lock, and its
+/// standard error the log.
+pub(super) fn start(image: &Path, sharing: Sharing, build: Build, journal: &Journal) -> io::Result<()> {
     // The saver creates no folder, so that one deleted after the run stays deleted.
     store::create_folder(image.parent().unwrap_or(image))?;
     let Some(lock) = store::lock(image)? else { return Ok(()) };
+    let log = File::create(report::log_path(image))?;
+    store::write_all(&log, journal.passed_over().as_bytes())?;
     let mut input = claret_image::anonymous_file()?;
-    store::write_all(&input, &journal())?;
+    store::write_all(&input, &journal.to_bytes(build))?;
     input.rewind()?;
     let mut command = Command::new("/proc/self/exe");
     command
@@ -43,7 +49,7 @@ pub(super) fn start(image: &Path, sharing: Sharing, journal: impl FnOnce() -> Ve
         .arg((sharing as u8).to_string())
         .current_dir("/")
         .process_group(0);
-    command.stdin(input).stdout(lock).stderr(Stdio::null()).spawn().map(drop)
+    command.stdin(input).stdout(lock).stderr(log).spawn().map(drop)
 }
 
 /// Whether all the files that each record of an image depends on pass a test.
@@ -65,7 +71,7 @@ fn open(path: &Path, build: Build) -> Option<Image> {
 /// Takes the arguments that `start` gave.
 pub fn save(path: &Path, sharing: usize) -> Result<(), Box<dyn Error>> {
     claret_image::leave_parent();
-    let sharing = *[Sharing::Alone, Sharing::Framework, Sharing::All].get(sharing).ok_or("no such kind of code")?;
+    let sharing = *SHARINGS.get(sharing).ok_or("no such kind of code")?;
     let (build, folder) = this_build(sharing).zip(path.parent()).ok_or("there is nowhere to save")?;
     let mut bytes = Vec::new();
     io::stdin().read_to_end(&mut bytes)?;
@@ -94,13 +100,20 @@ pub fn save(path: &Path, sharing: usize) -> Result<(), Box<dyn Error>> {
     }
     // In the order of the run, so that assemblies load as they did then.
     let next = AtomicUsize::new(0);
+    let unloadable = Mutex::new(BTreeMap::<String, usize>::new());
     General::in_parallel(|| {
         while let Some(stored) = wanted.get(next.fetch_add(1, Relaxed)) {
             let loops_long = stored.body().and_then(|mut body| body.flag()) == Some(true);
-            journal.method(stored.method).into_iter().for_each(|method| _ = general.add(method, loops_long));
+            match journal.method(stored.method) {
+                Ok(method) => _ = general.add(method, loops_long),
+                Err(error) => *unloadable.lock().entry(error.message().to_owned()).or_default() += 1,
+            }
         }
     });
 
+    for (reason, count) in unloadable.into_inner() {
+        eprintln!("{}", report::heading(count, &reason));
+    }
     let mut builder = general.encoder.into_inner().builder;
     builder.merge(&journal.image, |stored| !stored.key.is_general());
     let bytes = builder.to_bytes(build, journal.image.root());
@@ -110,7 +123,10 @@ pub fn save(path: &Path, sharing: usize) -> Result<(), Box<dyn Error>> {
         if let Some(grown) = grow_seed(seed.as_ref(), &Image::parse(bytes.leak(), build)?, is_shared) {
             store::replace(&seed_path, &grown.to_bytes(build, framework))?;
         }
+    } else {
+        eprintln!("nothing was saved: the image would be larger than CLARET_CACHE_LIMIT");
     }
+    eprintln!("{}", report::FINISHED);
     store::evict(folder, limit());
     Ok(())
 }

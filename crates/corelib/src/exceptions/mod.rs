@@ -206,15 +206,28 @@ pub fn describe(cx: &Thread, object: Obj) -> String {
     text.map_or_else(|| object.ty().to_string(), Obj::text)
 }
 
-pub fn unhandled(cx: &Thread, exception: Obj) -> ! {
+thread_local!(static HAS_REPORTED: Cell<bool> = const { Cell::new(false) });
+
+/// A `finally` block may then throw another that is unhandled. As on CoreCLR, the event is raised only for the first.
+pub fn report_unhandled(cx: &Thread, exception: Obj) {
     static NOTIFY: CoreMethod = CoreMethod::new("System.AppContext", "OnUnhandledException", &["Object"]);
-    claret_vm::notify(|observer| observer.broke(cx, Some(exception)));
-    // Whatever fails from here on, the process is ending.
-    let _ = cx.call(NOTIFY.get(), &[exception.into()]);
-    let child = Some(cx.domain().clone()).filter(|domain| !domain.is_default());
-    let notify_host = |child| cx.call(NOTIFY.get(), &[crate::domains::copy_exception(cx, &child, exception).0.into()]);
-    let _ = child.map(|child| cx.in_default_domain(|| notify_host(child)));
+    if !HAS_REPORTED.replace(true) {
+        claret_vm::notify(|observer| observer.broke(cx, Some(exception)));
+        // Whatever fails from here on, the process is ending.
+        let _ = cx.call(NOTIFY.get(), &[exception.into()]);
+        let domain = cx.domain().clone();
+        if !domain.is_default() {
+            let copy = || crate::domains::copy_exception(cx, &domain, exception).0;
+            let _ = cx.in_default_domain(|| cx.call(NOTIFY.get(), &[copy().into()]));
+        }
+    }
     let _ = writeln!(std::io::stderr(), "Unhandled exception. {}", describe(cx, wrapped(cx, exception)));
+}
+
+pub fn unhandled(cx: &Thread, exception: Obj) -> ! {
+    if !HAS_REPORTED.get() {
+        report_unhandled(cx, exception);
+    }
     std::process::abort()
 }
 

@@ -1,8 +1,10 @@
 //! The stack trace that an exception carries.
 //!
-//! `Exception._stackTrace` is an `nint[]` with two words for each frame. It is replaced, never changed,
-//! so that an `ExceptionDispatchInfo` can share it. If any method is collectible, it is an `object[]` of that array
-//! and the methods' keepers.
+//! `Exception._stackTrace` is the newest of a chain of pieces. None is ever changed, so an `ExceptionDispatchInfo` can
+//! share them, and adding frames costs the same however many there are already.
+//!
+//! A piece is an `nint[]`: whether a trace from an earlier throw ends before it, then two words for each frame. If there
+//! is an earlier piece or a collectible method, it is an `object[]` of that array, that piece and the methods' keepers.
 
 use std::cell::Cell;
 
@@ -13,9 +15,6 @@ use crate::{method_object, overlay};
 
 static TRACE: CoreField<Option<Obj>> = CoreField::new("System.Exception", "_stackTrace");
 static TEXT: CoreField<Option<Obj>> = CoreField::new("System.Exception", "_stackTraceString");
-
-/// Set in a frame's second word if the exception was thrown again from elsewhere after it.
-const ENDS_FOREIGN_TRACE: usize = 1 << 32;
 
 thread_local! {
     /// The next throw is of an exception whose trace was restored on purpose.
@@ -32,9 +31,13 @@ fn method_at(word: usize) -> Method {
     Method(unsafe { &*(word as *const _) })
 }
 
-fn words(trace: Obj) -> Obj {
-    let is_pair = !trace.method_table().references.is_empty();
-    if is_pair { trace.elements::<Option<Obj>>()[0].expect("`extend` stored it") } else { trace }
+/// A piece's words, and the piece before it.
+fn open(piece: Obj) -> (Obj, Option<Obj>) {
+    if piece.method_table().references.is_empty() {
+        return (piece, None);
+    }
+    let parts = piece.elements::<Option<Obj>>();
+    (parts[0].expect("`extend` stored it"), parts[1])
 }
 
 /// An `object[]` that keeps the collectible methods among these alive, if there are any.
@@ -46,14 +49,18 @@ pub fn keepers(cx: &Thread, methods: impl Iterator<Item = Method>) -> Throws<Opt
 
 /// The frames in the value of an exception's `_stackTrace`.
 fn decode(trace: Obj) -> Vec<TraceFrame> {
-    let decode = |words: &[usize]| {
-        let method = method_at(words[0]);
-        TraceFrame {
-            frame: Frame { method, il_offset: words[1] as u32 },
-            ends_foreign_trace: words[1] & ENDS_FOREIGN_TRACE != 0,
+    let (mut frames, mut next, mut ends_foreign_trace) = (Vec::new(), Some(trace), false);
+    while let Some((words, earlier)) = next.map(open) {
+        let words = words.elements::<usize>();
+        for pair in words[1..].chunks_exact(2).rev() {
+            let frame = Frame { method: method_at(pair[0]), il_offset: pair[1] as u32 };
+            frames.push(TraceFrame { frame, ends_foreign_trace: std::mem::take(&mut ends_foreign_trace) });
         }
-    };
-    words(trace).elements().chunks_exact(2).map(decode).collect()
+        ends_foreign_trace |= words[0] != 0;
+        next = earlier;
+    }
+    frames.reverse();
+    frames
 }
 
 /// Innermost first.
@@ -75,19 +82,19 @@ pub fn extend(cx: &Thread, exception: Obj, frames: &[Frame]) {
     if !super::is_exception(exception) || super::is_preallocated(cx, exception) {
         return;
     }
-    let mut words: Vec<usize> = TRACE.get(exception).map(|trace| words(trace).elements().to_vec()).unwrap_or_default();
-    if let (true, Some(last)) = (KEEP_TRACE.take(), words.last_mut()) {
-        *last |= ENDS_FOREIGN_TRACE;
-    }
-    let shown = frames.iter().filter(|frame| !overlay::is_hidden(frame.method));
-    words.extend(shown.flat_map(|frame| [Word::from(frame.method).usize(), frame.il_offset as usize]));
+    let shown = || frames.iter().filter(|frame| !overlay::is_hidden(frame.method));
+    let mut words = vec![usize::from(KEEP_TRACE.take())];
+    words.extend(shown().flat_map(|frame| [Word::from(frame.method).usize(), frame.il_offset as usize]));
+    let piece = || -> Throws<Obj> {
+        let words = cx.new_vector_of(core().isize, &words)?;
+        match (TRACE.get(exception), keepers(cx, shown().map(|frame| frame.method))?) {
+            (None, None) => Ok(words),
+            (earlier, keepers) => cx.new_vector_of(core().object, &[Some(words), earlier, keepers]),
+        }
+    };
     // Without memory for it, the trace stays short.
-    let trace = cx.new_vector_of(core().isize, &words).and_then(|trace| {
-        let keepers = keepers(cx, words.iter().step_by(2).map(|&word| method_at(word)))?;
-        keepers.map_or(Ok(trace), |keepers| cx.new_vector_of(core().object, &[Some(trace), Some(keepers)]))
-    });
-    if let Ok(trace) = trace {
-        TRACE.set(exception, Some(trace));
+    if let Ok(piece) = piece() {
+        TRACE.set(exception, Some(piece));
     }
 }
 

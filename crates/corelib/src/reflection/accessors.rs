@@ -39,7 +39,8 @@ fn managed<T>(work: impl FnOnce(&Thread) -> Throws<T>) -> Result<T> {
     if !may_bind() {
         return Err(LoadError::new(LoadErrorKind::NotLoaded, "The accessor cannot be bound while inlining."));
     }
-    Thread::with_current(work).map_err(through_loader)
+    let unbound = || Err(LoadError::new(LoadErrorKind::NotLoaded, "Only a running program can bind the accessor."));
+    Thread::try_with_current(|cx| work(cx).map_err(through_loader)).unwrap_or_else(unbound)
 }
 
 fn failure(class: &str, message: &str) -> LoadError {

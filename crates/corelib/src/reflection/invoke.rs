@@ -1,7 +1,7 @@
 //! `MethodBase.Invoke` without emitted code.
 
 use claret_types::{ArrayMethod, MethodKind};
-use claret_vm::{Word, entry};
+use claret_vm::{Caller, Word, entry};
 
 use super::{refusal, signatures, values};
 use crate::prelude::*;
@@ -10,8 +10,9 @@ use crate::prelude::*;
 ///
 /// # Safety
 /// `this` and the values at the addresses in `arguments` must match the signature.
-pub unsafe fn call(
+unsafe fn call(
     cx: &Thread,
+    caller: Caller,
     method: Method,
     code: usize,
     this: Option<Word>,
@@ -23,11 +24,11 @@ pub unsafe fn call(
     unsafe {
         if ty.is_value_type() && !ty.is_void() {
             let boxed = cx.new_object(TypeHandle::of(ty)?)?;
-            cx.invoke(code, signature, this, arguments, boxed.fields())?;
+            cx.invoke_as(code, signature, this, arguments, boxed.fields(), caller)?;
             return normalized(cx, boxed);
         }
         let mut word = 0usize;
-        cx.invoke(code, signature, this, arguments, &raw mut word as usize)?;
+        cx.invoke_as(code, signature, this, arguments, &raw mut word as usize, caller)?;
         match ty.element().filter(|_| ty.is_byref()) {
             _ if ty.is_void() => Ok(None),
             Some(_) if word == 0 => {
@@ -56,6 +57,13 @@ fn receiver(owner: Type, object: Obj) -> Word {
 /// # Safety
 /// As for [`call`].
 pub unsafe fn construct(cx: &Thread, constructor: Method, arguments: &[usize]) -> Throws<Option<Obj>> {
+    // SAFETY: the caller's promise.
+    unsafe { construct_as(cx, Caller::Runtime, constructor, arguments) }
+}
+
+/// # Safety
+/// As for [`call`].
+unsafe fn construct_as(cx: &Thread, caller: Caller, constructor: Method, arguments: &[usize]) -> Throws<Option<Obj>> {
     let owner = constructor.owner();
     // SAFETY: the caller's promise. An array's constructor takes only `int`s, and a string's factory takes what its
     // constructor does.
@@ -66,10 +74,10 @@ pub unsafe fn construct(cx: &Thread, constructor: Method, arguments: &[usize]) -
         }
         if owner == core().string {
             let factory = constructor.string_factory()?;
-            return call(cx, factory, entry(factory), None, arguments);
+            return call(cx, caller, factory, entry(factory), None, arguments);
         }
         let object = cx.new_object(TypeHandle::of(owner)?)?;
-        call(cx, constructor, entry(constructor), Some(receiver(owner, object)), arguments)?;
+        call(cx, caller, constructor, entry(constructor), Some(receiver(owner, object)), arguments)?;
         normalized(cx, object)
     }
 }
@@ -88,21 +96,23 @@ fn invoke(
     let (owner, params) = (method.owner(), &method.signature()?.params);
     let address = |(slot, ty): (Ptr<usize>, &Type)| if ty.is_byref() { slot.address() } else { slot.get() };
     let arguments = Vec::from_iter(arguments.each(params.len()).zip(params).map(address));
+    // The caller's filters run before the callee's `finally` blocks, as they do through an emitted stub.
+    let caller = Caller::Transparent;
     // SAFETY: CoreLib's checks.
     result.set(unsafe {
         if allocates {
-            construct(cx, method, &arguments)?
+            construct_as(cx, caller, method, &arguments)?
         } else if method.is_static() && method.is_abstract() {
             return Err(exception("System.BadImageFormatException", "Bad IL format."));
         } else if method.is_static() {
-            call(cx, method, entry(method), None, &arguments)?
+            call(cx, caller, method, entry(method), None, &arguments)?
         } else if owner.nullable_value().is_some() {
             let copy = cx.new_object(TypeHandle::of(owner)?)?;
             values::store(cx, owner, copy.fields(), target.get())?;
-            call(cx, method, entry(method), Some(receiver(owner, copy)), &arguments)?
+            call(cx, caller, method, entry(method), Some(receiver(owner, copy)), &arguments)?
         } else {
             let target = target.get().ok_or(Fault::NullReference)?;
-            call(cx, method, target.override_entry(method)?, Some(target.into()), &arguments)?
+            call(cx, caller, method, target.override_entry(method)?, Some(target.into()), &arguments)?
         }
     });
     Ok(())

@@ -195,7 +195,7 @@ pub fn spawn(
 ) -> io::Result<()> {
     const MIN_STACK_SIZE: usize = 256 << 10;
     let stack_size = if stack_size == 0 { *DEFAULT_STACK_SIZE } else { stack_size };
-    let mut builder = std::thread::Builder::new().stack_size(stack_size.max(MIN_STACK_SIZE) + Thread::STACK_RESERVE);
+    let mut builder = std::thread::Builder::new().stack_size(Thread::stack_size_for(stack_size.max(MIN_STACK_SIZE)));
     if !name.is_empty() {
         builder = builder.name(name.replace('\0', " "));
     }

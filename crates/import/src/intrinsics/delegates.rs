@@ -39,7 +39,10 @@ impl Importer<'_> {
             method,
             arguments: arguments.clone(),
         };
-        let guesses = if call.tail { Vec::new() } else { self.likely_targets().into_iter().map(guess).collect() };
+        let mut targets = if call.tail { Vec::new() } else { self.likely_targets() };
+        // Another delegate's `Invoke` has no profile of its own, and would take this call's again.
+        targets.retain(|target| !target.what.owner().is_delegate() || !target.what.impl_flags().is_runtime());
+        let guesses = targets.into_iter().map(guess).collect();
         let result = call.method.signature()?.ret;
         self.guarded_call(code, guesses, |this| {
             this.emit_call(Callee::Indirect, Some(code), &arguments, result, call.tail)

@@ -112,7 +112,11 @@ pub(crate) unsafe extern "C" fn enter(thread: *const Thread, cell: &'static Cell
         registers.stack_size = cell.stack_size.load(Relaxed);
         native(cx, registers).map(|()| Exit::Return)
     };
-    outcome.unwrap_or_else(|thrown| exception::throw(cx, thrown.0, Origin::Runtime, registers))
+    match outcome {
+        Ok(exit) => exit,
+        Err(_) if cx.is_unwinding.take() => exception::pass_on(cx, registers),
+        Err(thrown) => exception::throw(cx, thrown.0, Origin::Runtime, registers),
+    }
 }
 
 /// Everything but the call of a native.

@@ -14,6 +14,16 @@ echo second | DOTNET_ROOT=$PWD/runtime $RUN tool --help || echo "status $?"
 echo '// changed' >>tool
 DOTNET_ROOT=$PWD/runtime $RUN tool 2>&1 | grep -o 'needs the .NET 10 SDK'
 
+# As in `dotnet run`, it is a build for debugging, whose locals last to the end, across `await` too.
+cat >locals.cs <<'END'
+var unread = Make(out WeakReference watch);
+await Task.Yield();
+GC.Collect();
+Console.WriteLine($"the local lasts: {watch.IsAlive}");
+static object Make(out WeakReference watch) { var made = new object(); watch = new(made); return made; }
+END
+$RUN locals.cs
+
 echo 'int x = ;' >wrong.cs
 $RUN wrong.cs 2>&1 >/dev/null | sed "s|$PWD/||"
 printf '// A comment\n#:package Humanizer@2.14.1\n' >package.cs

@@ -14,7 +14,7 @@ const WEB_USINGS: &str = "System.Net.Http.Json Microsoft.AspNetCore.Builder Micr
     Microsoft.AspNetCore.Http Microsoft.AspNetCore.Routing Microsoft.Extensions.Configuration \
     Microsoft.Extensions.DependencyInjection Microsoft.Extensions.Hosting Microsoft.Extensions.Logging";
 
-const OPTIONS: &str = "-nologo -noconfig -nostdlib -deterministic -optimize+ -debug:embedded -unsafe -nullable:enable \
+pub const OPTIONS: &str = "-nologo -noconfig -nostdlib -deterministic -optimize- -debug:embedded -unsafe -nullable:enable \
     -warn:10 -nowarn:1701,1702 -features:FileBasedProgram -define:TRACE;DEBUG;NET;NETCOREAPP;NET10_0";
 
 /// Loading a source generator takes longer than compiling, so each is loaded only if its attribute is mentioned.
@@ -57,6 +57,10 @@ impl<'a> Project<'a> {
             ("sdk", "Microsoft.NET.Sdk.Web", "") => self.is_web = true,
             ("property", option @ ("LangVersion" | "Nullable"), value) => {
                 self.options.push(format!("-{option}:{value}"))
+            }
+            ("property", "Optimize", value) => {
+                let is_on: bool = value.to_lowercase().parse().ok()?;
+                self.options.push(format!("-optimize{}", if is_on { '+' } else { '-' }))
             }
             ("sdk", "Microsoft.NET.Sdk", "")
             | ("property", "TargetFramework", "net10.0")
