@@ -9,7 +9,6 @@ use crate::prelude::*;
 #[leaf(
     "DebugDebugger_IsManagedDebuggerAttached",
     "DebugDebugger_IsLoggingHelper",
-    "DebugDebugger_Launch",
     "IsEventSourceLoggingEnabled",
     "AssemblyLoadContext::IsTracingEnabled",
     "EventPipeInternal_Enable",
@@ -55,6 +54,18 @@ extern "C" fn nothing_is_attached() -> usize {
     "MultiCoreJIT_InternalStartProfile"
 )]
 extern "C" fn nobody_listens() {}
+
+/// As on `dotnet`, this says only that nothing went wrong: Linux has no registered debugger to start.
+#[qcall("DebugDebugger_Launch")]
+fn launch(_: &Thread) -> bool {
+    true
+}
+
+#[qcall("AssemblyNative_ApplyUpdate")]
+#[expect(clippy::too_many_arguments, reason = "CoreLib declares them")]
+fn apply_update(_: &Thread, _: QCall<Assembly>, _: usize, _: i32, _: usize, _: i32, _: usize, _: i32) -> Throws<()> {
+    Err(exception("System.InvalidOperationException", "The assembly cannot be edited: Claret has no hot reload."))
+}
 
 #[qcall("DebugDebugger_Break")]
 fn break_here(cx: &Thread) {

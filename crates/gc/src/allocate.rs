@@ -268,6 +268,7 @@ impl Heap {
         {
             return Err(Exhausted::Collect(generation));
         }
+        state.notices.handing_out(self.allocated.load(Relaxed) + size);
         let may_grow = self.is_within_limit(state.pool.occupied_bytes() + growth);
         let taken = state.accounts.has_room(owner, size).then(|| from_pool(&mut state, may_grow)).flatten();
         taken.iter().for_each(|_| state.accounts.charge(owner, growth));

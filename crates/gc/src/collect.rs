@@ -13,7 +13,7 @@ use crate::mark::Marker;
 use crate::object::{Object, WORD};
 use crate::policy::Outcome;
 use crate::space::CARD_SIZE;
-use crate::{Handle, HandleKind, Heap, Mutator};
+use crate::{Handle, HandleKind, Heap, Mutator, Summary};
 
 /// What stopping and restarting one more running thread costs, in bytes that could be marked meanwhile.
 const THREAD_OVERHEAD: usize = 128 << 10;
@@ -84,13 +84,26 @@ impl Heap {
             unsafe { stress.verify_after(self, &state.pool, generation) };
         }
         let overhead = traced.overhead + stack_bytes + running.saturating_sub(1) * THREAD_OVERHEAD;
+        let old_before = state.policy.old;
         self.reclaim(state, generation, Traced { overhead, ..traced });
 
         let pause = began.elapsed();
         state.history.last_pause = pause;
         state.history.total_pause += pause;
-        let finalizers_pending = self.finalization.lock().pending() != 0;
-        Collection { generation, finalizers_pending, promoted: state.history.promoted, pause }
+        let (promoted, finalizers_pending) = (state.history.promoted, self.finalization.lock().pending());
+        state.history.last[generation as usize] = Summary {
+            number: state.history.minor_collections + state.history.major_collections,
+            old_before,
+            old: state.policy.old,
+            committed: state.committed(),
+            promoted,
+            finalizers_pending,
+            pause,
+        };
+        if state.notices.collected(generation, &state.policy) {
+            self.notice_changed.notify_all();
+        }
+        Collection { generation, finalizers_pending: finalizers_pending != 0, promoted, pause }
     }
 
     /// Marks what is alive, clears weak handles and queues finalizers.

@@ -2,17 +2,17 @@
 
 use std::io;
 use std::ops::Range;
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use claret_abi::Barrier;
 use claret_abi::object::{CARD_DIRTY, CARD_SHIFT};
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
 use crate::finalize::Finalization;
 use crate::keepers::Keepers;
+use crate::notices::Notices;
 use crate::owners::Accounts;
 use crate::policy::Policy;
 use crate::pool::Pool;
@@ -30,6 +30,19 @@ pub struct Config {
     pub stress: Option<u32>,
     /// The most bytes that the heap may occupy. By default, the machine's memory or 75% of a container's.
     pub limit: Option<usize>,
+}
+
+/// How things stood at the end of one collection. Sizes are in bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Summary {
+    /// Collections are numbered from 1.
+    pub number: u64,
+    pub old_before: usize,
+    pub old: usize,
+    pub committed: usize,
+    pub promoted: usize,
+    pub finalizers_pending: usize,
+    pub pause: Duration,
 }
 
 /// Sizes are in bytes.
@@ -52,10 +65,14 @@ pub struct Statistics {
     /// What may be allocated between the last collection and the next.
     pub budget: usize,
     pub last_generation: Generation,
+    /// The last collection of each generation.
+    pub last: [Summary; 2],
     /// What the last collection marked.
     pub promoted: usize,
     pub finalizers_pending: usize,
     pub limit: usize,
+    /// Whether a setting or a control group limits it, and not just the machine.
+    pub is_limited: bool,
     /// The machine's memory, or the control group's limit.
     pub physical_memory: usize,
     /// How much of `physical_memory` was in use when [`Heap::statistics`] was called.
@@ -66,6 +83,7 @@ pub(crate) struct State {
     pub pool: Pool,
     pub policy: Policy,
     pub accounts: Accounts,
+    pub notices: Notices,
     /// The bytes allocated by threads that have ended since the last collection.
     pub retired_bytes: u64,
     /// The bytes allocated before the last collection.
@@ -75,9 +93,16 @@ pub(crate) struct State {
     pub history: Statistics,
 }
 
+impl State {
+    pub fn committed(&self) -> usize {
+        self.pool.occupied_bytes() + self.pool.warm_bytes()
+    }
+}
+
 pub struct Heap {
     pub(crate) space: Space,
     pub(crate) state: Mutex<State>,
+    pub(crate) notice_changed: Condvar,
     /// The bytes handed to threads since the last collection.
     pub(crate) allocated: AtomicUsize,
     pub(crate) finalization: Mutex<Finalization>,
@@ -86,10 +111,11 @@ pub struct Heap {
     pub(crate) stress: Option<Stress>,
     handles: Handles,
     created: Instant,
-    configured_limit: usize,
-    is_limit_explicit: bool,
+    configured_limit: AtomicUsize,
+    is_limit_explicit: AtomicBool,
     installed_memory: usize,
-    physical_memory: OnceLock<usize>,
+    /// 0 until it is needed.
+    physical_memory: AtomicUsize,
 }
 
 impl Heap {
@@ -110,17 +136,19 @@ impl Heap {
             pool: Pool::default(),
             policy: Policy::new(),
             accounts: Accounts::default(),
+            notices: Notices::default(),
             retired_bytes: 0,
             collected_bytes: 0,
             last_generation: Generation::Minor,
             history: Statistics::default(),
         };
         Ok(Heap {
-            configured_limit: configured_limit.min(space.range().len()),
-            is_limit_explicit: config.limit.is_some(),
+            configured_limit: configured_limit.min(space.range().len()).into(),
+            is_limit_explicit: config.limit.is_some().into(),
             installed_memory,
             space,
             state: Mutex::new(state),
+            notice_changed: Condvar::new(),
             allocated: AtomicUsize::new(0),
             finalization: Mutex::default(),
             keepers: Mutex::default(),
@@ -128,7 +156,7 @@ impl Heap {
             stress: config.stress.map(Stress::new),
             handles: Handles::default(),
             created: Instant::now(),
-            physical_memory: OnceLock::new(),
+            physical_memory: AtomicUsize::new(0),
         })
     }
 
@@ -212,30 +240,54 @@ impl Heap {
             old: state.policy.old,
             paused_share: state.history.total_pause.div_duration_f64(self.created.elapsed()),
             budget: state.policy.budget,
-            committed: state.pool.occupied_bytes() + state.pool.warm_bytes(),
+            committed: state.committed(),
             last_generation: state.last_generation,
             finalizers_pending: self.finalization.lock().pending(),
             limit: self.limit(),
+            is_limited: self.is_limit_explicit.load(Relaxed) || self.physical_memory() < self.installed_memory,
             physical_memory: self.physical_memory(),
             ..state.history
         }
     }
 
+    /// Reads the control group's limit again, and takes a new explicit one if there is one. Neither can raise the limit
+    /// beyond the address space that was reserved at the start. Returns whether the heap fits; if not, nothing changes.
+    pub fn refresh_limit(&self, limit: Option<usize>) -> bool {
+        let physical = os::physical_memory();
+        let state = self.state.lock();
+        if state.pool.occupied_bytes() > limit.unwrap_or(physical) {
+            return false;
+        }
+        self.physical_memory.store(physical, Relaxed);
+        if let Some(limit) = limit {
+            self.configured_limit.store(limit.min(self.space.range().len()), Relaxed);
+            self.is_limit_explicit.store(true, Relaxed);
+        }
+        true
+    }
+
     fn physical_memory(&self) -> usize {
-        *self.physical_memory.get_or_init(os::physical_memory)
+        if self.physical_memory.load(Relaxed) == 0 {
+            self.physical_memory.store(os::physical_memory(), Relaxed);
+        }
+        self.physical_memory.load(Relaxed)
     }
 
     /// A control group kills a process that reaches its limit, so a quarter is left for all that is not heap.
     fn default_limit(&self) -> usize {
         let physical = self.physical_memory();
-        if self.is_limit_explicit || physical == self.installed_memory { physical } else { physical / 4 * 3 }
+        if self.is_limit_explicit.load(Relaxed) || physical == self.installed_memory {
+            physical
+        } else {
+            physical / 4 * 3
+        }
     }
 
     pub(crate) fn limit(&self) -> usize {
-        self.configured_limit.min(self.default_limit())
+        self.configured_limit.load(Relaxed).min(self.default_limit())
     }
 
     pub(crate) fn is_within_limit(&self, bytes: usize) -> bool {
-        bytes <= self.configured_limit && (bytes <= ALWAYS_AVAILABLE || bytes <= self.default_limit())
+        bytes <= self.configured_limit.load(Relaxed) && (bytes <= ALWAYS_AVAILABLE || bytes <= self.default_limit())
     }
 }

@@ -33,6 +33,8 @@ pub struct Policy {
     /// The bytes in marked objects.
     pub old: usize,
     old_threshold: usize,
+    /// How far `old` was from its threshold after the last major collection.
+    allowance: usize,
     /// Catches survivors that are few but scattered.
     occupied_threshold: usize,
     major_due: bool,
@@ -48,6 +50,7 @@ impl Policy {
             budget: INITIAL_BUDGET,
             old: 0,
             old_threshold: 2 * MIN_GROWTH,
+            allowance: 2 * MIN_GROWTH,
             occupied_threshold: 2 * LARGE_BUDGET,
             major_due: false,
             pressure: 0,
@@ -57,6 +60,11 @@ impl Policy {
 
     pub fn next_generation(&self) -> Generation {
         if self.major_due || self.is_under_pressure() { Generation::Major } else { Generation::Minor }
+    }
+
+    /// Whether the next collection is major, or less than `percent` of the growth that makes it so is left.
+    pub fn is_major_near(&self, percent: u32) -> bool {
+        self.major_due || self.old_threshold.saturating_sub(self.old) < self.allowance / 100 * percent as usize
     }
 
     /// The collection to run before handing out `size` more bytes, if one is due.
@@ -87,7 +95,8 @@ impl Policy {
             Generation::Major => {
                 self.old = outcome.marked;
                 let room = outcome.limit.saturating_sub(outcome.occupied);
-                self.old_threshold = self.old + (self.old * 3 / 4).min(room / 2).max(MIN_GROWTH);
+                self.allowance = (self.old * 3 / 4).min(room / 2).max(MIN_GROWTH);
+                self.old_threshold = self.old + self.allowance;
                 self.occupied_threshold = 2 * (outcome.occupied + LARGE_BUDGET);
                 self.pressure_floor = self.pressure;
             }

@@ -13,6 +13,12 @@ use crate::runtime_type;
 /// The bits of a property's or event's flags that only the runtime sets (II.23.1.4, II.23.1.14).
 const RT_SPECIAL_NAME: u16 = 0x400;
 const PROPERTY_HAS_DEFAULT: u16 = 0x1000;
+const PROPERTY_UNUSED: u16 = 0xE000;
+
+/// The flags of a property or event, without the `reserved` ones. Setting all 32 bits is a way to give none.
+fn given_flags(flags: u32, reserved: u16) -> u16 {
+    if flags == u32::MAX { 0 } else { flags as u16 & !reserved }
+}
 
 /// A list that ends with 0; empty for a null pointer.
 fn tokens(list: Ptr<u32>) -> impl Iterator<Item = Token> {
@@ -132,6 +138,10 @@ fn define_field(
 
 #[qcall("TypeBuilder_SetFieldLayoutOffset")]
 fn set_field_offset(_: &Thread, QCall(module): QCall<Assembly>, field: Token, offset: u32) -> Throws<()> {
+    // Metadata uses this value for a field with no offset.
+    if offset == u32::MAX {
+        return Err(resource_exception("System.ArgumentException", "Arg_ArgumentException", &[]));
+    }
     write_field_offset(module.metadata(), field, offset).or_throw()
 }
 
@@ -291,14 +301,14 @@ fn define_property(
     QCall(module): QCall<Assembly>,
     ty: Token,
     name: Ptr<u16>,
-    flags: u16,
+    flags: u32,
     signature: Ptr<u8>,
     length: u32,
 ) -> Throws<Token> {
     let row = module
         .growable()
         .row(Table::Property)
-        .with(col::property::flags, flags & !(RT_SPECIAL_NAME | PROPERTY_HAS_DEFAULT))
+        .with(col::property::flags, given_flags(flags, RT_SPECIAL_NAME | PROPERTY_HAS_DEFAULT | PROPERTY_UNUSED))
         .with(col::property::name, &text(name))
         .with(col::property::signature, &signature.to_vec(length as usize));
     module.metadata().row_for(col::property_map::parent, ty).and_then(|map| row.add_to(map)).or_throw()
@@ -310,13 +320,13 @@ fn define_event(
     QCall(module): QCall<Assembly>,
     ty: Token,
     name: Ptr<u16>,
-    flags: u16,
+    flags: u32,
     event_type: Token,
 ) -> Throws<Token> {
     let row = module
         .growable()
         .row(Table::Event)
-        .with(col::event::flags, flags & !RT_SPECIAL_NAME)
+        .with(col::event::flags, given_flags(flags, RT_SPECIAL_NAME))
         .with(col::event::name, &text(name))
         .with(col::event::event_type, event_type);
     module.metadata().row_for(col::event_map::parent, ty).and_then(|map| row.add_to(map)).or_throw()

@@ -25,10 +25,12 @@ fn ticks(duration: Duration) -> i64 {
     (duration.as_nanos() / 100) as i64
 }
 
-/// The sizes are the present ones, where CoreCLR gives those at the end of the last collection.
+/// Describes the last collection of a `GCKind`. The memory load is the present one.
 #[fcall("GC::GetMemoryInfo")]
 fn memory_info(cx: &Thread, data: Obj, kind: i32) {
-    const BACKGROUND: i32 = 3;
+    const ANY: i32 = 0;
+    const EPHEMERAL: i32 = 1;
+    const FULL_BLOCKING: i32 = 2;
     macro_rules! set {
         ($($name:literal: $ty:ty = $value:expr;)*) => {$({
             static FIELD: CoreField<$ty> = CoreField::new("System.GCMemoryInfoData", $name);
@@ -40,27 +42,31 @@ fn memory_info(cx: &Thread, data: Obj, kind: i32) {
         "_highMemoryLoadThresholdBytes": usize = heap.physical_memory / 10 * 9;
         "_totalAvailableMemoryBytes": usize = heap.limit;
     }
-    // No collection is of that kind, which an index of 0 says.
-    if kind == BACKGROUND {
-        return;
-    }
+    let generation = match kind {
+        ANY => heap.last_generation,
+        EPHEMERAL => Generation::Minor,
+        FULL_BLOCKING => Generation::Major,
+        // There are no background collections, which an index of 0 says.
+        _ => return,
+    };
+    let last = heap.last[generation as usize];
     let old = GenerationInfo {
-        size_before: if heap.last_generation == Generation::Minor { heap.old - heap.promoted } else { heap.old },
+        size_before: last.old_before,
         fragmentation_before: 0,
-        size_after: heap.old,
+        size_after: last.old,
         fragmentation_after: 0,
     };
     set! {
         "_memoryLoadBytes": usize = heap.memory_load;
-        "_heapSizeBytes": usize = heap.old;
-        "_totalCommittedBytes": usize = heap.committed;
-        "_promotedBytes": usize = heap.promoted;
-        "_finalizationPendingCount": usize = heap.finalizers_pending;
-        "_index": u64 = heap.minor_collections + heap.major_collections;
-        "_generation": i32 = if heap.last_generation == Generation::Minor { 0 } else { MAX_GENERATION };
+        "_heapSizeBytes": usize = last.old;
+        "_totalCommittedBytes": usize = last.committed;
+        "_promotedBytes": usize = last.promoted;
+        "_finalizationPendingCount": usize = last.finalizers_pending;
+        "_index": u64 = last.number;
+        "_generation": i32 = if generation == Generation::Minor { 0 } else { MAX_GENERATION };
         "_pauseTimePercentage": i32 = (heap.paused_share * 10_000.0) as i32;
         "_generationInfo2": GenerationInfo = old;
-        "_pauseDuration0": i64 = ticks(heap.last_pause);
+        "_pauseDuration0": i64 = ticks(last.pause);
     }
 }
 
@@ -113,11 +119,12 @@ fn configuration(cx: &Thread, context: usize, callback: usize) {
     type Callback = extern "C" fn(usize, *const libc::c_char, *const libc::c_char, i32, usize);
     // SAFETY: CoreLib passes an `UnmanagedCallersOnly` method with that signature.
     let callback = unsafe { std::mem::transmute::<usize, Callback>(callback) };
+    let heap = runtime().heap.counters();
     let values = [
         (c"ServerGC", c"System.GC.Server", BOOLEAN, 0),
         (c"ConcurrentGC", c"System.GC.Concurrent", BOOLEAN, 0),
         (c"HeapCount", c"System.GC.HeapCount", INTEGER, 1),
-        (c"GCHeapHardLimit", c"System.GC.HeapHardLimit", INTEGER, runtime().heap.counters().limit),
+        (c"GCHeapHardLimit", c"System.GC.HeapHardLimit", INTEGER, if heap.is_limited { heap.limit } else { 0 }),
     ];
     for (name, key, kind, value) in values {
         cx.blocking(|| callback(context, name.as_ptr(), key.as_ptr(), kind, value));

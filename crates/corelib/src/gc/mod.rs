@@ -5,6 +5,7 @@
 mod finalizer;
 mod handles;
 mod memory_info;
+mod notifications;
 mod settings;
 mod weak_reference;
 

@@ -1,6 +1,6 @@
 //! Lists of a type's members, its virtual slots and its interface maps.
 
-use claret_metadata::col;
+use claret_metadata::{FieldFlags, col};
 use claret_types::{LoadErrorKind, Primitive};
 
 use super::{ARGUMENT, array_of, refusal};
@@ -27,7 +27,8 @@ fn next_method(_: &Thread, cursor: Ptr<Option<Method>>) -> Throws<()> {
 /// Instance fields, then statics, then thread statics. CoreLib reads literals from metadata.
 #[qcall("RuntimeTypeHandle_GetFields")]
 fn fields(_: &Thread, ty: Type, buffer: Ptr<Option<Field>>, count: Ptr<i32>) -> Throws<bool> {
-    let mut fields = Vec::from_iter(ty.fields()?.iter().copied().filter(|field| !field.is_literal()));
+    let mut fields = Vec::from_iter(ty.fields()?.iter().copied());
+    fields.retain(|field| !field.flags().contains(FieldFlags::LITERAL));
     fields.sort_by_key(|field| (field.is_static(), field.is_thread_static()));
     let fits = fields.len() <= count.get() as usize;
     count.set(fields.len() as i32);

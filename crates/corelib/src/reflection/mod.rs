@@ -8,6 +8,7 @@ mod assemblies;
 mod attributes;
 mod bodies;
 mod fields;
+mod guids;
 mod import;
 mod invoke;
 mod members;
@@ -16,6 +17,7 @@ mod modules;
 mod names;
 mod signatures;
 mod stack;
+mod type_maps;
 mod types;
 mod values;
 

@@ -1,11 +1,11 @@
 //! What a type is, and the types made from it.
 
 use claret_gc::{Handle, HandleKind};
-use claret_metadata::{Reader, Token, col, public_key_token};
+use claret_metadata::{Token, col};
 use claret_types::{ElementType, GenericContext, LoadError, LoadErrorKind, ParameterOwner, TypeFlags, TypeKind};
 
 use super::import::Readable;
-use super::{ARGUMENT, TYPE, give_arguments, give_type, names, refusal, type_array, types_at};
+use super::{ARGUMENT, TYPE, give_arguments, give_type, refusal, type_array, types_at};
 use crate::method_object;
 use crate::mirrors::type_of;
 use crate::prelude::*;
@@ -296,28 +296,6 @@ fn is_visible(ty: Type) -> bool {
 #[qcall("RuntimeTypeHandle_IsVisible")]
 fn visible(_: &Thread, QCall(ty): QCall<Type>) -> bool {
     is_visible(ty)
-}
-
-/// The GUID that the type declares, or else one made from its name.
-#[qcall("ReflectionInvocation_GetGuid")]
-fn guid(_: &Thread, ty: Type, result: Ptr<u8>) -> Throws<()> {
-    let class = "System.Runtime.InteropServices.GuidAttribute";
-    let mut bytes = match ty.assembly().metadata().attribute(ty.token(), class) {
-        Some(blob) => {
-            let text = Reader::at(blob, 2, "an attribute").and_then(|mut blob| blob.serialized_str()).ok().flatten();
-            let number = text.and_then(|text| u128::from_str_radix(&text.replace('-', ""), 16).ok());
-            number.ok_or_else(|| ty.assembly().malformed(format_args!("the GUID of '{ty}' is invalid")))?.to_be_bytes()
-        }
-        None => {
-            let first = public_key_token(names::assembly_qualified(ty).as_bytes());
-            let halves = [first, public_key_token(&first)];
-            halves.as_flattened().try_into().expect("two halves of eight bytes")
-        }
-    };
-    // The first three groups are little-endian numbers.
-    [0..4, 4..6, 6..8].into_iter().for_each(|group| bytes[group].reverse());
-    result.each(bytes.len()).zip(bytes).for_each(|(slot, byte)| slot.set(byte));
-    Ok(())
 }
 
 #[qcall("ReflectionInvocation_SizeOf")]

@@ -1,0 +1,3 @@
+# dotnet gives no notice of background collections.
+cs Program.dll Program.cs
+DOTNET_gcConcurrent=0 $RUN Program.dll
