@@ -4,7 +4,7 @@ use claret_metadata::{CliFlags, Metadata, Table, Token, col};
 use claret_types::GenericContext;
 
 use super::import::Readable;
-use super::{TYPE, assembly_of, give_string, give_type, module_object, types_at};
+use super::{assembly_of, give_string, give_type, module_object, types_at};
 use crate::mirrors::type_of;
 use crate::prelude::*;
 use crate::{field_object, runtime_type};
@@ -87,7 +87,8 @@ fn types(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack) -
     static FAILURE: CoreMethod =
         CoreMethod::new("System.Reflection.ReflectionTypeLoadException", ".ctor", &["Type[]", "Exception[]"]);
     let rows = assembly.metadata().rows(Table::TypeDef).skip(1);
-    let types = cx.new_vector(TypeHandle::of(TYPE.get().vector())?, rows.len() as isize)?;
+    // CoreLib returns this very array as `DefinedTypes`, which are `TypeInfo`s.
+    let types = cx.new_vector(TypeHandle::of(core().runtime_type.vector())?, rows.len() as isize)?;
     let mut failures = Vec::new();
     for (index, row) in rows.enumerate() {
         let loaded = assembly.type_def(row).and_then(|ty| ty.interfaces().map(|_| ty));
