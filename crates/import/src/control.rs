@@ -146,13 +146,12 @@ impl Importer<'_> {
                 self.stack_before_call = (!has_prefix).then(|| (self.b.site, self.stack.clone()));
             }
             prefixes.next_offset = next.map(|next| next.0);
+            let first_new = Value(self.b.function.insts.len() as u32);
             self.translate(instruction, next.filter(|_| in_block).map(|next| &next.1), &mut prefixes)?;
             if !self.reachable {
                 return Ok(());
             }
-            if let Il::Newobj(_) | Il::Dup = instruction {
-                self.keep_temporary(*offset, next.map(|next| &next.1))?;
-            }
+            self.keep_temporary(*offset, instruction, next.map(|next| &next.1), first_new)?;
             if !instruction.is_prefix() {
                 prefixes = Prefixes::default();
             }

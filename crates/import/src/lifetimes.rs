@@ -1,8 +1,8 @@
 //! Keeping objects alive past their last use, where CoreCLR's unoptimized code would.
 //!
 //! No specification promises that, but programs hold timers, locks and watchers in variables that they never read again.
-//! Unoptimized code keeps its variables until it returns, and with them the temporaries that it makes for `newobj` and
-//! `dup`, which are all that an optimizing C# compiler leaves of many locals.
+//! Unoptimized code keeps its variables until it returns, and with them the temporaries that it makes for `newobj`,
+//! `dup` and most arguments that calls have returned, which are all that an optimizing C# compiler leaves of many locals.
 //!
 //! The interpreter keeps its variables anyway. Compiled code also stores each value in an observed slot, which nothing
 //! reads, so the variable itself is optimized as usual.
@@ -10,7 +10,7 @@
 use claret_ir::{Block, Op, Slot, SlotData, Ty, Value};
 use claret_metadata::il::Il;
 use claret_metadata::{MethodImplFlags, Token};
-use claret_types::{Assembly, Body, Method, Type, without_loading};
+use claret_types::{Assembly, Body, Member, Method, Type, without_loading};
 use rustc_hash::FxHashMap;
 
 use crate::Result;
@@ -186,14 +186,42 @@ impl Importer<'_> {
         }
     }
 
-    /// After the `newobj` or `dup` at this offset.
-    pub fn keep_temporary(&mut self, offset: u32, next: Option<&Il>) -> Result<()> {
+    /// Whether unoptimized code would put what an instruction has pushed in a temporary, and leave it there.
+    fn is_spilled(&self, instruction: &Il, next: Option<&Il>) -> bool {
+        let takes_it_alone = |token, is_dispatched: bool| {
+            let Ok(Member::Method(callee)) = self.frame().body.scope.member(token) else { return false };
+            let count = callee.signature().map(|signature| signature.params.len() + usize::from(signature.has_this));
+            count.is_ok_and(|count| count == 1) && !(is_dispatched && callee.is_virtual())
+        };
+        match (instruction, next) {
+            (_, Some(Il::Stloc(_) | Il::Stfld(_) | Il::Stsfld(_) | Il::Stelem(_) | Il::Ret | Il::Throw)) => false,
+            (_, Some(Il::BranchIf(..))) => false,
+            (Il::Newobj(_) | Il::Dup, _) => true,
+            (_, Some(Il::Pop | Il::Ldfld(_))) => false,
+            (_, Some(&Il::Call(token))) => !takes_it_alone(token, false),
+            (_, Some(&Il::Callvirt(token))) => !takes_it_alone(token, true),
+            _ => true,
+        }
+    }
+
+    /// After the instruction at this offset, whose IR began with `first_new`.
+    pub fn keep_temporary(&mut self, offset: u32, instruction: &Il, next: Option<&Il>, first_new: Value) -> Result<()> {
+        if self.frame().kept.keeping == Keeping::Nothing {
+            return Ok(());
+        }
         let Some(&Item::Scalar(value, Some(class))) = self.stack.last() else { return Ok(()) };
-        let is_passed_on = matches!(
-            next,
-            Some(Il::Stloc(_) | Il::Stfld(_) | Il::Stsfld(_) | Il::Stelem(_) | Il::Ret | Il::Throw | Il::BranchIf(..))
-        );
-        if is_passed_on || !self.keeps(class.ty) || self.frame().kept.values.contains_key(&value) {
+        let is_candidate = match instruction {
+            Il::Newobj(_) | Il::Dup => true,
+            // What an inlined getter has loaded is held by its owner.
+            Il::Call(_) | Il::Callvirt(_) => value >= first_new && !matches!(self.b.function[value].op, Op::Load(..)),
+            _ => false,
+        };
+        if !is_candidate
+            || class.ty == self.core().string
+            || self.frame().kept.values.contains_key(&value)
+            || !self.is_spilled(instruction, next)
+            || !self.keeps(class.ty)
+        {
             return Ok(());
         }
         let keeper = match self.frame().kept.temporaries.get(&offset) {

@@ -383,8 +383,12 @@ impl<'a> Lowering<'a> {
         self.release(args);
         let stale = if matches!(callee, Callee::Helper(_)) { [].into() } else { self.registers.take_stale() };
         let place = if callee == Callee::Native { Places::c_result } else { Places::managed_result };
-        let (results, _) = self.transfers(results, place, |this, value| this.registers.of(value));
-        let call = Call { callee, address, arguments, results, stale, stack_size, site: self.site() };
+        let (mut transfers, _) = self.transfers(results, place, |this, value| this.registers.of(value));
+        // Nothing would ever clear a result that is not used, so it is not taken. `New` always has somewhere to go.
+        if !matches!(callee, Callee::Helper(_)) && results.iter().all(|&value| self.registers.uses(value) == 0) {
+            transfers = [].into();
+        }
+        let call = Call { callee, address, arguments, results: transfers, stale, stack_size, site: self.site() };
         push(&mut self.out.calls, call)
     }
 

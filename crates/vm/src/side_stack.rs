@@ -76,6 +76,12 @@ impl Thread {
         }
     }
 
+    /// What `RuntimeHelpers.EnsureSufficientExecutionStack` asks.
+    pub fn has_stack_to_spare(&self) -> bool {
+        const ENOUGH: usize = 128 << 10;
+        self.stack_left().min(self.side_stack_size() - self.side_stack_used()) >= ENOUGH
+    }
+
     /// Whether an eighth of either stack is in use. Interpreted frames are larger than compiled ones,
     /// so a deep recursion should not go on in the interpreter.
     #[inline]

@@ -9,6 +9,7 @@ class Tracked
     public Tracked() { Interlocked.Increment(ref Alive); }
     ~Tracked() { Interlocked.Decrement(ref Alive); }
     public void Touch() { }
+    public void Touch(int times) { }
 }
 
 static class Program
@@ -28,6 +29,8 @@ static class Program
     static void Unread() { var unread = new Tracked(); Count("never read"); }
 
     static void Used() { var used = Make(); used.Touch(); used.Touch(); Count("used twice"); }
+
+    static void UsedOnce() { var used = Make(); used.Touch(1); Count("used once"); }
 
     static void Filled() { Make(out var filled); Count("filled in"); }
 
@@ -53,6 +56,7 @@ static class Program
     {
         Apart(Unread);
         Apart(Used);
+        Apart(UsedOnce);
         Apart(Filled);
         Apart(() => Take(Make()));
         for (int call = 0; call < 3; call++) Apart(() => AcrossALoop(2000));
