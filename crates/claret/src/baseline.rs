@@ -347,7 +347,7 @@ impl Host for Baseline {
                 self.class(table)?.resolve_virtual(method).ok().map(claret_vm::virtual_entry)
             }
             (CacheKind::Cast, &Name::TypeHandle(target)) => {
-                self.class(table)?.can_cast_to(target).ok().map(|passes| if passes { usize::MAX } else { 0 })
+                self.class(table)?.decides_cast_to(target).ok()?.map(|passes| if passes { usize::MAX } else { 0 })
             }
             _ => None,
         })

@@ -97,7 +97,7 @@ fn is_open(delegate_type: Type, method: Method) -> Throws<bool> {
 }
 
 fn bind_open_to(delegate: Obj, method: Method) -> Throws<()> {
-    match method.is_virtual() && !method.owner().is_value_type() {
+    match method.is_virtual() && !method.is_static() && !method.owner().is_value_type() {
         true => bind_open(delegate, StubKind::OpenVirtual, dispatch_entry(method)),
         false => bind_open(delegate, StubKind::Open, entry(method)),
     }
@@ -105,6 +105,9 @@ fn bind_open_to(delegate: Obj, method: Method) -> Throws<()> {
 
 /// A delegate's constructor.
 pub fn construct(_: &Thread, delegate: Obj, target: Option<Obj>, code: usize) -> Throws<()> {
+    if code == 0 {
+        return Err(resource_exception("System.ArgumentNullException", "ArgumentNull_Generic", &[]));
+    }
     let Some(method) = method_of_entry(code) else {
         return Err(resource_exception("System.ArgumentException", "Arg_DlgtTargMeth", &[]));
     };
@@ -164,9 +167,11 @@ fn is_compatible(delegate_type: Type, target: Option<Obj>, method: Method, flags
     let target_fits = match target {
         _ if open => target.is_none(),
         _ if method.is_static() && !wanted[0].is_reference() => false,
-        Some(target) => {
-            target.ty() == wanted[0] || flags.contains(Binding::RELAXED) && target.ty().can_cast_to(wanted[0])?
+        // An inherited method takes the target as it is, however exactly the parameters must match.
+        Some(target) if !method.is_static() || flags.contains(Binding::RELAXED) => {
+            target.is_instance(TypeHandle::of(wanted[0])?)?
         }
+        Some(target) => target.ty() == wanted[0],
         None => !flags.contains(Binding::NEVER_CLOSE_OVER_NULL),
     };
     for (&given, &wanted) in invoke.params.iter().zip(&wanted[usize::from(!open)..]) {

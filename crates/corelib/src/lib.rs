@@ -6,6 +6,7 @@ mod arrays;
 mod delegates;
 mod diagnostics;
 pub mod domains;
+mod dynamic_casts;
 mod emit;
 mod environment;
 mod exceptions;

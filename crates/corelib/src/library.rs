@@ -8,7 +8,7 @@ use claret_vm::{Domain, Frame, Implementation, Library, NativeFn, Origin, Regist
 
 use crate::natives::{self, Binding};
 use crate::prelude::*;
-use crate::{delegates, domains, exceptions, gc, interop, threading};
+use crate::{delegates, domains, dynamic_casts, exceptions, gc, interop, threading};
 
 pub struct CoreLibrary;
 
@@ -31,6 +31,18 @@ impl Library for CoreLibrary {
             Helper::RemoteField => Some(native!(domains::remote_field)),
             _ => None,
         }
+    }
+
+    fn call_checked(&self, cx: &Thread, method: Method, native: NativeFn, registers: &mut Registers) -> Throws<()> {
+        natives::call_checked(cx, method, native, registers)
+    }
+
+    fn claims_interface(&self, cx: &Thread, object: Obj, interface: Type, must_pass: bool) -> Throws<bool> {
+        dynamic_casts::claims_interface(cx, object, interface, must_pass)
+    }
+
+    fn claimed_implementation(&self, cx: &Thread, object: Obj, interface: Type) -> Throws<Type> {
+        dynamic_casts::claimed_implementation(cx, object, interface)
     }
 
     fn exception(&self, cx: &Thread, fault: Fault) -> Thrown {

@@ -1,5 +1,6 @@
 //! The table of native calls, which the attributes of `claret-macros` fill.
 
+mod results;
 #[cfg(test)]
 mod tests;
 
@@ -7,6 +8,7 @@ use claret_abi::Ty;
 use claret_types::Method;
 use claret_vm::NativeFn;
 use linkme::distributed_slice;
+pub use results::call_checked;
 
 pub struct Native {
     /// QCalls' entry points, and `Class::Method` for the others.
@@ -53,7 +55,8 @@ pub fn is_replaced(method: Method) -> bool {
         && (matches!(
             (method.owner().name(), method.name()),
             ("RuntimeAssembly", "get_GlobalAssemblyCache") | ("WeakReference`1", "Finalize")
-        ) || crate::domains::is_replaced(method))
+        ) || crate::domains::is_replaced(method)
+            || results::is_replaced(method))
 }
 
 /// The name that a method of CoreLib has in the table, if the runtime must implement it.

@@ -63,10 +63,7 @@ extern "C" fn store_reference(slot: Ptr<Option<Obj>>, value: Option<Obj>) {
 #[qcall("IsInstanceOf_NoCacheLookup")]
 fn is_instance(_: &Thread, ty: TypeHandle, must_be: bool, object: ObjectOnStack) -> Throws<bool> {
     let object = object.get().ok_or(Fault::NullReference)?;
-    match object.is_instance(ty)? {
-        false if must_be => Err(Fault::InvalidCast { from: object.ty(), to: ty.ty() }.into()),
-        result => Ok(result),
-    }
+    if must_be { object.cast(ty).map(|_| true) } else { object.is_instance(ty) }
 }
 
 #[qcall("ThrowInvalidCastException")]

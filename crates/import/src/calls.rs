@@ -4,7 +4,7 @@
 //! that the callee owns, and is returned through an address that comes after the other arguments.
 
 use claret_ir::{Access, Binary, Callee, Helper, Terminator, Ty, Value, Values};
-use claret_types::{Method, Shape, Signature, Type};
+use claret_types::{LoadError, LoadErrorKind, Method, Shape, Signature, Type};
 use smallvec::SmallVec;
 
 use crate::item::{Item, Place};
@@ -56,7 +56,7 @@ impl Importer<'_> {
             return Err(Error::Invalid("the vararg calling convention is not supported"));
         }
         if is_virtual && method.is_static() {
-            return Err(claret_types::LoadError::missing_method(method).into());
+            return Err(LoadError::missing_method(method).into());
         }
         if self.intrinsic_on_boxes(method)? {
             return Ok(());
@@ -71,6 +71,8 @@ impl Importer<'_> {
 
         if let Some(ty) = prefixes.constrained {
             is_virtual = self.constrain(ty, &mut method)?;
+        } else if !is_virtual {
+            method = method.own_override()?;
         }
         if is_virtual
             && method.is_virtual()
@@ -131,10 +133,7 @@ impl Importer<'_> {
             return Ok(());
         }
         if method.is_abstract() {
-            return Err(Error::Load(claret_types::LoadError::bad_image(
-                method.assembly(),
-                format!("{method} is abstract"),
-            )));
+            return Err(Error::Load(LoadError::bad_image(method.assembly(), format!("{method} is abstract"))));
         }
         if !self.try_inline(method, &arguments) {
             let code = self.b.intern(Name::Code(method));
@@ -279,8 +278,12 @@ impl Importer<'_> {
 
     pub fn newobj(&mut self, constructor: Method) -> Result<()> {
         let (ty, signature) = (constructor.owner(), constructor.signature()?);
-        if constructor.is_static() || !signature.ret.is_void() || ty.is_abstract() {
-            return Err(Error::Invalid("newobj needs the constructor of a concrete type"));
+        if constructor.is_static() || !signature.ret.is_void() {
+            return Err(Error::Invalid("newobj needs a constructor"));
+        }
+        if ty.is_abstract() {
+            let message = "Instances of abstract classes cannot be created.";
+            return Err(LoadError::new(LoadErrorKind::InvalidOperation, message).into());
         }
         let mut arguments = self.pop_arguments(&signature.params)?;
         if ty.is_array() {

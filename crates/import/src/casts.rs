@@ -74,7 +74,7 @@ impl Importer<'_> {
             return Ok(Some(true));
         }
         let Some(class) = item.class() else { return Ok(None) };
-        Ok(if class.ty.can_cast_to(target)? { Some(true) } else { class.exact.then_some(false) })
+        Ok(class.ty.decides_cast_to(target)?.filter(|&passes| passes || class.exact))
     }
 
     fn has_table(&mut self, object: Value, cond: Cond, ty: Type) -> Value {
@@ -180,7 +180,7 @@ impl Importer<'_> {
             self.b.exit_if(is_null, done, &args);
         }
         for class in classes {
-            if let Some(args) = exit(class.can_cast_to(target)?) {
+            if let Some(args) = class.decides_cast_to(target)?.and_then(&exit) {
                 let matches = self.has_table(object, Cond::Eq, class);
                 self.b.exit_if(matches, done, &args);
             }

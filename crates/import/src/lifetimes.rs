@@ -87,7 +87,7 @@ impl Importer<'_> {
             return Keeping::Always;
         }
         // Precompiled and dynamic methods are optimized from their first call.
-        if assembly.metadata().image().is_some_and(|image| image.is_ready_to_run) || !body.scope.is_portable() {
+        if assembly.metadata().image().is_some_and(|image| image.is_ready_to_run()) || !body.scope.is_portable() {
             return Keeping::Nothing;
         }
         if disables_optimization(assembly) {

@@ -58,7 +58,7 @@ impl Importer<'_> {
             Il::Ldstr(token) => self.literal(self.frame().body.scope.string(token)?),
             Il::Ldtoken(token) => self.load_token(token)?,
             Il::Dup => self.duplicate()?,
-            Il::Pop => return self.pop_lazily().map(drop),
+            Il::Pop => return self.discard(),
 
             Il::Binary(op) => self.binary(op)?.into(),
             Il::Shift(op) => self.shift(op)?.into(),
@@ -114,13 +114,17 @@ impl Importer<'_> {
             Il::Ldsflda(token) => self.static_address(self.field(token)?)?.into(),
             Il::Stsfld(token) => return self.pop().and_then(|item| self.store_static(self.field(token)?, item)),
 
-            Il::Castclass(token) => self.pop_lazily().and_then(|item| self.cast(item, self.ty(token)?))?,
-            Il::Isinst(token) => self.pop_lazily().and_then(|item| self.is_instance(item, self.ty(token)?))?,
-            Il::Box(token) => self.pop().and_then(|item| self.box_item(item, self.ty(token)?))?,
-            Il::Unbox(token) => self.pop().and_then(|item| self.unbox(item, self.ty(token)?))?.into(),
-            Il::UnboxAny(token) => self.pop_lazily().and_then(|item| self.unbox_any(item, self.ty(token)?))?,
+            Il::Castclass(token) => self.pop_lazily().and_then(|item| self.cast(item, self.accessible_type(token)?))?,
+            Il::Isinst(token) => {
+                self.pop_lazily().and_then(|item| self.is_instance(item, self.accessible_type(token)?))?
+            }
+            Il::Box(token) => self.pop().and_then(|item| self.box_item(item, self.accessible_type(token)?))?,
+            Il::Unbox(token) => self.pop().and_then(|item| self.unbox(item, self.accessible_type(token)?))?.into(),
+            Il::UnboxAny(token) => {
+                self.pop_lazily().and_then(|item| self.unbox_any(item, self.accessible_type(token)?))?
+            }
 
-            Il::Newarr(token) => self.new_vector(self.ty(token)?)?,
+            Il::Newarr(token) => self.new_vector(self.accessible_type(token)?)?,
             Il::Ldlen => {
                 self.pop_address().map(|array| self.length(array)).map(|length| self.b.widen(length, true))?.into()
             }
@@ -131,7 +135,7 @@ impl Importer<'_> {
             Il::StelemAny(token) => return self.store_element(self.ty(token)?),
 
             Il::Arglist => return Err(Error::Invalid("the vararg calling convention is not supported")),
-            Il::Mkrefany(token) => self.make_typed_reference(self.ty(token)?)?,
+            Il::Mkrefany(token) => self.make_typed_reference(self.accessible_type(token)?)?,
             Il::Refanyval(token) => self.typed_reference_value(self.ty(token)?)?.into(),
             Il::Refanytype => return self.typed_reference_type(),
         };
@@ -150,28 +154,42 @@ impl Importer<'_> {
     fn ty(&self, token: Token) -> Result<Type> {
         match self.member(token)? {
             Member::Type(ty) if !ty.is_open() => Ok(ty),
-            Member::Type(_) => Err(Error::Invalid("a token is not that of a closed type")),
+            Member::Type(ty) => Err(ty.wrong_argument_count().into()),
             _ => Err(self.misplaced(token)),
         }
     }
 
+    /// Only the instructions that make or test objects need access to their type.
+    fn accessible_type(&self, token: Token) -> Result<Type> {
+        let ty = self.ty(token)?;
+        self.frame().body.scope.check_access(token, Member::Type(ty))?;
+        Ok(ty)
+    }
+
+    fn accessible_member(&self, token: Token) -> Result<Member> {
+        let member = self.member(token)?;
+        self.frame().body.scope.check_access(token, member)?;
+        Ok(member)
+    }
+
     fn method(&self, token: Token) -> Result<Method> {
-        match self.member(token)? {
+        match self.accessible_member(token)? {
             Member::Method(method) if !method.is_open() => Ok(method),
+            Member::Method(method) if method.owner().is_open() => Err(method.owner().wrong_argument_count().into()),
             Member::Method(_) => Err(Error::Invalid("a token is not that of a closed method")),
             _ => Err(self.misplaced(token)),
         }
     }
 
     fn field(&self, token: Token) -> Result<Field> {
-        match self.member(token)? {
+        match self.accessible_member(token)? {
             Member::Field(field) if field.is_literal() => Err(LoadError::new(
                 LoadErrorKind::MissingField,
                 format!("Field not found: '{}.{}'.", field.owner(), field.name()),
             )
             .into()),
             Member::Field(field) if !field.owner().is_open() => Ok(field),
-            Member::Field(_) => Err(Error::Invalid("a token is not that of a field with storage")),
+            Member::Field(field) => Err(field.owner().wrong_argument_count().into()),
             _ => Err(self.misplaced(token)),
         }
     }
@@ -198,6 +216,14 @@ impl Importer<'_> {
 
     pub fn pop(&mut self) -> Result<Item> {
         self.pop_lazily().and_then(|item| self.allocate_box(item))
+    }
+
+    /// A box that is not used is not allocated, but one that could not be is still an error.
+    fn discard(&mut self) -> Result<()> {
+        match self.pop_lazily()? {
+            item @ Item::Boxed(ty, _) if ty.is_byref_like() => self.allocate_box(item).map(drop),
+            _ => Ok(()),
+        }
     }
 
     pub fn pop_value(&mut self) -> Result<Value> {

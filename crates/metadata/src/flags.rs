@@ -160,6 +160,18 @@ impl TypeFlags {
     pub fn is_nested(self) -> bool {
         (self & TypeFlags::VISIBILITY_MASK).bits() > 1
     }
+
+    /// Its visibility, as that of a member of its enclosing type or assembly.
+    pub fn access(self) -> Access {
+        match (self & TypeFlags::VISIBILITY_MASK).bits() {
+            1 | 2 => Access::Public,
+            3 => Access::Private,
+            4 => Access::Family,
+            6 => Access::FamilyAndAssembly,
+            7 => Access::FamilyOrAssembly,
+            _ => Access::Assembly,
+        }
+    }
 }
 
 impl FieldFlags {

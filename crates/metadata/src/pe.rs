@@ -66,10 +66,10 @@ pub struct Image {
     debug: Directory,
     metadata: Directory,
     resources: Directory,
+    ready_to_run: Directory,
     entry_point: Token,
     pub machine: u16,
     pub is_pe32_plus: bool,
-    pub is_ready_to_run: bool,
     pub flags: CliFlags,
 }
 
@@ -112,7 +112,7 @@ impl Image {
             entry_point: Token(0),
             machine,
             is_pe32_plus,
-            is_ready_to_run: false,
+            ready_to_run: Directory::default(),
             flags: CliFlags::empty(),
         };
         let mut cli = Reader::at(image.at(cli.rva)?, 8, "the CLI header")?;
@@ -120,8 +120,19 @@ impl Image {
         image.flags = CliFlags::from_bits_retain(cli.u32()?);
         image.entry_point = Token(cli.u32()?);
         image.resources = Directory::read(&mut cli)?;
-        image.is_ready_to_run = Directory::read(&mut cli.after(32)?)?.rva != 0;
+        image.ready_to_run = Directory::read(&mut cli.after(32)?)?;
         Ok(image)
+    }
+
+    pub fn is_ready_to_run(&self) -> bool {
+        self.ready_to_run.rva != 0
+    }
+
+    /// Whether its ReadyToRun header says that the compiler validated every type, so that a runtime need not.
+    pub fn has_validated_types(&self) -> bool {
+        const SKIP_TYPE_VALIDATION: u32 = 2;
+        let flags = || Reader::at(self.at(self.ready_to_run.rva)?, 8, "the ReadyToRun header")?.u32();
+        self.is_ready_to_run() && flags().is_ok_and(|flags| flags & SKIP_TYPE_VALIDATION != 0)
     }
 
     /// The whole file.

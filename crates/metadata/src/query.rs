@@ -155,6 +155,12 @@ impl Metadata {
         self.attribute(parent, class).is_some()
     }
 
+    /// Whether it is a file that serves only to compile against, and so has no real bodies.
+    pub fn is_reference_assembly(&self) -> bool {
+        self.image().is_some_and(|image| !image.is_ready_to_run())
+            && self.has_attribute(Metadata::ASSEMBLY, "System.Runtime.CompilerServices.ReferenceAssemblyAttribute")
+    }
+
     fn require_image(&self) -> Result<&Image> {
         self.image().ok_or(MetadataError::NotPe)
     }

@@ -117,12 +117,17 @@ impl<'a> Reader<'a> {
         str::from_utf8(&bytes[..length]).map_err(|_| self.malformed())
     }
 
-    /// A custom attribute's string (II.23.3), which may be null.
-    pub fn serialized_str(&mut self) -> Result<Option<&'a str>> {
+    /// The bytes of a custom attribute's string (II.23.3), which may be null.
+    pub fn serialized_bytes(&mut self) -> Result<Option<&'a [u8]>> {
         if self.rest.first() == Some(&0xFF) {
             self.u8()?;
             return Ok(None);
         }
-        str::from_utf8(self.blob()?).map(Some).map_err(|_| self.malformed())
+        self.blob().map(Some)
+    }
+
+    /// The same, where it is a name and so must be well-formed.
+    pub fn serialized_str(&mut self) -> Result<Option<&'a str>> {
+        self.serialized_bytes()?.map(str::from_utf8).transpose().map_err(|_| self.malformed())
     }
 }

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 
-use claret_metadata::{AssemblyName, Metadata, MetadataError, Reader, Table, Token, TypeName, col};
+use claret_metadata::{AssemblyName, Metadata, MetadataError, Table, Token, TypeName, col};
 use smallvec::SmallVec;
 
+use crate::access::Acquaintances;
 use crate::cache::{NameIndex, RowCache};
 use crate::dynamic::Dynamic;
 use crate::error::Within;
@@ -26,6 +27,8 @@ pub struct AssemblyData {
     path: Option<PathBuf>,
     is_corelib: bool,
     pub(crate) is_framework: OnceLock<bool>,
+    pub(crate) is_trusted: OnceLock<bool>,
+    pub(crate) acquaintances: Acquaintances,
     type_names: OnceLock<NameIndex>,
     pub(crate) dynamic: Option<Box<Dynamic>>,
     pub(crate) references: RowCache<Assembly>,
@@ -76,16 +79,22 @@ impl Assembly {
             LoadError::bad_image(path.unwrap_or(Path::new(Assembly::IN_MEMORY)).display(), cause)
         };
         let name = metadata.assembly_name().map_err(|cause| bad(&cause))?;
+        let name = name.ok_or_else(|| bad(&"it is a module with no assembly manifest"))?;
+        if metadata.is_reference_assembly() {
+            return Err(LoadError::reference_assembly(name));
+        }
         let rows = |table| metadata.row_count(table);
         lifetime.need(context.lifetime());
         Ok(Assembly(lifetime.keep(AssemblyData {
             runtime: AtomicUsize::new(0),
             context,
             lifetime,
-            name: name.ok_or_else(|| bad(&"it is a module with no assembly manifest"))?,
+            name,
             path: path.map(|path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned())),
             is_corelib,
             is_framework: OnceLock::new(),
+            is_trusted: OnceLock::new(),
+            acquaintances: Acquaintances::default(),
             type_names: OnceLock::new(),
             dynamic: metadata.growable().map(|_| Box::default()),
             references: RowCache::new(rows(Table::AssemblyRef)),
@@ -267,27 +276,6 @@ impl Assembly {
             location = location.nested(name).ok_or_else(|| LoadError::type_not_found(name, location.assembly))?;
         }
         Ok(self.0.type_refs.publish(token, location))
-    }
-
-    /// Whether one of the assembly's attributes of this class has `other`'s name as its argument.
-    fn names_in_attribute(self, class: &str, other: Assembly) -> bool {
-        self.metadata().attributes_named(Metadata::ASSEMBLY, class).any(|value| {
-            let text = Reader::at(value, 2, "an attribute").and_then(|mut value| value.serialized_str());
-            let name = text.ok().flatten().and_then(|text| text.parse::<AssemblyName>().ok());
-            name.is_some_and(|name| name.name.eq_ignore_ascii_case(&other.name().name))
-        })
-    }
-
-    /// Whether it has told the runtime not to check its uses of `other`'s members.
-    pub fn ignores_access_checks_to(self, other: Assembly) -> bool {
-        self.names_in_attribute("System.Runtime.CompilerServices.IgnoresAccessChecksToAttribute", other)
-    }
-
-    /// Whether it may use `other`'s internal members.
-    pub fn sees_internals_of(self, other: Assembly) -> bool {
-        self == other
-            || other.names_in_attribute("System.Runtime.CompilerServices.InternalsVisibleToAttribute", self)
-            || self.ignores_access_checks_to(other)
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use claret_metadata::{Clause, Token, col};
 
 use crate::error::Within;
-use crate::{LoadError, Member, Method, MethodKind, Result, Signature, Type};
+use crate::{LoadError, Member, Method, MethodKind, Result, Signature, Site, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Local {
@@ -32,6 +32,11 @@ pub trait Scope: Send + Sync {
     fn signature(&self, token: Token) -> Result<Signature>;
     fn string(&self, token: Token) -> Result<Vec<u16>>;
 
+    /// Checks that the body may use `member`, which `token` means. Stubs and dynamic methods may use anything.
+    fn check_access(&self, _token: Token, _member: Member) -> Result<()> {
+        Ok(())
+    }
+
     /// Whether the body would mean the same in another process.
     fn is_portable(&self) -> bool {
         true
@@ -48,7 +53,30 @@ struct ModuleScope(Method);
 
 impl Scope for ModuleScope {
     fn member(&self, token: Token) -> Result<Member> {
-        self.0.assembly().resolve_member(token, &self.0.generic_context())
+        let member = self.0.assembly().resolve_member(token, &self.0.generic_context())?;
+        if !self.0.assembly().is_trusted() {
+            member.validate()?;
+        }
+        Ok(member)
+    }
+
+    fn check_access(&self, token: Token, member: Member) -> Result<()> {
+        let (assembly, site) = (self.0.assembly(), Site::in_type(self.0.owner()));
+        if assembly.is_trusted() || site.can_use(member, member.owner())? {
+            return Ok(());
+        }
+        // What counts is the token as it is written: generic code may use whatever it is instantiated over, and an
+        // inherited member may be named through a class that is more accessible than its owner.
+        let generics = self.0.definition().generic_context();
+        // A member of a type parameter has no meaning until it is instantiated.
+        let Ok(written) = assembly.resolve_member(token, &generics) else { return Ok(()) };
+        if site.can_use(written, written.owner())? {
+            return Ok(());
+        }
+        match assembly.class_named_by(token, &generics)? {
+            Some(class) if site.can_use(written, class)? => Ok(()),
+            _ => Err(LoadError::inaccessible(self.0, member)),
+        }
     }
 
     fn signature(&self, token: Token) -> Result<Signature> {
@@ -72,10 +100,15 @@ impl Method {
             let blob = metadata.get(col::stand_alone_sig::signature, token).within(assembly)?;
             assembly.parse_locals(blob, &self.generic_context())
         });
+        let locals = locals.transpose()?.unwrap_or_default();
+        if !assembly.is_trusted() {
+            self.owner().validate()?;
+            locals.iter().filter(|local| local.ty.is_value_type()).try_for_each(|local| local.ty.validate())?;
+        }
         Ok(Some(Arc::new(Body {
             code: if assembly.lifetime().is_collectible() { body.code.to_vec().into() } else { body.code.into() },
             init_locals: body.init_locals,
-            locals: locals.transpose()?.unwrap_or_default(),
+            locals,
             clauses: body.clauses().map_err(|cause| LoadError::invalid_program(format!("In '{self}', {cause}.")))?,
             scope: Box::new(ModuleScope(self)),
         })))

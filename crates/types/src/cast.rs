@@ -13,6 +13,16 @@ impl Type {
         Cast::default().object(self, target)
     }
 
+    /// The same, or `None` if each object decides for itself, through `IDynamicInterfaceCastable`.
+    pub fn decides_cast_to(self, target: Type) -> Result<Option<bool>> {
+        let passes = self.can_cast_to(target)?;
+        if passes || !target.is_interface() || !self.is_reference() {
+            return Ok(Some(passes));
+        }
+        let is_dynamic = |it: &Type| it.is_core("System.Runtime.InteropServices", "IDynamicInterfaceCastable");
+        Ok(if self.definition().interfaces()?.iter().any(is_dynamic) { None } else { Some(false) })
+    }
+
     /// Whether an array of this type can be used as an array of `target`.
     pub fn is_element_compatible_with(self, target: Type) -> Result<bool> {
         Cast::default().element(self, target)

@@ -81,6 +81,20 @@ impl Display for Method {
     }
 }
 
+impl Method {
+    /// `Owner.Name(Int32, System.String)`. The parameters are shown as they are written, and left out if malformed.
+    pub(crate) fn with_parameters(self) -> String {
+        let reader = SigReader::new(self.signature_blob().unwrap_or_default());
+        let mut text = SignatureText { metadata: self.assembly().metadata(), reader };
+        let mut parameters = || {
+            let count = text.reader.method_header()?.param_count;
+            text.reader.skip_type()?;
+            text.types(count, ", ", 0)
+        };
+        format!("{self}({})", parameters().unwrap_or_default())
+    }
+}
+
 impl Display for Field {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.owner(), self.name())

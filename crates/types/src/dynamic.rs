@@ -46,8 +46,7 @@ impl Assembly {
     /// Declares a `TypeDef` complete, and loads it.
     pub fn create_type(self, token: Token) -> Result<Type> {
         self.dynamic().created.write().insert(token);
-        let ty = self.type_def(token)?;
-        ty.validate().map(|()| ty)
+        self.type_def(token)?.validated()
     }
 
     /// Gives the program a chance to create a type that is needed now.

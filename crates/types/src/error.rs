@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use claret_metadata::MetadataError;
 
-use crate::{Assembly, Type};
+use crate::{Assembly, Member, Method, Type};
 
 pub type Result<T> = std::result::Result<T, LoadError>;
 
@@ -28,7 +28,12 @@ pub enum LoadErrorKind {
     },
     MissingMethod,
     MissingField,
+    MethodAccess,
+    FieldAccess,
+    TypeAccess,
+    InvalidOperation,
     InvalidProgram,
+    Verification,
     AmbiguousImplementation,
     EntryPointNotFound,
     /// An assembly would have had to be bound inside [`crate::without_loading`].
@@ -38,21 +43,38 @@ pub enum LoadErrorKind {
 }
 
 #[derive(Clone, Debug)]
-pub struct LoadError(Box<(LoadErrorKind, String)>);
+pub struct LoadError(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    kind: LoadErrorKind,
+    message: String,
+    cause: Option<(LoadError, u32)>,
+}
 
 impl LoadError {
     #[cold]
     pub fn new(kind: LoadErrorKind, message: impl Into<String>) -> LoadError {
-        LoadError(Box::new((kind, message.into())))
+        LoadError(Box::new(Details { kind, message: message.into(), cause: None }))
+    }
+
+    /// Gives the exception an inner one. Both get this `HRESULT`.
+    pub fn caused_by(mut self, cause: LoadError, code: u32) -> LoadError {
+        self.0.cause = Some((cause, code));
+        self
+    }
+
+    pub fn cause(&self) -> Option<&(LoadError, u32)> {
+        self.0.cause.as_ref()
     }
 
     pub fn kind(&self) -> &LoadErrorKind {
-        &self.0.0
+        &self.0.kind
     }
 
     /// The managed exception's message.
     pub fn message(&self) -> &str {
-        &self.0.1
+        &self.0.message
     }
 
     pub fn file_not_found(name: impl Display) -> LoadError {
@@ -68,6 +90,14 @@ impl LoadError {
     pub fn bad_image(name: impl Display, cause: impl Display) -> LoadError {
         let message = format!("Could not load file or assembly '{name}': {cause}.");
         LoadError::new(LoadErrorKind::BadImage { name: name.to_string() }, message)
+    }
+
+    pub(crate) fn reference_assembly(name: impl Display) -> LoadError {
+        const LOADING_REFERENCE_ASSEMBLY: u32 = 0x8013_1058;
+        let kind = LoadErrorKind::BadImage { name: name.to_string() };
+        let cause = LoadError::new(kind, "Cannot load a reference assembly for execution.");
+        LoadError::bad_image(name, "reference assemblies cannot be loaded for execution")
+            .caused_by(cause, LOADING_REFERENCE_ASSEMBLY)
     }
 
     pub fn invalid_program(message: impl Into<String>) -> LoadError {
@@ -97,6 +127,15 @@ impl LoadError {
         LoadError::new(LoadErrorKind::MissingMethod, format!("Method not found: '{description}'."))
     }
 
+    pub(crate) fn inaccessible(user: Method, member: Member) -> LoadError {
+        let (kind, what) = match member {
+            Member::Type(ty) => (LoadErrorKind::TypeAccess, format!("type '{ty}'")),
+            Member::Method(method) => (LoadErrorKind::MethodAccess, format!("method '{}'", method.with_parameters())),
+            Member::Field(field) => (LoadErrorKind::FieldAccess, format!("field '{field}'")),
+        };
+        LoadError::new(kind, format!("Attempt by method '{}' to access {what} failed.", user.with_parameters()))
+    }
+
     pub(crate) fn missing_field(owner: Type, name: &str) -> LoadError {
         LoadError::new(LoadErrorKind::MissingField, format!("Field not found: '{}.{name}'.", owner.plain_name()))
     }
@@ -115,6 +154,25 @@ impl Type {
     #[cold]
     pub(crate) fn invalid(self, reason: impl Display) -> LoadError {
         LoadError::unloadable(self.plain_name(), self.assembly(), format_args!(" because {reason}"))
+    }
+
+    /// The same, as a sentence about the type. `predicate` follows its name.
+    #[cold]
+    pub(crate) fn fault(self, predicate: impl Display) -> LoadError {
+        self.error(format!("Type '{}' from assembly '{}' {predicate}.", self.plain_name(), self.assembly()))
+    }
+
+    /// The same, about one of its methods.
+    #[cold]
+    pub(crate) fn method_fault(self, method: &str, predicate: impl Display) -> LoadError {
+        let (name, assembly) = (self.plain_name(), self.assembly());
+        self.error(format!("Method '{method}' on type '{name}' from assembly '{assembly}' {predicate}."))
+    }
+
+    /// The same, for a sentence about an override that does not name the type.
+    #[cold]
+    pub(crate) fn implementation_fault(self, sentence: &str) -> LoadError {
+        self.error(format!("{sentence}.  Type: '{}'.  Assembly: '{}'.", self.plain_name(), self.assembly()))
     }
 
     /// A `TypeLoad` error about this type with a message of its own.

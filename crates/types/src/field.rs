@@ -133,12 +133,7 @@ impl Field {
     }
 
     fn load_type(self) -> Result<Type> {
-        let ty = Resolver::new(self.assembly(), &self.owner().generic_context()).value(&mut self.written_type()?)?;
-        // The layout trusted the signature, so a struct written as a class would overrun its place.
-        if matches!(self.written_content()?, Some(Content::Reference)) && !ty.is_reference() {
-            return Err(crate::LoadError::unloadable(ty.plain_name(), self.assembly(), " due to value type mismatch"));
-        }
-        Ok(ty)
+        Resolver::new(self.assembly(), &self.owner().generic_context()).value(&mut self.written_type()?)
     }
 
     /// What the signature alone shows that it holds.
@@ -158,6 +153,16 @@ impl Field {
     /// Loads the field's type only if it is a value type, so that a missing class does not stop its holder loading.
     pub(crate) fn content(self) -> Result<Content> {
         self.written_content()?.map_or_else(|| self.ty().map(Content::of), Ok)
+    }
+
+    /// For a field that holds a byref or something byref-like.
+    pub(crate) fn check_stays_on_stack(self) -> Result<()> {
+        let place = match self.is_static() {
+            true => "a static field",
+            false if self.owner().is_byref_like() => return Ok(()),
+            false => "an instance field in a non-ByRef-like type",
+        };
+        Err(self.owner().error(format!("A ByRef or ByRef-like type cannot be used as the type for {place}.")))
     }
 
     /// Its offset in its owner's [`Type::layout`], [`Type::static_layout`] or [`Type::thread_static_layout`].

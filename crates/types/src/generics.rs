@@ -1,6 +1,5 @@
 //! Generic parameters, instantiation, substitution and constraints.
 
-use std::fmt::Display;
 use std::sync::OnceLock;
 
 use claret_metadata::{Access, GenericParamFlags, MetadataError, Token, col, row};
@@ -10,7 +9,7 @@ use crate::cache::cached;
 use crate::error::Within;
 use crate::recursion::{Query, enter};
 use crate::ty::{Parameter, Traits};
-use crate::{Assembly, Method, ParameterOwner, Result, Signature, Type, TypeData, TypeKind};
+use crate::{Assembly, LoadError, LoadErrorKind, Method, ParameterOwner, Result, Signature, Type, TypeData, TypeKind};
 
 /// How deeply type arguments may nest, as in `Wrap<Wrap<...>>`.
 pub const MAX_NESTING: u32 = 2048;
@@ -34,6 +33,9 @@ impl Assembly {
         let metadata = self.metadata();
         let rows = metadata.generic_params_of(owner).map(|token| Ok((token, metadata.generic_param(token)?)));
         let mut rows = rows.collect::<claret_metadata::Result<Vec<_>>>().within(self)?;
+        if rows.len() > usize::from(u16::MAX) {
+            return Err(LoadError::unloadable(owner, self, " because it has too many generic parameters"));
+        }
         rows.sort_by_key(|(_, row)| row.number);
         if rows.iter().enumerate().any(|(index, (_, row))| usize::from(row.number) != index) {
             return Err(self.malformed(MetadataError::Malformed("a list of generic parameters")));
@@ -89,15 +91,23 @@ impl Type {
         if arguments.iter().any(|argument| argument.0.nesting >= MAX_NESTING) {
             return Err(self.invalid(format_args!("its type arguments are nested over {MAX_NESTING} deep")));
         }
-        let fault = if arguments.len() != count {
-            "the wrong number of generic arguments"
-        } else if arguments.iter().any(|argument| argument.is_byref() || argument.is_pointer() || argument.is_void()) {
-            "an invalid instantiation"
-        } else {
-            return Ok(());
-        };
+        if arguments.len() != count {
+            return Err(self.wrong_argument_count());
+        }
+        if arguments.iter().any(|argument| argument.is_byref() || argument.is_pointer() || argument.is_void()) {
+            return Err(self.misused("an invalid instantiation"));
+        }
+        Ok(())
+    }
+
+    /// The error for naming a generic type with too many type arguments, too few or none.
+    pub fn wrong_argument_count(self) -> LoadError {
+        self.misused("the wrong number of generic arguments")
+    }
+
+    fn misused(self, fault: &str) -> LoadError {
         let (name, assembly) = (self.plain_name(), self.assembly());
-        Err(self.error(format!("The generic type '{name}' was used with {fault} in assembly '{assembly}'.")))
+        self.error(format!("The generic type '{name}' was used with {fault} in assembly '{assembly}'."))
     }
 
     /// Replaces generic parameters by position. Those that `context` has no argument for stay.
@@ -206,33 +216,36 @@ impl Type {
         Ok(true)
     }
 
-    fn check_each(
-        self,
-        on: impl Display,
-        parameters: &[Type],
-        arguments: &[Type],
-        context: GenericContext,
-    ) -> Result<()> {
-        for (index, (&parameter, argument)) in parameters.iter().zip(arguments).enumerate() {
-            if !argument.satisfies(parameter, &context)? {
-                return Err(self.error(format!(
-                    "GenericArguments[{index}], '{argument}', on '{on}' violates the constraint of type parameter '{parameter}'."
-                )));
-            }
-        }
-        Ok(())
-    }
-
     /// Checks its type arguments against the constraints of its definition.
     pub fn check_constraints(self) -> Result<()> {
-        self.check_each(self.definition(), self.definition().arguments(), self.arguments(), self.generic_context())
+        let generic = self.definition();
+        let Some(index) = first_violation(generic.arguments(), self.arguments(), self.generic_context())? else {
+            return Ok(());
+        };
+        let (argument, parameter) = (self.arguments()[index], generic.arguments()[index]);
+        Err(self.error(format!(
+            "GenericArguments[{index}], '{argument}', on '{generic}' violates the constraint of type parameter '{parameter}'."
+        )))
     }
 }
 
 impl Method {
     /// Checks the method's own type arguments against their constraints.
     pub fn check_constraints(self) -> Result<()> {
-        let generic = self.uninstantiated();
-        self.owner().check_each(generic, generic.arguments(), self.arguments(), self.generic_context())
+        let parameters = self.uninstantiated().arguments();
+        let Some(index) = first_violation(parameters, self.arguments(), self.generic_context())? else { return Ok(()) };
+        let (argument, parameter) = (self.arguments()[index], parameters[index]);
+        let fault = format!("type argument '{argument}' violates the constraint of type parameter '{parameter}'");
+        Err(LoadError::new(LoadErrorKind::Verification, format!("Method {}.{}: {fault}.", self.owner(), self.name())))
     }
+}
+
+/// The index of the first argument that does not meet its parameter's constraints.
+fn first_violation(parameters: &[Type], arguments: &[Type], context: GenericContext) -> Result<Option<usize>> {
+    for (index, (&parameter, argument)) in parameters.iter().zip(arguments).enumerate() {
+        if !argument.satisfies(parameter, &context)? {
+            return Ok(Some(index));
+        }
+    }
+    Ok(None)
 }

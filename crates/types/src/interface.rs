@@ -21,7 +21,17 @@ pub(crate) struct Override {
 
 impl Override {
     pub fn declaration(&self, owner: Type) -> Result<Method> {
-        owner.assembly().resolve_method(self.declaration, &owner.generic_context())
+        let (assembly, generics) = (owner.assembly(), owner.generic_context());
+        match assembly.resolve_method(self.declaration, &generics) {
+            // What its own definition lacks is no other type's fault.
+            Err(error)
+                if matches!(error.kind(), LoadErrorKind::MissingMethod)
+                    && assembly.class_named_by(self.declaration, &generics)? == Some(owner) =>
+            {
+                Err(owner.method_fault(self.name, "cannot be overridden, since there is none with that signature"))
+            }
+            found => found,
+        }
     }
 
     pub fn body(&self, owner: Type) -> Result<Method> {
@@ -31,6 +41,11 @@ impl Override {
             }
             _ => owner.assembly().resolve_method(self.body, &owner.generic_context()),
         }
+    }
+
+    /// `method` must be of the type that has this row.
+    pub fn has_body(&self, method: Method) -> bool {
+        self.body == method.token()
     }
 
     /// Whether it overrides a class's method. An interface's is left unresolved until it is called.
@@ -119,15 +134,11 @@ impl Type {
                 return Ok(body);
             }
         }
-        if !self.can_cast_to(interface)? {
-            return Err(self.lacks(method));
-        }
-        // An abstract base class may name an interface and leave its methods to classes that do not name it again.
-        let signature = Written::of(interface, method.token())?;
-        match find_virtual(self.ancestors()?, method.name(), signature, Access::Public)? {
-            Some(found) => self.slot_method(found.slot),
-            None => Err(self.unimplemented(method)),
-        }
+        Err(if !self.is_interface() && self.can_cast_to(interface)? {
+            self.unimplemented(method)
+        } else {
+            self.lacks(method)
+        })
     }
 
     /// What this class itself, and not a base class, says about a method of `interface`, one of its definition's.
@@ -139,18 +150,40 @@ impl Type {
             return Ok(None);
         }
         let class = self.definition();
-        let mut searched = class.ancestors()?;
-        if let Some(parent) = class.parent()?
-            && parent.implements(interface)?
-        {
-            // Naming an inherited interface again lets the class's own methods, and only those, take it over.
-            if !class.declared_interfaces()?.any(|declared| declared == interface) {
-                return Ok(None);
-            }
-            searched = &searched[searched.len() - 1..];
+        let find = |classes| {
+            let found = find_virtual(classes, method.name(), Written::of(interface, method.token())?, Access::Public)?;
+            Ok(found.map(|found| Implementation::Slot(found.slot)))
+        };
+        let parent = match class.parent()? {
+            Some(parent) if parent.implements(interface)? => parent,
+            _ => return find(class.ancestors()?),
+        };
+        // The class's own methods, and only those, can take over an inherited interface: if it names the interface
+        // again, or where an abstract parent leaves a method to it.
+        let is_named_again = class.declared_interfaces()?.any(|declared| declared == interface);
+        if !is_named_again && !parent.is_abstract() {
+            return Ok(None);
         }
-        let found = find_virtual(searched, method.name(), Written::of(interface, method.token())?, Access::Public)?;
-        Ok(found.map(|found| Implementation::Slot(found.slot)))
+        let ancestors = class.ancestors()?;
+        let own = find(&ancestors[ancestors.len() - 1..])?;
+        if own.is_some() && !is_named_again && parent.has_class_implementation(interface, method)? {
+            return Ok(None);
+        }
+        Ok(own)
+    }
+
+    /// Whether it or a base class implements a method of exactly this interface.
+    fn has_class_implementation(self, interface: Type, method: Method) -> Result<bool> {
+        // From the top down, which keeps the recursion through `own_implementation` shallow.
+        for class in self.ancestors()? {
+            for candidate in class.interfaces_like(interface)? {
+                let (stated, actual) = candidate?;
+                if actual == interface && class.own_implementation(stated, method)?.is_some() {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     /// Whether `interface` is among its interfaces, without regard to variance.

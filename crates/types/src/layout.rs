@@ -68,10 +68,8 @@ impl Item {
                 (item, ty.is_byref_like())
             }
         };
-        if is_stack_only && (field.is_static() || !field.owner().is_byref_like()) {
-            let reason =
-                format_args!("the field '{}' is a byref or byref-like, and could reach the heap", field.name());
-            return Err(field.owner().invalid(reason));
+        if is_stack_only {
+            field.check_stays_on_stack()?;
         }
         Ok(item)
     }
@@ -295,14 +293,12 @@ impl Type {
         if self.is_parameter() {
             return Err(self.invalid("a generic parameter has no size"));
         }
+        self.check_layout_kind()?;
         let _running = enter(Query::Layout, self)?;
         let inherited = self.parent()?.filter(|_| !self.is_value_type()).map(Type::layout).transpose()?;
         let mut builder = Builder::new(self, Home::Instance, inherited)?;
         let explicit = self.flags().contains(TypeFlags::EXPLICIT_LAYOUT);
         let mut opaque = explicit;
-        if explicit && !self.arguments().is_empty() {
-            return Err(self.invalid("generic types cannot have explicit layout"));
-        }
         let sequential = self.flags().contains(TypeFlags::SEQUENTIAL_LAYOUT)
             && !builder.has_references()
             && inherited.is_none_or(|base| base.sequential || base.size == 0);
@@ -326,6 +322,13 @@ impl Type {
         }
         opaque |= inline_length.is_some();
         Ok(Layout { explicit, sequential, opaque, inline_length, ..builder.finish(inline_length.unwrap_or(1))? })
+    }
+
+    pub(crate) fn check_layout_kind(self) -> Result<()> {
+        if self.flags().contains(TypeFlags::EXPLICIT_LAYOUT) && !self.arguments().is_empty() {
+            return Err(self.invalid("generic types cannot have explicit layout"));
+        }
+        Ok(())
     }
 
     fn declared_layout(self) -> Result<Declared> {

@@ -49,6 +49,7 @@ macro_rules! handle {
     };
 }
 
+mod access;
 mod assembly;
 mod body;
 mod cache;
@@ -82,6 +83,7 @@ mod ty;
 mod validate;
 mod vtable;
 
+pub use access::Site;
 pub use assembly::{Assembly, AssemblyData};
 pub use body::{Body, BodySource, Local, Scope};
 pub use cache::Interner;

@@ -43,6 +43,17 @@ impl Written {
         self.same_method(&mut other, 0)
     }
 
+    /// Whether two methods' signatures are the same but for their results.
+    pub fn has_parameters_of(mut self, mut other: Written) -> Result<bool> {
+        let header = self.header()?;
+        if header != other.header()? {
+            return Ok(false);
+        }
+        self.reader.skip_type().within(self.assembly)?;
+        other.reader.skip_type().within(other.assembly)?;
+        self.same_types(&mut other, header.param_count, 0)
+    }
+
     fn element(&mut self, depth: u32) -> Result<Element> {
         if depth > SigReader::MAX_DEPTH {
             return Err(self.assembly.malformed(MetadataError::Malformed("a signature")));
@@ -88,6 +99,12 @@ impl Written {
             (head, TypeParameter(index)) => self.is_argument(head, other.argument(index), depth)?,
             (Simple(left), Simple(right)) => left == right,
             (MethodParameter(left), MethodParameter(right)) => left == right,
+            (Named { is_value_type: left, .. }, Named { is_value_type: right, .. })
+            | (Instance { is_value_type: left, .. }, Instance { is_value_type: right, .. })
+                if left != right =>
+            {
+                false
+            }
             (Named { token: left, .. }, Named { token: right, .. }) => self.same_token(left, other, right, depth)?,
             (Instance { definition: left, count, .. }, Instance { definition: right, count: other_count, .. }) => {
                 count == other_count

@@ -1,6 +1,6 @@
 //! Lists and finds the fields and methods that a type declares.
 
-use claret_metadata::{MethodFlags, SigReader, Table, Token, col};
+use claret_metadata::{MethodFlags, SigReader, Table, Token, Tokens, col};
 use smallvec::SmallVec;
 
 use crate::cache::{NameIndex, cached};
@@ -25,6 +25,11 @@ impl Type {
         }
         let named = |token| (token, metadata.name_hash(column, token));
         index.get_or_init(|| NameIndex::new(rows.clone().map(named))).candidates(name).filter(has_name).collect()
+    }
+
+    /// The `MethodDef` rows of its definition.
+    pub(crate) fn method_rows(self) -> Tokens {
+        self.0.definition.map(|definition| definition.methods.clone()).unwrap_or_default()
     }
 
     /// The fields it declares, static ones included, in the order of their rows.

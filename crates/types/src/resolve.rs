@@ -21,6 +21,15 @@ impl Member {
         if let Member::Type(ty) = self { Some(ty) } else { None }
     }
 
+    /// The type itself, or the one that declares it.
+    pub fn owner(self) -> Type {
+        match self {
+            Member::Type(ty) => ty,
+            Member::Method(method) => method.owner(),
+            Member::Field(field) => field.owner(),
+        }
+    }
+
     pub fn as_method(self) -> Option<Method> {
         if let Member::Method(method) = self { Some(method) } else { None }
     }
@@ -80,6 +89,21 @@ impl Assembly {
             Some(Table::MemberRef) => resolver.member_ref(token),
             Some(Table::MethodSpec) => resolver.method_spec(token).map(Member::Method),
             _ => resolver.type_token(token).map(Member::Type),
+        }
+    }
+
+    /// The class through which a token names a member, if it is a reference. That may be a subclass of the owner.
+    pub(crate) fn class_named_by(self, mut token: Token, generics: &GenericContext) -> Result<Option<Type>> {
+        if token.is(Table::MethodSpec) {
+            token = self.metadata().method_spec(token).within(self)?.method;
+        }
+        if !token.is(Table::MemberRef) {
+            return Ok(None);
+        }
+        let parent = self.metadata().get(col::member_ref::parent, token).within(self)?;
+        match parent.present().and_then(Token::table) {
+            Some(Table::TypeDef | Table::TypeRef | Table::TypeSpec) => self.resolve_type(parent, generics).map(Some),
+            _ => Ok(None),
         }
     }
 

@@ -99,6 +99,15 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    /// A class may have become a struct, or the reverse, since the signature was written.
+    fn named_as(&mut self, token: Token, is_value_type: bool) -> Result<Type> {
+        let ty = self.named(token)?;
+        if ty.is_value_type() != is_value_type && self.scope.is_none() {
+            return Err(LoadError::unloadable(ty.plain_name(), self.assembly, " due to value type mismatch"));
+        }
+        Ok(ty)
+    }
+
     fn handle(&self, handle: u64) -> Result<Type> {
         self.scope.ok_or_else(|| self.malformed())?.handle(handle)
     }
@@ -127,10 +136,10 @@ impl<'a> Resolver<'a> {
             Element::Simple(element) => {
                 self.assembly.loader().core().simple(element).ok_or_else(|| self.malformed())?
             }
-            Element::Named { token, .. } => self.named(token)?,
+            Element::Named { token, is_value_type } => self.named_as(token, is_value_type)?,
             Element::Handle(handle) => self.handle(handle)?,
-            Element::Instance { definition, count, .. } => {
-                self.named(definition)?.instantiate(&self.types(reader, count)?)?
+            Element::Instance { definition, count, is_value_type } => {
+                self.named_as(definition, is_value_type)?.instantiate(&self.types(reader, count)?)?
             }
             Element::HandleInstance { definition, count } => {
                 self.handle(definition)?.instantiate(&self.types(reader, count)?)?

@@ -1,7 +1,7 @@
 //! Types: their identity, the questions that need no loading, and the types constructed from them.
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use bitflags::bitflags;
 use claret_metadata::{ElementType, GenericParamFlags, Token, TypeFlags, TypeName};
@@ -87,6 +87,8 @@ pub struct TypeData {
     lifetime: Lifetime,
     pub(crate) traits: Traits,
     pub(crate) primitive: Option<Primitive>,
+    /// Whether [`Type::validate`] has found no fault.
+    pub(crate) is_valid: AtomicBool,
     /// How deeply other types are nested inside this one's name.
     pub(crate) nesting: u32,
     pub(crate) definition: Option<&'static Definition>,
@@ -107,6 +109,7 @@ impl TypeData {
             lifetime: assembly.lifetime(),
             traits,
             primitive: None,
+            is_valid: AtomicBool::new(false),
             nesting: 0,
             definition: None,
             generic: None,

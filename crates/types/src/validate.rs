@@ -1,79 +1,151 @@
-//! Asks at once the questions about a definition that are otherwise answered as they come up.
+//! Asks at once the questions about a type that are otherwise answered as they come up.
+//!
+//! A type is validated when IL or reflection first names it, so one that no longer fits the library that it was built
+//! for is refused then, and not in the middle of a call. That binds no assembly that .NET would not have bound by then.
 
-use crate::matching::Written;
-use crate::{LoadErrorKind, Method, Result, Type};
+mod fields;
+mod generics;
+mod methods;
+mod overrides;
+
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+
+use claret_metadata::TypeFlags;
+use rustc_hash::FxHashSet;
+
+use crate::{Assembly, Member, Result, Site, Type, TypeKind};
+
+impl Assembly {
+    /// Whether its types and its uses of other members are taken to be valid: it is part of the class library, or the
+    /// compiler that made it ReadyToRun has checked it.
+    pub(crate) fn is_trusted(self) -> bool {
+        *self.0.is_trusted.get_or_init(|| {
+            let folder = |assembly: Assembly| assembly.path().and_then(Path::parent);
+            self.is_overlay()
+                || self.metadata().image().is_some_and(|image| image.has_validated_types())
+                || self.is_framework() && folder(self) == folder(self.loader().corelib())
+        })
+    }
+}
+
+impl Member {
+    /// Validates the types that it is made of, and a method's constraints.
+    pub fn validate(self) -> Result<()> {
+        self.owner().validate()?;
+        match self {
+            Member::Method(method) if !method.arguments().is_empty() && !method.is_open() => {
+                method.arguments().iter().try_for_each(|argument| argument.validate())?;
+                method.check_constraints()
+            }
+            _ => Ok(()),
+        }
+    }
+}
 
 impl Type {
-    /// Finds the faults that would stop a type from being used, so that whoever built it hears of them.
-    pub(crate) fn validate(self) -> Result<()> {
-        for inherited in self.parent()?.iter().chain(self.interfaces()?) {
-            inherited.check_constraints()?;
+    /// Finds the faults that stop this type, or one that it cannot do without, from being loaded.
+    #[inline]
+    pub fn validate(self) -> Result<()> {
+        if self.0.is_valid.load(Relaxed) { Ok(()) } else { self.validate_with_needs() }
+    }
+
+    pub fn validated(self) -> Result<Type> {
+        self.validate().map(|()| self)
+    }
+
+    fn validate_with_needs(self) -> Result<()> {
+        // A signature may rely on constraints that its method inherits, and so does not state.
+        if self.is_open() && *self.kind() != TypeKind::Definition {
+            let named = self.innermost().definition();
+            return if named.0.definition.is_some() { named.validate() } else { Ok(()) };
         }
-        if !self.is_open() && !self.is_interface() {
-            self.layout()?;
-        }
-        self.methods()?.iter().try_for_each(|&method| self.validate_method(method))?;
-        self.validate_overrides()?;
-        let slots = self.slot_count()?;
-        if self.is_abstract() || self.is_interface() {
-            return Ok(());
-        }
-        for slot in 0..slots {
-            let method = self.slot_method(slot)?;
-            if method.is_abstract() {
-                return Err(self.unimplemented(method));
+        // Types may need one another, so none is valid until all have been checked.
+        let (mut pending, mut checked) = (vec![self], FxHashSet::default());
+        while let Some(ty) = pending.pop() {
+            if !ty.0.is_valid.load(Relaxed) && checked.insert(ty) {
+                ty.check(&mut pending)?;
             }
         }
-        for interface in self.interfaces()? {
-            for &method in interface.methods()?.iter().filter(|method| method.is_abstract()) {
-                match self.resolve_interface_method(method) {
-                    // An ambiguous or reabstracted default is an error only when it is called.
-                    Err(error) if matches!(error.kind(), LoadErrorKind::TypeLoad { .. }) => return Err(error),
-                    _ => {}
+        for ty in checked {
+            ty.0.is_valid.store(true, Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Checks this type alone, and lists those that must be valid too.
+    fn check(self, needs: &mut Vec<Type>) -> Result<()> {
+        match *self.kind() {
+            TypeKind::Definition if self.assembly().is_trusted() || self.is_stand_in() => Ok(()),
+            TypeKind::Definition => {
+                self.check_inheritance(needs)?;
+                self.check_fields(needs)?;
+                self.check_type_parameters()?;
+                self.check_methods()?;
+                self.check_overrides()
+            }
+            TypeKind::Instance => {
+                needs.push(self.definition());
+                needs.extend(self.arguments());
+                self.check_constraints()?;
+                self.check_distinct_interfaces()
+            }
+            _ => {
+                needs.extend(self.element());
+                Ok(())
+            }
+        }
+    }
+
+    fn check_inheritance(self, needs: &mut Vec<Type>) -> Result<()> {
+        let core = self.loader().core();
+        // This finds any cycle among them.
+        self.interfaces()?;
+        for interface in self.declared_interfaces()? {
+            if !Site::in_type(self).can_use_type(interface)? {
+                return Err(self.fault("is attempting to implement an inaccessible interface"));
+            }
+            needs.push(interface);
+        }
+        let Some(parent) = self.parent()? else { return Ok(()) };
+        needs.push(parent);
+        self.require_access_to(parent)?;
+        let has_layout = |ty: Type| ty.flags().intersects(TypeFlags::SEQUENTIAL_LAYOUT | TypeFlags::EXPLICIT_LAYOUT);
+        if has_layout(self) && !has_layout(parent) && parent != core.object && parent != core.value_type {
+            return Err(self.invalid("the format is invalid"));
+        }
+        if parent == core.delegate {
+            return Err(self.invalid("it cannot inherit directly from the delegate class"));
+        }
+        if self.is_delegate() && !self.is_sealed() {
+            return Err(self.invalid("delegate classes must be sealed"));
+        }
+        Ok(())
+    }
+
+    /// `class C<T, U> : I<T>, I<U>` has no instantiation in which `T` is `U`.
+    fn check_distinct_interfaces(self) -> Result<()> {
+        if self.is_interface() || self.is_open() || self.assembly().is_trusted() {
+            return Ok(());
+        }
+        let declared = Vec::from_iter(self.definition().declared_interfaces()?);
+        for (index, &first) in declared.iter().enumerate() {
+            for &second in &declared[..index] {
+                if first != second
+                    && first.definition() == second.definition()
+                    && self.specialize(first)? == self.specialize(second)?
+                {
+                    return Err(self.fault("has a contracting interface set for some instantiations"));
                 }
             }
         }
         Ok(())
     }
 
-    fn validate_method(self, method: Method) -> Result<()> {
-        if method.is_abstract() && !method.is_virtual() {
-            return Err(self.error("Non-virtual abstract method.".into()));
+    fn require_access_to(self, other: Type) -> Result<()> {
+        if Site::in_type(self).can_use_type(other)? {
+            return Ok(());
         }
-        if method.is_virtual() && method.is_static() && !self.is_interface() {
-            return Err(self.error("Method cannot be both static and virtual.".into()));
-        }
-        Ok(())
-    }
-
-    fn validate_overrides(self) -> Result<()> {
-        let covariant = "System.Runtime.CompilerServices.PreserveBaseOverridesAttribute";
-        for row in self.overrides()? {
-            let (declaration, body) = (row.declaration(self)?, row.body(self)?);
-            let overridden = declaration.owner();
-            if !self.ancestors()?.contains(&overridden) && !self.interfaces()?.contains(&overridden) {
-                return Err(self.invalid(format_args!("it overrides '{declaration}', which it does not inherit")));
-            }
-            if !declaration.is_virtual() || !body.is_virtual() && !body.is_static() {
-                return Err(self.invalid(format_args!("'{body}' and the method that it overrides must be virtual")));
-            }
-            let written = |method: Method| Written::of(method.owner(), method.token());
-            let is_covariant = || -> Result<bool> {
-                let (wanted, given) = (declaration.signature()?, body.signature()?);
-                Ok(!declaration.owner().is_interface()
-                    && wanted.params.len() == given.params.len()
-                    && (body.has_attribute(covariant)
-                        || wanted.params == given.params
-                            && given.ret.is_reference()
-                            && given.ret.can_cast_to(wanted.ret)?))
-            };
-            if !written(body)?.matches(written(declaration)?)? && !is_covariant()? {
-                let (name, assembly) = (self.plain_name(), self.assembly());
-                return Err(self.error(format!(
-                    "Signature of the body and declaration in a method implementation do not match.  Type: '{name}'.  Assembly: '{assembly}'."
-                )));
-            }
-        }
-        Ok(())
+        Err(self.error(format!("Access is denied: '{other}'.")))
     }
 }

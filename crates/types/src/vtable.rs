@@ -8,7 +8,7 @@ use claret_metadata::{Access, MethodFlags, Token, col, hash_name};
 use crate::cache::cached;
 use crate::error::Within;
 use crate::matching::Written;
-use crate::{LoadError, LoadErrorKind, Method, Result, Type};
+use crate::{LoadError, LoadErrorKind, Method, Result, Site, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Entry {
@@ -83,7 +83,7 @@ impl Builder {
             if let Some(base) =
                 find_virtual(self.bases, name, Written::of(self.class, token)?, Access::CompilerControlled)?
             {
-                self.check_override(base.owner, base.flags, name)?;
+                self.class.check_override(base.owner, base.flags, name)?;
                 slot = base.slot;
             }
         }
@@ -95,28 +95,6 @@ impl Builder {
         self.declared.push((token, slot));
         self.named.push((metadata.name_hash(col::method_def::name, token), token));
         Ok(())
-    }
-
-    fn check_override(&self, base: Type, flags: MethodFlags, name: &str) -> Result<()> {
-        if flags.contains(MethodFlags::FINAL) {
-            return Err(self.class.invalid(format_args!("it overrides the final method '{name}'")));
-        }
-        let assembly = self.class.assembly();
-        let is_accessible = match flags.access() {
-            _ if !flags.contains(MethodFlags::STRICT) => true,
-            Access::CompilerControlled => assembly == base.assembly(),
-            Access::Private => {
-                std::iter::successors(Some(self.class), |ty| ty.enclosing()).any(|outer| outer == base.definition())
-                    || assembly.ignores_access_checks_to(base.assembly())
-            }
-            Access::Assembly | Access::FamilyAndAssembly => assembly.sees_internals_of(base.assembly()),
-            Access::Family | Access::FamilyOrAssembly | Access::Public => true,
-        };
-        if is_accessible {
-            Ok(())
-        } else {
-            Err(self.class.invalid(format_args!("it overrides '{name}', which it cannot access")))
-        }
     }
 
     /// The slot of a method of this class or of a base class.
@@ -136,7 +114,7 @@ impl Builder {
             }
             let (declaration, body) = (row.declaration(self.class)?, row.body(self.class)?);
             let (slot, home) = (self.slot(declaration)? as usize, self.slot(body)?);
-            self.check_override(declaration.owner(), declaration.flags(), declaration.name())?;
+            self.class.check_override(declaration.owner(), declaration.flags(), declaration.name())?;
             let entry =
                 if body.owner() == self.class { self.entry(body.token(), home) } else { self.entries[home as usize] };
             self.entries[slot] = entry;
@@ -179,8 +157,15 @@ impl Builder {
 
 pub(crate) struct Found {
     owner: Type,
+    token: Token,
     flags: MethodFlags,
     pub slot: u32,
+}
+
+impl Found {
+    pub fn method(&self) -> Result<Method> {
+        self.owner.method_by_token(self.token)
+    }
 }
 
 /// The most derived virtual method in a chain of classes with this name and signature and at least this access.
@@ -194,7 +179,7 @@ pub(crate) fn find_virtual(classes: &[Type], name: &str, signature: Written, acc
             let Some(slot) = vtable.slot_of(token).filter(is_named) else { continue };
             let flags = metadata.get(col::method_def::flags, token).within(owner.assembly())?;
             if flags.access() >= access && signature.matches(Written::of(owner, token)?)? {
-                return Ok(Some(Found { owner, flags, slot }));
+                return Ok(Some(Found { owner, token, flags, slot }));
             }
         }
     }
@@ -209,6 +194,30 @@ impl Type {
             None if self.is_array() => core.array.vtable(),
             None => Err(self.invalid("it has no virtual methods")),
         }
+    }
+
+    /// Checks that its method `name` may override a method of `base` that has these flags.
+    pub(crate) fn check_override(self, base: Type, flags: MethodFlags, name: &str) -> Result<()> {
+        if flags.contains(MethodFlags::FINAL) {
+            let sentence = "Declaration referenced in a method implementation cannot be a final method";
+            return Err(self.implementation_fault(sentence));
+        }
+        if flags.contains(MethodFlags::STRICT) && !Site::in_type(self).has_access(base, flags.access())? {
+            return Err(self.method_fault(name, "is overriding a method that is not visible from that assembly"));
+        }
+        Ok(())
+    }
+
+    /// A method in one of its slots that is abstract.
+    pub(crate) fn abstract_slot_method(self) -> Result<Option<Method>> {
+        for entry in &self.vtable()?.entries {
+            let owner = self.ancestors()?[entry.level as usize];
+            let flags = owner.assembly().metadata().get(col::method_def::flags, entry.token);
+            if flags.within(owner.assembly())?.contains(MethodFlags::ABSTRACT) {
+                return owner.method_by_token(entry.token).map(Some);
+            }
+        }
+        Ok(None)
     }
 
     /// How many virtual slots its objects have. Interfaces and pointers have none.
@@ -258,6 +267,11 @@ impl Type {
 
     pub(crate) fn unimplemented(self, method: Method) -> LoadError {
         let (name, ty, assembly) = (method.name(), self.plain_name(), self.assembly());
+        if method.is_static() {
+            return self.error(format!(
+                "Virtual static method '{name}' is not implemented on type '{ty}' from assembly '{assembly}'."
+            ));
+        }
         self.error(format!(
             "Method '{name}' in type '{ty}' from assembly '{assembly}' does not have an implementation."
         ))
@@ -265,6 +279,14 @@ impl Type {
 }
 
 impl Method {
+    /// What a call that is not virtual runs. That is another method only if its own class explicitly overrides it.
+    pub fn own_override(self) -> Result<Method> {
+        if !self.is_virtual() || self.owner().is_interface() || self.assembly().is_trusted() {
+            return Ok(self);
+        }
+        self.owner().resolve_virtual(self)
+    }
+
     /// The slot of a class's or struct's virtual method. All instantiations of a generic one share it.
     pub fn slot(self) -> Result<Option<u32>> {
         if !self.is_virtual() || self.owner().is_interface() {

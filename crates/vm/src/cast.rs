@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::*};
 
-use claret_types::Lifetime;
+use claret_types::{Lifetime, Method};
 use parking_lot::Mutex;
 
-use crate::{Obj, Throws, TypeHandle, lifetime_at};
+use crate::{Fault, Obj, Thread, Throws, TypeHandle, lifetime_at, runtime};
 
 /// An open-addressed hash table that the routines in `arch` read without a lock:
 /// a mask of byte offsets and a count, then (key, value) pairs. A key of 0 ends a search. A pair never moves.
@@ -115,6 +115,19 @@ pub(crate) fn forget(is_ending: &dyn Fn(usize) -> bool) {
 impl Obj {
     /// As `isinst` decides it: a boxed `T` is an instance of `Nullable<T>`.
     pub fn is_instance(self, target: TypeHandle) -> Throws<bool> {
+        self.passes(target, false)
+    }
+
+    /// As `castclass` does it.
+    pub fn cast(self, target: TypeHandle) -> Throws<Obj> {
+        if self.passes(target, true)? {
+            return Ok(self);
+        }
+        Err(Fault::InvalidCast { from: self.ty(), to: target.ty() }.into())
+    }
+
+    /// An object that decides for itself is told whether it must pass, so that it can throw its own exception.
+    fn passes(self, target: TypeHandle, must_pass: bool) -> Throws<bool> {
         let own = self.type_handle();
         if own == target {
             return Ok(true);
@@ -122,9 +135,23 @@ impl Obj {
         if let Some(mask) = own.recall(target.address()) {
             return Ok(mask != 0);
         }
-        let result = own.ty().can_cast_to(target.ty().nullable_value().unwrap_or(target.ty()))?
-            || own.implements_remotely(target.ty());
+        let Some(passes) = own.ty().decides_cast_to(target.ty().nullable_value().unwrap_or(target.ty()))? else {
+            return Thread::with_current(|cx| runtime().library.claims_interface(cx, self, target.ty(), must_pass));
+        };
+        let result = passes || own.implements_remotely(target.ty());
         own.remember(target.address(), if result { usize::MAX } else { 0 });
         Ok(result)
+    }
+
+    /// The method that a virtual call on this object runs.
+    pub(crate) fn resolve_virtual(self, method: Method) -> Throws<Method> {
+        let (class, interface) = (self.ty(), method.owner());
+        match class.resolve_virtual(method) {
+            Err(_) if class.decides_cast_to(interface)?.is_none() => {
+                let stated = Thread::with_current(|cx| runtime().library.claimed_implementation(cx, self, interface))?;
+                Ok(stated.resolve_virtual(method)?)
+            }
+            found => Ok(found?),
+        }
     }
 }

@@ -75,7 +75,7 @@ fn is_instance(_: &Thread, object: Obj, ty: TypeHandle) -> Throws<Option<Obj>> {
 }
 
 fn cast(_: &Thread, object: Obj, ty: TypeHandle) -> Throws<Obj> {
-    if object.is_instance(ty)? { Ok(object) } else { Err(Fault::InvalidCast { from: object.ty(), to: ty.ty() }.into()) }
+    object.cast(ty)
 }
 
 fn check_array_store(_: &Thread, array: Obj, value: Obj) -> Throws<()> {

@@ -104,7 +104,14 @@ impl<T: Storable> CoreField<T> {
     #[inline]
     pub fn set(&self, object: Obj, value: T) {
         // SAFETY: as in `get`.
-        unsafe { store(self.address(object), value) }
+        unsafe { store(self.address(object), value) };
+        debug_assert!(!T::IS_REFERENCE || self.holds_its_class(object), "{} was given another class", self.field());
+    }
+
+    fn holds_its_class(&self, object: Obj) -> bool {
+        // SAFETY: it is asked only of a field that holds a reference.
+        let held = unsafe { (self.address(object) as *const Option<Obj>).read() };
+        held.is_none_or(|held| self.field().ty().and_then(|class| held.ty().can_cast_to(class)).unwrap_or(true))
     }
 
     fn static_address(&self) -> Throws<usize> {

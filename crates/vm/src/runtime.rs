@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use claret_abi::Helper;
 use claret_gc::{Config, Heap};
-use claret_types::{Lifetime, Loader, Method};
+use claret_types::{Lifetime, Loader, Method, Type};
 
 use crate::code::CodeSpace;
 use crate::domain::Domains;
@@ -82,6 +82,16 @@ pub trait Library: Send + Sync {
 
     /// The helpers that build the library's own objects.
     fn helper(&self, helper: Helper) -> Option<NativeFn>;
+
+    /// Calls a method's native, and panics if that gives back an object of a class other than the declared one.
+    /// Only debug builds do.
+    fn call_checked(&self, cx: &Thread, method: Method, native: NativeFn, registers: &mut Registers) -> Throws<()>;
+
+    /// Asks an `IDynamicInterfaceCastable` whether it implements an interface that its class does not.
+    fn claims_interface(&self, cx: &Thread, object: Obj, interface: Type, must_pass: bool) -> Throws<bool>;
+
+    /// The interface whose methods implement such an interface for it.
+    fn claimed_implementation(&self, cx: &Thread, object: Obj, interface: Type) -> Throws<Type>;
 
     fn exception(&self, cx: &Thread, fault: Fault) -> Thrown;
 

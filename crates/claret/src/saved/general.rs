@@ -86,6 +86,10 @@ impl Scope for Watched {
         self.note(self.body.scope.member(token)?)
     }
 
+    fn check_access(&self, token: Token, member: Member) -> Result<(), LoadError> {
+        self.body.scope.check_access(token, member)
+    }
+
     fn signature(&self, token: Token) -> Result<Signature, LoadError> {
         self.body.scope.signature(token)
     }

@@ -133,6 +133,18 @@ fn initializer_name(ty: Type) -> String {
 }
 
 fn for_load_error(cx: &Thread, error: &LoadError) -> Throws<Obj> {
+    static INNER: CoreField<Option<Obj>> = CoreField::new("System.Exception", "_innerException");
+    let exception = without_cause(cx, error)?;
+    if let Some(&(ref cause, code)) = error.cause() {
+        let inner = for_load_error(cx, cause)?;
+        INNER.set(exception, Some(inner));
+        HRESULT.set(exception, code as i32);
+        HRESULT.set(inner, code as i32);
+    }
+    Ok(exception)
+}
+
+fn without_cause(cx: &Thread, error: &LoadError) -> Throws<Obj> {
     let message = cx.new_string(error.message())?;
     let named =
         |class, name: &str| create(cx, class, &["String", "String"], &[message.into(), cx.new_string(name)?.into()]);
@@ -146,6 +158,11 @@ fn for_load_error(cx: &Thread, error: &LoadError) -> Throws<Obj> {
         }
         LoadErrorKind::MissingMethod => "System.MissingMethodException",
         LoadErrorKind::MissingField => "System.MissingFieldException",
+        LoadErrorKind::MethodAccess => "System.MethodAccessException",
+        LoadErrorKind::FieldAccess => "System.FieldAccessException",
+        LoadErrorKind::TypeAccess => "System.TypeAccessException",
+        LoadErrorKind::InvalidOperation => "System.InvalidOperationException",
+        LoadErrorKind::Verification => "System.Security.VerificationException",
         LoadErrorKind::InvalidProgram => "System.InvalidProgramException",
         LoadErrorKind::AmbiguousImplementation => "System.Runtime.AmbiguousImplementationException",
         LoadErrorKind::EntryPointNotFound => "System.EntryPointNotFoundException",

@@ -4,11 +4,12 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use claret_metadata::AssemblyName;
-use claret_types::{Binder, Context, LoadError};
+use claret_types::{Binder, Context, LoadError, LoadErrorKind};
 use claret_vm::Word;
 use parking_lot::Mutex;
 
 use super::contexts::{CLASS, managed_context};
+use super::failures::failed_by;
 use super::names::name_object;
 use super::strong;
 use crate::exceptions::through_loader;
@@ -46,8 +47,7 @@ impl Binder for AppBinder {
         }
         let (main, mut tried) = (domains::main_context(&domain), Vec::new());
         let found = match in_context(context, name, &mut tried) {
-            // On .NET Framework, a handler may put a wrong version right.
-            Err(error) if strong::binds_exactly(name) && error.message().ends_with(MISMATCH) => {
+            Err(error) if may_be_resolved(name, &error) => {
                 or_else(raise_assembly_resolve(name, requester), || Err(error))
             }
             found => or_else(found, || raise_assembly_resolve(name, requester)),
@@ -93,6 +93,12 @@ impl Binder for AppBinder {
     }
 }
 
+/// Whether `AssemblyResolve` is raised after this failure. On .NET Framework, a handler may put a wrong version right.
+fn may_be_resolved(name: &AssemblyName, error: &LoadError) -> bool {
+    matches!(error.kind(), LoadErrorKind::FileNotFound { .. })
+        || strong::binds_exactly(name) && error.message().ends_with(MISMATCH)
+}
+
 /// `CLARET_BIND_LOG` is `failures` or `all`.
 fn log(name: &AssemblyName, requester: Option<Assembly>, tried: &[PathBuf], outcome: &Result<Assembly, LoadError>) {
     let wanted = std::env::var_os("CLARET_BIND_LOG").unwrap_or_default();
@@ -124,6 +130,7 @@ fn in_context(context: Context, name: &AssemblyName, tried: &mut Vec<PathBuf>) -
     let call = |method: &CoreMethod| match managed_context(context) {
         Some(handle) => {
             ask(|cx| cx.call(method.get(), &[handle.into(), name_object(cx, name)?.into()]).map(Word::object))
+                .map_err(|error| failed_by(name, error))
         }
         None => Ok(None),
     };
@@ -185,10 +192,17 @@ fn in_app(context: Context, name: &AssemblyName, tried: &mut Vec<PathBuf>) -> Fo
 fn beside_parent(context: Context, name: &AssemblyName) -> Found {
     let Some(simple) = name.name.strip_suffix(SATELLITE_SUFFIX) else { return Ok(None) };
     let full = AssemblyName { name: simple.to_owned(), culture: None, ..name.clone() };
-    let parent = context.bound(&full).or_else(|| context.bound(&AssemblyName::simple(simple)));
-    let Some(parent) = parent else { return Ok(None) };
+    let any = AssemblyName {
+        culture: Some(String::new()),
+        public_key_or_token: Some(Vec::new()),
+        ..AssemblyName::simple(simple)
+    };
+    let parent = match context.bound(&full) {
+        Some(parent) => parent,
+        None => context.bind(&any).map_err(|error| failed_by(name, error))?,
+    };
     let path = parent.path().and_then(Path::parent).and_then(|folder| satellite_file(folder, name));
-    load_candidate(parent.context(), path.as_deref(), name)
+    path.map(|path| parent.context().load_file(&path)).transpose()
 }
 
 fn raise_assembly_resolve(name: &AssemblyName, requester: Option<Assembly>) -> Found {
@@ -201,4 +215,6 @@ fn raise_assembly_resolve(name: &AssemblyName, requester: Option<Assembly>) -> F
         let requester = requester.map(|requester| assembly_object(cx, requester)).transpose()?;
         cx.call(RAISE.get(), &[requester.into(), cx.new_string(&name.to_string())?.into()]).map(Word::object)
     })
+    // As an exception, it is not ignored by a caller that would accept finding nothing.
+    .map_err(|error| through_loader(failed_by(name, error).into()))
 }

@@ -3,6 +3,7 @@
 mod binder;
 mod components;
 mod contexts;
+mod failures;
 mod names;
 mod strong;
 

@@ -222,7 +222,7 @@ fn exported_types(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectO
     for row in metadata.rows(Table::TypeDef).skip(1) {
         // Private types are not loaded, since they may need what is missing.
         if types::is_exported_row(assembly, row)? {
-            exported.push(assembly.type_def(row)?);
+            exported.push(assembly.type_def(row)?.validated()?);
         }
     }
     result.set(Some(type_array(cx, TYPE.get(), &exported)?));
@@ -237,7 +237,7 @@ fn forwarded_type(cx: &Thread, QCall(assembly): QCall<Assembly>, row: u32, resul
     }
     let name = TypeName { namespace: row.namespace, name: row.name };
     let ty = assembly.find_type(row.namespace, row.name)?;
-    give_type(cx, result, ty.ok_or_else(|| LoadError::type_not_found(name, assembly))?)
+    give_type(cx, result, ty.ok_or_else(|| LoadError::type_not_found(name, assembly))?.validated()?)
 }
 
 /// Gives the type that a chain of names leads to, if there is one.
@@ -251,7 +251,7 @@ fn give_nested(
     for name in names {
         found = found.map(|outer| nested(outer, &name)).transpose()?.flatten();
     }
-    found.map_or(Ok(()), |ty| give_type(cx, result, ty))
+    found.map_or(Ok(()), |ty| give_type(cx, result, ty.validated()?))
 }
 
 #[qcall("AssemblyNative_GetTypeCore")]

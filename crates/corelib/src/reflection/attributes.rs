@@ -1,7 +1,7 @@
 //! Making custom attributes from their blobs (II.23.3).
 
 use claret_metadata::{ElementType, Reader};
-use claret_types::{Access, TypeFlags};
+use claret_types::Site;
 
 use super::{TYPE, blob_at, give_string, give_type, invoke, method_of, methods, refusal, type_by_name, values};
 use crate::mirrors::type_of;
@@ -23,6 +23,24 @@ fn malformed() -> Thrown {
 
 fn checked<T>(outcome: claret_metadata::Result<T>) -> Throws<T> {
     outcome.map_err(|_| malformed())
+}
+
+/// Replaces what is not UTF-8, such as the half of a surrogate pair that a compiler encoded alone. Unlike
+/// [`String::from_utf8_lossy`], .NET counts a continuation byte that is out of range with the byte that leads it.
+fn repaired(mut bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    while let Some(chunk) = bytes.utf8_chunks().next() {
+        text += chunk.valid();
+        bytes = &bytes[chunk.valid().len()..];
+        let length = match (chunk.invalid(), bytes.get(1)) {
+            ([], _) => break,
+            ([0xE0 | 0xED | 0xF0 | 0xF4], Some(0x80..=0xBF)) => 2,
+            (invalid, _) => invalid.len(),
+        };
+        text.push(char::REPLACEMENT_CHARACTER);
+        bytes = &bytes[length..];
+    }
+    text
 }
 
 struct Decoder<'a> {
@@ -81,7 +99,7 @@ impl Decoder<'_> {
         match ty.element() {
             Some(element) if ty.is_vector() => self.array(element, depth),
             _ if ty == core().string => {
-                checked(self.reader.serialized_str())?.map(|text| self.cx.new_string(text)).transpose()
+                checked(self.reader.serialized_bytes())?.map(|bytes| self.cx.new_string(&repaired(bytes))).transpose()
             }
             _ if ty == TYPE.get() => self.named_type()?.map(|ty| runtime_type(self.cx, ty)).transpose(),
             _ if ty == core().object => self.stated_type(false).and_then(|ty| self.value(ty, depth + 1)),
@@ -185,44 +203,6 @@ fn usage(_: &Thread, start: Ptr<u8>, length: i32, targets: Ptr<u32>, multiple: P
     read().is_ok()
 }
 
-/// The code that an attribute is on.
-struct Site {
-    ty: Option<Type>,
-    assembly: Assembly,
-}
-
-impl Site {
-    fn can_use_member(&self, owner: Type, access: Access) -> bool {
-        let scopes = || std::iter::successors(self.ty, |ty| ty.enclosing());
-        let is_owner = |ty: &Type| ty.definition() == owner.definition();
-        let is_family = || scopes().any(|ty| ty.ancestors().is_ok_and(|bases| bases.iter().any(is_owner)));
-        let is_friend = || self.assembly.sees_internals_of(owner.assembly());
-        let allowed = match access {
-            Access::Public => true,
-            Access::Assembly => is_friend(),
-            Access::Family => is_family(),
-            Access::FamilyOrAssembly => is_friend() || is_family(),
-            Access::FamilyAndAssembly => is_friend() && is_family(),
-            Access::Private => scopes().any(|ty| is_owner(&ty)),
-            Access::CompilerControlled => self.assembly == owner.assembly(),
-        };
-        allowed || self.assembly.ignores_access_checks_to(owner.assembly())
-    }
-
-    fn can_use_type(&self, ty: Type) -> bool {
-        let access = match (ty.flags() & TypeFlags::VISIBILITY_MASK).bits() {
-            1 | 2 => Access::Public,
-            3 => Access::Private,
-            4 => Access::Family,
-            6 => Access::FamilyAndAssembly,
-            7 => Access::FamilyOrAssembly,
-            _ => Access::Assembly,
-        };
-        self.can_use_member(ty.enclosing().unwrap_or(ty), access)
-            && ty.enclosing().is_none_or(|it| self.can_use_type(it))
-    }
-}
-
 #[qcall("RuntimeMethodHandle_IsCAVisibleFromDecoratedType")]
 fn is_visible(
     _: &Thread,
@@ -235,6 +215,7 @@ fn is_visible(
     if constructor.is_none() && !class.is_value_type() {
         return Err(refusal("System.MissingMethodException", "Arg_NoDefCTorWithoutTypeName"));
     }
-    let site = Site { ty: decorated.map(TypeHandle::ty), assembly };
-    Ok(site.can_use_type(class) && constructor.is_none_or(|it| site.can_use_member(class, it.flags().access())))
+    let site = Site::new(assembly, decorated.map(TypeHandle::ty));
+    let is_constructible = constructor.map_or(Ok(true), |it| site.has_access(class, it.flags().access()))?;
+    Ok(is_constructible && site.can_use_type(class.definition())?)
 }

@@ -97,6 +97,8 @@ fn verify_implements(_: &Thread, QCall(ty): QCall<Type>, QCall(interface): QCall
 fn implementation(_: &Thread, QCall(ty): QCall<Type>, _: QCall<Type>, method: Method) -> Throws<Option<Method>> {
     use LoadErrorKind::{AmbiguousImplementation, EntryPointNotFound};
     match ty.resolve_virtual(method) {
+        // It makes another method abstract again, and has no slot to fill; or an abstract class leaves it open.
+        Err(_) if method.is_final() || ty.is_abstract() => Ok(None),
         Err(error) if matches!(error.kind(), AmbiguousImplementation | EntryPointNotFound) => Ok(None),
         found => Ok(Some(found?)),
     }

@@ -105,13 +105,7 @@ fn uninstantiated_on_owner(_: &Thread, method: Method, owner: Obj) -> Throws<Met
 /// Checks the arguments against their constraints.
 fn instantiate(method: Method, arguments: &[Type]) -> Throws<Method> {
     let instance = method.instantiate(arguments)?;
-    for (&parameter, argument) in method.uninstantiated().arguments().iter().zip(arguments) {
-        if !argument.satisfies(parameter, &instance.generic_context())? {
-            let fault = format!("type argument '{argument}' violates the constraint of type parameter '{parameter}'");
-            let message = format!("Method {}.{}: {fault}.", method.owner(), method.name());
-            return Err(exception("System.Security.VerificationException", &message));
-        }
-    }
+    instance.check_constraints()?;
     Ok(instance)
 }
 

@@ -1,7 +1,7 @@
 //! `RuntimeModule` and `ModuleHandle`. An assembly has one module, and the two share a handle.
 
 use claret_metadata::{CliFlags, Metadata, Table, Token, col};
-use claret_types::GenericContext;
+use claret_types::{GenericContext, Member};
 
 use super::import::Readable;
 use super::{assembly_of, give_string, give_type, module_object, types_at};
@@ -56,7 +56,7 @@ fn image_kind(_: &Thread, QCall(assembly): QCall<Assembly>, kind: Ptr<i32>, mach
     let (kinds, processor) = match assembly.metadata().image() {
         None => (0, 0),
         // Only the IL of a precompiled image is used, and it runs anywhere.
-        Some(image) if image.is_ready_to_run => (IL_ONLY, I386),
+        Some(image) if image.is_ready_to_run() => (IL_ONLY, I386),
         Some(image) => {
             let width = match image.flags {
                 _ if image.is_pe32_plus => 4,
@@ -91,7 +91,7 @@ fn types(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack) -
     let types = cx.new_vector(TypeHandle::of(core().runtime_type.vector())?, rows.len() as isize)?;
     let mut failures = Vec::new();
     for (index, row) in rows.enumerate() {
-        let loaded = assembly.type_def(row).and_then(|ty| ty.interfaces().map(|_| ty));
+        let loaded = assembly.type_def(row).and_then(Type::validated);
         match loaded.map_err(Thrown::from).and_then(|ty| runtime_type(cx, ty)) {
             Ok(object) => types.set_element(index, Some(object)),
             Err(thrown) => failures.push(Root::new(thrown.0)),
@@ -122,7 +122,8 @@ fn resolve_type(
     method_count: i32,
     result: ObjectOnStack,
 ) -> Throws<()> {
-    give_type(cx, result, assembly.resolve_type(Token(token), &context(types, type_count, methods, method_count)?)?)
+    let ty = assembly.resolve_type(Token(token), &context(types, type_count, methods, method_count)?)?;
+    give_type(cx, result, ty.validated()?)
 }
 
 #[qcall("ModuleHandle_ResolveMethod")]
@@ -135,7 +136,9 @@ fn resolve_method(
     methods: Ptr<usize>,
     method_count: i32,
 ) -> Throws<Method> {
-    Ok(assembly.resolve_method(Token(token), &context(types, type_count, methods, method_count)?)?)
+    let method = assembly.resolve_method(Token(token), &context(types, type_count, methods, method_count)?)?;
+    Member::Method(method).validate()?;
+    Ok(method)
 }
 
 #[qcall("ModuleHandle_ResolveField")]
@@ -151,6 +154,7 @@ fn resolve_field(
     result: ObjectOnStack,
 ) -> Throws<()> {
     let field = assembly.resolve_field(Token(token), &context(types, type_count, methods, method_count)?)?;
+    field.owner().validate()?;
     if field.is_literal() {
         // A literal has no handle. CoreLib catches this and reads it from metadata.
         return Err(exception("System.MissingFieldException", &format!("Field not found: '{field}'.")));

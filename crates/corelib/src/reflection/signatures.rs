@@ -69,10 +69,11 @@ fn initialize(
         let signature =
             method.map_or_else(|| assembly.parse_signature(blob, &generics), |it| it.signature().cloned())?;
         CONVENTION.set(this, convention(&signature));
+        signature.params.iter().try_for_each(|param| param.validate())?;
         PARAMS.set(this, Some(type_array(cx, core().runtime_type, &signature.params)?));
         signature.ret
     };
-    RESULT.set(this, Some(runtime_type(cx, result)?));
+    RESULT.set(this, Some(runtime_type(cx, result.validated()?)?));
     Ok(())
 }
 

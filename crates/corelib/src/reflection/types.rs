@@ -221,7 +221,7 @@ fn instantiate(
 ) -> Throws<()> {
     let instance = ty.instantiate(&types_at(arguments, count)?)?;
     instance.check_constraints()?;
-    give_type(cx, result, instance)
+    give_type(cx, result, instance.validated()?)
 }
 
 #[qcall("RuntimeTypeHandle_MakeArray")]

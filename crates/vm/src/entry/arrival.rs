@@ -110,7 +110,13 @@ pub(crate) unsafe extern "C" fn enter(thread: *const Thread, cell: &'static Cell
         // SAFETY: the operand of a cell that leads here is a `NativeFn`.
         let native = unsafe { std::mem::transmute::<usize, NativeFn>(operand) };
         registers.stack_size = cell.stack_size.load(Relaxed);
-        native(cx, registers).map(|()| Exit::Return)
+        let outcome = match cell.target {
+            Target::Method(method) if cfg!(debug_assertions) => {
+                runtime().library.call_checked(cx, method, native, registers)
+            }
+            _ => native(cx, registers),
+        };
+        outcome.map(|()| Exit::Return)
     };
     match outcome {
         Ok(exit) => exit,
@@ -137,10 +143,11 @@ fn resolve(cx: &Thread, cell: &'static Cell, registers: &mut Registers) -> Throw
             code
         }
         Target::Dispatch(method) => {
-            let handle = Arguments::new(registers).take::<Obj>().type_handle();
+            let receiver = Arguments::new(registers).take::<Obj>();
+            let handle = receiver.type_handle();
             let code = match is_remote(handle, method) {
                 true => remote_entry(method),
-                false => cx.prepare_override(handle.ty().resolve_virtual(method)?)?,
+                false => cx.prepare_override(receiver.resolve_virtual(method)?)?,
             };
             handle.remember(cell.address(), code);
             code
@@ -169,7 +176,7 @@ impl Obj {
         if let Some(known) = handle.recall(key) {
             return Ok(known);
         }
-        let found = virtual_entry(if method.is_virtual() { handle.ty().resolve_virtual(method)? } else { method });
+        let found = virtual_entry(self.resolve_virtual(method)?);
         handle.remember(key, found);
         Ok(found)
     }
