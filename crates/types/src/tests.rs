@@ -41,6 +41,7 @@ fn generic(loader: &Loader, name: &str, arguments: &[Type]) -> Type {
 
 /// Asks everything that running a type's code could ask.
 fn exercise(ty: Type) -> Result<()> {
+    ty.validate()?;
     if !ty.is_open() {
         ty.layout()?;
         ty.static_layout()?;
@@ -67,27 +68,45 @@ fn exercise(ty: Type) -> Result<()> {
             if let Il::Calli(token) = instruction {
                 body.scope.signature(token)?;
             }
-            match instruction.member().map(|token| body.scope.member(token)).transpose()? {
-                Some(Member::Method(callee)) => callee.check_constraints()?,
-                Some(Member::Type(operand)) => operand.check_constraints()?,
-                _ => {}
+            let Some(token) = instruction.member() else { continue };
+            let member = body.scope.member(token)?;
+            if !matches!(instruction, Il::Ldtoken(_)) {
+                body.scope.check_access(token, member)?;
+            }
+            match member {
+                Member::Method(callee) => callee.check_constraints()?,
+                Member::Type(operand) => operand.check_constraints()?,
+                Member::Field(_) => {}
             }
         }
     }
     Ok(())
 }
 
+/// The assembly is validated as a program's would be, unless it is CoreLib, which has rules of its own.
 fn faults(assembly: Assembly) -> Vec<String> {
+    assert_eq!(*assembly.0.is_trusted.get_or_init(|| assembly.is_corelib()), assembly.is_corelib());
     let fault = |ty: Result<Type>| Some(format!("{:?}: {}", ty.as_ref().ok(), ty.clone().and_then(exercise).err()?));
     assembly.types().filter_map(fault).collect()
 }
 
 #[test]
 fn everything_in_the_framework_resolves() {
-    let loader = loader();
     for name in ["System.Private.CoreLib", "System.Linq", "System.Collections.Immutable", "System.Text.Json"] {
-        assert_eq!(faults(bind(loader, name)), Vec::<String>::new());
+        assert_eq!(faults(bind(loader(), name)), Vec::<String>::new());
     }
+}
+
+#[test]
+fn the_class_library_is_not_validated() {
+    let loader = loader();
+    for name in ["System.Private.CoreLib", "System.Runtime", "System.Linq", "System.Collections.Immutable"] {
+        assert!(bind(loader, name).is_trusted(), "{name}");
+    }
+    // Elsewhere, only what its ReadyToRun header says counts, and a facade has none.
+    let copy = |name| loader.new_context(Lifetime::PERMANENT).load_bytes(std::fs::read(framework_file(name)).unwrap());
+    assert!(copy("System.Linq").unwrap().is_trusted());
+    assert!(!copy("System.Runtime").unwrap().is_trusted());
 }
 
 #[test]
