@@ -157,8 +157,8 @@ impl Importer<'_> {
         result: Type,
         tail: bool,
     ) -> Result<()> {
-        let moved =
-            if tail && self.can_replace_frame(result)? { Some(self.move_out_of_frame(arguments)?) } else { None };
+        let replaces_frame = tail && self.can_replace_frame(result)? && !self.may_pass_localloc(arguments);
+        let moved = if replaces_frame { Some(self.move_out_of_frame(arguments)?) } else { None };
         let mut args = Values::from_iter(address);
         moved.as_deref().unwrap_or(arguments).iter().for_each(|argument| args.extend_from_slice(argument.registers()));
         let (results, shape) = (machine_results(result)?, result.shape()?);
@@ -228,6 +228,16 @@ impl Importer<'_> {
             _ => own == result,
         };
         Ok(are_alike && !self.is_inlining() && self.b.handler.is_none())
+    }
+
+    /// Passing `localloc`'s memory to a tail call is not allowed, but works on CoreCLR.
+    fn may_pass_localloc(&self, arguments: &[Item]) -> bool {
+        let may_be_address = |argument: &Item| match *argument {
+            Item::Scalar(value, class) => class.is_none() && self.b.ty(value) == Ty::I64,
+            Item::Parts(ty, _) | Item::Memory(ty, _) => ty.is_byref_like(),
+            _ => false,
+        };
+        self.active.last().is_some_and(|frame| frame.flow.has_localloc) && arguments.iter().any(may_be_address)
     }
 
     pub fn calli(&mut self, signature: &Signature, tail: bool) -> Result<()> {

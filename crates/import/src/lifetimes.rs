@@ -230,7 +230,8 @@ impl Importer<'_> {
                 // The interpreter clears the slots that are not observed when it hands a loop over.
                 let observed =
                     self.tier != Tier::Interpreted || self.frame().flow.has_loop && self.outlasts_loops(class.ty);
-                self.new_keeper(class.ty, observed)?
+                // A box is held by reference, though its class is a value type.
+                self.new_keeper(if class.ty.is_value_type() { self.core().object } else { class.ty }, observed)?
             }
         };
         let kept = &mut self.frame_mut().kept;
