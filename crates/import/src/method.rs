@@ -209,7 +209,8 @@ fn import_method(resolver: &dyn Resolver, method: Method, tier: Tier) -> Result<
         return Ok(importer.finish(None));
     }
 
-    let body = resolver.body(method)?.ok_or(Error::Invalid("it has no body"))?;
+    let body =
+        resolver.body(method)?.ok_or_else(|| method.assembly().malformed(format_args!("{method} has no body")))?;
     importer.begin_frame(method, body.clone(), 0)?;
     importer.forward_if_proxy(method, &arguments)?;
     importer.side_stack_top = importer.frame().flow.has_localloc.then(|| {

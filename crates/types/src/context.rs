@@ -136,7 +136,23 @@ impl Context {
         if let Some(assembly) = self.0.files.get(path) {
             return Ok(assembly);
         }
-        let assembly = self.adopt(Assembly::new(self, self.open(path)?, Some(path), false)?)?;
+        self.adopt_file(path, self.open(path)?)
+    }
+
+    /// The same, unless `is_wanted` refuses its name. Then the context is left as it was.
+    pub fn load_file_if(self, path: &Path, is_wanted: impl Fn(&AssemblyName) -> bool) -> Result<Option<Assembly>> {
+        if let Some(assembly) = self.0.files.get(path) {
+            return Ok(is_wanted(assembly.name()).then_some(assembly));
+        }
+        let metadata = self.open(path)?;
+        match metadata.assembly_name() {
+            Ok(Some(name)) if !is_wanted(&name) => Ok(None),
+            _ => self.adopt_file(path, metadata).map(Some),
+        }
+    }
+
+    fn adopt_file(self, path: &Path, metadata: Metadata) -> Result<Assembly> {
+        let assembly = self.adopt(Assembly::new(self, metadata, Some(path), false)?)?;
         Ok(self.0.files.publish(path.to_owned(), assembly))
     }
 

@@ -163,7 +163,9 @@ impl<'a> Resolver<'a> {
             Element::FnPointer => Type::fn_pointer(self.method(reader)?),
             Element::TypeParameter(index) => self.argument(self.generics.type_arguments, index)?,
             Element::MethodParameter(index) => self.argument(self.generics.method_arguments, index)?,
-            Element::Pinned | Element::Sentinel | Element::Modifier { .. } | Element::HandleModifier { .. } => {
+            // It matters only for a local.
+            Element::Pinned => self.ty(reader)?,
+            Element::Sentinel | Element::Modifier { .. } | Element::HandleModifier { .. } => {
                 return Err(self.malformed());
             }
         };

@@ -58,7 +58,7 @@ impl Binder for AppBinder {
         let assembly = outcome?;
         if assembly.lifetime().is_collectible() && !context.is_collectible() {
             let cause = "A non-collectible assembly may not reference a collectible assembly.";
-            return Err(LoadError::file_load(name, cause));
+            return Err(failed_by(name, through_loader(exception("System.NotSupportedException", cause))));
         }
         Ok(assembly)
     }
@@ -163,10 +163,10 @@ fn is_corelib_satellite(name: &AssemblyName) -> bool {
 /// A file answers for a name only if its version is high enough.
 pub fn load_candidate(context: Context, path: Option<&Path>, name: &AssemblyName) -> Found {
     let Some(path) = path else { return Ok(None) };
-    let assembly = context.load_file(path)?;
-    let version = assembly.name().version.unwrap_or_default();
-    let matches = assembly.name().name.to_lowercase() == name.name.to_lowercase();
-    Ok((matches && name.version.is_none_or(|wanted| version.satisfies(wanted))).then_some(assembly))
+    context.load_file_if(path, |found| {
+        found.name.to_lowercase() == name.name.to_lowercase()
+            && name.version.is_none_or(|wanted| found.version.unwrap_or_default().satisfies(wanted))
+    })
 }
 
 fn satellite_file(folder: &Path, name: &AssemblyName) -> Option<PathBuf> {
