@@ -2,6 +2,15 @@
 
 use crate::Ty;
 
+/// What code does with a field of a proxy.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FieldUse {
+    Load,
+    Store,
+    /// Takes its address, which is refused: nothing could forward a store through that.
+    Address,
+}
+
 macro_rules! helpers {
     ($($(#[$doc:meta])* $name:ident($($param:ident),*) $(-> $result:ident)?;)*) => {
         /// All but [`Helper::Poll`] follow the managed calling convention. Types are passed as type handles.
@@ -56,8 +65,9 @@ helpers! {
     DomainStatics(I64) -> I64;
     /// Throws if the thread is to be aborted here.
     CheckAbort();
-    /// (proxy, field object, whether to store): copies a field from the object that a proxy stands for, or to it.
-    RemoteField(I64, I64, I32);
+    /// (proxy, field object, a [`FieldUse`], address of the value to store): uses a field of the object that a proxy
+    /// stands for. A load leaves the value in the proxy's own field.
+    RemoteField(I64, I64, I32, I64);
     /// (object, method): the entry address of the object's override.
     VirtualEntry(I64, I64) -> I64;
     /// (delegate, target, entry address)
@@ -80,6 +90,8 @@ helpers! {
     EnterNative(I64);
     /// (transition record)
     LeaveNative(I64);
+    /// Takes any C function's arguments, and calls the thread's `native_callee` as one that may be variadic.
+    CallVariadic();
     /// (exception), which may be null.
     Throw(I64);
     /// (exception): throws it again, keeping its stack trace.

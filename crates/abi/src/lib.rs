@@ -10,6 +10,6 @@ pub mod object;
 mod thread;
 
 pub use convention::*;
-pub use helper::Helper;
+pub use helper::{FieldUse, Helper};
 pub use method_table::*;
 pub use thread::*;

@@ -39,10 +39,14 @@ pub fn release_buffers() {
 /// Compiles a function that [`claret_ir::verify`] accepts, whether or not it has been optimized.
 pub fn compile(f: &Function) -> Result<Code, Error> {
     let isa = host::isa()?;
-    CONTEXT.with_borrow_mut(|context| {
+    let compile_in = |context: &mut Context| {
         context.clear();
         let notes = lower::lower(f, &mut context.func);
         context.compile(isa, &mut ControlPlane::default()).map_err(|e| Error::Backend(format!("{:?}", e.inner)))?;
         Code::new(context, &notes)
-    })
+    };
+    // A thread that is ending may have dropped its buffers, and still be called back by C.
+    CONTEXT
+        .try_with(|context| compile_in(&mut context.borrow_mut()))
+        .unwrap_or_else(|_| compile_in(&mut Context::new()))
 }

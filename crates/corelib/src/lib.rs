@@ -10,6 +10,7 @@ mod dynamic_casts;
 mod emit;
 mod environment;
 mod exceptions;
+mod framework;
 mod gc;
 pub mod hosted;
 mod interop;

@@ -3,19 +3,18 @@
 use std::sync::Arc;
 
 use claret_abi::Helper;
-use claret_types::Sharing;
-use claret_vm::{Domain, Frame, Implementation, Library, NativeFn, Origin, Registers, native, sharing};
+use claret_vm::{Domain, Frame, Implementation, Library, NativeFn, Origin, Registers, native};
 
 use crate::natives::{self, Binding};
 use crate::prelude::*;
-use crate::{delegates, domains, dynamic_casts, exceptions, gc, interop, threading};
+use crate::{delegates, domains, dynamic_casts, exceptions, gc, threading};
 
 pub struct CoreLibrary;
 
 impl Library for CoreLibrary {
     fn implementation(&self, _: &Thread, method: Method) -> Throws<Implementation> {
-        if let Some(redirection) = method.redirection().filter(|_| sharing() != Sharing::Alone) {
-            return Ok(Implementation::Custom(domains::redirector(method, redirection)?));
+        if let Some(redirector) = domains::redirector(method)? {
+            return Ok(Implementation::Custom(redirector));
         }
         let Some(name) = natives::name_of(method) else { return Ok(Implementation::Il) };
         match natives::find(&name) {
@@ -73,11 +72,8 @@ impl Library for CoreLibrary {
         domains::remote_call(cx, method, registers)
     }
 
-    fn domain_of_callback(&self, cx: &Thread, method: Method) -> Option<Arc<Domain>> {
-        match interop::delegate_behind(cx, method) {
-            Some(delegate) => runtime().domains.of(delegate),
-            None => method.lifetime().is_collectible().then(|| domains::domain_of(method.assembly().context())),
-        }
+    fn domain_of_callback(&self, method: Method) -> Option<Arc<Domain>> {
+        method.lifetime().is_collectible().then(|| domains::domain_of(method.assembly().context()))
     }
 
     fn finalizers_pending(&self) {

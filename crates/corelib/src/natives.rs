@@ -56,6 +56,7 @@ pub fn is_replaced(method: Method) -> bool {
             (method.owner().name(), method.name()),
             ("RuntimeAssembly", "get_GlobalAssemblyCache") | ("WeakReference`1", "Finalize")
         ) || crate::domains::is_replaced(method)
+            || crate::threading::is_replaced(method)
             || results::is_replaced(method))
 }
 

@@ -8,7 +8,7 @@ use claret_types::{Body, BodySource, LoadError, MethodKind};
 use claret_vm::Stub;
 
 use crate::prelude::*;
-use crate::{delegates, interop, natives, reflection};
+use crate::{delegates, framework, interop, natives, reflection, threading};
 
 /// The IL to run for a method. `None` if it has none, or native code implements it.
 pub fn body(method: Method) -> Result<Option<Arc<Body>>, LoadError> {
@@ -27,12 +27,16 @@ pub fn body(method: Method) -> Result<Option<Arc<Body>>, LoadError> {
     if method.name() == "Collect" && method.owner().is_core("System", "GC") {
         return after_scrubbing(method).map(Some);
     }
+    if method.name() == "Abort" && method.owner().is_core("System.Threading", "Thread") {
+        return threading::abort_without_state(method).map(Some);
+    }
     if method.name().starts_with("DetermineStrategy_")
         && method.owner().is_core("System.Reflection", "MethodInvokerCommon")
     {
         return once_hot(method).map(Some);
     }
     match method.body()? {
+        None if method.impl_flags().is_runtime() => framework::async_call_stub(method),
         None => reflection::unsafe_accessor(method),
         body => Ok(body),
     }

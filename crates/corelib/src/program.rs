@@ -170,7 +170,8 @@ pub fn start_library(cx: &Thread) -> Throws<()> {
     let mut always_missing = [0i32; 18];
     always_missing[..2].copy_from_slice(&[63, 1]);
     CAST_CACHE.set_static(Some(cx.new_vector_of(core().i32, &always_missing)?))?;
-    set_properties(cx)
+    set_properties(cx)?;
+    crate::framework::start(cx)
 }
 
 /// Gives the current domain's `AppContext` the program's properties.

@@ -154,9 +154,7 @@ impl Heap {
             }
             overhead += WORD;
         }
-        let is_strong =
-            |handle: &&Handle| matches!(handle.kind(), HandleKind::Strong | HandleKind::Normal | HandleKind::Pinned);
-        handles.iter().filter(is_strong).for_each(|handle| marker.reach(handle.get()));
+        handles.iter().filter(|handle| handle.is_strong()).for_each(|handle| marker.reach(handle.get()));
         marker.drain();
         conditional.into_iter().for_each(|(keeper, value)| marker.reach_with(keeper, value));
         of_kind(HandleKind::Dependent).for_each(|handle| marker.reach_with(handle.get(), handle.dependent()));

@@ -3,7 +3,7 @@
 //! Every survivor of a collection is old, so a minor collection reads only the chunks written since the last.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 
 use parking_lot::{Mutex, MutexGuard};
 
@@ -28,6 +28,8 @@ pub enum HandleKind {
     Keeper,
     /// The runtime's own. Unlike `Normal`, it stays strong when its target's owner retires.
     Strong,
+    /// Strong while a reference count outside the heap is not zero, and otherwise like `WeakTrackResurrection`.
+    Counted,
 }
 
 /// Both references of a free entry are null.
@@ -35,6 +37,7 @@ pub enum HandleKind {
 #[derive(Debug, Default)]
 struct Entry {
     target: AtomicUsize,
+    /// For [`HandleKind::Counted`], the address of the count.
     dependent: AtomicUsize,
     kind: AtomicU8,
     in_use: AtomicBool,
@@ -78,7 +81,7 @@ impl Handle {
 
     pub fn kind(self) -> HandleKind {
         use HandleKind::*;
-        [Weak, WeakTrackResurrection, Normal, Pinned, Dependent, Keeper, Strong]
+        [Weak, WeakTrackResurrection, Normal, Pinned, Dependent, Keeper, Strong, Counted]
             [self.entry().kind.load(Relaxed) as usize]
     }
 
@@ -101,7 +104,20 @@ impl Handle {
 
     /// Null once the target is.
     pub fn dependent(self) -> usize {
-        if self.get() == 0 { 0 } else { self.entry().dependent.load(Acquire) }
+        if self.get() == 0 || self.kind() != HandleKind::Dependent { 0 } else { self.entry().dependent.load(Acquire) }
+    }
+
+    /// Whether it keeps its target alive now. It must have one.
+    pub fn is_strong(self) -> bool {
+        match self.kind() {
+            HandleKind::Strong | HandleKind::Normal | HandleKind::Pinned => true,
+            HandleKind::Counted => {
+                // SAFETY: the promise made to `alloc_counted`.
+                let count = unsafe { &*(self.entry().dependent.load(Acquire) as *const AtomicU64) };
+                count.load(Acquire) != 0
+            }
+            _ => false,
+        }
     }
 
     pub fn set_dependent(self, object: usize) {
@@ -181,6 +197,14 @@ impl Handles {
     pub fn alloc_dependent(&self, target: usize, dependent: usize) -> Handle {
         let handle = self.alloc(HandleKind::Dependent, target);
         handle.set_dependent(dependent);
+        handle
+    }
+
+    /// # Safety
+    /// `count` must stay valid for as long as the handle has a target.
+    pub unsafe fn alloc_counted(&self, object: usize, count: *const AtomicU64) -> Handle {
+        let handle = self.alloc(HandleKind::Counted, object);
+        handle.set_dependent(count as usize);
         handle
     }
 

@@ -1,9 +1,10 @@
 //! What application domains add to code: statics of their own, calls through proxies, and places to be aborted.
 
-use claret_abi::ThreadContext;
 use claret_abi::object::{FLAGS_WORD_OFFSET, PROXY_BIT};
+use claret_abi::{FieldUse, ThreadContext};
 use claret_ir::{Access, Binary, Callee, Cond, Helper, Mem, Op, Ty, Value};
-use claret_types::{Field, Method, Sharing, Type};
+use claret_metadata::il::Il;
+use claret_types::{Field, Member, Method, Sharing, Type};
 
 use crate::item::Item;
 use crate::method::{Importer, Tier};
@@ -58,33 +59,75 @@ impl Importer<'_> {
         })
     }
 
-    /// Brings a proxy's field up to date before a load, or sends it on after a store.
-    /// The class's own methods, and the framework, use the fields of real objects only.
-    pub fn synchronize_field(&mut self, object: Value, field: Field, is_store: bool) -> Result<()> {
-        let (owner, user) = (field.owner(), self.frame().method.owner());
-        if !self.resolver.sharing().checks_for_proxy(owner)
-            || owner.assembly().is_framework()
-            || user.derives_from(owner)?
-        {
+    /// If the object is a proxy, uses the field of the one that it stands for. A load leaves the value in the proxy's
+    /// own field. The framework uses the fields of real objects only.
+    pub fn forward_field(&mut self, object: Value, field: Field, how: FieldUse, stored: Option<&Item>) -> Result<()> {
+        let owner = field.owner();
+        // A method that was called on a proxy has been forwarded.
+        if !self.resolver.sharing().checks_for_proxy(owner) || owner.assembly().is_framework() || self.is_this(object) {
             return Ok(());
         }
         let is_proxy = self.is_proxy(object);
         self.rarely(is_proxy, |importer| {
-            let arguments = [object, importer.b.symbol(Name::FieldObject(field)), importer.b.i32(is_store.into())];
+            let value = match stored {
+                Some(item) => importer.spill(field.ty()?, item.clone())?,
+                None => importer.b.i64(0),
+            };
+            let arguments = [object, importer.b.symbol(Name::FieldObject(field)), importer.b.i32(how as i32), value];
             importer.b.call_helper(Helper::RemoteField, &arguments);
             Ok(true)
         })
     }
 
+    /// What the current `ldflda` is for. Compilers also use it to load a part of a struct, or to format a number.
+    pub fn use_of_address(&self) -> FieldUse {
+        let code = &self.frame().flow.code;
+        let following = &code[code.partition_point(|instruction| instruction.0 < self.b.site.il_offset)..];
+        let is_of_primitive = |token| match self.frame().body.scope.member(token) {
+            Ok(Member::Method(method)) => {
+                method.owner().primitive().is_some()
+                    && method.signature().is_ok_and(|signature| signature.has_this && signature.params.is_empty())
+            }
+            _ => false,
+        };
+        match following.iter().find(|instruction| !matches!(instruction.1, Il::Ldflda(_))) {
+            Some((_, Il::Ldfld(_))) => FieldUse::Load,
+            Some(&(_, Il::Call(token))) if is_of_primitive(token) => FieldUse::Load,
+            _ => FieldUse::Address,
+        }
+    }
+
+    /// Whether the method's thread may be aborted: with its domain, or by a .NET Framework program.
+    fn may_be_aborted(&self) -> bool {
+        (self.resolver.sharing() != Sharing::Alone || self.root().assembly().targets_net_framework())
+            && !self.frame().method.owner().is_process_wide()
+    }
+
     /// At the head of a loop. A poll can abort only a compiled frame with no handlers, so others check for themselves.
     pub fn check_for_abort(&mut self) -> Result<()> {
         let polls_suffice = self.tier != Tier::Interpreted && self.active[0].body.clauses.is_empty();
-        if self.resolver.sharing() == Sharing::Alone || polls_suffice || self.frame().method.owner().is_process_wide() {
+        if polls_suffice || !self.may_be_aborted() { Ok(()) } else { self.abort_if_asked() }
+    }
+
+    /// Once a `leave` is out of a handler, which holds an abort off. `outer` is the innermost clause that it stays in.
+    pub fn abort_after_handler(&mut self, outer: Option<usize>, target: u32) -> Result<()> {
+        if !self.may_be_aborted() {
             return Ok(());
         }
+        let (block, handler, site) = (self.b.current(), self.b.handler, self.b.site);
+        self.protect_by(outer)?;
+        self.b.switch_to(block);
+        self.b.site.il_offset = target;
+        self.abort_if_asked()?;
+        (self.b.handler, self.b.site) = (handler, site);
+        Ok(())
+    }
+
+    fn abort_if_asked(&mut self) -> Result<()> {
         let thread = self.b.thread();
         let limit = self.b.load(Mem::I64, thread, ThreadContext::STACK_LIMIT, Access::Plain);
-        let is_asked = self.b.compare_with(Cond::Eq, limit, ThreadContext::ABORT_REQUESTED as i64);
+        // A request to stop hides one to abort.
+        let is_asked = self.b.compare_with(Cond::GeUn, limit, ThreadContext::ABORT_REQUESTED as i64);
         self.rarely(is_asked, |importer| {
             importer.b.call_helper(Helper::CheckAbort, &[]);
             Ok(true)

@@ -1,5 +1,6 @@
 //! Fields, statics, and memory reached through pointers.
 
+use claret_abi::FieldUse;
 use claret_abi::object::FIELDS_OFFSET;
 use claret_ir::{Access, Barrier, Cond, Helper, Mem, Op, Ty, Value};
 use claret_types::{Field, Shape, Type};
@@ -38,7 +39,7 @@ impl Importer<'_> {
             _ if field.owner().is_value_type() => self.spill(field.owner(), holder)?,
             _ => return Err(Error::Invalid("ldfld needs an object")),
         };
-        self.synchronize_field(base, field, false)?;
+        self.forward_field(base, field, FieldUse::Load, None)?;
         let is_length = field.owner() == self.core().string && field.offset()? == 0;
         let mut place = self.field_place(base, field)?;
         if is_length || prefixes.volatile {
@@ -62,7 +63,7 @@ impl Importer<'_> {
         if field.is_static() {
             return self.static_address(field);
         }
-        self.synchronize_field(base, field, false)?;
+        self.forward_field(base, field, self.use_of_address(), None)?;
         let place = self.field_place(base, field)?;
         Ok(self.b.offset(place.base, place.offset))
     }
@@ -73,9 +74,9 @@ impl Importer<'_> {
         if field.is_static() {
             return self.store_static(field, item);
         }
+        self.forward_field(base, field, FieldUse::Store, Some(&item))?;
         let place = self.field_place(base, field)?;
-        self.store(field.ty()?, place, item)?;
-        self.synchronize_field(base, field, true)
+        self.store(field.ty()?, place, item)
     }
 
     fn static_place(&mut self, field: Field) -> Result<Place> {

@@ -54,7 +54,11 @@ impl Importer<'_> {
         if self.regions.is_empty() {
             return Ok(());
         }
-        let clause = self.frame().flow.regions.innermost(offset, Kind::Try);
+        self.protect_by(self.frame().flow.regions.innermost(offset, Kind::Try))
+    }
+
+    /// Makes the code that follows protected by a clause and those around it.
+    pub fn protect_by(&mut self, clause: Option<usize>) -> Result<()> {
         (self.b.handler, self.b.site.clause) = (None, None);
         self.b.handler = clause.map(|clause| self.landing(clause)).transpose()?;
         self.b.site.clause = clause.map(|clause| clause as u16);
@@ -150,13 +154,17 @@ impl Importer<'_> {
         self.known.clear();
         let (body, offset) = (self.frame().body.clone(), self.b.site.il_offset);
         let flow = self.frame().flow.clone();
-        let left =
-            flow.regions.protecting(offset).take_while(|&index| !body.clauses[index].try_range.contains(&target));
-        for index in left.take(self.regions.len()) {
+        let stays_in = |&index: &usize| body.clauses[index].try_range.contains(&target);
+        let mut ends_handler = flow.regions.is_in_handler(offset);
+        for index in flow.regions.protecting(offset).take_while(|index| !stays_in(index)).take(self.regions.len()) {
             if matches!(body.clauses[index].kind, ClauseKind::Finally) {
                 self.forget_exception(index);
                 self.run_cleanup(index)?;
+                ends_handler = true;
             }
+        }
+        if ends_handler && !self.regions.is_empty() {
+            self.abort_after_handler(flow.regions.protecting(offset).find(stays_in), target)?;
         }
         self.goto(target)
     }

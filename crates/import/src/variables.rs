@@ -213,6 +213,13 @@ impl Importer<'_> {
         Ok(())
     }
 
+    /// Whether a value is known to be what the current method was called on.
+    pub fn is_this(&self, value: Value) -> bool {
+        let frame = self.frame();
+        let first = frame.variables.first().map(|variable| &variable.storage);
+        !frame.method.is_static() && matches!(first, Some(&Storage::Fixed(Item::Scalar(this, _))) if this == value)
+    }
+
     pub fn argument(&self, index: u16) -> Result<usize> {
         Some(index.into())
             .filter(|&index| index < self.frame().argument_count)

@@ -16,6 +16,10 @@ impl Loader {
         };
         cached(&self.overlay, load).copied()
     }
+
+    pub fn overlay_type(&self, namespace: &str, name: &str) -> Result<Type> {
+        self.overlay()?.require_type(namespace, name)
+    }
 }
 
 impl Assembly {
@@ -28,7 +32,8 @@ impl Assembly {
         let is_supplied = matches!(
             (name.namespace, name.name),
             ("System", "AppDomainSetup" | "AppDomainInitializer" | "CrossAppDomainDelegate")
-                | ("System.Runtime.Remoting", "RemotingServices")
+                | ("System.Runtime.Remoting", "RemotingServices" | "RemotingException")
+                | ("System.Runtime.Remoting.Messaging", "AsyncResult")
         );
         (is_supplied && self.name().name == "mscorlib").then(|| self.loader().overlay()).transpose()
     }
@@ -37,7 +42,7 @@ impl Assembly {
 impl Type {
     /// The overlay's class that has more members for this one. They take its instances as their `this`.
     pub(crate) fn supplement(self) -> Result<Option<Type>> {
-        let find = || self.loader().overlay()?.require_type("Claret", "AppDomainMembers");
+        let find = || self.loader().overlay_type("Claret", "AppDomainMembers");
         self.is_core("System", "AppDomain").then(find).transpose()
     }
 }

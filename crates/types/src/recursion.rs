@@ -1,6 +1,7 @@
 //! Detects queries that depend on themselves, and bounds those that would go on for ever.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 
 use crate::{Result, Type};
 
@@ -16,7 +17,8 @@ pub(crate) enum Query {
 }
 
 thread_local! {
-    static ACTIVE: RefCell<Vec<(Query, Type)>> = const { RefCell::new(Vec::new()) };
+    /// It has no destructor, since C may call managed code after a thread's have run. It is freed when it empties.
+    static ACTIVE: RefCell<ManuallyDrop<Vec<(Query, Type)>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 /// Marks a query as running on this thread until it is dropped.
@@ -41,7 +43,12 @@ pub(crate) fn enter(query: Query, ty: Type) -> Result<Running> {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        ACTIVE.with_borrow_mut(Vec::pop);
+        ACTIVE.with_borrow_mut(|active| {
+            active.pop();
+            if active.is_empty() {
+                active.shrink_to_fit();
+            }
+        });
     }
 }
 

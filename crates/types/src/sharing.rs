@@ -1,5 +1,7 @@
 //! What application domains share, and what each has for itself. See docs/domains.md.
 
+use claret_metadata::{Table, col};
+
 use crate::{Assembly, Method, Type};
 
 /// Which code must be domain-neutral. It changes once, when a process creates its first domain.
@@ -21,6 +23,8 @@ pub enum Redirection {
     ToOwner,
     /// It starts a thread that serves every domain.
     ToDefault,
+    /// It runs where it is called, but what it calls must be open to an abort, as code is once domains share it.
+    Abortable,
 }
 
 pub(crate) fn redirection(owner: Type, method: &str) -> Option<Redirection> {
@@ -33,6 +37,7 @@ pub(crate) fn redirection(owner: Type, method: &str) -> Option<Redirection> {
         "CreateGateThread" => ("GateThread", Redirection::ToDefault),
         "InitializeScheduledTimerManager_Locked" => ("TimerQueue", Redirection::ToDefault),
         ".ctor" => ("WaitThread", Redirection::ToDefault),
+        "Run" => ("ControlledExecution", Redirection::Abortable),
         _ => return None,
     };
     (owner.name() == class && owner.assembly().is_framework()).then_some(redirection)
@@ -42,6 +47,16 @@ impl Assembly {
     /// Whether it has one of the keys of .NET's class library.
     pub fn is_framework(self) -> bool {
         self.is_corelib() || self.is_overlay() || *self.0.is_framework.get_or_init(|| is_framework_name(self.name()))
+    }
+
+    /// Whether it was built against .NET Framework's class library.
+    pub fn targets_net_framework(self) -> bool {
+        !self.is_framework() && self.refers_to("mscorlib")
+    }
+
+    pub fn refers_to(self, name: &str) -> bool {
+        let metadata = self.metadata();
+        metadata.rows(Table::AssemblyRef).any(|row| metadata.name_is(col::assembly_ref::name, row, name))
     }
 }
 

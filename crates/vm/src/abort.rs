@@ -1,4 +1,5 @@
-//! Throwing in a thread of a child domain that did not ask for it: an abort, or a stack overflow.
+//! Throwing in a thread that did not ask for it: an abort, of that thread or of its whole domain, or a stack overflow
+//! in a child domain.
 //!
 //! Either waits while the thread may be updating state that the whole process shares.
 
@@ -9,7 +10,7 @@ use claret_abi::{Helper, ThreadContext};
 use claret_types::{ClauseKind, Type};
 
 use crate::stack::{self, Activation};
-use crate::{Domain, Fault, Frame, Obj, Stage, Thread, Throws};
+use crate::{CoreField, Domain, Fault, Frame, Obj, Stage, Thread, Throws};
 
 /// How far past its limit the stack may grow while shared state is being updated.
 const STACK_ON_LOAN: usize = Thread::STACK_RESERVE / 4;
@@ -38,7 +39,51 @@ fn is_in_handler(frame: Frame) -> bool {
     })
 }
 
+fn is_abort(exception: Obj) -> bool {
+    exception.ty().is_core("System.Threading", "ThreadAbortException")
+}
+
 impl Thread {
+    /// Has the thread with this number throw, again and again, until it ends or calls [`Thread::reset_abort`].
+    /// `wake` is to end its wait.
+    pub fn abort_thread(&self, id: u32, wake: impl Fn(&Thread)) {
+        self.with_world_stopped(|threads| {
+            for thread in threads.filter(|thread| thread.managed_id() == id) {
+                thread.is_aborting.store(true, Relaxed);
+                thread.is_asked_to_abort.store(true, Relaxed);
+                wake(thread);
+            }
+        });
+    }
+
+    pub fn is_aborting(&self) -> bool {
+        self.is_aborting.load(Relaxed)
+    }
+
+    pub fn reset_abort(&self) {
+        self.is_aborting.store(false, Relaxed);
+    }
+
+    pub(crate) fn without_abort<R>(&self, work: impl FnOnce() -> R) -> R {
+        let outer = self.defers_abort.replace(true);
+        let result = work();
+        self.defers_abort.set(outer);
+        result
+    }
+
+    /// What to throw for an exception. CoreLib's handlers do not throw an abort again as they end, and some wrap it.
+    pub(crate) fn unwrap_abort(&self, exception: Obj) -> Obj {
+        static INNER: CoreField<Option<Obj>> = CoreField::new("System.Exception", "_innerException");
+        if !self.is_aborting() || !exception.ty().derives_from(INNER.field().owner()).is_ok_and(|derives| derives) {
+            return exception;
+        }
+        let is_from_corelib = self.frames(|frame| ControlFlow::Break(frame.method.assembly().is_corelib()));
+        match INNER.get(exception) {
+            Some(inner) if is_abort(inner) && is_from_corelib == Some(true) => inner,
+            _ => exception,
+        }
+    }
+
     /// Asks each thread that is running in a domain to abort, and lets `wake` end its wait.
     /// Returns whether any thread is still inside.
     pub fn abort_threads(&self, domain: &Domain, wake: impl Fn(&Thread)) -> bool {
@@ -57,7 +102,8 @@ impl Thread {
 
     /// Visits the frames since the thread last entered its domain, innermost first, and says whether each is inlined.
     fn frames_in_domain<B>(&self, mut visit: impl FnMut(Frame, bool) -> ControlFlow<B>) -> Option<B> {
-        let entry = self.residence().entry.get();
+        // A thread starts in the default domain without entering it.
+        let entry = Some(self.residence().entry.get()).filter(|&entry| entry != 0).unwrap_or(usize::MAX);
         let outcome = self.walk().try_for_each(|activation| match activation {
             Activation::Managed { fp, .. } | Activation::Entry { fp, .. } if fp > entry => ControlFlow::Break(None),
             Activation::Managed { map, site, .. } => {
@@ -81,18 +127,28 @@ impl Thread {
         verdict.unwrap_or(true)
     }
 
+    fn has_frame(&self, is_wanted: impl Fn(Frame) -> bool) -> bool {
+        let visit = |frame, _| if is_wanted(frame) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+        self.frames_in_domain(visit).is_some()
+    }
+
     /// Whether it is to be aborted now. The library expects a wait to throw, wherever that is.
     pub fn must_abort(&self, is_waiting: bool) -> bool {
-        let in_handler =
-            |frame, _| if is_in_handler(frame) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
         let stage = self.domain().stage();
-        if stage >= Stage::Aborting && !is_waiting && self.may_be_updating_shared_state() {
+        if (stage >= Stage::Aborting || self.is_aborting()) && !is_waiting && self.may_be_updating_shared_state() {
             return false;
         }
-        let is_due =
-            stage == Stage::Evicting || stage == Stage::Aborting && self.frames_in_domain(in_handler).is_none();
-        if !is_due {
-            // It runs at full speed until it is asked again.
+        let is_due = match stage {
+            Stage::Evicting => true,
+            Stage::Aborting => !self.has_frame(is_in_handler),
+            // The domain goes on, so its types must not be left half initialized.
+            _ if self.is_aborting() && !self.defers_abort.get() => {
+                !self.has_frame(|frame| is_in_handler(frame) || frame.method.is_initializer())
+            }
+            _ => false,
+        };
+        // It runs at full speed until it is asked again. Only a domain's unloader does ask again.
+        if !is_due && !self.is_aborting() {
             self.is_asked_to_abort.store(false, Relaxed);
             _ = self.context.stack_limit.compare_exchange(
                 ThreadContext::ABORT_REQUESTED,
@@ -132,19 +188,17 @@ impl Thread {
         }
         let is_plain = || matches!(self.walk().next(), Some(Activation::Managed { map, .. }) if map.clauses.is_empty());
         let is_asked = self.is_asked_to_abort.load(Relaxed);
-        let is_over = || self.domain().stage() < Stage::Aborting;
+        let is_over = || self.domain().stage() < Stage::Aborting && !self.is_aborting();
         (is_asked && (is_over() || is_plain()) && self.must_abort(false)).then_some(Helper::ThrowAbort)
     }
 
-    /// Before a method is interpreted in a child domain.
+    /// Before a method is interpreted.
     #[inline]
     pub(crate) fn check_entry(&self) -> Throws<()> {
         let marker = 0u8;
         let here = &raw const marker as usize;
-        if self.domain().is_default() || here >= self.context.stack_limit.load(Relaxed) && !self.is_side_stack_low() {
-            return Ok(());
-        }
-        if (here < self.stack.start || self.is_side_stack_low())
+        if !self.domain().is_default()
+            && (here < self.stack.start || self.is_side_stack_low())
             && self.must_overflow(self.stack.start.saturating_sub(here))
         {
             return Err(Fault::StackOverflow.into());
@@ -173,6 +227,6 @@ impl Thread {
         if is_over_cap {
             self.domain().fault();
         }
-        is_over_cap || self.is_leaving()
+        is_over_cap || self.is_leaving() || self.is_aborting() && is_abort(exception)
     }
 }

@@ -137,11 +137,16 @@ impl Outgoing {
     /// `address` must be code that takes these arguments.
     #[inline]
     pub unsafe fn call_from(&mut self, cx: &Thread, address: usize, caller: Caller) -> bool {
+        self.aim_at(address);
+        // SAFETY: the caller's promise.
+        unsafe { self.registers.call(cx, caller) }
+    }
+
+    #[inline]
+    fn aim_at(&mut self, address: usize) {
         self.registers.pc = address;
         self.registers.sp = self.stack.as_ptr() as usize;
         self.registers.stack_size = 16 * self.stack.len();
-        // SAFETY: the caller's promise.
-        unsafe { self.registers.call(cx, caller) }
     }
 
     /// Makes these the arguments of the interpreted call that has `registers`, which must then end with the result.
@@ -157,8 +162,13 @@ impl Outgoing {
     /// # Safety
     /// `address` must be a C function that takes these arguments.
     pub unsafe fn call_native(&mut self, cx: &Thread, address: usize) {
+        self.aim_at(address);
+        self.registers.allow_variadic();
+        // It is not listed, since the thread's lists must not change while a collection may be reading them.
+        let record = EntryFrame { previous_exit: 0, caller: Caller::ToNative, outer: 0, fp: 0.into() };
         // SAFETY: the caller's promise. The two conventions pass arguments alike.
-        cx.blocking(|| unsafe { self.call_from(cx, address, Caller::ToNative) });
+        cx.blocking(|| unsafe { arch::call_managed(cx, &mut self.registers, &record) });
+        cx.returned_from_native(record.fp.get());
     }
 
     fn call(&mut self, cx: &Thread, address: usize, caller: Caller) -> Throws<()> {
@@ -193,7 +203,10 @@ impl Thread {
     pub fn call_root_address(&self, address: usize, arguments: &[Word]) -> Word {
         match self.call_words(address, arguments, Caller::Root) {
             Ok(result) => result,
-            Err(Thrown(exception)) if self.contains(exception) => Word(0),
+            Err(Thrown(exception)) if self.contains(exception) => {
+                self.reset_abort();
+                Word(0)
+            }
             Err(Thrown(exception)) => crate::runtime().library.unhandled(self, exception),
         }
     }

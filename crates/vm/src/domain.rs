@@ -13,6 +13,7 @@ use claret_abi::AllocationBuffer;
 use claret_gc::{Generation, Mutator};
 use claret_types::Sharing;
 use parking_lot::{Mutex, RwLock};
+use smallvec::SmallVec;
 
 use crate::statics::{DomainStatics, ThreadStatics};
 use crate::{Obj, Thread, entry, lifetimes, runtime};
@@ -136,6 +137,12 @@ pub(crate) struct Residences {
     charged: Cell<Option<Duration>>,
 }
 
+/// The domain that a thread is in, and its latest entry into each that it is inside, by owner.
+pub(crate) struct Whereabouts {
+    current: Arc<Domain>,
+    entries: SmallVec<[(u16, usize); 4]>,
+}
+
 impl Residence {
     fn new(domain: &Arc<Domain>) -> Box<Residence> {
         let (buffer, statics, entry, has_overflowed) = Default::default();
@@ -213,6 +220,30 @@ impl Thread {
         next.statics.borrow().publish(&self.context);
     }
 
+    /// `None` while there is only the default domain.
+    #[inline]
+    pub(crate) fn whereabouts(&self) -> Option<Whereabouts> {
+        if sharing() == Sharing::Alone {
+            return None;
+        }
+        let mut entries = SmallVec::new();
+        self.each_residence(|residence, _| {
+            if residence.entry.get() != 0 {
+                entries.push((residence.domain.owner, residence.entry.get()));
+            }
+        });
+        Some(Whereabouts { current: self.domain().clone(), entries })
+    }
+
+    /// Leaves the domains that the thread has entered since, whose frames have gone without returning.
+    pub(crate) fn go_back_to(&self, whereabouts: &Whereabouts) {
+        self.move_to(self.residence_in(&whereabouts.current));
+        self.each_residence(|residence, _| {
+            let known = whereabouts.entries.iter().find(|(owner, _)| *owner == residence.domain.owner);
+            residence.entry.set(known.map_or(0, |&(_, entry)| entry));
+        });
+    }
+
     #[cold]
     pub(crate) fn charge_time(&self) {
         let now = self.clock.read();
@@ -264,9 +295,9 @@ impl Thread {
         self.return_to(&runtime().domains.default, work)
     }
 
-    /// `None` if there are too many. Only the first call's `sharing` counts: it discards all code, since that was
-    /// specialized for the default domain. Frames that are running are in that domain, and keep theirs.
-    pub fn new_domain(&self, sharing: Sharing) -> Option<Arc<Domain>> {
+    /// Only the first call's `sharing` counts: it discards all code, since that was specialized for the default domain
+    /// and could not always be aborted. Frames that are running are in that domain, and keep theirs.
+    pub fn begin_sharing(&self, sharing: Sharing) {
         let domains = &runtime().domains;
         if domains.sharing.get().is_none() {
             self.with_world_stopped(|_| {
@@ -276,7 +307,12 @@ impl Thread {
                 }
             });
         }
-        let owner = runtime().heap.new_owner()?;
+    }
+
+    /// `None` if there are too many.
+    pub fn new_domain(&self, sharing: Sharing) -> Option<Arc<Domain>> {
+        self.begin_sharing(sharing);
+        let (domains, owner) = (&runtime().domains, runtime().heap.new_owner()?);
         let (domain, mut loaded) =
             (Domain::new(domains.last_id.fetch_add(1, Relaxed) + 1, owner), domains.loaded.write());
         let length = loaded.len().max(usize::from(owner) + 1);

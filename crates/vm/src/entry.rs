@@ -44,7 +44,7 @@ enum Target {
 #[repr(C, align(64))]
 pub struct Cell {
     code: AtomicUsize,
-    /// A [`crate::NativeFn`], the cell that an unboxing thunk leads to, or where a call from C can go straight on to.
+    /// A [`crate::NativeFn`], the cell that an unboxing thunk leads to, or a [`foreign::Route`].
     operand: AtomicUsize,
     /// The bytes of arguments that a native pops.
     stack_size: AtomicUsize,
@@ -242,8 +242,13 @@ fn dispatch_cell(method: Method) -> &'static Cell {
 
 /// The address at which C code calls a static method whose signature is blittable.
 pub fn native_entry(method: Method) -> usize {
-    let direct = if foreign::passes_alike(method) { entry(method) } else { 0 };
-    shared_cell(Target::Foreign(method), to_runtime(), direct).thunk
+    let known = runtime().thunks.cells.get(&Target::Foreign(method));
+    known.unwrap_or_else(|| shared_cell(Target::Foreign(method), to_runtime(), foreign::Route::keep(method, 0))).thunk
+}
+
+/// A new such address for an instance method. Its `this` is whatever the handle at `receiver` holds at each call.
+pub fn bound_native_entry(method: Method, receiver: usize) -> usize {
+    new_cell(Target::Foreign(method), to_runtime(), foreign::Route::keep(method, receiver)).thunk
 }
 
 /// Code in a [`crate::Region`] jumps here, with the address of one of its words in `rax`.

@@ -97,7 +97,9 @@ pub(crate) fn transfer(cx: &Thread, helper: Helper, registers: &mut Registers) -
 
 #[cold]
 pub(crate) fn throw(cx: &Thread, exception: Obj, origin: Origin, registers: &mut Registers) -> Exit {
-    let catcher = search(cx, exception, origin);
+    let exception = cx.unwrap_abort(exception);
+    // An abort of the program's own observers would be reported to them again, without end.
+    let catcher = cx.without_abort(|| search(cx, exception, origin));
     unwind(cx, exception, catcher, registers)
 }
 

@@ -7,6 +7,7 @@
 mod abort;
 mod arch;
 mod call;
+mod callbacks;
 mod cast;
 mod code;
 mod domain;
@@ -43,9 +44,9 @@ pub use call::{Caller, Outgoing, Word};
 pub use code::{Clause, ClauseKind, CodeMap, CodeSite, CompiledCode, InlineFrame, Landing, code_in_use, compiled_code};
 pub use domain::{Domain, Domains, Occupied, Stage, sharing};
 pub use entry::{
-    Progress, anonymous_entry, callable, current_code, demote, dispatch_entry, dispatch_key, entered_methods, entry,
-    helper_entry, interpreted, is_prepared, mapped_entry, method_of_entry, native_entry, progress, replace,
-    virtual_entry,
+    Progress, anonymous_entry, bound_native_entry, callable, current_code, demote, dispatch_entry, dispatch_key,
+    entered_methods, entry, helper_entry, interpreted, is_prepared, mapped_entry, method_of_entry, native_entry,
+    progress, replace, virtual_entry,
 };
 pub use exception::{Fault, Origin, Thrown, Throws};
 pub use initializer::is_initialized;

@@ -357,3 +357,32 @@ pub fn own_code() -> Range<usize> {
     }
     &raw const __ehdr_start as usize..&raw const etext as usize
 }
+
+/// A function that threads call as they end, each time that they have armed it. Unlike the destructor of a
+/// `thread_local!`, it can be armed from the destructor of another key.
+pub struct ExitHook {
+    key: Option<libc::pthread_key_t>,
+    function: fn(),
+}
+
+impl ExitHook {
+    pub fn new(function: fn()) -> ExitHook {
+        extern "C" fn run(hook: *mut libc::c_void) {
+            // SAFETY: `arm` stored a static reference.
+            (unsafe { &*hook.cast::<ExitHook>() }.function)();
+        }
+        let mut key = 0;
+        // SAFETY: it writes only to `key`.
+        let is_made = unsafe { libc::pthread_key_create(&mut key, Some(run)) } == 0;
+        ExitHook { key: is_made.then_some(key), function }
+    }
+
+    pub fn arm(&'static self) -> io::Result<()> {
+        let key = self.key.ok_or_else(|| io::Error::other("the process has no thread key left"))?;
+        // SAFETY: the key is never deleted.
+        match unsafe { libc::pthread_setspecific(key, std::ptr::from_ref(self).cast()) } {
+            0 => Ok(()),
+            code => Err(io::Error::from_raw_os_error(code)),
+        }
+    }
+}

@@ -113,8 +113,8 @@ pub trait Library: Send + Sync {
     /// Makes the call that is in the registers, whose receiver is a proxy.
     fn remote_call(&self, cx: &Thread, method: Method, registers: &mut Registers) -> Throws<()>;
 
-    /// The domain in which a call from native code runs, if not the thread's own.
-    fn domain_of_callback(&self, cx: &Thread, method: Method) -> Option<Arc<Domain>>;
+    /// The domain in which a static method that native code calls runs, if not the thread's own.
+    fn domain_of_callback(&self, method: Method) -> Option<Arc<Domain>>;
 
     /// A collection found objects to finalize. No managed code may run here.
     fn finalizers_pending(&self);

@@ -69,7 +69,10 @@ impl Thread {
     pub(crate) fn interpreter_frames(&self) -> impl Iterator<Item = Range<usize>> {
         // SAFETY: a record is listed for as long as its call lasts.
         let record = |address: usize| unsafe { (address as *const EntryFrame).as_ref() };
-        std::iter::successors(record(self.last_entry.get()), move |inner| record(inner.outer))
+        let list = move |first| std::iter::successors(record(first), move |inner| record(inner.outer));
+        self.live_entry_lists()
+            .into_iter()
+            .flat_map(list)
             .filter(|entry| matches!(entry.caller, Caller::Interpreted { .. } | Caller::Replaced))
             .map(|entry| entry.fp.get() - EntryFrame::OFFSET..entry.previous_exit - arch::KEPT_AT_ENTRY)
     }

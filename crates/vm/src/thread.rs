@@ -5,14 +5,16 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::mem::offset_of;
 use std::ops::Range;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::{io, ptr};
 
 use claret_abi::ThreadContext;
 use parking_lot::Mutex;
 
+use crate::callbacks::Callbacks;
 use crate::domain::Residences;
-use crate::os::{self, Clock, SignalStack};
+use crate::os::{self, Clock, ExitHook, SignalStack};
 use crate::runtime;
 use crate::side_stack::SideStack;
 use crate::tail_rooms::TailRooms;
@@ -32,8 +34,14 @@ pub struct Thread {
     pub(crate) stack: Range<usize>,
     /// The address of the record of its innermost call from Rust to managed code, or 0.
     pub(crate) last_entry: Cell<usize>,
+    pub(crate) callbacks: Callbacks,
     pub(crate) residences: Residences,
+    /// Its polls must ask whether it is to be aborted, for its domain's sake or its own.
     pub(crate) is_asked_to_abort: AtomicBool,
+    /// The program has aborted this thread, and has not reset that.
+    pub(crate) is_aborting: AtomicBool,
+    /// The runtime is running code of the program's that an abort must not end.
+    pub(crate) defers_abort: Cell<bool>,
     pub(crate) clock: Clock,
     pub(crate) os_id: u32,
     /// The interpreted frame that has stopped for a poll.
@@ -45,14 +53,16 @@ pub struct Thread {
     /// With its type, which asking the box for would take a call.
     library: OnceCell<(TypeId, Box<dyn Any>)>,
     _signal_stack: SignalStack,
+    /// Its number, unless whoever attached it keeps that.
+    _own_id: Option<ManagedId>,
 }
 
-/// Detaches its thread when that ends.
-struct Attachment(Cell<Option<Box<Thread>>>);
+/// Detaches each thread as it ends. C may call back from its own such hooks, and so attach it again.
+static EXIT_HOOK: LazyLock<ExitHook> = LazyLock::new(|| ExitHook::new(Thread::detach));
 
 thread_local! {
+    /// It is boxed, and owned by this.
     static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
-    static ATTACHMENT: Attachment = const { Attachment(Cell::new(None)) };
 }
 
 impl Thread {
@@ -61,6 +71,7 @@ impl Thread {
 
     pub(crate) const STATE: usize = offset_of!(Thread, state);
     pub(crate) const STOPPED_SP: usize = offset_of!(Thread, stopped_sp);
+    pub(crate) const INNERMOST_CALLBACK: usize = offset_of!(Thread, callbacks.innermost);
 
     /// The stack to give a thread whose program asks for `nominal` bytes, a figure that is meant for CoreCLR's frames.
     /// Pages that are never reached cost only addresses.
@@ -84,7 +95,18 @@ impl Thread {
 
     /// Call it outside [`Thread::enter`].
     pub fn detach() {
-        ATTACHMENT.with(Attachment::detach);
+        Thread::try_with_current(|thread| {
+            thread.running(|| {
+                runtime().library.thread_ending(thread);
+                thread.each_residence(|residence, _| drop(residence.statics.take()));
+            });
+            runtime().world.remove(thread);
+        });
+        let thread = CURRENT.replace(ptr::null());
+        if !thread.is_null() {
+            // SAFETY: `attach` boxed it, and nothing refers to it any longer.
+            drop(unsafe { Box::from_raw(thread.cast_mut()) });
+        }
     }
 
     /// # Panics
@@ -122,20 +144,9 @@ impl Thread {
     }
 }
 
-thread_local! {
-    static OWN_ID: Cell<Option<ManagedId>> = const { Cell::new(None) };
-}
-
 fn attach(id: Option<&ManagedId>) -> io::Result<()> {
-    let id = id.map_or_else(
-        || {
-            let id = ManagedId::allocate();
-            let number = id.0;
-            OWN_ID.set(Some(id));
-            number
-        },
-        ManagedId::get,
-    );
+    let own_id = id.is_none().then(ManagedId::allocate);
+    let id = id.or(own_id.as_ref()).expect("one or the other is there").get();
     let whole = os::stack(Thread::stack_size_for)?;
     let stack = whole.start + Thread::STACK_RESERVE.min(whole.len() / 4 * 3)..whole.end;
     let context = ThreadContext {
@@ -150,8 +161,11 @@ fn attach(id: Option<&ManagedId>) -> io::Result<()> {
         stopped_sp: stack.end.into(),
         stack,
         last_entry: Cell::new(0),
+        callbacks: Callbacks::default(),
         residences: Residences::new(),
         is_asked_to_abort: false.into(),
+        is_aborting: false.into(),
+        defers_abort: false.into(),
         clock: Clock::of_this_thread(),
         os_id: os::thread_id(),
         polling: Cell::new(None),
@@ -160,29 +174,13 @@ fn attach(id: Option<&ManagedId>) -> io::Result<()> {
         is_unwinding: Cell::new(false),
         library: OnceCell::new(),
         _signal_stack: SignalStack::install()?,
+        _own_id: own_id,
     });
-    CURRENT.set(&*thread);
-    runtime().world.add(&thread);
-    ATTACHMENT.with(|attachment| attachment.0.set(Some(thread)));
+    EXIT_HOOK.arm()?;
+    let thread: &Thread = Box::leak(thread);
+    CURRENT.set(thread);
+    runtime().world.add(thread);
     Ok(())
-}
-
-impl Attachment {
-    fn detach(&self) {
-        let Some(thread) = self.0.take() else { return };
-        thread.running(|| {
-            runtime().library.thread_ending(&thread);
-            thread.each_residence(|residence, _| drop(residence.statics.take()));
-        });
-        runtime().world.remove(&thread);
-        CURRENT.set(ptr::null());
-    }
-}
-
-impl Drop for Attachment {
-    fn drop(&mut self) {
-        self.detach();
-    }
 }
 
 /// A `ManagedThreadId`. The lowest free number is reused, as programs that index by it expect.

@@ -155,11 +155,10 @@ impl Thread {
         if self.state.load(Relaxed) == RUNNING {
             return work();
         }
-        let (stopped_sp, exit_frame) = (self.stopped_sp.load(Relaxed), self.context.exit_frame.get());
+        let stopped_sp = self.stopped_sp.load(Relaxed);
         self.announce_running();
         self.resume();
         let result = work();
-        self.context.exit_frame.set(exit_frame);
         self.stopped_sp.store(stopped_sp, Relaxed);
         self.state.store(STOPPED, Release);
         result
@@ -210,5 +209,7 @@ impl Thread {
 pub(crate) extern "C" fn polled(cx: &Thread, frame: usize) -> usize {
     cx.context.exit_frame.set(frame);
     cx.resume();
+    cx.returned_from_native(frame);
+    cx.context.exit_frame.set(frame);
     os::keeping_errno(|| cx.interruption(frame)).map_or(0, crate::helper_entry)
 }

@@ -38,7 +38,8 @@ thread_local! {
 }
 
 pub fn is_active() -> bool {
-    RECORDING.with_borrow(Option::is_some)
+    // A thread that is ending has dropped it, and must start no other.
+    RECORDING.try_with(|recording| recording.borrow().is_some()).unwrap_or(true)
 }
 
 pub fn start(baseline: &'static Baseline, header: u32, limits: &'static Limits) {

@@ -1,9 +1,11 @@
 //! Calls, and their exception edges.
 
+use claret_abi::ThreadContext;
 use claret_ir::{Callee, Helper, Op, SignatureId, Ty, Value};
 use cranelift_codegen::ir::{self, BlockArg, ExceptionTableData, ExceptionTableItem, InstBuilder};
 use cranelift_codegen::isa::CallConv;
 
+use super::memory::CHECKED;
 use super::{Lowering, Operands, machine_type};
 use crate::Target;
 
@@ -39,6 +41,9 @@ impl<'a> Lowering<'a> {
 
     fn emit_call(&mut self, callee: Callee, params: &'a [Ty], results: &'a [Ty], args: &[ir::Value]) -> Operands {
         let signature = self.import_signature(callee, params, results);
+        if callee == Callee::Native && params.iter().any(|ty| !ty.is_integer()) {
+            return self.call_variadic(signature, args);
+        }
         let destination = self.destination(callee, signature, args);
         let throws = Op::Call(callee, SignatureId::default()).effects().throws;
         let Some(handler) = self.handler.filter(|_| throws) else {
@@ -64,6 +69,16 @@ impl<'a> Lowering<'a> {
         values
     }
 
+    /// A variadic function must be told in `al` that vector registers have arguments, and its declaration does not say
+    /// whether it is one. Cranelift cannot set that register, so the call goes through a routine that does.
+    fn call_variadic(&mut self, signature: ir::SigRef, args: &[ir::Value]) -> Operands {
+        let thread = self.thread();
+        self.pos.ins().store(CHECKED, args[0], thread, ThreadContext::NATIVE_CALLEE as i32);
+        let routine = self.import_function(Target::Helper(Helper::CallVariadic), signature);
+        let call = self.pos.ins().call(routine, &args[1..]);
+        self.pos.func.dfg.inst_results(call).into()
+    }
+
     fn import_signature(&mut self, callee: Callee, params: &'a [Ty], results: &'a [Ty]) -> ir::SigRef {
         let convention = match callee {
             Callee::Native => CallConv::SystemV,
@@ -81,10 +96,14 @@ impl<'a> Lowering<'a> {
             Callee::Helper(helper) => Target::Helper(helper),
             Callee::Indirect | Callee::Native => return Destination::Computed(args[0]),
         };
+        Destination::Known(self.import_function(target, signature))
+    }
+
+    fn import_function(&mut self, target: Target, signature: ir::SigRef) -> ir::FuncRef {
         let func = &mut *self.pos.func;
-        Destination::Known(*self.functions.entry((target, signature)).or_insert_with(|| {
+        *self.functions.entry((target, signature)).or_insert_with(|| {
             let name = ir::ExternalName::User(func.declare_imported_user_function(target.name()));
             func.import_function(ir::ExtFuncData { name, signature, colocated: true, patchable: false })
-        }))
+        })
     }
 }

@@ -9,6 +9,7 @@ use claret_types::{Context, LoadError, is_framework_name};
 use claret_vm::Domain;
 
 use super::home;
+use crate::framework::is_framework_program;
 use crate::loading::{Found, MISMATCH, gac, load_candidate};
 use crate::prelude::*;
 use crate::{app, program};
@@ -130,9 +131,10 @@ impl Rules {
         }))
     }
 
-    /// The file for a name: by the domain's own folders, and then as the program would find it.
+    /// The file for a name: by the domain's own folders, and then as the program would find it. On .NET Framework, a
+    /// domain with a base of its own finds none of the program's files.
     fn locate(&self, name: &AssemblyName, tried: &mut Vec<PathBuf>) -> Result<Option<PathBuf>, LoadError> {
-        let is_old = app().framework_config.is_some();
+        let is_old = is_framework_program();
         let is_usual = Setup { optimization: None, ..self.setup.clone() } == PROGRAM.setup;
         let listed = || app().find_assembly(&name.name).filter(|_| name.culture().is_empty()).map(Path::to_owned);
         if let Some(path) = listed().filter(|_| is_usual) {
@@ -140,7 +142,7 @@ impl Rules {
         }
         let policy = self.policy()?;
         match policy.locate(&policy.apply(name), gac().filter(|_| is_old), tried) {
-            None if !is_usual => PROGRAM.locate(name, tried),
+            None if !is_usual && !(is_old && self.setup.base.is_some()) => PROGRAM.locate(name, tried),
             found => Ok(found),
         }
     }
@@ -187,9 +189,22 @@ impl Rules {
     }
 }
 
+fn rules_of(context: Context) -> Arc<Rules> {
+    NEUTRAL_RULES.get(&context).unwrap_or_else(|| home(&domain_of(context)).rules.lock().clone())
+}
+
+/// What `LoadFrom` gives a .NET Framework program in place of a file, if its name is redirected to one that is found.
+pub fn follow_redirect(context: Context, name: &AssemblyName) -> Option<Assembly> {
+    if !is_framework_program() || !is_main(context) {
+        return None;
+    }
+    let wanted = rules_of(context).policy().ok()?.apply(name);
+    if wanted.version == name.version { None } else { context.bind(name).ok() }
+}
+
 /// For a context that [`is_main`]. The default one has only the folders that the program has added.
 pub fn bind_by_setup(context: Context, name: &AssemblyName, tried: &mut Vec<PathBuf>) -> Found {
-    let rules = NEUTRAL_RULES.get(&context).unwrap_or_else(|| home(&domain_of(context)).rules.lock().clone());
+    let rules = rules_of(context);
     if context.is_default() && rules.setup == PROGRAM.setup {
         return Ok(None);
     }
@@ -201,7 +216,7 @@ pub fn bind_by_setup(context: Context, name: &AssemblyName, tried: &mut Vec<Path
     }
     let Some(path) = rules.locate(name, tried)? else { return Ok(None) };
     let holder = if context.is_default() { context } else { rules.holder(context, name) };
-    if app().framework_config.is_none() {
+    if !is_framework_program() {
         return load_candidate(holder, Some(&path), name);
     }
     let (assembly, wanted) = (holder.load_file(&path)?, rules.policy()?.apply(name));

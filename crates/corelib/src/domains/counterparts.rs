@@ -1,6 +1,5 @@
 //! What stands, in the current domain, for an assembly, type or method of another.
 
-use claret_metadata::{AssemblyName, Table};
 use claret_types::{MethodKind, TypeKind};
 use claret_vm::portable_name;
 
@@ -20,12 +19,6 @@ fn missing(cx: &Thread, what: impl std::fmt::Display) -> Thrown {
     exception("System.Runtime.Serialization.SerializationException", &message)
 }
 
-fn refers_to(assembly: Assembly, name: &AssemblyName) -> bool {
-    let metadata = assembly.metadata();
-    let column = claret_metadata::col::assembly_ref::name;
-    !assembly.is_framework() && metadata.rows(Table::AssemblyRef).any(|row| metadata.name_is(column, row, &name.name))
-}
-
 fn find_assembly(cx: &Thread, assembly: Assembly, loading: Loading) -> Option<Assembly> {
     if assembly.is_framework() && assembly.context().is_default() {
         return Some(assembly);
@@ -39,7 +32,8 @@ fn find_assembly(cx: &Thread, assembly: Assembly, loading: Loading) -> Option<As
     if let Some(&loaded) = own.iter().find(|other| other.name().name == name.name && !other.is_dynamic()) {
         return Some(loaded);
     }
-    (loading == Loading::Allowed || own.iter().any(|&other| refers_to(other, name))).then_some(())?;
+    (loading == Loading::Allowed || own.iter().any(|other| !other.is_framework() && other.refers_to(&name.name)))
+        .then_some(())?;
     // A child may take the file that its caller has, but the default domain could never unload it.
     let same_file = || context.load_file(assembly.path().filter(|_| !cx.domain().is_default())?).ok();
     context.bind(name).ok().or_else(same_file)

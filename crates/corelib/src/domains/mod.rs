@@ -15,9 +15,9 @@ use claret_vm::{Domain, Hold, Stage};
 use parking_lot::Mutex;
 
 pub use app_domain::{is_replaced, name, set_data};
-pub use binding::{adopt, bind_by_setup, domain_of, is_main, is_visible, main_context};
+pub use binding::{adopt, bind_by_setup, domain_of, follow_redirect, is_main, is_visible, main_context};
 pub use copy::copy_exception;
-pub use proxies::{remote_call, remote_field};
+pub use proxies::{load_remote_field, remote_call, remote_field, store_remote_field};
 pub use redirect::redirector;
 pub use unload::{abort, is_finalized_in_domain, unload};
 

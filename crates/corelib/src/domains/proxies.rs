@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use claret_abi::FieldUse;
 use claret_gc::Handle;
 use claret_metadata::ParamFlags;
 use claret_vm::{Domain, Received, Registers, Stage, entry, portable_name};
@@ -195,19 +196,55 @@ pub fn remote_call(cx: &Thread, method: Method, registers: &mut Registers) -> Th
     }
 }
 
-/// Copies a field between a proxy and its object.
-pub fn remote_field(cx: &Thread, proxy: Obj, field: Obj, is_store: bool) -> Throws<()> {
-    let (ours, caller, (object, home)) = (field_of_stub(field), cx.domain().clone(), resolve(proxy)?);
-    let place = |holder: Obj, field: Field| Throws::Ok((field.ty()?, holder.fields() + field.offset()? as usize));
-    let copy = |source: &Arc<Domain>, (from, at): (Type, usize), (to, into): (Type, usize)| {
-        let mut copier = Copier::new(cx, source);
-        // SAFETY: each is a field of that type.
-        unsafe { copier.copy_value(from, at, to, into) }?;
-        copier.finish()
-    };
+/// Runs `work` in the domain of a proxy's object, with the type and the address of that one's field.
+fn with_field(cx: &Thread, proxy: Obj, field: Field, work: impl FnOnce((Type, usize)) -> Throws<()>) -> Throws<()> {
+    let (object, home) = resolve(proxy)?;
     cross(cx, &home, || {
-        let theirs = counterparts::among_bases(cx, object.ty(), ours.owner())?.field(ours.name())?;
-        let (near, far) = (place(proxy, ours)?, place(object, theirs)?);
-        if is_store { copy(&caller, near, far) } else { cx.return_to(&caller, || copy(&home, far, near)) }
+        let theirs = counterparts::among_bases(cx, object.ty(), field.owner())?.field(field.name())?;
+        work((theirs.ty()?, object.fields() + theirs.offset()? as usize))
     })
+}
+
+/// # Safety
+/// Each address must be that of a variable of its type.
+unsafe fn copy_variable(cx: &Thread, source: &Arc<Domain>, from: (Type, usize), to: (Type, usize)) -> Throws<()> {
+    let mut copier = Copier::new(cx, source);
+    // SAFETY: the caller's promise.
+    unsafe { copier.copy_value(from.0, from.1, to.0, to.1) }?;
+    copier.finish()
+}
+
+/// Brings a proxy's own field up to date from its object's.
+pub fn load_remote_field(cx: &Thread, proxy: Obj, field: Field) -> Throws<()> {
+    let (caller, near) = (cx.domain().clone(), (field.ty()?, proxy.fields() + field.offset()? as usize));
+    with_field(cx, proxy, field, |far| {
+        let home = cx.domain().clone();
+        // SAFETY: both are fields.
+        cx.return_to(&caller, || unsafe { copy_variable(cx, &home, far, near) })
+    })
+}
+
+/// The value does not go through the proxy's own field, where another thread's load could replace it.
+///
+/// # Safety
+/// `value` must be the address of a variable of the field's type.
+pub unsafe fn store_remote_field(cx: &Thread, proxy: Obj, field: Field, value: usize) -> Throws<()> {
+    let (caller, near) = (cx.domain().clone(), (field.ty()?, value));
+    // SAFETY: the caller's promise.
+    with_field(cx, proxy, field, |far| unsafe { copy_variable(cx, &caller, near, far) })
+}
+
+/// The helper that compiled code calls.
+pub fn remote_field(cx: &Thread, proxy: Obj, field: Obj, how: i32, value: usize) -> Throws<()> {
+    const LOAD: i32 = FieldUse::Load as i32;
+    const STORE: i32 = FieldUse::Store as i32;
+    match how {
+        LOAD => load_remote_field(cx, proxy, field_of_stub(field)),
+        // SAFETY: the code has put the value there.
+        STORE => unsafe { store_remote_field(cx, proxy, field_of_stub(field), value) },
+        _ => Err(exception(
+            "System.InvalidOperationException",
+            "Attempt to load field address from object in another appdomain.",
+        )),
+    }
 }

@@ -1,29 +1,42 @@
 //! The library's methods that must run in a certain domain. Those that a process with one domain calls are untouched.
 
-use claret_types::{LoadError, Redirection};
-use claret_vm::{Interpreted, Outcome, Place, Registers, Stage, Word, entry};
+use claret_types::{LoadError, Redirection, Sharing};
+use claret_vm::{Interpreted, Outcome, Place, Registers, Stage, Word, entry, sharing};
 
-use crate::overlay;
+use crate::framework::is_framework_program;
 use crate::prelude::*;
+use crate::{overlay, threading};
 
 struct Redirector {
     redirection: Redirection,
+    /// It runs an item of the thread pool's work. An abort ends that, and not the pool's thread.
+    contains_aborts: bool,
     /// The method's own body.
     original: usize,
 }
 
-pub fn redirector(method: Method, redirection: Redirection) -> Result<Box<dyn Interpreted>, LoadError> {
-    Ok(Box::new(Redirector { redirection, original: entry(overlay::original(method)?) }))
+/// `None` if the method can run as it is.
+pub fn redirector(method: Method) -> Result<Option<Box<dyn Interpreted>>, LoadError> {
+    let Some(redirection) = method.redirection() else { return Ok(None) };
+    let contains_aborts = method.name() == "DispatchWorkItem" && is_framework_program();
+    if sharing() == Sharing::Alone && redirection != Redirection::Abortable && !contains_aborts {
+        return Ok(None);
+    }
+    Ok(Some(Box::new(Redirector { redirection, contains_aborts, original: entry(overlay::original(method)?) })))
 }
 
 impl Interpreted for Redirector {
     /// Each of these methods takes at most two words, and returns at most one.
     fn run(&'static self, cx: &Thread, registers: &mut Registers) -> Outcome {
+        if self.redirection == Redirection::Abortable {
+            cx.begin_sharing(super::planned_sharing());
+            return Outcome::Jump(self.original);
+        }
         // SAFETY: they are saved registers.
         let arguments =
             [0, 1].map(|index| Word::from(unsafe { registers.incoming(Place::Integer(index)).cast::<usize>().read() }));
         let subject = (self.redirection == Redirection::ToOwner).then(|| arguments[0].object()).flatten();
-        if subject.map_or(0, Obj::owner) == cx.domain().owner {
+        if subject.map_or(0, Obj::owner) == cx.domain().owner && !self.contains_aborts {
             return Outcome::Jump(self.original);
         }
         let result = match subject {
@@ -31,6 +44,9 @@ impl Interpreted for Redirector {
             Some(subject) => {
                 let run = || cx.call_root_address(self.original, &arguments);
                 runtime().domains.of(subject).map(|domain| cx.visit(&domain, |stage| stage == Stage::Open, run));
+                if self.contains_aborts {
+                    threading::end_abort(cx);
+                }
                 return Outcome::Return;
             }
             None => cx.in_default_domain(|| cx.call_address(self.original, &arguments)),

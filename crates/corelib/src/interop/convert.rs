@@ -16,7 +16,8 @@ const UTF16: &str = "System.StubHelpers.FixedWSTRMarshaler";
 const ANSI_CHAR: &str = "System.StubHelpers.AnsiCharMarshaler";
 const ANSI_BSTR: &str = "System.StubHelpers.AnsiBSTRMarshaler";
 const HANDLES: &str = "System.StubHelpers.HandleMarshaler";
-const CUSTOM: &str = "System.Runtime.InteropServices.ICustomMarshaler";
+const BSTR: &str = "System.StubHelpers.BSTRMarshaler";
+const ENCODING: &str = "System.Text.Encoding";
 /// The most bytes of UTF-8 for one UTF-16 code unit.
 pub const MAX_UTF8_UNITS: i32 = 3;
 
@@ -27,17 +28,21 @@ pub struct Sides {
     pub native: Place,
     /// An `int32` that a parameter keeps for its conversions: how many elements the native array has.
     pub count: Option<Place>,
-    /// Another: its `ICustomMarshaler`.
-    pub custom: Option<Place>,
+    /// Another: its `ICustomMarshaler`, its `AsAnyMarshaler`, or the instance of a derived class that it has copied.
+    pub state: Option<Place>,
 }
 
 impl Sides {
     pub fn new(managed: Place, native: Place) -> Sides {
-        Sides { managed, native, count: None, custom: None }
+        Sides { managed, native, count: None, state: None }
     }
 
     fn count(self) -> Place {
         self.count.expect("only a parameter is such an array")
+    }
+
+    pub fn state(self) -> Place {
+        self.state.expect("only a parameter is of such a kind")
     }
 }
 
@@ -78,21 +83,21 @@ impl Emitter {
         match &marshaller.kind {
             Kind::Struct(layout) => return self.members(layout, sides, Direction::ToNative),
             Kind::InlineClass(layout) => {
-                self.address(native).ldc(0).ldc(layout.size as i32).op(op::INITBLK);
+                self.clear(native, layout.size);
                 return self.unless_null(managed, ty, |emitter| {
                     let fields = emitter.fields(managed);
                     emitter.members(layout, Sides::new(fields, native), Direction::ToNative)
                 });
             }
             Kind::InlineArray(element, length) => {
-                self.address(native).ldc(0).ldc(marshaller.storage()?.0 as i32).op(op::INITBLK);
+                self.clear(native, marshaller.storage()?.0);
                 return self.unless_null(managed, ty, |emitter| {
                     emitter.length(managed).ldc(*length as i32);
                     let message = "Type could not be marshaled because the length of an embedded array instance \
                                    does not match the declared length in the layout.";
                     emitter.skip(op::BGE, |emitter| emitter.throw("System.ArgumentException", message))?;
                     emitter.ldc(*length as i32);
-                    emitter.elements(ty, element, sides, Direction::ToNative)
+                    emitter.elements(marshaller, element, sides, Direction::ToNative)
                 });
             }
             &Kind::InlineString(text, length) => {
@@ -112,17 +117,17 @@ impl Emitter {
             Kind::HandleRef => {
                 self.address(managed).call(helper!("System.Runtime.InteropServices.HandleRef", "get_Handle"));
             }
-            Kind::Delegate | Kind::Custom(..) => {
+            Kind::RuntimeHandle => _ = self.address(managed).call(ty.method("get_Value", 0)?),
+            Kind::Custom(..) => {
+                self.custom_to_native(sides);
+                return Ok(());
+            }
+            Kind::Delegate => {
                 self.ldc(0).op(op::CONV_I);
                 self.store(native, core().isize);
                 return self.unless_null(managed, ty, |emitter| {
-                    if let Some(custom) = sides.custom {
-                        emitter.load(custom, core().object).load(managed, ty);
-                        emitter.method(op::CALLVIRT, helper!(CUSTOM, "MarshalManagedToNative", "Object"));
-                    } else {
-                        emitter.keep_in_cleanup_list(managed)?;
-                        emitter.load(managed, ty).call(helper!(MARSHAL, "GetFunctionPointerForDelegate", "Delegate"));
-                    }
+                    emitter.keep_in_cleanup_list(managed)?;
+                    emitter.load(managed, ty).call(helper!(MARSHAL, "GetFunctionPointerForDelegate", "Delegate"));
                     emitter.store(native, core().isize);
                     Ok(())
                 });
@@ -147,13 +152,14 @@ impl Emitter {
                 self.load(managed, ty).call(helper!(MARSHAL, "StringToCoTaskMemUni", "String"));
             }
             Kind::BasicString(Text::Utf16) => {
-                _ = self.load(managed, ty).call(helper!(MARSHAL, "StringToBSTR", "String"))
+                self.load(managed, ty).ldc(0).op(op::CONV_I).call(helper!(BSTR, "ConvertToNative", "String", "IntPtr"));
             }
             Kind::BasicString(Text::Utf8) => {
                 self.ldc(0);
                 self.load(managed, ty).call(helper!(ANSI_BSTR, "ConvertToNative", "Int32", "String"));
             }
             Kind::Class(_) | Kind::Array(..) | Kind::Builder(_) => unreachable!("these have contents"),
+            Kind::Any(_) | Kind::ArrayWithOffset => unreachable!("the stub of a call passes these itself"),
         }
         self.store(native, marshaller.scalar().expect("the other kinds have returned"));
         Ok(())
@@ -170,22 +176,27 @@ impl Emitter {
                 return self.members(layout, Sides::new(fields, native), Direction::ToManaged);
             }
             Kind::InlineArray(element, length) => {
-                self.ldc(*length as i32).ty(op::NEWARR, element.ty);
+                // The declaration does not say how long each dimension is, so all but the last get one element.
+                for _ in 1..ty.rank() {
+                    self.ldc(1);
+                }
+                self.ldc(*length as i32);
+                if ty.is_vector() {
+                    self.ty(op::NEWARR, element.ty);
+                } else {
+                    self.method(op::NEWOBJ, ty.method(".ctor", ty.rank() as usize)?);
+                }
                 self.store(managed, ty);
                 self.ldc(*length as i32);
-                return self.elements(ty, element, sides, Direction::ToManaged);
+                return self.elements(marshaller, element, sides, Direction::ToManaged);
             }
-            Kind::Delegate | Kind::Custom(..) => {
+            Kind::Custom(..) => return self.custom_to_managed(ty, sides),
+            Kind::Delegate => {
                 self.op(op::LDNULL);
                 self.store(managed, ty);
                 return self.unless_null(native, core().isize, |emitter| {
-                    if let Some(custom) = sides.custom {
-                        emitter.load(custom, core().object).pointer(native);
-                        emitter.method(op::CALLVIRT, helper!(CUSTOM, "MarshalNativeToManaged", "IntPtr"));
-                    } else {
-                        emitter.pointer(native).type_object(ty);
-                        emitter.call(helper!(MARSHAL, "GetDelegateForFunctionPointer", "IntPtr", "Type"));
-                    }
+                    emitter.pointer(native).type_object(ty);
+                    emitter.call(helper!(MARSHAL, "GetDelegateForFunctionPointer", "IntPtr", "Type"));
                     emitter.ty(op::CASTCLASS, ty);
                     emitter.store(managed, ty);
                     Ok(())
@@ -199,9 +210,18 @@ impl Emitter {
                 self.load(managed, ty).field(op::LDFLD, handle_field(marshaller));
                 return self.pointer(native).skip(op::BEQ, refuse);
             }
-            Kind::HandleRef => return refuse("A HandleRef can only be passed by value to unmanaged code."),
+            Kind::HandleRef | Kind::RuntimeHandle | Kind::ArrayWithOffset | Kind::Any(_) => {
+                return refuse(format!("{ty} can only be passed by value to unmanaged code."));
+            }
             Kind::Blittable => _ = self.load(native, ty),
-            Kind::Indirect => _ = self.pointer(native).ty(op::LDOBJ, ty),
+            Kind::Indirect => {
+                self.address(managed).ty(op::INITOBJ, ty);
+                return self.unless_null(native, core().isize, |emitter| {
+                    emitter.pointer(native).ty(op::LDOBJ, ty);
+                    emitter.store(managed, ty);
+                    Ok(())
+                });
+            }
             &Kind::Bool(integer) => _ = self.load(native, integer).ldc(0).op(op::CGT_UN),
             Kind::AnsiChar => _ = self.load(native, core().u8).call(helper!(ANSI_CHAR, "ConvertToManaged", "Byte")),
             Kind::Date => _ = self.load(native, core().f64).call(helper!("System.DateTime", "FromOADate", "Double")),
@@ -211,7 +231,7 @@ impl Emitter {
             &Kind::String(text) => _ = self.pointer(native).call(read_string(text)),
             Kind::BasicString(Text::Utf8) => _ = self.pointer(native).call(read_string(Text::Utf8)),
             Kind::BasicString(Text::Utf16) => {
-                self.pointer(native).call(helper!("System.StubHelpers.BSTRMarshaler", "ConvertToManaged", "IntPtr"));
+                self.pointer(native).call(helper!(BSTR, "ConvertToManaged", "IntPtr"));
             }
             &Kind::InlineString(text, length) => {
                 self.address(native).op(op::CONV_I).ldc(length as i32).call(match text {
@@ -228,6 +248,10 @@ impl Emitter {
     /// Makes an empty counterpart for a value that has contents, or null for null.
     pub fn make_room(&mut self, marshaller: &Marshaller, sides: Sides, direction: Direction) -> Emitted {
         let (ty, Sides { managed, native, .. }) = (marshaller.ty, sides);
+        if let Kind::Class(_) = marshaller.kind {
+            self.op(op::LDNULL);
+            self.store(sides.state(), core().object);
+        }
         if direction == Direction::ToManaged {
             self.op(op::LDNULL);
             self.store(managed, ty);
@@ -237,7 +261,14 @@ impl Emitter {
                         return refuse("Only a one-dimensional array can be created.");
                     }
                     Kind::Array(element, _) => _ = emitter.load(sides.count(), core().i32).ty(op::NEWARR, element.ty),
-                    Kind::Builder(_) => _ = emitter.method(op::NEWOBJ, helper!(BUILDER, ".ctor")),
+                    // Its capacity tells the callback how much it may write.
+                    &Kind::Builder(text) => {
+                        emitter.pointer(native).call(match text {
+                            Text::Utf8 => helper!("System.String", "strlen", "Byte*"),
+                            Text::Utf16 => helper!("System.String", "wcslen", "Char*"),
+                        });
+                        emitter.method(op::NEWOBJ, helper!(BUILDER, ".ctor", "Int32"));
+                    }
                     _ => emitter.new_instance(ty),
                 }
                 emitter.store(managed, ty);
@@ -251,7 +282,7 @@ impl Emitter {
                 Kind::Array(element, _) => {
                     emitter.length(managed).store(sides.count(), core().i32);
                     emitter.load(sides.count(), core().i32);
-                    element.storage()?.0
+                    if matches!(element.kind, Kind::AnsiChar) { MAX_UTF8_UNITS as u32 } else { element.storage()?.0 }
                 }
                 Kind::Builder(text) => {
                     // The callee may fill the capacity and add a terminator. One more stays zero.
@@ -259,8 +290,8 @@ impl Emitter {
                     if *text == Text::Utf8 { MAX_UTF8_UNITS as u32 } else { 2 }
                 }
                 Kind::Class(layout) => {
-                    emitter.ldc(1);
-                    layout.size
+                    emitter.measure_instance(ty, layout, sides)?;
+                    1
                 }
                 _ => unreachable!("the other kinds have no contents"),
             };
@@ -276,12 +307,9 @@ impl Emitter {
             let native = emitter.target(sides.native);
             match &marshaller.kind {
                 Kind::Array(element, _) => {
-                    emitter.length(managed).elements(ty, element, Sides::new(managed, native), direction)?;
+                    emitter.length(managed).elements(marshaller, element, Sides::new(managed, native), direction)?;
                 }
-                Kind::Class(layout) => {
-                    let fields = emitter.fields(managed);
-                    emitter.members(layout, Sides::new(fields, native), direction)?;
-                }
+                Kind::Class(layout) => emitter.instance(layout, Sides { native, ..sides }, direction)?,
                 &Kind::Builder(text) if direction == Direction::ToNative => {
                     let string = emitter.temporary(core().string);
                     emitter.load(managed, ty).call(helper!(BUILDER, "ToString"));
@@ -303,32 +331,24 @@ impl Emitter {
     /// Frees what a native value owns. `sides.managed` is not used.
     pub fn free(&mut self, marshaller: &Marshaller, sides: Sides) -> Emitted {
         let native = sides.native;
-        let free_elements = |emitter: &mut Emitter, element: &Marshaller, start: Place| {
-            emitter.each([(start, element.storage()?.0)], |emitter, [at]| emitter.free(element, Sides::new(at, at)))
-        };
         match &marshaller.kind {
             _ if !marshaller.needs_freeing() => Ok(()),
             Kind::Struct(layout) | Kind::InlineClass(layout) => self.free_members(layout, native),
+            Kind::Any(_) => {
+                self.free_any(sides);
+                Ok(())
+            }
             Kind::InlineArray(element, length) => {
                 self.ldc(*length as i32);
-                free_elements(self, element, native)
+                self.free_elements(element, native)
             }
             kind => self.unless_null(native, core().isize, |emitter| {
-                let target = emitter.target(native);
-                let mut free = helper!(MARSHAL, "FreeCoTaskMem", "IntPtr");
-                match (kind, sides.custom) {
-                    (Kind::Class(layout), _) => emitter.free_members(layout, target)?,
-                    (Kind::Array(element, _), _) if element.needs_freeing() => {
-                        free_elements(emitter.load(sides.count(), core().i32), element, target)?;
-                    }
-                    (Kind::BasicString(_), _) => free = helper!(MARSHAL, "FreeBSTR", "IntPtr"),
-                    (_, Some(custom)) => {
-                        emitter.load(custom, core().object);
-                        free = helper!(CUSTOM, "CleanUpNativeData", "IntPtr");
-                    }
-                    _ => {}
+                emitter.free_contents(marshaller, sides)?;
+                match kind {
+                    Kind::Custom(..) => emitter.clean_up_native(sides),
+                    Kind::BasicString(_) => _ = emitter.pointer(native).call(helper!(MARSHAL, "FreeBSTR", "IntPtr")),
+                    _ => _ = emitter.pointer(native).call(helper!(MARSHAL, "FreeCoTaskMem", "IntPtr")),
                 }
-                emitter.address(target).method(if free.is_static() { op::CALL } else { op::CALLVIRT }, free);
                 emitter.ldc(0).op(op::CONV_I);
                 emitter.store(native, core().isize);
                 Ok(())
@@ -336,7 +356,32 @@ impl Emitter {
         }
     }
 
+    /// Frees what the fields or elements that a pointer leads to own. It is not null.
+    pub fn free_contents(&mut self, marshaller: &Marshaller, sides: Sides) -> Emitted {
+        let target = self.target(sides.native);
+        match &marshaller.kind {
+            Kind::Class(layout) => self.free_instance(layout, Sides { native: target, ..sides }),
+            Kind::Array(element, _) if element.needs_freeing() => {
+                self.load(sides.count(), core().i32).free_elements(element, target)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Pops a count.
+    fn free_elements(&mut self, element: &Marshaller, start: Place) -> Emitted {
+        self.each([(start, element.storage()?.0)], |emitter, [at]| emitter.free(element, Sides::new(at, at)))
+    }
+
+    fn clear(&mut self, native: Place, size: u32) {
+        self.address(native).ldc(0).ldc(size as i32).op(op::INITBLK);
+    }
+
     pub fn members(&mut self, layout: &NativeLayout, sides: Sides, direction: Direction) -> Emitted {
+        if direction == Direction::ToNative {
+            // Whatever was in the gaps, or after a short string, must not go with the struct.
+            self.clear(sides.native, layout.size);
+        }
         layout.members.iter().try_for_each(|member| {
             let sides = Sides::new(sides.managed.at(member.managed_offset), sides.native.at(member.native_offset));
             self.convert(&member.marshaller, sides, direction)
@@ -351,10 +396,42 @@ impl Emitter {
     }
 
     /// Pops a count, and converts that many elements between an array and the native place.
-    fn elements(&mut self, array: Type, element: &Marshaller, sides: Sides, direction: Direction) -> Emitted {
-        let first = self.fields(sides.managed).at(array.array_data_offset() - FIELDS_OFFSET);
+    fn elements(&mut self, array: &Marshaller, element: &Marshaller, sides: Sides, direction: Direction) -> Emitted {
+        let first = self.fields(sides.managed).at(array.ty.array_data_offset() - FIELDS_OFFSET);
+        if matches!(element.kind, Kind::AnsiChar) {
+            let room = if matches!(array.kind, Kind::InlineArray(..)) { 1 } else { MAX_UTF8_UNITS };
+            return self.characters(Sides::new(first, sides.native), room, direction);
+        }
         let arrays = [(first, element.ty.storage()?.0), (sides.native, element.storage()?.0)];
         self.each(arrays, |emitter, [managed, native]| emitter.convert(element, Sides::new(managed, native), direction))
+    }
+
+    /// Pops a count, and converts that many characters as one UTF-8 text, which has `room` bytes for each.
+    fn characters(&mut self, sides: Sides, room: i32, direction: Direction) -> Emitted {
+        const INSUFFICIENT_BUFFER: u32 = 0x8007_007A;
+        let count = self.local(core().i32, false);
+        self.stloc(count);
+        let read = |emitter: &mut Emitter, source: Place| {
+            emitter.call(helper!(ENCODING, "get_UTF8"));
+            emitter.address(source).op(op::CONV_U).ldloc(count);
+        };
+        if direction == Direction::ToManaged {
+            read(self, sides.native);
+            self.address(sides.managed).op(op::CONV_U).ldloc(count);
+            self.method(op::CALLVIRT, helper!(ENCODING, "GetChars", "Byte*", "Int32", "Char*", "Int32")).op(op::POP);
+            return Ok(());
+        }
+        read(self, sides.managed);
+        self.method(op::CALLVIRT, helper!(ENCODING, "GetByteCount", "Char*", "Int32"));
+        self.ldloc(count).ldc(room).op(op::MUL_OVF);
+        self.skip(op::BLE, |emitter| {
+            emitter.ldc(INSUFFICIENT_BUFFER as i32).call(helper!(MARSHAL, "ThrowExceptionForHR", "Int32"));
+            Ok(())
+        })?;
+        read(self, sides.managed);
+        self.address(sides.native).op(op::CONV_U).ldloc(count).ldc(room).op(op::MUL);
+        self.method(op::CALLVIRT, helper!(ENCODING, "GetBytes", "Char*", "Int32", "Byte*", "Int32")).op(op::POP);
+        Ok(())
     }
 
     /// Pops a count, and stores a pointer to that many zeroed items.

@@ -3,6 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use claret_metadata::il::op;
+use claret_types::{Convention, Signature};
 use claret_vm::Stub;
 
 use super::marshaller::Refusal;
@@ -23,6 +24,12 @@ pub(super) use helper;
 pub const MARSHAL: &str = "System.Runtime.InteropServices.Marshal";
 pub const STUB_HELPERS: &str = "System.StubHelpers.StubHelpers";
 pub static CLEANUP_LIST: CoreType = CoreType::new("System.StubHelpers.CleanupWorkListElement");
+
+/// That of a static method with no result.
+pub fn static_signature(params: &[Type]) -> Signature {
+    let (convention, ret) = (Convention::Managed, core().void);
+    Signature { has_this: false, explicit_this: false, convention, ret, params: params.into(), sentinel: None }
+}
 
 /// A location, as the instruction that pushes its address and an offset from that.
 #[derive(Clone, Copy)]

@@ -11,12 +11,14 @@ use crate::prelude::*;
 pub static SAFE_HANDLE: CoreType = CoreType::new("System.Runtime.InteropServices.SafeHandle");
 pub static CRITICAL_HANDLE: CoreType = CoreType::new("System.Runtime.InteropServices.CriticalHandle");
 
+const NOT_BLITTABLE_GENERIC: &str = "Non-blittable generic types cannot be marshaled.";
+
 /// Why something cannot be marshalled.
 pub enum Refusal {
     /// The message of a `MarshalDirectiveException`.
     Directive(String),
-    /// The message of a `TypeLoadException` about a field.
-    Field(String),
+    /// The message of a `TypeLoadException`, which is usually about a field.
+    Type(String),
     Load(LoadError),
 }
 
@@ -31,7 +33,7 @@ impl Refusal {
     pub fn parts(self) -> Result<(&'static str, String), LoadError> {
         match self {
             Refusal::Directive(message) => Ok(("System.Runtime.InteropServices.MarshalDirectiveException", message)),
-            Refusal::Field(message) => Ok(("System.TypeLoadException", message)),
+            Refusal::Type(message) => Ok(("System.TypeLoadException", message)),
             Refusal::Load(error) => Err(error),
         }
     }
@@ -95,6 +97,10 @@ pub struct Directive {
 }
 
 impl Directive {
+    pub fn is_stated(self) -> bool {
+        self.native.is_some()
+    }
+
     /// That of a `Field` or `Param` row.
     pub fn of(assembly: Assembly, holder: Token) -> Result<Directive, LoadError> {
         let blob = assembly.metadata().lookup(col::field_marshal::parent, holder, col::field_marshal::native_type);
@@ -185,6 +191,12 @@ pub enum Kind {
     HandleRef,
     /// Through an `ICustomMarshaler`, given its type's name and its cookie.
     Custom(&'static str, &'static str),
+    /// As the object's own class suggests.
+    Any(Text),
+    /// A pointer into an array.
+    ArrayWithOffset,
+    /// The `Value` of a type's, a method's or a field's handle.
+    RuntimeHandle,
 }
 
 pub struct Marshaller {
@@ -215,6 +227,35 @@ fn primitive_kind(ty: Type, primitive: Primitive, native: Option<u8>, text: Text
     })
 }
 
+/// What an `ArraySubType` asks of the elements. For most types it is only a hint.
+fn element_type(element: Type, stated: Option<u8>) -> Result<Option<u8>, Refusal> {
+    let Some(native) = stated else { return Ok(None) };
+    let is_date_or_decimal = element.is_core("System", "DateTime") || element.is_core("System", "Decimal");
+    match (element.primitive(), native) {
+        (Some(Primitive::Bool | Primitive::Char), native::I1 | native::U1) => Ok(stated),
+        (Some(Primitive::Char), native::I2 | native::U2) => Ok(stated),
+        (_, native::BSTR | native::LPSTR | native::LPWSTR | native::LPTSTR) if element == core().string => Ok(stated),
+        _ if element == core().string || is_date_or_decimal && native != native::STRUCT => mismatch(element),
+        _ => Ok(None),
+    }
+}
+
+/// The generic structs that cannot be a parameter, whatever their arguments.
+pub fn is_never_passed(ty: Type) -> bool {
+    ty.assembly().is_corelib()
+        && matches!(
+            ty.name(),
+            "Nullable`1"
+                | "Span`1"
+                | "ReadOnlySpan`1"
+                | "Vector`1"
+                | "Vector64`1"
+                | "Vector128`1"
+                | "Vector256`1"
+                | "Vector512`1"
+        )
+}
+
 fn text_of(ty: Type, native: Option<u8>, default: Text) -> Result<Text, Refusal> {
     match native {
         None => Ok(default),
@@ -234,8 +275,8 @@ impl Marshaller {
             Position::Element(depth) => (false, depth),
         };
         let element = || {
-            let directive = Directive { native: directive.element, ..Directive::default() };
             let element = ty.element().expect("it is an array");
+            let directive = Directive { native: element_type(element, directive.element)?, ..Directive::default() };
             Marshaller::new(element, directive, text, Position::Element(depth)).map(Box::new)
         };
         let length = || directive.size.filter(|&size| size > 0).map_or_else(|| refuse("SizeConst must not be 0."), Ok);
@@ -246,7 +287,7 @@ impl Marshaller {
             Some(native::CUSTOM) if is_parameter && ty.is_reference() => {
                 Kind::Custom(directive.custom.0, directive.custom.1)
             }
-            Some(native::AS_ANY) => return refuse("Claret does not support UnmanagedType.AsAny."),
+            Some(native::AS_ANY) if is_parameter && ty == core().object => Kind::Any(text),
             _ if let Some(primitive) = ty.primitive() => primitive_kind(ty, primitive, native, text)?,
             None | Some(native::FUNCTION_PTR) if ty.is_pointer() => Kind::Blittable,
             _ if ty.is_value_type() => Marshaller::struct_kind(ty, native, position, depth)?,
@@ -259,14 +300,14 @@ impl Marshaller {
                 Kind::Builder(text_of(ty, native, text)?)
             }
 
-            Some(native::BY_VAL_ARRAY) if ty.is_vector() && is_field => Kind::InlineArray(element()?, length()?),
+            Some(native::BY_VAL_ARRAY) if ty.is_array() && is_field => Kind::InlineArray(element()?, length()?),
             None | Some(native::LPARRAY) if ty.is_array() && is_parameter => {
                 let constant = directive.size.unwrap_or(directive.size_parameter.is_none().into());
                 Kind::Array(element()?, Count { constant, parameter: directive.size_parameter })
             }
             _ if ty.is_array() || is_element || ty.is_byref() => return mismatch(ty),
 
-            _ if !ty.arguments().is_empty() => return refuse("Non-blittable generic types cannot be marshaled."),
+            _ if !ty.arguments().is_empty() => return refuse(NOT_BLITTABLE_GENERIC),
             None | Some(native::FUNCTION_PTR) if ty.can_cast_to(core().delegate)? => Kind::Delegate,
             _ if is_handle(&SAFE_HANDLE)? => Kind::SafeHandle,
             _ if is_handle(&CRITICAL_HANDLE)? => Kind::CriticalHandle,
@@ -281,17 +322,20 @@ impl Marshaller {
     fn struct_kind(ty: Type, native: Option<u8>, position: Position, depth: u32) -> Result<Kind, Refusal> {
         let is = |name| ty.is_core("System", name);
         let is_parameter = position == Position::Parameter;
+        let is_interop = |name| is_parameter && ty.is_core("System.Runtime.InteropServices", name);
         Ok(match native {
             Some(native::LPSTRUCT) if is_parameter && (is("Guid") || is("Decimal")) => Kind::Indirect,
             Some(native::CURRENCY) if is("Decimal") => Kind::Currency,
             Some(other) if other != native::STRUCT => return mismatch(ty),
             _ if is("DateTime") => Kind::Date,
-            _ if is_parameter && ty.is_core("System.Runtime.InteropServices", "HandleRef") => Kind::HandleRef,
+            _ if is_interop("HandleRef") => Kind::HandleRef,
+            _ if is_interop("ArrayWithOffset") => Kind::ArrayWithOffset,
+            _ if is_parameter && is_never_passed(ty) => return refuse(NOT_BLITTABLE_GENERIC),
             _ if !has_layout(ty) => return refuse(format!("{ty} has no layout, so it cannot be marshalled.")),
             _ => match NativeLayout::of(ty, depth)? {
                 layout if layout.is_blittable => Kind::Blittable,
-                _ if is_parameter && !ty.arguments().is_empty() => {
-                    return refuse("Non-blittable generic types cannot be marshaled.");
+                _ if !matches!(position, Position::Field(_)) && !ty.arguments().is_empty() => {
+                    return refuse(NOT_BLITTABLE_GENERIC);
                 }
                 layout => Kind::Struct(layout),
             },
@@ -306,7 +350,7 @@ impl Marshaller {
     pub fn needs_freeing(&self) -> bool {
         match &self.kind {
             Kind::String(_) | Kind::BasicString(_) | Kind::Builder(_) | Kind::Custom(..) => true,
-            Kind::Class(_) | Kind::Indirect | Kind::Array(..) => true,
+            Kind::Class(_) | Kind::Indirect | Kind::Array(..) | Kind::Any(_) => true,
             Kind::InlineArray(element, _) => element.needs_freeing(),
             Kind::Struct(layout) | Kind::InlineClass(layout) => layout.needs_freeing,
             _ => false,

@@ -3,10 +3,15 @@
 //! A [`marshaller`] says how one value is converted, [`convert`] emits the IL for that, and [`stubs`] puts
 //! such conversions around a call in either direction.
 
+mod as_any;
 mod callbacks;
+mod com_wrappers;
 mod convert;
+mod custom;
 mod emitter;
+mod hresults;
 mod icu;
+mod instances;
 mod last_error;
 mod libraries;
 mod marshal;
@@ -14,8 +19,9 @@ mod marshaller;
 mod native_layout;
 mod plan;
 mod stubs;
+mod trail_bytes;
 
-pub use callbacks::{delegate_behind, static_callback};
+pub use callbacks::static_callback;
 pub use last_error::set_errno;
 pub use libraries::native_import;
 pub use stubs::{calli_stub, pinvoke_stub};

@@ -66,7 +66,7 @@ impl NativeLayout {
             let marshaller = Marshaller::new(field.ty()?, directive, text, Position::Field(depth));
             let marshaller = Arc::new(marshaller.map_err(|refusal| match refusal {
                 Refusal::Directive(reason) => {
-                    Refusal::Field(format!("Cannot marshal field '{}' of type '{}': {reason}", field.name(), ty.name()))
+                    Refusal::Type(format!("Cannot marshal field '{}' of type '{}': {reason}", field.name(), ty.name()))
                 }
                 other => other,
             })?);
@@ -92,7 +92,7 @@ impl NativeLayout {
 
         let size = if declared > 0 { end.max(start + declared) } else { end.next_multiple_of(align.into()).max(1) };
         if size > MAX_SIZE {
-            return Err(Refusal::Field(format!("{ty} is too large to be marshalled.")));
+            return Err(Refusal::Type(format!("{ty} is too large to be marshalled.")));
         }
         let is_same =
             |member: &Member| member.marshaller.is_blittable() && member.managed_offset == member.native_offset;
@@ -107,8 +107,7 @@ impl NativeLayout {
 
     /// A blittable type of this size.
     pub fn buffer(&self) -> Result<Type, Refusal> {
-        let shift = self.size.trailing_zeros().min(3);
-        Ok(repeated([core().u8, core().u16, core().u32, core().u64][shift as usize], self.size >> shift)?)
+        Ok(buffer(self.size)?)
     }
 
     /// A blittable type that System V passes as it would this struct.
@@ -118,6 +117,9 @@ impl NativeLayout {
         }
         let mut seen = [Seen::Nothing; 2];
         self.classify(0, &mut seen)?;
+        if seen.contains(&Seen::Misaligned) {
+            return Ok(misaligned(self.size)?);
+        }
         let [low, high] = seen.map(|seen| if seen == Seen::Floats { core().f64 } else { core().i64 });
         Ok(if self.size > 8 { pair(low, high)? } else { low })
     }
@@ -141,14 +143,14 @@ enum Seen {
     Nothing,
     Floats,
     Integers,
+    /// A field that is not aligned, which makes the whole struct travel in memory.
+    Misaligned,
 }
 
 fn classify(marshaller: &Marshaller, offset: u32, seen: &mut [Seen; 2]) -> Result<(), Refusal> {
     let (size, align) = marshaller.storage()?;
     let class = match (&marshaller.kind, marshaller.scalar().and_then(Type::primitive)) {
-        _ if !offset.is_multiple_of(align) => {
-            return refuse("Claret cannot pass by value a small non-blittable struct with a misaligned field.");
-        }
+        _ if !offset.is_multiple_of(align) => Seen::Misaligned,
         (Kind::Struct(layout) | Kind::InlineClass(layout), _) => return layout.classify(offset, seen),
         (Kind::InlineArray(element, length), _) => {
             return (0..*length).try_for_each(|index| classify(element, offset + index * (size / length), seen));
@@ -162,6 +164,21 @@ fn classify(marshaller: &Marshaller, offset: u32, seen: &mut [Seen; 2]) -> Resul
     let words = &mut seen[offset as usize / 8..(offset + size).div_ceil(8) as usize];
     words.iter_mut().for_each(|seen| *seen = class.max(*seen));
     Ok(())
+}
+
+/// A blittable type of this size.
+pub fn buffer(size: u32) -> Result<Type, LoadError> {
+    let shift = size.trailing_zeros().min(3);
+    repeated([core().u8, core().u16, core().u32, core().u64][shift as usize], size >> shift)
+}
+
+/// The same, with a field that is not aligned.
+fn misaligned(size: u32) -> Result<Type, LoadError> {
+    let start = runtime().loader.overlay_type("Claret", "Misaligned")?;
+    match size - start.storage()?.0 {
+        0 => Ok(start),
+        rest => pair(start, repeated(core().u8, rest)?),
+    }
 }
 
 fn pair(first: Type, second: Type) -> Result<Type, LoadError> {

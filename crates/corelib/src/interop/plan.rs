@@ -3,7 +3,8 @@
 use claret_metadata::{CharSet, Metadata, MethodImplFlags, PInvokeFlags, ParamFlags, Reader, Token, col};
 use claret_types::{Convention, LoadError, Signature, Unmanaged};
 
-use super::marshaller::{Directive, Kind, Marshaller, Position, Refusal, Text, refuse};
+use super::marshaller::{Count, Directive, Kind, Marshaller, Position, Refusal, Text, is_never_passed, refuse};
+use super::native_layout::has_layout;
 use crate::prelude::*;
 
 pub struct Parameter {
@@ -35,11 +36,18 @@ pub struct Options {
     pub sets_last_error: bool,
     /// The native function returns an HRESULT, and the result through a last parameter.
     pub returns_hresult: bool,
+    /// The native function takes the current culture's number as an extra parameter, at this index.
+    pub locale: Option<usize>,
     suppress_gc_transition: bool,
 }
 
-const PLAIN: Options =
-    Options { text: Text::Utf8, sets_last_error: false, returns_hresult: false, suppress_gc_transition: false };
+const PLAIN: Options = Options {
+    text: Text::Utf8,
+    sets_last_error: false,
+    returns_hresult: false,
+    locale: None,
+    suppress_gc_transition: false,
+};
 
 pub struct Plan {
     pub assembly: Assembly,
@@ -70,18 +78,35 @@ fn delegate_options(blob: &[u8]) -> Result<Options, claret_metadata::MetadataErr
     Ok(options)
 }
 
+fn locale_index(method: Method) -> Option<usize> {
+    let blob = method.attribute("System.Runtime.InteropServices.LCIDConversionAttribute")?;
+    Some(u32::from_le_bytes(*blob.get(2..)?.first_chunk()?) as usize)
+}
+
+impl Options {
+    /// Whether the stub has work to do, whatever the parameters are.
+    pub fn needs_stub(self) -> bool {
+        self.sets_last_error || self.returns_hresult || self.locale.is_some()
+    }
+}
+
 impl Plan {
     pub fn for_import(method: Method) -> Result<Plan, Refusal> {
+        const FASTCALL: u16 = 0x500;
         let flags = method.pinvoke().expect("it is a P/Invoke method").flags;
         let options = Options {
             text: if flags.char_set() == CharSet::Unicode { Text::Utf16 } else { Text::Utf8 },
             sets_last_error: flags.contains(PInvokeFlags::SUPPORTS_LAST_ERROR),
             returns_hresult: !method.impl_flags().contains(MethodImplFlags::PRESERVE_SIG),
+            locale: locale_index(method),
             suppress_gc_transition: method
                 .has_attribute("System.Runtime.InteropServices.SuppressGCTransitionAttribute"),
         };
         if method.signature()?.is_vararg() || !method.is_static() {
             return refuse("A P/Invoke method must be static, and cannot have variable arguments.");
+        }
+        if (flags & PInvokeFlags::CONVENTION_MASK).bits() == FASTCALL {
+            return Err(Refusal::Type("Unsupported unmanaged calling convention.".into()));
         }
         Plan::new(method.assembly(), method.signature()?, Some(method.token()), options)
     }
@@ -107,18 +132,24 @@ impl Plan {
         options: Options,
     ) -> Result<Plan, Refusal> {
         let is_disabled = is_marshalling_disabled(assembly);
-        if is_disabled && (options.sets_last_error || options.returns_hresult) {
-            return refuse(
-                "SetLastError and PreserveSig = false are not supported when runtime marshalling is disabled.",
-            );
+        if is_disabled && options.needs_stub() {
+            return refuse("SetLastError, LCIDConversion and PreserveSig = false need runtime marshalling.");
+        }
+        if options.locale.is_some_and(|index| index > signature.params.len()) {
+            return refuse("The index of LCIDConversion is beyond the parameters.");
         }
         let mut declared = vec![(ParamFlags::empty(), Directive::default()); signature.params.len() + 1];
         if let Some(method) = method.filter(|_| !is_disabled) {
             read_declarations(assembly, method, &mut declared)?;
         }
         let parameter = |(position, (&ty, (flags, directive))): (usize, (&Type, (ParamFlags, Directive)))| {
-            let made = if is_disabled { unmarshalled(ty) } else { marshalled(ty, flags, directive, options.text) };
-            let made = made.and_then(|made| if position == 0 { check_result(made) } else { Ok(made) });
+            let made = if is_disabled {
+                unmarshalled(assembly, ty)
+            } else if position == 0 {
+                marshalled_result(ty, directive, options)
+            } else {
+                marshalled(ty, flags, directive, options.text)
+            };
             made.map_err(|refusal| match refusal {
                 Refusal::Directive(reason) if position == 0 => {
                     Refusal::Directive(format!("Cannot marshal 'return value': {reason}"))
@@ -131,7 +162,15 @@ impl Plan {
         };
         let types = [&signature.ret].into_iter().chain(&signature.params);
         let mut parameters = types.zip(declared).enumerate().map(parameter).collect::<Result<Vec<_>, _>>()?;
-        Ok(Plan { assembly, result: parameters.remove(0), parameters, options })
+        let plan = Plan { assembly, result: parameters.remove(0), parameters, options };
+        for parameter in &plan.parameters {
+            if let Kind::Array(_, Count { parameter: Some(index), .. }) = parameter.marshaller.kind
+                && index >= plan.parameters.len()
+            {
+                return refuse("SizeParamIndex is beyond the parameters.");
+            }
+        }
+        Ok(plan)
     }
 
     /// Whether the call needs nothing done around it.
@@ -143,6 +182,9 @@ impl Plan {
         let passed =
             |parameter: &Parameter| if parameter.is_byref { Ok(core().isize) } else { parameter.native_type() };
         let mut params = self.parameters.iter().map(passed).collect::<Result<Vec<_>, _>>()?;
+        if let Some(index) = self.options.locale {
+            params.insert(index, core().i32);
+        }
         let mut ret = self.result.native_type()?;
         if self.options.returns_hresult {
             params.extend((!ret.is_void()).then_some(core().isize));
@@ -175,9 +217,26 @@ fn check_by_value(ty: Type) -> Result<(), Refusal> {
     }
 }
 
-fn unmarshalled(ty: Type) -> Result<Parameter, Refusal> {
+/// Whether it is or holds a struct whose fields the runtime may order as it likes.
+fn has_automatic_layout(ty: Type) -> Result<bool, LoadError> {
+    if !ty.is_value_type() || ty.primitive().is_some() {
+        return Ok(false);
+    }
+    for field in ty.fields()? {
+        if !field.is_static() && has_automatic_layout(field.ty()?)? {
+            return Ok(true);
+        }
+    }
+    Ok(!has_layout(ty))
+}
+
+fn unmarshalled(assembly: Assembly, ty: Type) -> Result<Parameter, Refusal> {
     if ty.contains_references()? {
         return refuse("Managed types and byrefs cannot be passed when runtime marshalling is disabled.");
+    }
+    // CoreLib's own imports are right, and every program prepares some.
+    if !assembly.is_corelib() && (is_never_passed(ty) || has_automatic_layout(ty)?) {
+        return refuse(format!("{ty} has no layout that C could know."));
     }
     check_by_value(ty)?;
     Ok(Parameter { marshaller: Marshaller { ty, kind: Kind::Blittable }, is_byref: false, is_in: true, is_out: false })
@@ -186,22 +245,41 @@ fn unmarshalled(ty: Type) -> Result<Parameter, Refusal> {
 fn marshalled(ty: Type, flags: ParamFlags, directive: Directive, text: Text) -> Result<Parameter, Refusal> {
     check_by_value(ty)?;
     let is_byref = ty.is_byref();
-    let marshaller =
-        Marshaller::new(ty.element().filter(|_| is_byref).unwrap_or(ty), directive, text, Position::Parameter)?;
-    let (is_in, is_out) = match (flags.contains(ParamFlags::IN), flags.contains(ParamFlags::OUT)) {
-        _ if !is_byref && !marshaller.has_contents() => (true, false),
-        (false, false) => (true, is_byref || matches!(marshaller.kind, Kind::Builder(_))),
-        stated => stated,
+    let is_handle = ["RuntimeTypeHandle", "RuntimeMethodHandle", "RuntimeFieldHandle"];
+    let marshaller = if is_handle.iter().any(|name| ty.is_core("System", name)) && !directive.is_stated() {
+        Marshaller { ty, kind: Kind::RuntimeHandle }
+    } else {
+        Marshaller::new(ty.element().filter(|_| is_byref).unwrap_or(ty), directive, text, Position::Parameter)?
     };
-    if is_byref && matches!(marshaller.kind, Kind::HandleRef) {
-        return refuse("A HandleRef cannot be passed by reference.");
-    }
+    let stated = (flags.contains(ParamFlags::IN), flags.contains(ParamFlags::OUT));
+    let has_directions =
+        is_byref || marshaller.has_contents() || matches!(marshaller.kind, Kind::Custom(..) | Kind::Any(_));
+    let (is_in, is_out) = match (&marshaller.kind, stated) {
+        (Kind::HandleRef | Kind::Any(_) | Kind::ArrayWithOffset, _) if is_byref => {
+            return refuse("HandleRef, ArrayWithOffset and AsAny cannot be passed by reference.");
+        }
+        (Kind::ArrayWithOffset, (false, _) | (_, false)) => {
+            return refuse("An ArrayWithOffset must be both In and Out.");
+        }
+        (Kind::String(Text::Utf16), (_, true)) if !is_byref => {
+            return refuse("Cannot marshal a string by-value with the [Out] attribute.");
+        }
+        _ if !has_directions => (true, false),
+        (kind, (false, false)) => (true, is_byref || matches!(kind, Kind::Builder(_))),
+        _ => stated,
+    };
     Ok(Parameter { marshaller, is_byref, is_in, is_out })
 }
 
-fn check_result(result: Parameter) -> Result<Parameter, Refusal> {
-    if result.is_byref || matches!(result.marshaller.kind, Kind::Array(..) | Kind::HandleRef) {
-        return refuse("Invalid managed/unmanaged type combination.");
+fn marshalled_result(ty: Type, directive: Directive, options: Options) -> Result<Parameter, Refusal> {
+    check_by_value(ty)?;
+    let marshaller = Marshaller::new(ty, directive, options.text, Position::Parameter)?;
+    match marshaller.kind {
+        Kind::Currency if options.returns_hresult => {}
+        Kind::Array(..) | Kind::HandleRef | Kind::Any(_) | Kind::ArrayWithOffset | Kind::Currency => {
+            return refuse("Invalid managed/unmanaged type combination.");
+        }
+        _ => {}
     }
-    Ok(Parameter { is_in: false, is_out: true, ..result })
+    Ok(Parameter { marshaller, is_byref: false, is_in: false, is_out: true })
 }

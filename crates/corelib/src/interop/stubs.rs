@@ -7,6 +7,7 @@ use claret_metadata::il::op;
 use claret_types::{Body, Convention, LoadError, Primitive, Signature};
 use claret_vm::Stub;
 
+use super::as_any;
 use super::convert::{Direction::*, MAX_UTF8_UNITS, Sides, handle_field};
 use super::emitter::{Emitted, Emitter, MARSHAL, Place, STUB_HELPERS, helper};
 use super::marshaller::{Kind, Marshaller, Refusal, Text, refuse};
@@ -69,11 +70,12 @@ impl<'a> Slot<'a> {
         let mut slot = Slot { parameter, sides, new_handle: None, borrowed: None };
         match parameter.marshaller.kind {
             Kind::Array(..) => slot.sides.count = Some(emitter.temporary(core().i32)),
+            Kind::Class(_) => slot.sides.state = Some(emitter.temporary(core().object)),
+            Kind::Any(_) => slot.sides.state = Some(emitter.temporary(as_any::STATE.get())),
             Kind::Custom(name, cookie) => {
-                let custom = emitter.temporary(core().object);
-                super::marshal::load_custom_marshaler(emitter, plan.assembly, name, cookie);
-                emitter.store(custom, core().object);
-                slot.sides.custom = Some(custom);
+                slot.sides.state = Some(emitter.temporary(core().object));
+                emitter.load_custom_marshaler(plan.assembly, name, cookie);
+                emitter.store(slot.sides.state(), core().object);
             }
             _ => {}
         }
@@ -112,10 +114,13 @@ fn is_handle(marshaller: &Marshaller) -> bool {
 
 /// If native code can work on an object in place, where its data is among its fields.
 fn pinned_offset(parameter: &Parameter) -> Option<u32> {
+    let is_number = |ty: Type| ty.primitive().is_some() || ty.is_pointer() || ty.is_core("System", "Decimal");
+    let is_in_and_out = parameter.is_in && parameter.is_out;
     match &parameter.marshaller.kind {
         _ if parameter.is_byref => None,
         Kind::String(Text::Utf16) => Some(STRING_CHARS_OFFSET - FIELDS_OFFSET),
-        Kind::Array(element, _) if element.is_blittable() => {
+        // .NET copies an array of structs, so what the callee writes shows only if it is declared to come back.
+        Kind::Array(element, _) if element.is_blittable() && (is_number(element.ty) || is_in_and_out) => {
             Some(parameter.marshaller.ty.array_data_offset() - FIELDS_OFFSET)
         }
         Kind::Class(layout) if layout.is_blittable => Some(0),
@@ -177,6 +182,20 @@ impl Emitter {
         Ok(pointer)
     }
 
+    fn pin_at_offset(&mut self, sides: Sides) -> Emitted {
+        const CLASS: &str = "System.Runtime.InteropServices.ArrayWithOffset";
+        let (array, data) = (self.temporary(core().object), self.local(core().u8.byref(), true));
+        self.address(sides.managed).call(helper!(CLASS, "GetArray"));
+        self.store(array, core().object);
+        self.unless_null(array, core().object, |emitter| {
+            let first = helper!("System.Runtime.InteropServices.MemoryMarshal", "GetArrayDataReference", "Array");
+            emitter.load(array, core().object).call(first).stloc(data).ldloc(data).op(op::CONV_I);
+            emitter.address(sides.managed).call(helper!(CLASS, "GetOffset")).op(op::ADD);
+            emitter.store(sides.native, core().isize);
+            Ok(())
+        })
+    }
+
     /// Gives a parameter its native value. Returns its place, if that is not `slot.sides.native`.
     fn before_call(&mut self, slot: &mut Slot) -> Result<Option<Place>, Refusal> {
         let (parameter, sides) = (slot.parameter, slot.sides);
@@ -198,12 +217,24 @@ impl Emitter {
             self.prepare_handle(slot)?;
         } else if matches!(marshaller.kind, Kind::String(Text::Utf8)) && !parameter.is_byref {
             return self.pass_utf8(marshaller, sides).map(Some);
+        } else if let Kind::Any(text) = marshaller.kind {
+            self.any_to_native(parameter, text, sides)?;
+        } else if let Kind::ArrayWithOffset = marshaller.kind {
+            self.pin_at_offset(sides)?;
         } else if parameter.is_in {
             self.convert(marshaller, sides, ToNative)?;
-        } else if !parameter.is_byref {
+        } else if !parameter.is_byref && marshaller.has_contents() {
             self.make_room(marshaller, sides, ToNative)?;
         }
         Ok(None)
+    }
+
+    fn current_locale(&mut self) -> Place {
+        const CULTURE: &str = "System.Globalization.CultureInfo";
+        let number = self.temporary(core().i32);
+        self.call(helper!(CULTURE, "get_CurrentCulture")).method(op::CALLVIRT, helper!(CULTURE, "get_LCID"));
+        self.store(number, core().i32);
+        number
     }
 
     /// `is_replaced` is for a byref or the result, as against an object whose contents come back.
@@ -228,6 +259,16 @@ impl Emitter {
             }
             Kind::CriticalHandle => _ = self.load(sides.managed, marshaller.ty),
             _ if !is_out || marshaller.is_blittable() => return Ok(()),
+            Kind::Any(_) => {
+                self.any_to_managed(sides);
+                return Ok(());
+            }
+            Kind::Custom(..) => {
+                if is_replaced && *is_in {
+                    self.clean_up_managed(sides);
+                }
+                return self.convert(marshaller, sides, ToManaged);
+            }
             _ if is_replaced => return self.convert(marshaller, sides, ToManaged),
             _ if marshaller.has_contents() && pinned_offset(slot.parameter).is_none() => {
                 return self.contents(marshaller, sides, ToManaged);
@@ -238,8 +279,8 @@ impl Emitter {
         Ok(())
     }
 
-    fn clean_up(&mut self, slots: &[Slot], result: &Slot) -> Emitted {
-        for slot in slots.iter().filter(|slot| pinned_offset(slot.parameter).is_none()).chain([result]) {
+    fn clean_up(&mut self, slots: &[&Slot]) -> Emitted {
+        for slot in slots {
             self.free(&slot.parameter.marshaller, slot.sides)?;
             if let Some((handle, is_counted)) = slot.borrowed {
                 self.load(is_counted, core().boolean).skip(op::BRFALSE, |emitter| {
@@ -260,7 +301,7 @@ impl Emitter {
 pub fn to_native(plan: &Plan, first: usize, function: impl FnOnce(&mut Stub) -> &mut Stub) -> Result<Stub, Refusal> {
     let (mut emitter, signature, options) = (Emitter::default(), plan.native_signature()?, plan.options);
     let emitter = &mut emitter;
-    if plan.is_direct() && !options.sets_last_error && !options.returns_hresult {
+    if plan.is_direct() && !options.needs_stub() {
         function(emitter.ldargs(first..first + plan.parameters.len())).calli(signature).op(op::RET);
         return Ok(std::mem::take(&mut emitter.stub));
     }
@@ -283,16 +324,23 @@ pub fn to_native(plan: &Plan, first: usize, function: impl FnOnce(&mut Stub) -> 
     if is_handle(&plan.result.marshaller) {
         emitter.prepare_handle(&mut result)?;
     }
+    let locale = options.locale.map(|index| (index, emitter.current_locale()));
+    let pass_locale = |emitter: &mut Emitter, position: usize| match locale {
+        Some((index, number)) if index == position => _ = emitter.load(number, core().i32),
+        _ => {}
+    };
     if options.sets_last_error {
         emitter.call(helper!(STUB_HELPERS, "ClearLastError"));
     }
-    for (slot, elsewhere) in slots.iter().zip(elsewhere) {
+    for (position, (slot, elsewhere)) in slots.iter().zip(elsewhere).enumerate() {
+        pass_locale(emitter, position);
         let native = elsewhere.unwrap_or(slot.sides.native);
         match slot.parameter.is_byref {
             true => _ = emitter.address(native).op(op::CONV_I),
             false => _ = emitter.load(native, slot.parameter.native_type()?),
         }
     }
+    pass_locale(emitter, slots.len());
     if options.returns_hresult && has_result {
         emitter.address(native).op(op::CONV_I);
     }
@@ -314,12 +362,16 @@ pub fn to_native(plan: &Plan, first: usize, function: impl FnOnce(&mut Stub) -> 
     }
 
     let needs_cleanup = |slot: &Slot| slot.borrowed.is_some() || slot.parameter.marshaller.needs_freeing();
-    let copied = slots.iter().filter(|slot| pinned_offset(slot.parameter).is_none());
-    if emitter.cleanup_list.is_some() || copied.chain([&result]).any(needs_cleanup) {
+    let mut owned = Vec::from_iter(slots.iter().filter(|slot| pinned_offset(slot.parameter).is_none()));
+    // A value that is returned by its address stays the callee's.
+    if !matches!(plan.result.marshaller.kind, Kind::Indirect) {
+        owned.push(&result);
+    }
+    if emitter.cleanup_list.is_some() || owned.iter().copied().any(needs_cleanup) {
         let (mut outcome, cleanup_list) = (Ok(()), emitter.cleanup_list);
         emitter.finally(start, |stub| {
             let mut handler = Emitter { stub: std::mem::take(stub), cleanup_list };
-            outcome = handler.clean_up(&slots, &result);
+            outcome = handler.clean_up(&owned);
             *stub = handler.stub;
         });
         outcome?;
@@ -331,24 +383,20 @@ pub fn to_native(plan: &Plan, first: usize, function: impl FnOnce(&mut Stub) -> 
     Ok(std::mem::take(&mut emitter.stub))
 }
 
-/// Takes native arguments, and calls `invoke` on the delegate that `delegate` pushes.
-pub fn from_native(
-    plan: &Plan,
-    invoke: Method,
-    delegate: impl FnOnce(&mut Stub) -> &mut Stub,
-) -> Result<Stub, Refusal> {
-    let mut emitter = Emitter::default();
+/// Takes native arguments, and calls `target`. If that is an instance method, so is the stub.
+pub fn from_native(plan: &Plan, target: Method) -> Result<Stub, Refusal> {
+    let (mut emitter, first) = (Emitter::default(), usize::from(!target.is_static()));
     let emitter = &mut emitter;
     if plan.parameters.iter().chain([&plan.result]).any(|parameter| is_handle(&parameter.marshaller)) {
         return refuse("SafeHandles and CriticalHandles cannot be marshaled from unmanaged to managed.");
     }
     let mut slots = Vec::new();
-    for (index, parameter) in plan.parameters.iter().enumerate() {
+    for (index, parameter) in (first..).zip(&plan.parameters) {
         let (marshaller, native) = (&parameter.marshaller, argument(parameter, index));
         let managed = if marshaller.is_blittable() { native } else { emitter.temporary(marshaller.ty) };
         let slot = Slot::new(emitter, plan, parameter, Sides::new(managed, native));
         if parameter.is_in || !parameter.is_byref {
-            slot.measure(emitter, plan, 0)?;
+            slot.measure(emitter, plan, first)?;
         }
         match (parameter.is_byref, parameter.is_in) {
             _ if marshaller.is_blittable() => {}
@@ -356,26 +404,26 @@ pub fn from_native(
                 emitter.ldarg(index);
                 emitter.skip(op::BRFALSE, |emitter| emitter.convert(marshaller, slot.sides, ToManaged))?;
             }
-            (true, false) => {}
             (false, true) => emitter.convert(marshaller, slot.sides, ToManaged)?,
-            (false, false) => emitter.make_room(marshaller, slot.sides, ToManaged)?,
+            (false, false) if marshaller.has_contents() => emitter.make_room(marshaller, slot.sides, ToManaged)?,
+            (_, false) => {}
         }
         slots.push(slot);
     }
 
-    delegate(emitter);
+    emitter.ldargs(0..first);
     for Slot { parameter, sides, .. } in &slots {
         match parameter.is_byref {
             true => emitter.address(sides.managed),
             false => emitter.load(sides.managed, parameter.marshaller.ty),
         };
     }
-    emitter.method(if invoke.is_static() { op::CALL } else { op::CALLVIRT }, invoke);
+    emitter.method(if target.is_static() { op::CALL } else { op::CALLVIRT }, target);
     let (ty, native_type) = (plan.result.marshaller.ty, plan.result.native_type()?);
     let result = (!ty.is_void()).then(|| Sides::new(emitter.temporary(ty), emitter.temporary(native_type)));
     result.into_iter().for_each(|result| emitter.store(result.managed, ty));
 
-    for (index, Slot { parameter, sides, .. }) in slots.iter().enumerate() {
+    for (index, Slot { parameter, sides, .. }) in (first..).zip(&slots) {
         let marshaller = &parameter.marshaller;
         if parameter.is_out && parameter.is_byref && !marshaller.is_blittable() {
             emitter.ldarg(index);
@@ -386,12 +434,25 @@ pub fn from_native(
                 emitter.convert(marshaller, *sides, ToNative)
             })?;
         } else if parameter.is_out && marshaller.has_contents() {
+            if parameter.is_in {
+                emitter.unless_null(sides.native, core().isize, |emitter| emitter.free_contents(marshaller, *sides))?;
+            }
             emitter.contents(marshaller, *sides, ToNative)?;
+        } else if parameter.is_out && matches!(marshaller.kind, Kind::Custom(..)) {
+            emitter.convert(marshaller, *sides, ToNative)?;
         }
     }
     if let Some(sides) = result {
         let slot = Slot::new(emitter, plan, &plan.result, sides);
         emitter.convert(&plan.result.marshaller, slot.sides, ToNative)?;
+        slots.push(slot);
+    }
+    for slot in &slots {
+        if let Kind::Custom(..) = slot.parameter.marshaller.kind {
+            emitter.clean_up_managed(slot.sides);
+        }
+    }
+    if let Some(sides) = result {
         emitter.load(sides.native, native_type);
     }
     emitter.op(op::RET);

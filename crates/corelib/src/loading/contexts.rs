@@ -173,7 +173,11 @@ fn substitute(context: Context, name: Option<AssemblyName>) -> Result<Option<Ass
 fn load_path(cx: &Thread, context: NativeContext, path: Ptr<u16>, _native: usize, result: ObjectOnStack) -> Throws<()> {
     let path = path.text().unwrap_or_default();
     let (context, path) = (context.0, Path::new(&path));
-    give(cx, substitute(context, Metadata::peek_file_name(path))?.map_or_else(|| context.load_file(path), Ok)?, result)
+    let name = Metadata::peek_file_name(path);
+    if let Some(redirected) = name.as_ref().and_then(|name| domains::follow_redirect(context, name)) {
+        return give(cx, redirected, result);
+    }
+    give(cx, substitute(context, name)?.map_or_else(|| context.load_file(path), Ok)?, result)
 }
 
 #[qcall("AssemblyNative_LoadFromStream")]

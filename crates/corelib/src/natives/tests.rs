@@ -37,13 +37,12 @@ const UNSUPPORTED: &[(&[&str], &str)] = &[
     (&["Interlocked::", "String::.ctor"], "the importer expands them"),
     (&["DependentHandle_Internal", "GCHandle_Internal"], "slow paths of FCalls that always succeed here"),
     (&["RuntimeFieldHandle_GetEnCFieldAddr"], "there is no hot reload"),
-    (&["ComWrappers_", "TrackerObjectManager_"], "there is no ComWrappers"),
+    (&["TrackerObjectManager_"], "only XAML has a reference tracker"),
     (
         &["GCInterface_RegisterFrozenSegment", "GCInterface_UnregisterFrozenSegment"],
         "only private methods lead there, and the heap's address range is fixed",
     ),
     (&["LoaderAllocator_Destroy"], "no managed LoaderAllocator is made"),
-    (&["ThreadNative_Abort", "ThreadNative_ResetAbort"], "ControlledExecution cannot abort"),
 ];
 
 /// Every native that CoreLib declares, with its name in the table.
@@ -79,8 +78,8 @@ fn every_excuse_is_needed() {
 #[test]
 fn every_binding_is_declared_and_made_once() {
     let mut unclaimed = BTreeSet::from_iter(DECLARED.iter().map(|(name, _)| name.as_str()));
-    // The overlay declares this one, and loading that takes a runtime.
-    unclaimed.insert("RemotingServices::IsTransparentProxy");
+    // The overlay declares these, and loading that takes a runtime.
+    unclaimed.extend(["RemotingServices::IsTransparentProxy", "AsyncResult::CheckPlatform"]);
     let names = NATIVES.iter().flat_map(|native| native.names.iter().copied());
     assert_eq!(Vec::from_iter(names.filter(|name| !unclaimed.remove(name))), [""; 0]);
 }

@@ -1,6 +1,9 @@
 //! `RuntimeFieldHandle`.
 
+use claret_abi::object::FIELDS_OFFSET;
+
 use super::{refusal, values};
+use crate::domains;
 use crate::prelude::*;
 
 static HANDLE: CoreField<Option<Field>> = CoreField::new("System.Reflection.RtFieldInfo", "m_fieldHandle");
@@ -34,12 +37,15 @@ fn is_shared(_: &Thread, _: Field) -> bool {
     false
 }
 
-/// CoreLib's own access takes a static to have one address, and a static struct to be boxed.
+/// CoreLib's own access takes a static to have one address, a static struct to be boxed, and no object to be a proxy.
 #[fcall("RuntimeFieldHandle::IsFastPathSupported")]
 fn has_fast_path(_: &Thread, info: Obj) -> Throws<bool> {
     let field = field_of(info);
+    if !field.is_static() && field.owner().is_remotable() {
+        return Ok(false);
+    }
     let is_struct = field.ty()?.is_value_type() && field.ty()?.primitive().is_none();
-    let may_move = || crate::domains::planned_sharing().has_domain_statics(field.owner());
+    let may_move = || domains::planned_sharing().has_domain_statics(field.owner());
     Ok(!(field.is_thread_static() || field.has_rva() || field.is_static() && (is_struct || may_move())))
 }
 
@@ -85,7 +91,19 @@ fn initialize(cx: &Thread, field: Field) -> Throws<bool> {
     }
 }
 
+/// The object that has an instance field, if it is a proxy.
+fn proxy(field: Field, instance: Option<usize>) -> Option<Obj> {
+    if field.is_static() || !field.owner().is_remotable() {
+        return None;
+    }
+    // SAFETY: the fields of a class are those of an object.
+    unsafe { Obj::from_address(instance? - FIELDS_OFFSET as usize) }.filter(|object| object.is_proxy())
+}
+
 fn load(cx: &Thread, field: Field, instance: Option<usize>) -> Throws<Option<Obj>> {
+    if let Some(proxy) = proxy(field, instance) {
+        domains::load_remote_field(cx, proxy, field)?;
+    }
     // SAFETY: the instance has been checked to have the field.
     unsafe { values::load(cx, field.ty()?, address(cx, field, instance)?) }
 }
@@ -98,6 +116,15 @@ fn store(cx: &Thread, field: Field, instance: Option<usize>, value: Option<Obj>)
     }
     if field.has_rva() && field.is_init_only() {
         return Err(exception("System.FieldAccessException", &format!("The field '{field}' is in a read-only image.")));
+    }
+    if let Some(proxy) = proxy(field, instance) {
+        let holder = cx.new_proxy(proxy.type_handle())?;
+        let variable = address(cx, field, Some(holder.fields()))?;
+        // SAFETY: the holder has the field, and no other thread can see it.
+        return unsafe {
+            values::store(cx, field.ty()?, variable, value)?;
+            domains::store_remote_field(cx, proxy, field, variable)
+        };
     }
     // SAFETY: the instance has been checked to have the field.
     unsafe { values::store(cx, field.ty()?, address(cx, field, instance)?, value) }

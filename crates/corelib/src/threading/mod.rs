@@ -1,12 +1,16 @@
 //! `System.Threading`: threads, monitors and wait handles. The thread pool and timers are managed code.
 
+mod abort;
 mod monitor;
 mod named_mutex;
 mod parker;
+mod pumping;
+mod shared_mutex;
 mod thread;
 mod wait_handles;
 mod waitable;
 
+pub use abort::{abort_without_state, end_abort, is_replaced};
 pub use monitor::{LockState, lock_state};
 pub use thread::{nudge, restore_flow, sleep_for, spawn, suspend_flow, thread_ending, wait_for_foreground_threads};
 

@@ -11,6 +11,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use super::parker::{Interrupted, Parker, Patience};
+use super::pumping::waiter;
 use super::thread::{current_id, parker};
 use crate::gc::Weak;
 use crate::prelude::*;
@@ -149,8 +150,8 @@ impl Monitor {
     }
 
     /// Sleeps until the lock is taken. The thread must be in the entering queue, and leaves it.
-    fn contend(&self, cx: &Thread, patience: Patience) -> Result<bool, Interrupted> {
-        let (id, parker) = (cx.managed_id(), parker(cx));
+    fn contend(&self, cx: &Thread, parker: &Arc<Parker>, patience: Patience) -> Result<bool, Interrupted> {
+        let id = cx.managed_id();
         let outcome = parker.wait(cx, patience, || {
             self.try_enter(id) || spin(|| self.try_enter(id)) || {
                 self.must_wake.store(true, SeqCst);
@@ -160,9 +161,9 @@ impl Monitor {
         let entering = &mut self.queues.lock().entering;
         remove(entering, parker);
         self.must_wake.store(!entering.is_empty(), SeqCst);
-        if let (Some(next), Ok(false) | Err(_)) = (entering.front(), &outcome) {
+        if !matches!(outcome, Ok(true)) {
             // This thread may have used up the wake-up that the lock's last exit gave.
-            next.wake();
+            next_to_wake(entering).iter().for_each(|next| next.wake());
         }
         outcome
     }
@@ -176,8 +177,8 @@ impl Monitor {
 
     fn wake(&self) {
         if self.must_wake.swap(false, SeqCst) {
-            let first = self.queues.lock().entering.front().cloned();
-            first.into_iter().for_each(|first| first.wake());
+            let next = next_to_wake(&self.queues.lock().entering);
+            next.iter().for_each(|next| next.wake());
         }
     }
 
@@ -190,6 +191,18 @@ impl Monitor {
             self.must_wake.store(true, SeqCst);
         }
     }
+}
+
+/// Wakes the threads that are pumping, which may be busy for long, up to the first that is not. That one is
+/// returned, to be woken once the queue is unlocked.
+fn next_to_wake(entering: &VecDeque<Arc<Parker>>) -> Option<Arc<Parker>> {
+    for parker in entering {
+        if !parker.is_pumping() {
+            return Some(parker.clone());
+        }
+        parker.wake();
+    }
+    None
 }
 
 fn remove(queue: &mut VecDeque<Arc<Parker>>, parker: &Arc<Parker>) {
@@ -261,8 +274,9 @@ fn enter_within(cx: &Thread, object: ObjectOnStack, timeout: i32) -> Throws<bool
         return Ok(entered);
     }
     CONTENTIONS.fetch_add(1, Relaxed);
-    monitor.queues.lock().entering.push_back(parker(cx).clone());
-    Ok(monitor.contend(cx, Patience::milliseconds(timeout))?)
+    let waiter = waiter(cx);
+    monitor.queues.lock().entering.push_back(waiter.clone());
+    Ok(monitor.contend(cx, &waiter, Patience::milliseconds(timeout))?)
 }
 
 /// What is left to do after the fast path of an exit. CoreLib only tests for 0.
@@ -308,30 +322,31 @@ extern "C" fn is_entered(object: Obj) -> i32 {
 
 #[qcall("Monitor_Wait")]
 fn wait(cx: &Thread, object: ObjectOnStack, timeout: i32) -> Throws<bool> {
-    let (monitor, parker) = (inflate(cx, owned(cx, object)?), parker(cx));
-    parker.is_pulsed.store(false, SeqCst);
-    monitor.queues.lock().waiting.push_back(parker.clone());
+    let (monitor, waiter) = (inflate(cx, owned(cx, object)?), waiter(cx));
+    waiter.is_pulsed.store(false, SeqCst);
+    monitor.queues.lock().waiting.push_back(waiter.clone());
     let reentries = monitor.reentries.swap(0, Relaxed);
     if monitor.release() {
         monitor.wake();
     }
-    let outcome = parker.wait(cx, Patience::milliseconds(timeout), || parker.is_pulsed.load(SeqCst));
+    let outcome = waiter.wait(cx, Patience::milliseconds(timeout), || waiter.is_pulsed.load(SeqCst));
     let is_pulsed = {
         let queues = &mut *monitor.queues.lock();
-        let is_pulsed = parker.is_pulsed.load(SeqCst);
+        let is_pulsed = waiter.is_pulsed.load(SeqCst);
         if !is_pulsed {
-            remove(&mut queues.waiting, parker);
-            queues.entering.push_back(parker.clone());
+            remove(&mut queues.waiting, &waiter);
+            queues.entering.push_back(waiter.clone());
         }
         is_pulsed
     };
-    monitor.contend(cx, Patience::ENDLESS)?;
+    monitor.contend(cx, &waiter, Patience::ENDLESS)?;
     monitor.reentries.store(reentries, Relaxed);
-    if is_pulsed && outcome.is_err() {
+    match outcome {
         // A pulse must not be lost, so the interruption is left for the next wait.
-        parker.interrupt();
+        Err(Interrupted::ByProgram) if is_pulsed => parker(cx).interrupt(),
+        outcome => _ = outcome?,
     }
-    Ok(is_pulsed || outcome?)
+    Ok(is_pulsed)
 }
 
 fn pulse(cx: &Thread, object: ObjectOnStack, count: usize) -> Throws<()> {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
+use super::pumping::Pump;
 use crate::prelude::*;
 
 /// How long a wait may last.
@@ -32,6 +33,12 @@ impl Patience {
         Patience { deadline: Some(self.deadline.map_or(limit, |deadline| deadline.min(limit))), ..self }
     }
 
+    /// -1 if there is no end.
+    pub fn milliseconds_left(self) -> i32 {
+        let left = |deadline: Instant| deadline.saturating_duration_since(Instant::now()).as_micros().div_ceil(1000);
+        self.deadline.map_or(-1, |deadline| left(deadline) as i32)
+    }
+
     pub fn is_exhausted(self) -> bool {
         self.deadline.is_some_and(|deadline| deadline <= Instant::now())
     }
@@ -39,8 +46,9 @@ impl Patience {
 
 pub enum Interrupted {
     ByProgram,
-    /// Its domain is being unloaded.
     ByAbort,
+    /// A synchronization context was making the wait, and threw.
+    ByContext(Thrown),
 }
 
 impl From<Interrupted> for Thrown {
@@ -50,6 +58,7 @@ impl From<Interrupted> for Thrown {
                 exception("System.Threading.ThreadInterruptedException", "Thread was interrupted from a waiting state.")
             }
             Interrupted::ByAbort => Fault::Abort.into(),
+            Interrupted::ByContext(thrown) => thrown,
         }
     }
 }
@@ -68,13 +77,26 @@ pub struct Parker {
     changed: Condvar,
     /// Whether the thread's latest `Monitor.Wait` has been pulsed. It changes under that monitor's queue lock.
     pub is_pulsed: AtomicBool,
+    pump: Option<Pump>,
 }
 
 impl Parker {
+    pub fn pumping(pump: Pump) -> Parker {
+        Parker { pump: Some(pump), ..Parker::default() }
+    }
+
+    /// Whether its thread may be busy with other work for long after it has been woken.
+    pub fn is_pumping(&self) -> bool {
+        self.pump.is_some()
+    }
+
     /// Makes the thread test its condition again. Waking one that is not waiting does no harm.
     pub fn wake(&self) {
         self.state.lock().is_woken = true;
         self.changed.notify_one();
+        if let Some(pump) = &self.pump {
+            pump.wake();
+        }
     }
 
     /// Ends the thread's present or next interruptible wait.
@@ -106,6 +128,20 @@ impl Parker {
         patience: Patience,
         mut is_done: impl FnMut() -> bool,
     ) -> Result<bool, Interrupted> {
+        if patience.is_interruptible && cx.is_aborting() && cx.must_abort(true) {
+            return Err(Interrupted::ByAbort);
+        }
+        if let Some(pump) = &self.pump {
+            while !is_done() {
+                match pump.wait(cx, patience) {
+                    Ok(true) => {}
+                    Ok(false) if patience.deadline.is_some() => return Ok(false),
+                    Err(thrown) if patience.is_interruptible => return Err(Interrupted::ByContext(thrown)),
+                    // This wait cannot fail, so it goes on without the context.
+                    _ => break,
+                }
+            }
+        }
         loop {
             match self.wait_once(cx, patience, &mut is_done) {
                 Err(Interrupted::ByAbort) if !cx.must_abort(true) => {}

@@ -9,6 +9,7 @@ use claret_vm::{Argument, Arguments, ManagedId, Stage};
 use parking_lot::{Condvar, Mutex};
 
 use super::parker::{Parker, Patience};
+use super::pumping::waiter;
 use super::waitable;
 use crate::gc::Weak;
 use crate::prelude::*;
@@ -42,10 +43,14 @@ struct Status {
     /// Known only while the thread runs.
     os_id: Option<libc::pid_t>,
     joiners: Vec<Arc<Parker>>,
+    is_aborted: bool,
+    /// What was passed to `Abort`.
+    abort_state: Option<Root>,
 }
 
 /// The runtime's half of a `Thread` object, which owns one count of it until it is finalized.
 pub struct Record {
+    pub(super) number: u32,
     /// Threads that attached by themselves own their numbers.
     id: Option<ManagedId>,
     object: Weak,
@@ -55,7 +60,7 @@ pub struct Record {
 
 impl Record {
     fn attach(object: Obj, number: u32, id: Option<ManagedId>, parker: Arc<Parker>) -> Arc<Record> {
-        let record = Arc::new(Record { id, object: Weak::new(object), parker, status: Mutex::default() });
+        let record = Arc::new(Record { number, id, object: Weak::new(object), parker, status: Mutex::default() });
         RECORD.set(object, Arc::into_raw(record.clone()) as usize);
         MANAGED_ID.set(object, number);
         PRIORITY.set(object, NORMAL_PRIORITY);
@@ -74,16 +79,34 @@ impl Record {
         result
     }
 
+    /// Returns whether the thread is running, and so has to be told.
+    pub(super) fn note_abort(&self, state: Option<Obj>) -> bool {
+        let mut status = self.status.lock();
+        if status.phase != Phase::Stopped && !status.is_aborted {
+            (status.is_aborted, status.abort_state) = (true, state.map(Root::new));
+        }
+        status.phase == Phase::Running
+    }
+
+    pub(super) fn forget_abort(&self) {
+        let mut status = self.status.lock();
+        (status.is_aborted, status.abort_state) = (false, None);
+    }
+
+    pub(super) fn abort_state(&self) -> Option<Obj> {
+        self.status.lock().abort_state.as_ref().map(Root::get)
+    }
+
     fn stop(&self) {
         self.update(|status| {
-            (status.phase, status.os_id) = (Phase::Stopped, None);
+            (status.phase, status.os_id, status.abort_state) = (Phase::Stopped, None, None);
             status.joiners.drain(..).for_each(|joiner| joiner.wake());
         });
     }
 }
 
 /// A `ThreadHandle`.
-struct Handle(Arc<Record>);
+pub(super) struct Handle(pub(super) Arc<Record>);
 
 impl Handle {
     /// # Safety
@@ -96,8 +119,8 @@ impl Handle {
         }
     }
 
-    fn of(object: ObjectOnStack) -> Throws<Handle> {
-        match object.get().map_or(0, |object| RECORD.get(object)) {
+    pub(super) fn of(object: Option<Obj>) -> Throws<Handle> {
+        match object.map_or(0, |object| RECORD.get(object)) {
             0 => Err(state_error("Argument_InvalidHandle")),
             // SAFETY: finalization clears the field.
             address => Ok(unsafe { Handle::from_address(address) }),
@@ -149,6 +172,14 @@ pub struct SuspendedFlow {
 #[inline]
 fn own_object(cx: &Thread) -> Option<Obj> {
     cx.local::<Local>().identity.get().map(|(object, _)| object.get())
+}
+
+pub(super) fn own_record(cx: &Thread) -> Option<&Record> {
+    cx.local::<Local>().identity.get().map(|(_, record)| &**record)
+}
+
+pub(super) fn synchronization_context(cx: &Thread) -> Option<Obj> {
+    FLOW[1].get(own_object(cx)?)
 }
 
 #[inline(always)]
@@ -252,7 +283,7 @@ fn current(cx: &Thread, result: ObjectOnStack) -> Throws<()> {
         let record = Record::attach(object, cx.managed_id(), None, parker(cx).clone());
         let is_background = cx.managed_id() != MAIN_THREAD_ID;
         let os_id = Some(os_id());
-        record.update(|status| *status = Status { phase: Phase::Running, is_background, os_id, joiners: Vec::new() });
+        record.update(|status| *status = Status { phase: Phase::Running, is_background, os_id, ..Status::default() });
         identity.get_or_init(|| (Root::new(object), record));
     }
     result.set(identity.get().map(|(object, _)| object.get()));
@@ -269,6 +300,9 @@ fn start(cx: &Thread, Handle(record): Handle, stack_size: u32, _priority: i32, _
             "Thread is running or terminated; it cannot restart.",
         ));
     }
+    if record.status.lock().is_aborted {
+        return Err(exception("System.Threading.ThreadStateException", "Thread was aborted before it was started."));
+    }
     record.update(|status| status.phase = Phase::Running);
     let identity = (Root::new(record.object.get(cx).expect("the caller holds it")), record.clone());
     let domain = cx.domain().clone();
@@ -277,6 +311,10 @@ fn start(cx: &Thread, Handle(record): Handle, stack_size: u32, _priority: i32, _
         let (object, record) = local.identity.get_or_init(|| identity);
         local.parker.get_or_init(|| record.parker.clone());
         record.status.lock().os_id = Some(os_id());
+        // An abort that came before the thread had attached could not find it.
+        if record.status.lock().is_aborted {
+            return;
+        }
         _ = cx.visit(&domain, |stage| stage == Stage::Open, || cx.call_root(CALLBACK.get(), &[object.get().into()]));
     };
     let name = name.text().unwrap_or_default();
@@ -288,7 +326,7 @@ fn start(cx: &Thread, Handle(record): Handle, stack_size: u32, _priority: i32, _
 
 #[qcall("ThreadNative_Join")]
 fn join(cx: &Thread, object: ObjectOnStack, timeout: i32) -> Throws<bool> {
-    let (Handle(record), parker) = (Handle::of(object)?, parker(cx));
+    let (Handle(record), parker) = (Handle::of(object.get())?, &waiter(cx));
     let phase = || record.status.lock().phase;
     match phase() {
         Phase::Unstarted => {
@@ -322,13 +360,17 @@ fn state(_: &Thread, Handle(record): Handle) -> i32 {
     const UNSTARTED: i32 = 8;
     const STOPPED: i32 = 16;
     const WAITING: i32 = 32;
+    const ABORT_REQUESTED: i32 = 128;
+    const ABORTED: i32 = 256;
     let status = record.status.lock();
     let kind = if status.is_background { BACKGROUND } else { 0 };
+    let abort = if status.is_aborted { ABORT_REQUESTED } else { 0 };
     match status.phase {
+        Phase::Unstarted if status.is_aborted => kind | UNSTARTED | ABORTED,
         Phase::Unstarted => kind | UNSTARTED,
-        Phase::Running if record.parker.is_asleep() => kind | WAITING,
-        Phase::Running => kind,
-        Phase::Stopped => STOPPED,
+        Phase::Running if record.parker.is_asleep() => kind | abort | WAITING,
+        Phase::Running => kind | abort,
+        Phase::Stopped => abort | STOPPED,
     }
 }
 

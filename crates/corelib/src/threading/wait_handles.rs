@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::named_mutex::{self, SharedFile};
+use super::named_mutex::{Name, SharedFile};
 use super::parker::Patience;
 use super::thread::parker;
 use super::waitable::{self, Acquired, Handle, Kind, Mode, Refusal, Table, table};
@@ -24,7 +24,7 @@ const NOT_OWNER: i32 = 288;
 const TOO_MANY_POSTS: i32 = 298;
 
 const WAIT_ABANDONED: i32 = 0x80;
-const WAIT_TIMEOUT: i32 = 0x102;
+pub const WAIT_TIMEOUT: i32 = 0x102;
 
 fn succeeded(outcome: Result<(), Refusal>) -> bool {
     let code = |refusal: &Refusal| match refusal {
@@ -74,7 +74,7 @@ fn release_mutex(cx: &Thread, handle: Handle) -> bool {
 
 #[qcall("CloseHandle")]
 fn close(cx: &Thread, handle: Handle) -> bool {
-    let closed = table().close(handle);
+    let closed = table().close_as(handle, parker(cx));
     succeeded(closed.map(|object| cx.blocking(|| drop(object))))
 }
 
@@ -91,11 +91,11 @@ fn open_named(cx: &Thread, name: &str, is_for_one_user: bool, if_missing: IfMiss
     let thread = parker(cx);
     cx.blocking(|| {
         let _only_opener = OPENING.lock();
-        let path = named_mutex::path(name, is_for_one_user)?;
-        if let Some(handle) = table().reopen(|file| file.path == path) {
+        let name = Name::parse(name, is_for_one_user)?;
+        if let Some(handle) = table().reopen(|file| file.name == name) {
             return Ok((handle, false));
         }
-        let (file, is_new) = SharedFile::open(path, is_for_one_user, if_missing == IfMissing::CreateOwned)?;
+        let (file, is_new) = SharedFile::open(name, if_missing == IfMissing::CreateOwned)?;
         if is_new && if_missing == IfMissing::Fail {
             return Err(ErrorKind::NotFound.into());
         }
@@ -123,6 +123,7 @@ fn opened(outcome: io::Result<(Handle, bool)>, details: Ptr<u8>, capacity: u32) 
     set_errno(match error.kind() {
         ErrorKind::NotFound => FILE_NOT_FOUND,
         ErrorKind::PermissionDenied => ACCESS_DENIED,
+        ErrorKind::InvalidData => INVALID_HANDLE,
         ErrorKind::InvalidInput => INVALID_NAME,
         ErrorKind::InvalidFilename => NAME_TOO_LONG,
         _ => OPEN_FAILED,
@@ -149,16 +150,17 @@ fn open_mutex(cx: &Thread, name: Ptr<u16>, one_user: bool, details: Ptr<u8>, siz
     opened(open_named(cx, &name.text().unwrap_or_default(), one_user, IfMissing::Fail), details, size)
 }
 
-/// The second half of the wait for a named mutex. The kernel's wait has no time limit, so this polls.
+/// The second half of the wait for a named mutex. Nothing can interrupt the system's wait, so that is made in parts.
 fn lock_file(cx: &Thread, file: &SharedFile, patience: Patience) -> Throws<Option<Acquired>> {
-    let mut pause = Duration::from_micros(100);
+    const PART: Duration = Duration::from_millis(50);
     loop {
-        let locked = file.try_lock().map_err(|error| exception("System.IO.IOException", &error.to_string()))?;
+        let time = Duration::from_millis(patience.at_most(PART).milliseconds_left() as u64);
+        let locked = cx.blocking(|| file.mutex().lock(time));
+        let locked = locked.map_err(|error| exception("System.IO.IOException", &error.to_string()))?;
         if locked.is_some() || patience.is_exhausted() {
             return Ok(locked.map(|was_abandoned| Acquired { index: 0, was_abandoned }));
         }
-        parker(cx).sleep(cx, patience.at_most(pause))?;
-        pause = (2 * pause).min(Duration::from_millis(10));
+        parker(cx).sleep(cx, patience.at_most(Duration::ZERO))?;
     }
 }
 

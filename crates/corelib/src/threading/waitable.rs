@@ -111,15 +111,33 @@ impl Table {
         Some(handle)
     }
 
-    /// Returns the object if that was its last handle, to be dropped outside the lock.
+    /// Returns the object if nothing needs it any longer, to be dropped outside the lock.
     pub fn close(&mut self, handle: Handle) -> Result<Option<Kind>, Refusal> {
         let object = self.objects.get_mut(&handle).ok_or(Refusal::InvalidHandle)?;
-        object.opens -= 1;
-        if object.opens != 0 {
-            return Ok(None);
+        object.opens = object.opens.checked_sub(1).ok_or(Refusal::InvalidHandle)?;
+        Ok(self.remove_if_unused(handle))
+    }
+
+    /// A thread that closes the last handle of a named mutex that it owns abandons it.
+    pub fn close_as(&mut self, handle: Handle, thread: &Arc<Parker>) -> Result<Option<Kind>, Refusal> {
+        if let Some(Object { kind: Kind::Mutex(mutex), opens: 1, .. }) = self.objects.get(&handle)
+            && mutex.file.is_some()
+            && mutex.owner == identity(thread)
+        {
+            self.disown(handle, true);
+        }
+        self.close(handle)
+    }
+
+    /// Only its owner can unlock a named mutex, so that lasts for as long as it has one.
+    fn remove_if_unused(&mut self, handle: Handle) -> Option<Kind> {
+        let object = self.objects.get(&handle)?;
+        let is_held = matches!(&object.kind, Kind::Mutex(mutex) if mutex.file.is_some() && mutex.owner != 0);
+        if object.opens != 0 || is_held {
+            return None;
         }
         self.owned_mutexes.remove(&handle);
-        Ok(self.objects.remove(&handle).map(|object| object.kind))
+        self.objects.remove(&handle).map(|object| object.kind)
     }
 
     pub fn contains(&self, handle: Handle) -> bool {
@@ -167,7 +185,7 @@ impl Table {
         if let Ok(Kind::Mutex(mutex)) = self.kind(handle) {
             (mutex.owner, mutex.depth) = (0, 0);
             match &mutex.file {
-                Some(file) => file.unlock(is_abandoned),
+                Some(file) => file.mutex().unlock(is_abandoned),
                 None => mutex.is_abandoned = is_abandoned,
             }
         }
@@ -277,10 +295,14 @@ pub fn wait(
 }
 
 pub fn abandon_mutexes(thread: &Arc<Parker>) {
-    let table = &mut *table();
+    let mut table = table();
     let is_held =
         |handle: &Handle| matches!(&table.objects[handle].kind, Kind::Mutex(mutex) if mutex.owner == identity(thread));
+    let mut unused = Vec::new();
     for handle in Vec::from_iter(table.owned_mutexes.iter().copied().filter(is_held)) {
         table.disown(handle, true);
+        unused.extend(table.remove_if_unused(handle));
     }
+    // Closing a file may wait for another process.
+    drop(table);
 }

@@ -18,6 +18,7 @@ impl Importer<'_> {
                 return Err(Error::Invalid("a constructor has a result"));
             }
             (".ctor", [_, _, _]) => self.bind_delegate(call)?,
+            ("BeginInvoke" | "EndInvoke", _) => return Ok(Expansion::No),
             _ => return self.throw_by("ThrowPlatformNotSupportedException"),
         }
         Ok(Expansion::Done)

@@ -124,6 +124,17 @@ impl Registers {
         self.integer[RAX] as usize
     }
 
+    /// Lets the call be one of a variadic function, as [`super::call_variadic`] does.
+    pub(crate) fn allow_variadic(&mut self) {
+        self.integer[RAX] = VECTOR_ARGUMENT_REGISTERS as u64;
+    }
+
+    /// Puts an integer argument before the others, which must leave a register free.
+    pub(crate) fn prepend(&mut self, word: usize) {
+        self.integer.copy_within(..INTEGER_ARGUMENT_REGISTERS - 1, 1);
+        self.integer[0] = word as u64;
+    }
+
     /// The callee pops its stack arguments.
     #[inline]
     pub fn pop_on_return(&mut self, bytes: usize) {

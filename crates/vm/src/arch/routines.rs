@@ -209,11 +209,24 @@ pub unsafe extern "C" fn enter_native() {
 pub unsafe extern "C" fn leave_native() {
     naked_asm!(
         "mov dword ptr [r15+{state}], {running}",
+        // A callback that is still on record below this frame was left by `longjmp`.
+        "cmp rsp, [r15+{innermost_callback}]; ja {poll}",
         "cmp qword ptr [r15+{stack_limit}], -1; je {poll}; ret",
+        innermost_callback = const Thread::INNERMOST_CALLBACK,
         state = const Thread::STATE,
         running = const RUNNING,
         stack_limit = const ThreadContext::STACK_LIMIT,
         poll = sym poll,
+    )
+}
+
+/// System V wants `al` to bound the number of vector registers in use.
+#[unsafe(naked)]
+pub unsafe extern "C" fn call_variadic() {
+    naked_asm!(
+        "mov eax, {vectors}; jmp [r15+{callee}]",
+        vectors = const claret_abi::VECTOR_ARGUMENT_REGISTERS,
+        callee = const ThreadContext::NATIVE_CALLEE,
     )
 }
 

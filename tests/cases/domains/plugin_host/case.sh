@@ -6,5 +6,8 @@ cs48 first/Plugin.dll -t:library -r:Contract.dll -r:plugins/lib/Helper.dll Plugi
 cs48 second/Plugin.dll -t:library -d:SECOND -r:Contract.dll -r:plugins/lib/Helper.dll Plugin.cs
 cs48 Old.exe -d:OLD -r:Contract.dll Host.cs
 cs New.dll -r:Contract.dll Host.cs
+# A .NET Framework domain with a base of its own finds none of the host's files.
+cp Contract.dll plugins
 $RUN Old.exe
+rm plugins/Contract.dll
 $RUN New.dll

@@ -1,0 +1,74 @@
+//! `Thread.Abort`, which only .NET Framework programs may use, and `ControlledExecution`, which stands on the same.
+
+use std::sync::Arc;
+
+use claret_metadata::il::op;
+use claret_types::{Body, LoadError};
+use claret_vm::Stub;
+
+use super::thread::{Handle, nudge, own_record};
+use crate::framework;
+use crate::prelude::*;
+
+const UNSUPPORTED: &str = "PlatformNotSupported_ThreadAbort";
+
+/// In .NET, these only throw or give null.
+pub fn is_replaced(method: Method) -> bool {
+    match (method.owner().name(), method.name()) {
+        ("Thread", "Abort") => method.signature().is_ok_and(|signature| !signature.params.is_empty()),
+        ("Thread", "ResetAbort") | ("ThreadAbortException", "get_ExceptionState") => true,
+        _ => false,
+    }
+}
+
+fn request(cx: &Thread, Handle(record): Handle, state: Option<Obj>) -> Throws<()> {
+    if !record.note_abort(state) {
+        return Ok(());
+    }
+    cx.abort_thread(record.number, nudge);
+    // A thread that aborts itself does so at once, even in a handler.
+    if record.number == cx.managed_id() { Err(Fault::Abort.into()) } else { Ok(()) }
+}
+
+#[qcall("ThreadNative_Abort")]
+fn abort(cx: &Thread, thread: Handle) -> Throws<()> {
+    request(cx, thread, None)
+}
+
+#[qcall("ThreadNative_ResetAbort")]
+pub fn end_abort(cx: &Thread) {
+    cx.reset_abort();
+    if let Some(record) = own_record(cx) {
+        record.forget_abort();
+    }
+}
+
+/// The body of `Abort()`, which calls the other overload.
+pub fn abort_without_state(method: Method) -> Result<Arc<Body>, LoadError> {
+    let mut stub = Stub::default();
+    stub.ldarg(0).op(op::LDNULL).call(method.owner().method("Abort", 1)?).op(op::RET);
+    Ok(stub.finish())
+}
+
+#[fcall("Thread::Abort")]
+fn abort_with_state(cx: &Thread, thread: Obj, state: Option<Obj>) -> Throws<()> {
+    framework::require(UNSUPPORTED)?;
+    request(cx, Handle::of(Some(thread))?, state)
+}
+
+#[fcall("Thread::ResetAbort")]
+fn reset(cx: &Thread) -> Throws<()> {
+    framework::require(UNSUPPORTED)?;
+    if !cx.is_aborting() {
+        let message = "Unable to reset abort because no abort was requested.";
+        return Err(exception("System.Threading.ThreadStateException", message));
+    }
+    end_abort(cx);
+    Ok(())
+}
+
+/// As on .NET Framework, it is the state of the thread that asks.
+#[fcall("ThreadAbortException::get_ExceptionState")]
+fn exception_state(cx: &Thread, _: Obj) -> Option<Obj> {
+    own_record(cx)?.abort_state()
+}
