@@ -56,8 +56,8 @@ impl Definition {
         self.is_in_system() && self.name == name
     }
 
-    /// The type of an enum's one instance field.
-    fn underlying(&self) -> Result<Primitive> {
+    /// The type of an enum's one instance field, or what underlies that if it is another enum.
+    fn underlying(&self, depth: usize) -> Result<Primitive> {
         let (assembly, metadata) = (self.assembly, self.assembly.metadata());
         let is_instance = |&field: &Token| {
             metadata.get(col::field::flags, field).is_ok_and(|flags| !flags.contains(FieldFlags::STATIC))
@@ -65,9 +65,15 @@ impl Definition {
         if let Some(field) = self.fields.clone().find(is_instance) {
             let mut signature = SigReader::new(metadata.get(col::field::signature, field).within(assembly)?);
             signature.field_header().within(assembly)?;
-            if let Element::Simple(element) = signature.unmodified_element().within(assembly)?
-                && let Some(primitive) = Primitive::from_element_type(element).filter(|&found| found != Primitive::Void)
-            {
+            let primitive = match signature.unmodified_element().within(assembly)? {
+                Element::Simple(element) => Primitive::from_element_type(element),
+                Element::Named { token, is_value_type: true } if !token.is(Table::TypeSpec) => {
+                    let home = assembly.locate(token)?;
+                    home.assembly.nested_type_def(home.token, depth + 1)?.primitive()
+                }
+                _ => None,
+            };
+            if let Some(primitive) = primitive.filter(|&found| found != Primitive::Void) {
                 return Ok(primitive);
             }
         }
@@ -142,7 +148,7 @@ impl Assembly {
         let mut traits = definition.inherited_traits()?;
         let is_value = traits.contains(Traits::VALUE);
         let primitive = match traits.contains(Traits::ENUM) {
-            true => Some(definition.underlying()?),
+            true => Some(definition.underlying(depth)?),
             false if is_value && definition.is_in_system() => Primitive::from_name(row.name),
             false => None,
         };

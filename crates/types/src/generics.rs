@@ -209,11 +209,23 @@ impl Type {
             return Ok(false);
         }
         for constraint in parameter.constraints()? {
-            if !self.can_cast_to(constraint.substitute(context)?)? {
+            let constraint = constraint.substitute(context)?;
+            if !self.can_cast_to(constraint)? || self.lacks_static_method_of(constraint)? {
                 return Ok(false);
             }
         }
         Ok(true)
+    }
+
+    /// Generic code calls a constraint's static methods on the type argument itself, which may be abstract.
+    fn lacks_static_method_of(self, constraint: Type) -> Result<bool> {
+        if !self.is_abstract() || self.is_open() || !constraint.is_interface() {
+            return Ok(false);
+        }
+        let is_missing = |&method: &Method| {
+            method.is_static() && method.is_abstract() && self.resolve_interface_method(method).is_err()
+        };
+        Ok(constraint.methods()?.iter().any(is_missing))
     }
 
     /// Checks its type arguments against the constraints of its definition.

@@ -1,6 +1,6 @@
 //! Base classes and interfaces. Each is worked out once for a definition, and substituted for its instantiations.
 
-use claret_metadata::col;
+use claret_metadata::{Element, SigReader, Table, Token, col};
 use rustc_hash::FxHashSet;
 
 use crate::cache::cached;
@@ -44,7 +44,7 @@ impl Type {
             }
             return if is_root { Ok(None) } else { Err(self.invalid("the parent does not exist")) };
         };
-        let parent = self.assembly().resolve_type(extends, &self.generic_context())?;
+        let parent = self.resolve_base(extends)?;
         let fault = match parent {
             _ if parent.is_interface() => "the parent type is an interface",
             _ if parent.is_sealed() || parent.is_value_type() => "the parent type is sealed",
@@ -52,6 +52,20 @@ impl Type {
             _ => return Ok(Some(parent)),
         };
         Err(self.invalid(fault))
+    }
+
+    /// Resolves a base class or an interface. That it can be neither matters more than a fault in its type arguments.
+    fn resolve_base(self, token: Token) -> Result<Type> {
+        let assembly = self.assembly();
+        let resolved = assembly.resolve_type(token, &self.generic_context());
+        if resolved.is_err() && token.is(Table::TypeSpec) {
+            let head =
+                SigReader::new(assembly.metadata().get(col::type_spec::signature, token).within(assembly)?).element();
+            if let Ok(Element::Instance { is_value_type: true, .. } | Element::TypeParameter(_)) = head {
+                return Err(self.invalid("it inherits from a value type or a generic parameter"));
+            }
+        }
+        resolved
     }
 
     /// Whether `base` is this type or one of its base classes.
@@ -65,7 +79,7 @@ impl Type {
         let (assembly, metadata) = (self.assembly(), self.assembly().metadata());
         let resolve = |row| {
             let token = metadata.get(col::interface_impl::interface, row).within(assembly)?;
-            let interface = assembly.resolve_type(token, &self.generic_context())?;
+            let interface = self.resolve_base(token)?;
             if interface.is_interface() {
                 Ok(interface)
             } else {

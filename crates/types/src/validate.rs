@@ -11,9 +11,10 @@ mod overrides;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
-use claret_metadata::TypeFlags;
+use claret_metadata::{TypeFlags, col};
 use rustc_hash::FxHashSet;
 
+use crate::error::Within;
 use crate::{Assembly, Member, Result, Site, Type, TypeKind};
 
 impl Assembly {
@@ -106,6 +107,13 @@ impl Type {
                 return Err(self.fault("is attempting to implement an inaccessible interface"));
             }
             needs.push(interface);
+        }
+        if self.is_interface() {
+            let (assembly, metadata) = (self.assembly(), self.assembly().metadata());
+            let extends = metadata.get(col::type_def::extends, self.token()).within(assembly)?;
+            if !extends.is_nil() && assembly.resolve_type(extends, &self.generic_context())? != core.object {
+                return Err(self.invalid("it is an interface that has a base class"));
+            }
         }
         let Some(parent) = self.parent()? else { return Ok(()) };
         needs.push(parent);

@@ -204,6 +204,10 @@ fn set_body(
     _fixups: Ptr<u32>,
     _fixup_count: u32,
 ) -> Throws<()> {
+    // CoreLib also calls this for methods that have no body, such as abstract ones.
+    if code_length == 0 {
+        return Ok(());
+    }
     let locals = match locals.to_vec(locals_length as usize)[..] {
         [] | [_, 0] => Token(0),
         _ => signature(cx, QCall(module), locals, locals_length)?,

@@ -43,9 +43,6 @@ fn start_region(cx: &Thread, size: usize, _knows_large: bool, _large: usize, for
     if is_in_region() {
         return 3;
     }
-    if size > heap.counters().limit / 2 {
-        return 2;
-    }
     cx.collect(if forbids_full { Generation::Minor } else { Generation::Major });
     if !heap.postpone_collection(size) {
         return 1;

@@ -129,11 +129,12 @@ fn location(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack
     give_string(cx, result, &assembly.path().map(|path| path.to_string_lossy()).unwrap_or_default())
 }
 
+/// It is empty for an image in memory. Only one in a single-file bundle would have none.
 #[qcall("AssemblyNative_GetCodeBase")]
 fn code_base(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack) -> Throws<bool> {
     let url = assembly.path().map(|path| format!("file://{}", path.display()));
     give_string(cx, result, url.as_deref().unwrap_or_default())?;
-    Ok(url.is_some())
+    Ok(true)
 }
 
 #[qcall("AssemblyNative_GetImageRuntimeVersion")]

@@ -85,7 +85,7 @@ fn path(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack) ->
 #[qcall("RuntimeModule_GetTypes")]
 fn types(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack) -> Throws<()> {
     static FAILURE: CoreMethod =
-        CoreMethod::new("System.Reflection.ReflectionTypeLoadException", ".ctor", &["Type[]", "Exception[]"]);
+        CoreMethod::new("System.Reflection.ReflectionTypeLoadException", ".ctor", &["Type[]", "Exception[]", "String"]);
     let rows = assembly.metadata().rows(Table::TypeDef).skip(1);
     // CoreLib returns this very array as `DefinedTypes`, which are `TypeInfo`s.
     let types = cx.new_vector(TypeHandle::of(core().runtime_type.vector())?, rows.len() as isize)?;
@@ -99,7 +99,8 @@ fn types(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack) -
     }
     if !failures.is_empty() {
         let failures = super::array_of(cx, core().exception, &failures, |failure| Ok(failure.get()))?;
-        return Err(Thrown(cx.construct(FAILURE.get(), &[types.into(), failures.into()])?));
+        let message = cx.new_string("Unable to load one or more of the requested types.")?;
+        return Err(Thrown(cx.construct(FAILURE.get(), &[types.into(), failures.into(), message.into()])?));
     }
     result.set(Some(types));
     Ok(())

@@ -33,6 +33,9 @@ impl Type {
         if field.flags().contains(FieldFlags::LITERAL | FieldFlags::INIT_ONLY) {
             return Err(self.error("Field is Literal and InitOnly.".into()));
         }
+        if field.flags().contains(FieldFlags::ACCESS_MASK) {
+            return Err(self.error("Invalid Field Access Flags.".into()));
+        }
         if field.is_literal() {
             return Ok(());
         }

@@ -98,6 +98,7 @@ impl Type {
 
 fn is_constructor(row: &row::MethodDef, header: &MethodHeader, mut result: SigReader<'_>) -> bool {
     let is_static = row.flags.contains(MethodFlags::STATIC);
-    let is_named = if is_static { row.name == ".cctor" && header.param_count == 0 } else { row.name == ".ctor" };
+    let is_plain = header.param_count == 0 && header.kind == CallKind::Default;
+    let is_named = if is_static { row.name == ".cctor" && is_plain } else { row.name == ".ctor" };
     is_named && result.unmodified_element() == Ok(Element::Simple(ElementType::Void))
 }

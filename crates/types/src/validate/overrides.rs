@@ -55,7 +55,11 @@ impl Type {
     fn check_explicit_overrides(self) -> Result<()> {
         let mut bodies = FxHashMap::default();
         for row in self.overrides()? {
-            let (declaration, body) = (row.declaration(self)?, row.body(self)?);
+            let declaration = row.declaration(self).map_err(|error| match error.kind() {
+                LoadErrorKind::BadImage { .. } => self.invalid(format_args!("an override is malformed. {error}")),
+                _ => error,
+            })?;
+            let body = row.body(self)?;
             let (owner, name) = (declaration.owner(), body.name());
             let inherited = if owner.is_interface() { self.interfaces()? } else { self.ancestors()? };
             if !inherited.iter().any(|base| base.definition() == owner.definition()) {
@@ -76,7 +80,7 @@ impl Type {
             if bodies.insert(slot, body).is_some_and(|other| other != body) {
                 return Err(self.method_fault(name, "is overriding a method that has been overridden"));
             }
-            if owner == self && declaration != body && self.overrides()?.iter().any(|it| it.has_body(declaration)) {
+            if owner == self && self.overrides()?.iter().any(|it| it.has_body(declaration)) {
                 return Err(self.method_fault(declaration.name(), "both overrides and is overridden"));
             }
             if !can_replace(body, declaration)? {
