@@ -11,27 +11,8 @@
 //! ```
 
 mod api;
-mod background;
-mod baseline;
-mod commands;
-mod failure;
-mod history;
-#[doc(hidden)]
-pub mod hosting;
-mod inspection;
-mod jit;
-mod link;
-mod prejit;
-mod saved;
-mod speculation;
-mod stats;
-mod switches;
-mod tiers;
-mod traces;
 
 pub use api::{
     Assembly, Closure, ClosureResult, Domain, DomainOptions, Error, Exception, Function, Object, Output, Parameter,
     Parameters, Received, Result, Runtime, Struct,
 };
-#[doc(hidden)]
-pub use commands::command_line;

@@ -6,5 +6,5 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
     // SAFETY: it may be called on any thread at any time.
-    claret::command_line(|| unsafe { libmimalloc_sys::mi_collect(true) })
+    claret_cli::main(|| unsafe { libmimalloc_sys::mi_collect(true) })
 }

@@ -3,13 +3,15 @@
 //! Every pointer must be null or valid as that header describes it. Strings are UTF-8.
 #![expect(clippy::missing_safety_doc, reason = "it is the same for all, and stated above")]
 
+mod host;
+
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::io::Write;
 use std::path::Path;
 use std::ptr;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use claret::hosting::{Failure, Host};
+use host::{Failure, Host};
 
 type ErrorWriter = Option<extern "C" fn(*const c_char)>;
 

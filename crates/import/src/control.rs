@@ -17,7 +17,7 @@ use crate::method::Importer;
 use crate::profile::Frequency;
 use crate::regions::{Kind, Region};
 use crate::translate::Prefixes;
-use crate::{Error, Name, Result};
+use crate::{Error, ExitCause, Name, Result};
 
 /// Variables whose current value is at hand.
 pub type Known = SmallVec<[(u32, Value, Option<Class>); 4]>;
@@ -72,7 +72,7 @@ impl Importer<'_> {
             let block = &self.frame().flow.blocks[index];
             let (offset, first) = (block.offset, block.instructions.start);
             if self.has_never_run(offset) && self.frequency == Frequency::Never && self.may_exit(offset) {
-                self.exit(offset)?;
+                self.exit(offset, ExitCause::UnseenBlock)?;
                 continue;
             }
             self.guard_at_random(offset)?;

@@ -18,6 +18,51 @@ use crate::{Name, Result, SiteData};
 /// The most IL, in instructions, whose liveness is searched for each exit.
 const MOST_INSTRUCTIONS: usize = 1500;
 
+/// What has happened when an exit is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExitCause {
+    UnseenBlock,
+    UnseenReceiver,
+    UnseenTarget,
+    NewOverride,
+    /// A trace tree has been left too often, and is to grow.
+    OffTrace,
+    /// A loop in code that has no profile has run long.
+    LongLoop,
+    Dice,
+}
+
+impl ExitCause {
+    pub const ALL: [ExitCause; 7] = [
+        ExitCause::UnseenBlock,
+        ExitCause::UnseenReceiver,
+        ExitCause::UnseenTarget,
+        ExitCause::NewOverride,
+        ExitCause::OffTrace,
+        ExitCause::LongLoop,
+        ExitCause::Dice,
+    ];
+
+    pub fn explanation(self) -> &'static str {
+        match self {
+            ExitCause::UnseenBlock => "a block ran that never had",
+            ExitCause::UnseenReceiver => "a call had a new class of receiver",
+            ExitCause::UnseenTarget => "a delegate had a new method",
+            ExitCause::NewOverride => "a class with another override was loaded",
+            ExitCause::OffTrace => "a loop kept leaving its trace tree",
+            ExitCause::LongLoop => "a loop ran long in general code",
+            ExitCause::Dice => "the stress tier failed a guard at random",
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Exit {
+    pub cause: ExitCause,
+    /// The outermost is first.
+    pub frames: Vec<SavedFrame>,
+}
+
 /// How a frame is saved. The numbers are offsets into the buffer.
 #[derive(Clone)]
 pub struct SavedFrame {
@@ -96,12 +141,12 @@ impl Importer<'_> {
     }
 
     /// Exits at the start of a block if the condition holds, and otherwise carries on.
-    pub fn exit_when(&mut self, condition: Value, offset: u32) -> Result<()> {
+    pub fn exit_when(&mut self, condition: Value, offset: u32, cause: ExitCause) -> Result<()> {
         let (exit, known) = (self.b.new_block(), self.known.clone());
         self.b.exit_if(condition, exit, &[]);
         let rest = self.b.current();
         self.b.switch_to(exit);
-        self.exit(offset)?;
+        self.exit(offset, cause)?;
         self.b.switch_to(rest);
         (self.known, self.reachable) = (known, true);
         Ok(())
@@ -123,11 +168,11 @@ impl Importer<'_> {
         let new = self.b.binary_with(Binary::Add, old, -1);
         self.b.store_in(Mem::I64, Place::in_array(counter, 0), new);
         let is_spent = self.b.compare_with(Cond::Lt, new, 0);
-        self.exit_when(is_spent, offset)
+        self.exit_when(is_spent, offset, ExitCause::LongLoop)
     }
 
     /// Ends the block by going on in the interpreter at this offset, with the stack as it is now.
-    pub fn exit(&mut self, offset: u32) -> Result<()> {
+    pub fn exit(&mut self, offset: u32, cause: ExitCause) -> Result<()> {
         let (handler, site) = (self.b.handler.take(), self.b.site);
         self.b.site = SiteData::REPLACED;
         self.b.split_cold();
@@ -147,7 +192,7 @@ impl Importer<'_> {
             frames.push(SavedFrame { method, il_offset, variables, stack });
         }
         self.b.resize_slot(buffer.address, buffer.size);
-        self.exits.push(frames);
+        self.exits.push(Exit { cause, frames });
         self.hand_lifetimes_over()?;
 
         let continuation = Callee::Direct(self.b.intern(Name::Exit(self.exits.len() - 1)));

@@ -31,6 +31,23 @@ pub enum NoInline {
 }
 
 impl NoInline {
+    pub const ALL: [NoInline; 14] = [
+        NoInline::NoIl,
+        NoInline::Forbidden,
+        NoInline::TooLarge,
+        NoInline::ColdCall,
+        NoInline::Interpreted,
+        NoInline::TooDeep,
+        NoInline::Recursive,
+        NoInline::OverBudget,
+        NoInline::HasHandlers,
+        NoInline::HasTailCall,
+        NoInline::NeverReturns,
+        NoInline::Localloc,
+        NoInline::Unresolved,
+        NoInline::InvalidIl,
+    ];
+
     pub fn explanation(self) -> &'static str {
         match self {
             NoInline::NoIl => "it has no IL",

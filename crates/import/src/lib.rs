@@ -37,7 +37,7 @@ use std::sync::Arc;
 use claret_ir::{Function, Slot};
 use claret_types::{Body, Field, LoadError, Method, Type};
 
-pub use exits::{SavedFrame, SavedItem, SavedVariable};
+pub use exits::{Exit, ExitCause, SavedFrame, SavedItem, SavedVariable};
 pub use flow::FlowCache;
 pub use inline::NoInline;
 pub use method::{Tier, import, import_continuation, import_filter, import_loop};
@@ -115,8 +115,7 @@ pub struct Imported {
     pub frames: Vec<InlinedFrame>,
     /// Tokens that did not resolve. Their instructions throw these when they run.
     pub failures: Vec<LoadError>,
-    /// The frames that each exit saves, outermost first.
-    pub exits: Vec<Vec<SavedFrame>>,
+    pub exits: Vec<Exit>,
     /// As it was when importing began.
     pub sharing: claret_types::Sharing,
     pub assumptions: Vec<Assumption>,

@@ -18,7 +18,7 @@ use crate::profile::Frequency;
 use crate::trace::Tracing;
 use crate::variables::Variable;
 use crate::{
-    Activity, Assumption, Error, Imported, InlinedFrame, Name, NoInline, Resolver, Result, SavedFrame, SiteData,
+    Activity, Assumption, Error, Exit, Imported, InlinedFrame, Name, NoInline, Resolver, Result, SavedFrame, SiteData,
     Tactics,
 };
 
@@ -59,7 +59,7 @@ pub struct Importer<'a> {
     pub speculates: bool,
     pub tactics: Tactics,
     pub tracing: Tracing,
-    pub exits: Vec<Vec<SavedFrame>>,
+    pub exits: Vec<Exit>,
     sharing: claret_types::Sharing,
     assumptions: FxHashSet<Assumption>,
     /// The stack as the `callvirt` at this site found it.

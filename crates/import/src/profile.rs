@@ -11,7 +11,7 @@ use crate::control::Arrival;
 use crate::flow::IlBlock;
 use crate::item::Item;
 use crate::method::{Importer, Tier};
-use crate::{Name, Result, TraceTree};
+use crate::{ExitCause, Name, Result, TraceTree};
 
 /// What a method did in the interpreter, by IL offset.
 pub trait Profile: Sync {
@@ -172,7 +172,7 @@ impl Importer<'_> {
     pub fn guard_at_random(&mut self, offset: u32) -> Result<()> {
         if self.tactics.fails_at_random && self.b.function.insts.len().is_multiple_of(4) && self.may_exit(offset) {
             let fails = self.roll_dice();
-            self.exit_when(fails, offset)?;
+            self.exit_when(fails, offset, ExitCause::Dice)?;
         }
         Ok(())
     }
@@ -238,6 +238,11 @@ impl Importer<'_> {
         let mut arrivals = Vec::<Arrival>::new();
         let seen = guesses.iter().map(|guess| guess.share).sum::<f32>();
         let exit = before.filter(|_| seen > 1.0 - 1e-6 && self.may_exit(self.b.site.il_offset));
+        let cause = match guesses[0].symbol {
+            Name::TypeHandle(_) => ExitCause::UnseenReceiver,
+            Name::MethodHandle(_) => ExitCause::NewOverride,
+            _ => ExitCause::UnseenTarget,
+        };
         let mut key = key;
         if exit.is_some() && self.tactics.fails_at_random {
             let (fails, nothing) = (self.roll_dice(), self.b.i64(0));
@@ -259,7 +264,7 @@ impl Importer<'_> {
         match exit {
             Some((site, stack)) => {
                 self.stack = stack;
-                self.exit(site.il_offset)?;
+                self.exit(site.il_offset, cause)?;
             }
             None => {
                 if let Frequency::Measured(frequency) = frequency {

@@ -22,7 +22,7 @@ use crate::flow::IlBlock;
 use crate::item::Place;
 use crate::method::Importer;
 use crate::profile::Frequency;
-use crate::{Likely, Name, Result};
+use crate::{ExitCause, Likely, Name, Result};
 
 /// A switch on a trace becomes at most this many comparisons.
 const MOST_COMPARISONS: usize = 4;
@@ -168,7 +168,7 @@ impl Importer<'_> {
         let Some(tree) = tree.filter(|_| !self.is_inlining() && self.can_exit(offset)) else { return Ok(()) };
         let patience = self.count(&tree, offset_of!(TraceCounters, patience), -i64::from(tree.anchor() != offset));
         let is_spent = self.b.compare_with(Cond::Lt, patience, 0);
-        self.exit_when(is_spent, offset)
+        self.exit_when(is_spent, offset, ExitCause::OffTrace)
     }
 
     /// Compares the index with the cases that were seen here. Returns false if a real switch is needed.

@@ -13,36 +13,11 @@ mod prompt;
 mod report;
 mod server;
 mod session;
-
-use claret_types::Method;
+mod tiers;
 
 pub use attach::attach;
 pub use logs::{log_collections, write_perf_map};
-pub use names::method_name;
 pub use profiler::Profiler;
 pub use prompt::{Script, stop_at_breaks};
 pub use report::{Answer, Datum, Refusal, Report};
 pub use server::listen;
-
-/// What only the execution engine knows.
-pub trait Compiler: Sync {
-    /// The kind of code that starts at this address.
-    fn tier(&self, method: Method, code: usize) -> Tier;
-
-    fn caches(&self, method: Method) -> Report;
-
-    fn ir(&self, method: Method) -> Answer;
-
-    fn traces(&self, method: Method) -> Report;
-
-    fn history(&self, method: Method) -> Report;
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Tier {
-    Optimized,
-    /// It may go back to the interpreter.
-    Speculative,
-    /// From an image.
-    Saved,
-}

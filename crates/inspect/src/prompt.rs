@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use claret_engine::Tiers;
 use claret_vm::{Obj, Observer, Thread};
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
@@ -11,7 +12,6 @@ use rustyline::history::DefaultHistory;
 use rustyline::{CompletionType, Config, Editor};
 use serde_json::{Value, json};
 
-use crate::Compiler;
 use crate::commands::COMMANDS;
 use crate::session::Session;
 
@@ -126,18 +126,18 @@ impl Script {
 }
 
 struct Stops {
-    compiler: &'static dyn Compiler,
+    tiers: &'static Tiers,
     script: Script,
 }
 
 /// Runs the script in this process at each `Debugger.Break()` and at an unhandled exception.
-pub fn stop_at_breaks(compiler: &'static dyn Compiler, script: Script) {
-    claret_vm::observe(Box::new(Stops { compiler, script }));
+pub fn stop_at_breaks(tiers: &'static Tiers, script: Script) {
+    claret_vm::observe(Box::new(Stops { tiers, script }));
 }
 
 impl Observer for Stops {
     fn broke(&self, cx: &Thread, exception: Option<Obj>) {
-        let mut session = Session::new(self.compiler, cx.managed_id(), exception);
+        let mut session = Session::new(self.tiers, cx.managed_id(), exception);
         let ending = cx.observe_world(|world| {
             if self.script.commands.is_empty() {
                 let cause =

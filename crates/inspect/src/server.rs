@@ -12,9 +12,9 @@ use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
+use claret_engine::Tiers;
 use claret_vm::Thread;
 
-use crate::Compiler;
 use crate::session::Session;
 
 /// A process that does not handle it ignores it.
@@ -23,7 +23,7 @@ const LONGEST_REQUEST: u64 = 64 << 10;
 const STACK_SIZE: usize = 8 << 20;
 const MAIN_THREAD: u32 = 1;
 
-static COMPILER: OnceLock<&'static dyn Compiler> = OnceLock::new();
+static TIERS: OnceLock<&'static Tiers> = OnceLock::new();
 static IS_LISTENING: AtomicBool = AtomicBool::new(false);
 
 pub fn address(process: u32) -> io::Result<SocketAddr> {
@@ -48,8 +48,8 @@ pub fn own_peer(stream: &UnixStream) -> Option<u32> {
 }
 
 /// Lets inspectors attach from now on, unless a host has its own use for the signal.
-pub fn listen(compiler: &'static dyn Compiler) {
-    COMPILER.get_or_init(|| compiler);
+pub fn listen(tiers: &'static Tiers) {
+    TIERS.get_or_init(|| tiers);
     // SAFETY: all-zero bytes are a valid `sigaction`, and the handler has the signature that `SA_SIGINFO` asks for.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
@@ -96,7 +96,7 @@ fn accept() -> io::Result<()> {
 }
 
 fn serve(cx: &Thread, mut stream: &UnixStream) -> io::Result<()> {
-    let mut session = Session::new(*COMPILER.get().expect("it is set before the handler"), MAIN_THREAD, None);
+    let mut session = Session::new(*TIERS.get().expect("it is set before the handler"), MAIN_THREAD, None);
     let mut reader = BufReader::new(stream);
     loop {
         let mut line = String::new();

@@ -3,17 +3,18 @@
 use std::cell::OnceCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use claret_engine::Tiers;
 use claret_gc::Survey;
 use claret_types::without_loading;
 use claret_vm::{Obj, Stopped};
 use serde_json::{Value, json};
 
 use crate::commands::{self, Arguments};
-use crate::{Answer, Compiler, Refusal, names};
+use crate::{Answer, Refusal, names};
 
 /// What lasts from one command to the next.
 pub struct Session {
-    pub compiler: &'static dyn Compiler,
+    pub tiers: &'static Tiers,
     /// The managed id of the current thread.
     pub thread: u32,
     /// The exception that the program has stopped for.
@@ -35,11 +36,11 @@ impl Target<'_> {
 
 impl Session {
     /// The world must not be stopped yet.
-    pub fn new(compiler: &'static dyn Compiler, thread: u32, exception: Option<Obj>) -> Session {
+    pub fn new(tiers: &'static Tiers, thread: u32, exception: Option<Obj>) -> Session {
         // Saved code can run before the facade that defines `Object` is bound, and no class can be read without that.
         let main = claret_corelib::entry_assembly().and_then(|assembly| assembly.entry_point().ok()?);
         main.into_iter().for_each(|main| _ = main.owner().ancestors());
-        Session { compiler, thread, exception }
+        Session { tiers, thread, exception }
     }
 
     /// A request is `{"command", "json"}`, which gives `{"output"}` or `{"error"}`, or `{"complete"}`, which gives

@@ -11,7 +11,7 @@ use parking_lot::{Mutex, RwLock};
 
 use crate::os::CodeMemory;
 use crate::ranges::Ranges;
-use crate::{Frame, lifetimes, runtime};
+use crate::{Fault, Frame, Throws, lifetimes, runtime};
 
 pub struct CompiledCode {
     pub address: usize,
@@ -99,6 +99,15 @@ pub fn code_in_use() -> (usize, usize) {
     (installed.len(), installed.iter().map(|code| code.size).sum())
 }
 
+/// Makes `bytes` executable, after `link` has adjusted them for their address.
+pub fn install_code(
+    bytes: Vec<u8>,
+    map: CodeMap,
+    link: impl FnOnce(&mut [u8], usize),
+) -> Throws<&'static CompiledCode> {
+    runtime().code.install(bytes, map, link).map_err(|_| Fault::OutOfMemory.into())
+}
+
 /// The code that holds an address.
 pub fn compiled_code(address: usize) -> Option<&'static CompiledCode> {
     let installed = || {
@@ -174,8 +183,7 @@ impl CodeSpace {
         installed.drain(start..end);
     }
 
-    /// Makes `bytes` executable, after `link` has adjusted them for their address.
-    pub fn install(
+    fn install(
         &self,
         mut bytes: Vec<u8>,
         map: CodeMap,

@@ -41,7 +41,9 @@ mod world;
 
 pub use arch::{Place, Places, Registers, scrub_stack};
 pub use call::{Caller, Outgoing, Word};
-pub use code::{Clause, ClauseKind, CodeMap, CodeSite, CompiledCode, InlineFrame, Landing, code_in_use, compiled_code};
+pub use code::{
+    Clause, ClauseKind, CodeMap, CodeSite, CompiledCode, InlineFrame, Landing, code_in_use, compiled_code, install_code,
+};
 pub use domain::{Domain, Domains, Occupied, Stage, sharing};
 pub use entry::{
     Progress, anonymous_entry, bound_native_entry, callable, current_code, demote, dispatch_entry, dispatch_key,

@@ -1,12 +1,14 @@
 //! Methods and their tiers.
 
+use claret_engine::Tiers;
 use claret_metadata::il::{self, Il};
 use claret_types::{Body, ClauseKind, Member, Method, MethodKind};
 use claret_vm::Progress;
 
 use super::{Arguments, each, types};
 use crate::session::Target;
-use crate::{Answer, Compiler, Datum, Refusal, Report, Tier, names};
+use crate::tiers::{self, Tier};
+use crate::{Answer, Datum, Refusal, Report, names};
 
 #[derive(Clone, Copy)]
 pub enum State {
@@ -18,12 +20,12 @@ pub enum State {
 }
 
 impl State {
-    pub fn of(target: &Target, method: Method) -> State {
+    pub fn of(method: Method) -> State {
         match claret_vm::progress(method) {
             Progress::Unprepared => State::Unprepared,
             Progress::Native => State::Native,
             Progress::Interpreted => State::Interpreted,
-            Progress::Compiled(code) => State::Compiled(code, target.session.compiler.tier(method, code)),
+            Progress::Compiled(code) => State::Compiled(code, tiers::tier(method, code)),
         }
     }
 
@@ -49,8 +51,8 @@ impl State {
     }
 }
 
-fn describe(target: &Target, method: Method) -> Report {
-    let (mut report, state, owner) = (Report::new(), State::of(target, method), method.owner());
+fn describe(method: Method) -> Report {
+    let (mut report, state, owner) = (Report::new(), State::of(method), method.owner());
     let code = if let State::Compiled(address, _) = state { Some(address) } else { None };
     report.field("MethodDesc", names::method_desc(method)).field("Method Name", names::method_name(method));
     report.field("Class", names::class(owner)).field("MethodTable", names::method_table(owner));
@@ -60,14 +62,14 @@ fn describe(target: &Target, method: Method) -> Report {
     report
 }
 
-pub fn dumpmd(target: &mut Target, arguments: &Arguments) -> Answer {
-    each("Methods", names::methods(arguments.operands[0])?, |method| Ok(describe(target, method)))
+pub fn dumpmd(_: &mut Target, arguments: &Arguments) -> Answer {
+    each("Methods", names::methods(arguments.operands[0])?, |method| Ok(describe(method)))
 }
 
-pub fn ip2md(target: &mut Target, arguments: &Arguments) -> Answer {
+pub fn ip2md(_: &mut Target, arguments: &Arguments) -> Answer {
     let word = arguments.operands[0];
     let address = names::address(word)?;
-    let mut report = describe(target, names::method_around(address).ok_or(format!("{word} is not in managed code."))?);
+    let mut report = describe(names::method_around(address).ok_or(format!("{word} is not in managed code."))?);
     if let Some(code) = claret_vm::compiled_code(address) {
         report.field("Code Start", Datum::Address(code.address)).field("Code Size", Datum::Size(code.size));
     }
@@ -142,30 +144,30 @@ pub fn dumpil(_: &mut Target, arguments: &Arguments) -> Answer {
     })
 }
 
-fn ask_compiler(target: &Target, arguments: &Arguments, ask: fn(&dyn Compiler, Method) -> Answer) -> Answer {
+fn ask_engine(target: &Target, arguments: &Arguments, ask: fn(&Tiers, Method) -> Answer) -> Answer {
     each("Methods", names::methods(arguments.operands[0])?, |method| {
         let mut report = Report::new();
-        report.field("Name", names::method_name(method)).field("Tier", State::of(target, method).tier());
-        report.append(ask(target.session.compiler, method)?);
+        report.field("Name", names::method_name(method)).field("Tier", State::of(method).tier());
+        report.append(ask(target.session.tiers, method)?);
         Ok(report)
     })
 }
 
 pub fn dumpic(target: &mut Target, arguments: &Arguments) -> Answer {
-    ask_compiler(target, arguments, |compiler, method| Ok(compiler.caches(method)))
+    ask_engine(target, arguments, |_, method| Ok(tiers::caches(method)))
 }
 
 pub fn dumpir(target: &mut Target, arguments: &Arguments) -> Answer {
-    ask_compiler(target, arguments, |compiler, method| match body(method)? {
+    ask_engine(target, arguments, |engine, method| match body(method)? {
         _ if method.is_open() => Err(format!("{method} is generic, and no instantiation of it has been used.").into()),
-        _ => compiler.ir(method),
+        _ => tiers::ir(engine, method),
     })
 }
 
 pub fn dumptrace(target: &mut Target, arguments: &Arguments) -> Answer {
-    ask_compiler(target, arguments, |compiler, method| Ok(compiler.traces(method)))
+    ask_engine(target, arguments, |_, method| Ok(tiers::traces(method)))
 }
 
 pub fn why(target: &mut Target, arguments: &Arguments) -> Answer {
-    ask_compiler(target, arguments, |compiler, method| Ok(compiler.history(method)))
+    ask_engine(target, arguments, |engine, method| Ok(tiers::history(engine, method)))
 }

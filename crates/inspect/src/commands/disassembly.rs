@@ -14,12 +14,10 @@ pub fn unassemble(target: &mut Target, arguments: &Arguments) -> Answer {
     let word = arguments.operands[0];
     let codes = match names::address(word).ok().and_then(claret_vm::compiled_code) {
         Some(code) => vec![code],
-        None => {
-            Vec::from_iter(names::methods(word)?.into_iter().filter_map(|method| match State::of(target, method) {
-                State::Compiled(address, _) => claret_vm::compiled_code(address),
-                _ => None,
-            }))
-        }
+        None => Vec::from_iter(names::methods(word)?.into_iter().filter_map(|method| match State::of(method) {
+            State::Compiled(address, _) => claret_vm::compiled_code(address),
+            _ => None,
+        })),
     };
     if codes.is_empty() {
         return Err(format!("{word} has no machine code. `why {word}` says what has become of it.").into());

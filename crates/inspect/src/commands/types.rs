@@ -11,7 +11,7 @@ pub fn token(token: claret_types::Token) -> Datum {
     Datum::Word(format!("{:08x}", token.0))
 }
 
-pub fn name2ee(target: &mut Target, arguments: &Arguments) -> Answer {
+pub fn name2ee(_: &mut Target, arguments: &Arguments) -> Answer {
     let name = arguments.operands.join("!");
     let begin = |ty: Type, row| {
         let mut report = Report::new();
@@ -32,7 +32,7 @@ pub fn name2ee(target: &mut Target, arguments: &Arguments) -> Answer {
     each("Methods", names::methods(&name)?, |method| {
         let mut report = begin(method.owner(), method.token());
         report.field("MethodDesc", names::method_desc(method)).field("Name", names::method_name(method));
-        match code::State::of(target, method) {
+        match code::State::of(method) {
             code::State::Compiled(address, _) => report.field("JITTED Code Address", Datum::Address(address)),
             state => report.line(format!("Not JITTED yet: {}.", state.tier())),
         };
@@ -51,7 +51,7 @@ fn methods(ty: Type) -> Result<Vec<(Option<u32>, Method)>, Refusal> {
     Ok([methods, others].concat())
 }
 
-pub fn dumpmt(target: &mut Target, arguments: &Arguments) -> Answer {
+pub fn dumpmt(_: &mut Target, arguments: &Arguments) -> Answer {
     each("Types", names::types(arguments.operands[0])?, |ty| {
         let (mut report, methods) = (Report::new(), methods(ty)?);
         report.field("MethodTable", names::method_table(ty)).field("EEClass", names::class(ty));
@@ -65,7 +65,7 @@ pub fn dumpmt(target: &mut Target, arguments: &Arguments) -> Answer {
         report.field("Slots in VTable", ty.slot_count()?).field("Number of IFaces in IFaceMap", ty.interfaces()?.len());
         if arguments.has("-md") {
             let row = |(slot, method): (Option<u32>, Method)| {
-                let state = code::State::of(target, method);
+                let state = code::State::of(method);
                 let entry =
                     if let code::State::Compiled(address, _) = state { address } else { claret_vm::entry(method) };
                 let slot = Datum::Word(slot.map_or("-".into(), |slot| slot.to_string()));

@@ -1,0 +1,241 @@
+//! Compiling general code, in a process that runs no program.
+//!
+//! General code checks for every type initializer, folds no static field and guesses nothing, so it is right in any
+//! run that has the same assemblies. Its only exits are those by which a hot loop leaves it.
+
+use std::cell::RefCell;
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use claret_codegen::{Code, RelocationKind};
+use claret_corelib::CoreLibrary;
+use claret_engine::{NotCompiled, Options, Refusal, Tiers, contained};
+use claret_image::{Access, Encoder, Mapped, Record, Use, Variant, Writer, can_relocate};
+use claret_import::{FlowCache, Imported, Name, Profile, Resolver, StaticValue, Tactics, Tier};
+use claret_metadata::Token;
+use claret_types::{
+    Assembly, AssemblyName, Binder, Body, Context, Field, LoadError, LoadErrorKind, Loader, Member, Method, Scope,
+    Sharing, Signature, Type, may_bind,
+};
+use claret_vm::{CodeMap, Runtime};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::mentions::{add_member, assemblies_of};
+use crate::places::STUBS;
+use crate::symbols::{Symbol, subject};
+use crate::{maps, report};
+
+const STACK_SIZE: usize = 16 << 20;
+
+const CLOSED_LOOP: &str = "it ran long in a loop that saved code could not leave for optimized code";
+
+/// What compiling one method has come across.
+#[derive(Default)]
+pub struct Seen {
+    /// The linker loads them, so that a run with saved code loads what one without would.
+    assemblies: Vec<Assembly>,
+    pub methods: Vec<Method>,
+}
+
+thread_local!(static SEEN: RefCell<Seen> = RefCell::default());
+
+/// Binds each simple name to the file that a function gives.
+struct Files<F>(F);
+
+impl<F: Fn(&AssemblyName) -> Option<PathBuf> + Send + Sync> Binder for Files<F> {
+    fn bind(&self, context: Context, name: &AssemblyName, _: Option<Assembly>) -> Result<Assembly, LoadError> {
+        let assembly = context.load_file(&self.0(name).ok_or_else(|| LoadError::file_not_found(name))?)?;
+        // A version that is too low may send a run to the program's handlers.
+        context.bound(name).filter(|&bound| bound == assembly).ok_or_else(|| LoadError::file_not_found(name))
+    }
+
+    fn loaded(&self, assembly: Assembly) {
+        SEEN.with_borrow_mut(|seen| seen.assemblies.push(assembly));
+    }
+}
+
+/// The tokens of a body, noted as they are resolved.
+struct Watched {
+    body: Arc<Body>,
+    framework: &'static Path,
+}
+
+impl Watched {
+    /// An inlined method must not bring one of the program's assemblies in: the linker would load it too soon.
+    fn note(&self, member: Member) -> Result<Member, LoadError> {
+        SEEN.with_borrow_mut(|Seen { assemblies, methods }| {
+            let known = assemblies.len();
+            add_member(member, assemblies);
+            let is_framework = |each: &Assembly| each.path().and_then(Path::parent) == Some(self.framework);
+            if !may_bind() && !assemblies[known..].iter().all(is_framework) {
+                assemblies.truncate(known);
+                return Err(LoadError::new(LoadErrorKind::NotLoaded, "It may not be loaded yet."));
+            }
+            methods.extend(member.as_method());
+            Ok(member)
+        })
+    }
+}
+
+impl Scope for Watched {
+    fn member(&self, token: Token) -> Result<Member, LoadError> {
+        self.note(self.body.scope.member(token)?)
+    }
+
+    fn check_access(&self, token: Token, member: Member) -> Result<(), LoadError> {
+        self.body.scope.check_access(token, member)
+    }
+
+    fn signature(&self, token: Token) -> Result<Signature, LoadError> {
+        self.body.scope.signature(token)
+    }
+
+    fn string(&self, token: Token) -> Result<Vec<u16>, LoadError> {
+        self.body.scope.string(token)
+    }
+}
+
+pub struct General {
+    pub loader: &'static Loader,
+    pub encoder: Mutex<Encoder>,
+    sharing: Sharing,
+    options: Options,
+    flows: FlowCache,
+}
+
+impl General {
+    /// Starts a runtime, since stubs look CoreLib's members up in one. It never runs managed code.
+    pub fn start(
+        corelib: &Path,
+        sharing: Sharing,
+        options: Options,
+        find: impl Fn(&AssemblyName) -> Option<PathBuf> + Send + Sync + 'static,
+    ) -> Result<General, Box<dyn Error>> {
+        let loader = Loader::new(corelib, Box::new(Files(find)))?;
+        let engine = Tiers::start(Options::default());
+        Runtime::start(loader, claret_gc::Config::default(), Box::new(engine), Box::new(CoreLibrary))?;
+        Ok(General { loader, encoder: Mutex::new(Encoder::new(STUBS)), sharing, options, flows: FlowCache::default() })
+    }
+
+    /// Runs `work` on every core.
+    pub fn in_parallel(work: impl Fn() + Sync) {
+        std::thread::scope(|scope| {
+            for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+                // With fewer threads, it only takes longer.
+                let _ = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, &work);
+            }
+        });
+    }
+
+    /// Adds the method's record, which says why if it has no code. Returns the names in the code.
+    /// `loops_long` says that a run spent long in one call of it.
+    pub fn add(&self, method: Method, loops_long: bool) -> Option<(Vec<Name>, Seen)> {
+        let key = STUBS.key(method, Variant::General)?;
+        SEEN.set(Seen { assemblies: assemblies_of(method), methods: Vec::new() });
+        let compiled = match contained(&self.options, method, || self.compile(method)) {
+            Ok((imported, ..)) if loops_long && imported.has_closed_loop => Err(CLOSED_LOOP.to_owned()),
+            outcome => outcome.map_err(|refusal| refusal.to_string()),
+        };
+        let mut seen = SEEN.take();
+        if let Ok((imported, ..)) = &compiled {
+            for member in imported.names.iter().filter_map(subject) {
+                add_member(member, &mut seen.assemblies);
+            }
+        }
+
+        let encoder = &mut *self.encoder.lock();
+        let encoded = compiled.and_then(|(imported, code, map)| {
+            let mut body = Writer::default();
+            let code =
+                maps::write(encoder, &map, &mut body).and_then(|()| position_independent(encoder, &imported, &code));
+            Ok((body, code.ok_or(Refusal::NotPortable.explanation())?, imported.names))
+        });
+        let (body, code, names) = match encoded {
+            Ok((body, code, names)) => (body, Some(code), Some(names)),
+            Err(reason) => (report::excuse(method, &reason), None, None),
+        };
+        let record =
+            Record { key, method: encoder.method(method)?, needs: encoder.needs(&seen.assemblies)?, body, code };
+        encoder.builder.add(record);
+        Some((names?, seen))
+    }
+
+    fn compile(&self, method: Method) -> Result<(Imported, Code, CodeMap), NotCompiled> {
+        let mut imported = claret_import::import(self, method, Tier::Speculative)?;
+        // A token that does not resolve here may in a run, through the program's handlers.
+        if let Some(failure) = imported.failures.pop() {
+            return Err(failure.into());
+        }
+        claret_opt::optimize(&mut imported.function, claret_opt::Options::default());
+        let code = claret_codegen::compile(&imported.function)?;
+        let map = claret_engine::maps::describe(&imported, &code);
+        Ok((imported, code, map))
+    }
+}
+
+fn position_independent(encoder: &mut Encoder, imported: &Imported, code: &Code) -> Option<Mapped> {
+    let mut entries = FxHashMap::default();
+    let mut each = |relocation: &claret_codegen::Relocation| {
+        let symbol = Symbol::of(imported, relocation.target);
+        let access = match (relocation.kind, relocation.addend, &symbol) {
+            (RelocationKind::Relative4, -4, Symbol::Helper(_)) => Access::Call,
+            (RelocationKind::Relative4, -4, _) => Access::LazyCall,
+            (RelocationKind::Absolute8, 0, Symbol::Name(Name::Turns)) => Access::Counter,
+            (RelocationKind::Absolute8, 0, _) => Access::Value,
+            _ => return None,
+        };
+        let encode = || {
+            if access == Access::Counter { encoder.method(imported.frames[0].method) } else { symbol.encode(encoder) }
+        };
+        let symbol = (*entries.entry(relocation.target).or_insert_with(encode))?;
+        let offset = relocation.offset;
+        can_relocate(&code.bytes, offset as usize, access).then_some(Use { offset, symbol, access })
+    };
+    Some(Mapped { uses: code.relocations.iter().map(&mut each).collect::<Option<_>>()?, bytes: code.bytes.clone() })
+}
+
+impl Resolver for General {
+    fn body(&self, method: Method) -> Result<Option<Arc<Body>>, LoadError> {
+        let Some(body) = claret_corelib::body(method)?.filter(|body| body.scope.is_portable()) else { return Ok(None) };
+        let framework = self.loader.corelib().path().and_then(Path::parent).expect("CoreLib is a file");
+        let (code, init_locals, locals, clauses) =
+            (body.code.clone(), body.init_locals, body.locals.clone(), body.clauses.clone());
+        let scope = Box::new(Watched { body, framework });
+        locals.iter().try_for_each(|local| scope.note(Member::Type(local.ty)).map(drop))?;
+        Ok(Some(Arc::new(Body { code, init_locals, locals, clauses, scope })))
+    }
+
+    fn calli_stub(&self, caller: Method, signature: &Signature) -> Result<Option<Method>, LoadError> {
+        claret_corelib::calli_stub(caller.assembly(), signature)
+    }
+
+    fn sharing(&self) -> Sharing {
+        self.sharing
+    }
+
+    fn is_initialized(&self, _: Type) -> bool {
+        false
+    }
+
+    fn static_value(&self, _: Field) -> Option<StaticValue> {
+        None
+    }
+
+    fn profile(&self, _: Method) -> Option<&dyn Profile> {
+        None
+    }
+
+    fn enough_calls(&self) -> u32 {
+        u32::MAX
+    }
+
+    fn tactics(&self) -> Tactics {
+        Tactics { counts_turns: true, fuses: claret_codegen::features().fma, ..Tactics::default() }
+    }
+
+    fn flows(&self) -> &FlowCache {
+        &self.flows
+    }
+}

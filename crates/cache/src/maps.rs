@@ -1,0 +1,76 @@
+//! What stack walks know about code, as images hold it.
+
+use std::sync::OnceLock;
+
+use claret_abi::Leftovers;
+use claret_image::{Decoder, Encoder, Reader, Writer};
+use claret_vm::{Clause, ClauseKind, CodeMap, CodeSite, InlineFrame, Landing};
+
+const CLEANUP: u8 = 0;
+const FILTER: u8 = 1;
+const CATCH: u8 = 2;
+
+/// `None` if it mentions something that cannot be saved.
+pub fn write(encoder: &mut Encoder, map: &CodeMap, writer: &mut Writer) -> Option<()> {
+    let Leftovers { spills_below_fp, spills_size, registers } = map.leftovers;
+    writer.number(spills_below_fp).number(spills_size).number(registers);
+    writer.signed(map.home).count(map.frames.len());
+    for InlineFrame { method, caller } in &map.frames {
+        writer.reference(encoder.method(*method)?).optional(caller.map(|(frame, _)| frame));
+        if let Some((_, il_offset)) = *caller {
+            writer.number(il_offset);
+        }
+    }
+    writer.count(map.clauses.len());
+    for Clause { kind, next } in &map.clauses {
+        match *kind {
+            ClauseKind::Cleanup => writer.number(CLEANUP),
+            ClauseKind::Filter(_) => writer.number(FILTER),
+            ClauseKind::Catch(ty) => writer.number(CATCH).reference(encoder.ty(ty?)?),
+        }
+        .optional(*next);
+    }
+    let mut previous = 0;
+    writer.count(map.sites.len());
+    for CodeSite { return_offset, frame, il_offset, landing } in &map.sites {
+        writer.number(return_offset - std::mem::replace(&mut previous, *return_offset));
+        writer.number(frame.wrapping_add(1)).number(*il_offset).optional(landing.map(|landing| landing.clause));
+        if let Some(landing) = landing {
+            writer.number(landing.offset).number(landing.frame_size);
+        }
+    }
+    Some(())
+}
+
+pub fn read(decoder: &Decoder, reader: &mut Reader) -> Option<CodeMap> {
+    let leftovers =
+        Leftovers { spills_below_fp: reader.number()?, spills_size: reader.number()?, registers: reader.number()? };
+    let home = reader.signed()?;
+    let frames = reader.list(|reader| {
+        let method = decoder.method(reader.reference()?).ok()?;
+        let caller = match reader.optional()? {
+            Some(frame) => Some((frame, reader.number()?)),
+            None => None,
+        };
+        Some(InlineFrame { method, caller })
+    })?;
+    let clauses = reader.list(|reader| {
+        let kind = match reader.number()? {
+            CLEANUP => ClauseKind::Cleanup,
+            FILTER => ClauseKind::Filter(OnceLock::new()),
+            _ => ClauseKind::Catch(Some(decoder.ty(reader.reference()?).ok()?)),
+        };
+        Some(Clause { kind, next: reader.optional()? })
+    })?;
+    let mut return_offset = 0;
+    let sites = reader.list(|reader| {
+        return_offset += reader.number::<u32>()?;
+        let (frame, il_offset) = (reader.number::<u32>()?.wrapping_sub(1), reader.number()?);
+        let landing = match reader.optional()? {
+            Some(clause) => Some(Landing { clause, offset: reader.number()?, frame_size: reader.number()? }),
+            None => None,
+        };
+        Some(CodeSite { return_offset, frame, il_offset, landing })
+    })?;
+    Some(CodeMap { frames, sites, clauses, home, leftovers })
+}

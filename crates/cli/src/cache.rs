@@ -1,0 +1,65 @@
+//! `claret cache`, and the hidden command that fills the cache.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::{fs, io};
+
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use claret_cache::{report, saver};
+use claret_image::store;
+use claret_launch::Settings;
+
+use super::{Outcome, Subcommand, print};
+
+pub const COMMAND: Subcommand =
+    Subcommand { name: "cache", about: "Manage the code that runs have saved", define, execute };
+
+/// How many methods `show` names for each reason.
+const USUAL_NAMES: usize = 5;
+
+fn define(command: Command) -> Command {
+    command.subcommand_required(true).arg_required_else_help(true).subcommands([
+        Command::new("show")
+            .about("Show where the cache is, its size, and what was not saved")
+            .arg(Arg::new("all").long("all").action(ArgAction::SetTrue).help("Name every method that was not saved")),
+        Command::new("clear").about("Delete everything in it"),
+        Command::new("wait").about("Wait until the runs that have ended have saved their code"),
+        Command::new(saver::COMMAND)
+            .hide(true)
+            .arg(Arg::new("IMAGE").required(true).value_parser(value_parser!(PathBuf)))
+            .arg(Arg::new("SHARING").required(true).value_parser(value_parser!(usize))),
+    ])
+}
+
+fn execute(matches: &ArgMatches) -> Outcome {
+    let (action, matches) = matches.subcommand().expect("it is required");
+    if action == saver::COMMAND {
+        let (image, sharing) =
+            matches.get_one::<PathBuf>("IMAGE").zip(matches.get_one("SHARING")).expect("they are required");
+        // The run took its options from these, unless it was given others.
+        let settings = Settings::from_variables().unwrap_or_default();
+        return saver::save(image, *sharing, settings.engine).map(|()| ExitCode::SUCCESS);
+    }
+    let (cache, images) = claret_host::cache_folder()
+        .zip(claret_cache::cache_folder())
+        .ok_or("there is no home folder for a cache; set CLARET_HOME")?;
+    match action {
+        "show" => {
+            let megabytes = |bytes: u64| bytes.div_ceil(1 << 20);
+            let size = megabytes(store::files(&cache).iter().map(|(_, facts)| facts.len()).sum());
+            let total =
+                format!("{}: {size} MB; images are limited to {} MB", cache.display(), megabytes(saver::limit()));
+            let most_names = if matches.get_flag("all") { usize::MAX } else { USUAL_NAMES };
+            print([total].into_iter().chain(report::describe(&images, most_names)))
+        }
+        "clear" => match fs::remove_dir_all(&cache) {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+                Err(format!("{}: {cause}", cache.display()).into())
+            }
+            _ => Ok(ExitCode::SUCCESS),
+        },
+        _ => store::wait_for_locks(&images)
+            .map(|()| ExitCode::SUCCESS)
+            .map_err(|cause| format!("{}: {cause}", images.display()).into()),
+    }
+}

@@ -1,0 +1,75 @@
+//! The command line, with a module for each subcommand.
+
+mod cache;
+mod completions;
+mod gac;
+mod info;
+mod inspect;
+mod ngen;
+mod run;
+mod sn;
+mod source;
+
+use std::error::Error;
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::sync::OnceLock;
+
+use clap::{ArgMatches, Command};
+
+/// There is one global allocator, and the executable chooses it.
+static TRIM_ALLOCATOR: OnceLock<fn()> = OnceLock::new();
+
+/// An error is printed as one line.
+type Outcome = Result<ExitCode, Box<dyn Error>>;
+
+struct Subcommand {
+    name: &'static str,
+    about: &'static str,
+    /// Adds the arguments. It is called only if the subcommand is used, which keeps start-up short.
+    define: fn(Command) -> Command,
+    execute: fn(&ArgMatches) -> Outcome,
+}
+
+const SUBCOMMANDS: &[Subcommand] = &[
+    run::COMMAND,
+    inspect::COMMAND,
+    ngen::COMMAND,
+    cache::COMMAND,
+    gac::COMMAND,
+    sn::COMMAND,
+    info::COMMAND,
+    completions::COMMAND,
+];
+
+/// A reader that has stopped reading, as `head` does, is not an error.
+fn print(lines: impl IntoIterator<Item = impl Display>) -> Outcome {
+    match lines.into_iter().try_for_each(|line| writeln!(io::stdout(), "{line}")) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+fn command() -> Command {
+    let subcommand = |each: &Subcommand| Command::new(each.name).about(each.about).defer(each.define);
+    (run::COMMAND.define)(Command::new("claret"))
+        .version(env!("CARGO_PKG_VERSION"))
+        .about("Runs .NET programs on the .NET 10 class library")
+        .subcommands(SUBCOMMANDS.iter().map(subcommand))
+        .args_conflicts_with_subcommands(true)
+        .disable_help_subcommand(true)
+        .arg_required_else_help(true)
+}
+
+/// `trim_allocator` makes the global allocator return its free memory to the system.
+pub fn main(trim_allocator: fn()) -> ExitCode {
+    TRIM_ALLOCATOR.get_or_init(|| trim_allocator);
+    let matches = command().get_matches();
+    let (name, matches) = matches.subcommand().unwrap_or((run::COMMAND.name, &matches));
+    let subcommand = SUBCOMMANDS.iter().find(|each| each.name == name).expect("only these are defined");
+    (subcommand.execute)(matches).unwrap_or_else(|error| {
+        eprintln!("claret: {}", error.to_string().trim_end());
+        ExitCode::FAILURE
+    })
+}

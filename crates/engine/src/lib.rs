@@ -1,0 +1,41 @@
+//! The tiers: when and how each method is interpreted, compiled and linked. See docs/tiers.md.
+//!
+//! The modules form layers, and each uses only those before it:
+//!
+//! | Modules | Hold |
+//! |---|---|
+//! | `options`, `refusal`, `stats`, `history`, `state` | Plain data and rules |
+//! | `maps`, `saved`, `tree_plan`, `trees`, `baseline` | What is known of a method |
+//! | `link`, `recording`, `interpret`, `jit`, `background`, `speculation` | The mechanisms |
+//! | `tiers`, `prejit` | What is done when |
+//!
+//! Running code calls up through [`baseline::Driver`] and [`speculation::Recovery`], which [`Tiers`] implements.
+
+mod background;
+mod baseline;
+mod history;
+mod interpret;
+mod jit;
+pub mod link;
+pub mod maps;
+mod options;
+pub mod prejit;
+mod recording;
+mod refusal;
+mod saved;
+mod speculation;
+mod state;
+mod stats;
+mod tiers;
+mod tree_plan;
+mod trees;
+
+pub use baseline::Baseline;
+pub use history::Event;
+pub use jit::static_value;
+pub use options::{Options, Policy};
+pub use refusal::{NotCompiled, Refusal, contained};
+pub use saved::SavedCode;
+pub use state::{GeneralStage, State};
+pub use stats::{Counter, Stats};
+pub use tiers::Tiers;

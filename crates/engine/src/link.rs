@@ -1,0 +1,100 @@
+//! Installing compiled code. This is the only place where symbols become addresses.
+
+use std::sync::atomic::AtomicU32;
+
+use claret_codegen::{Code, Relocation, RelocationKind, Target};
+use claret_import::{Imported, Name};
+use claret_types::{Lifetime, LoadError};
+use claret_vm::{self as vm, CompiledCode, Thread, Throws, TypeHandle, Word};
+
+use crate::baseline::Baseline;
+use crate::{maps, trees};
+
+/// What [`Name::Dice`] stands for.
+static DICE: AtomicU32 = AtomicU32::new(1);
+
+/// Gives the address that an exit calls.
+type Exits<'a> = &'a dyn Fn(usize) -> usize;
+
+pub(crate) fn install(cx: &Thread, imported: &Imported, code: Code, exits: Exits) -> Throws<&'static CompiledCode> {
+    let lifetime = imported.frames[0].method.lifetime();
+    let mut addresses = vec![None; imported.names.len()];
+    let mut targets = Vec::with_capacity(code.relocations.len());
+    for relocation in &code.relocations {
+        let address = match relocation.target {
+            Target::Helper(helper) => vm::helper_entry(helper),
+            Target::Symbol(symbol) => match addresses[symbol.index()] {
+                Some(known) => known,
+                None => {
+                    let address = resolve(cx, lifetime, &imported.names[symbol.index()], &imported.failures, exits)?;
+                    *addresses[symbol.index()].insert(address)
+                }
+            },
+        };
+        targets.push(address);
+    }
+    let map = maps::describe(imported, &code);
+    place(code.bytes, &code.relocations, &targets, map)
+}
+
+/// `targets` has an address for each relocation.
+pub fn place(
+    bytes: Vec<u8>,
+    relocations: &[Relocation],
+    targets: &[usize],
+    map: vm::CodeMap,
+) -> Throws<&'static CompiledCode> {
+    let link = |bytes: &mut [u8], start: usize| {
+        for (relocation, &target) in relocations.iter().zip(targets) {
+            let (offset, value) = (relocation.offset as usize, target as i64 + relocation.addend);
+            match relocation.kind {
+                RelocationKind::Absolute8 => bytes[offset..offset + 8].copy_from_slice(&value.to_le_bytes()),
+                RelocationKind::Relative4 => {
+                    let distance = i32::try_from(value - (start + offset) as i64).expect("all code is within reach");
+                    bytes[offset..offset + 4].copy_from_slice(&distance.to_le_bytes());
+                }
+            }
+        }
+    };
+    vm::install_code(bytes, map, link)
+}
+
+/// Loads the types that installing the code will need.
+pub fn load_types<'a>(mut names: impl Iterator<Item = &'a Name>) -> Result<(), LoadError> {
+    names.try_for_each(|name| match *name {
+        Name::TypeHandle(ty) | Name::RuntimeType(ty) | Name::DomainStatics(ty) => TypeHandle::of(ty).map(drop),
+        Name::Statics(ty) => vm::statics(ty).map(drop),
+        _ => Ok(()),
+    })
+}
+
+/// `user` is the lifetime of the code that has the symbol.
+pub fn resolve(cx: &Thread, user: Lifetime, name: &Name, failures: &[LoadError], exits: Exits) -> Throws<usize> {
+    Ok(match *name {
+        Name::TypeHandle(ty) | Name::DomainStatics(ty) => TypeHandle::of(ty)?.address(),
+        Name::RuntimeType(ty) => claret_corelib::runtime_type(cx, ty)?.address(),
+        Name::MethodHandle(method) => Word::from(method).usize(),
+        Name::MethodObject(method) => vm::keep_alive(user, claret_corelib::method_object(cx, method)?).get().address(),
+        Name::FieldObject(field) => vm::keep_alive(user, claret_corelib::field_object(cx, field)?).get().address(),
+        Name::Literal(ref text) => claret_corelib::literal(cx, text, user)?.address(),
+        Name::Statics(ty) => vm::statics(ty)?,
+        Name::FieldData(field) => field.rva_data()?.map_or(0, |data| data.as_ptr() as usize),
+        Name::FieldStorage(field) => cx.static_address(field)?,
+        Name::Code(method) => vm::callable(method),
+        Name::Entry(method) => vm::entry(method),
+        Name::Dispatch(method) => vm::dispatch_entry(method),
+        Name::DispatchKey(method) => vm::dispatch_key(method),
+        Name::SoleOverride(method) => vm::Overrides::of(method).word_address(),
+        Name::TraceCounters(method, header) => {
+            // Saved code may have a tree that this process knows nothing of, and never grows.
+            let known = Baseline::of(method).and_then(|baseline| baseline.trees.counters(header));
+            std::ptr::from_ref(known.unwrap_or_else(|| trees::new_counters(method))) as usize
+        }
+        Name::Dice => DICE.as_ptr() as usize,
+        Name::NativeEntry(method) => vm::native_entry(method),
+        Name::Import(method) => claret_corelib::native_import(cx, method)?,
+        Name::Turns => unreachable!("only code for images counts turns"),
+        Name::Exit(index) => exits(index),
+        Name::Failure(index) => std::ptr::from_ref::<LoadError>(user.keep(failures[index].clone())) as usize,
+    })
+}

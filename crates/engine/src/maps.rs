@@ -1,0 +1,58 @@
+//! Describing a method's code for stack walks.
+
+use std::sync::OnceLock;
+
+use claret_codegen::Code;
+use claret_import::Imported;
+use claret_types::{ClauseKind, Member};
+use claret_vm as vm;
+
+pub fn describe(imported: &Imported, code: &Code) -> vm::CodeMap {
+    let site = |site: &claret_codegen::CodeSite| {
+        let origin = imported.sites[site.site.index()];
+        let landing = site.landing.as_ref().zip(origin.clause);
+        vm::CodeSite {
+            return_offset: site.offset,
+            frame: origin.frame,
+            il_offset: origin.il_offset,
+            landing: landing.map(|(landing, clause)| vm::Landing {
+                offset: landing.offset,
+                frame_size: landing.frame_size,
+                clause,
+            }),
+        }
+    };
+    vm::CodeMap {
+        sites: code.sites.iter().map(site).collect(),
+        home: imported.home.and_then(|slot| code.slot_offsets[slot.index()]).unwrap_or(0),
+        leftovers: if imported.exits.is_empty() { Default::default() } else { code.leftovers },
+        ..outline(imported)
+    }
+}
+
+/// The part of a map that does not depend on the code: its frames and clauses.
+pub fn outline(imported: &Imported) -> vm::CodeMap {
+    let clauses = imported.body.iter().flat_map(|body| {
+        body.clauses.iter().zip(&imported.outer_clauses).map(|(clause, &next)| {
+            let kind = match clause.kind {
+                ClauseKind::Catch(token) => {
+                    vm::ClauseKind::Catch(body.scope.member(token).ok().and_then(Member::as_type))
+                }
+                ClauseKind::Filter(_) => vm::ClauseKind::Filter(OnceLock::new()),
+                ClauseKind::Finally | ClauseKind::Fault => vm::ClauseKind::Cleanup,
+            };
+            vm::Clause { kind, next }
+        })
+    });
+    vm::CodeMap {
+        frames: imported
+            .frames
+            .iter()
+            .map(|frame| vm::InlineFrame { method: frame.method, caller: frame.caller })
+            .collect(),
+        sites: [].into(),
+        clauses: clauses.collect(),
+        home: 0,
+        leftovers: Default::default(),
+    }
+}

@@ -1,0 +1,31 @@
+//! What the engine asks of the code that earlier runs have saved.
+
+use claret_codegen::Code;
+use claret_import::{Imported, Profile, StaticValue};
+use claret_types::{Field, Method, Sharing};
+use claret_vm::{Prepared, Thread, Throws};
+
+use crate::refusal::Refusal;
+
+/// The images for one kind of code: that for the default domain alone, or domain-neutral code.
+pub trait SavedCode: Sync {
+    /// The same program's images for another kind, or these.
+    fn for_sharing(&'static self, sharing: Sharing) -> Option<&'static dyn SavedCode>;
+
+    /// Links what a method starts in. If it has nothing, the next run will.
+    fn prepare(&'static self, cx: &Thread, method: Method) -> Throws<Result<Prepared, Refusal>>;
+
+    /// Links optimized code for the whole method or from one of its loops, if all that it assumes holds.
+    fn optimized(&'static self, cx: &Thread, method: Method, loop_offset: Option<u32>) -> Result<Prepared, Refusal>;
+
+    fn profile(&self, method: Method) -> Option<&'static dyn Profile>;
+
+    /// Whether code that is to be saved may hold the field's value.
+    fn may_fold(&self, field: Field, value: StaticValue) -> bool;
+
+    /// Offers code for the next run.
+    fn compiled(&self, loop_offset: Option<u32>, imported: &Imported, code: &Code) -> Result<(), Refusal>;
+
+    /// The next run is not to start with that code, which kept guessing wrong.
+    fn dropped(&self, method: Method, loop_offset: Option<u32>);
+}
