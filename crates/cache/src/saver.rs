@@ -44,7 +44,7 @@ pub(crate) fn start(
     let Some(lock) = store::lock(image)? else { return Ok(false) };
     let log = File::create(report::log_path(image))?;
     store::write_all(&log, notes.as_bytes())?;
-    let mut input = claret_image::anonymous_file()?;
+    let mut input = claret_sys::files::in_memory(c"claret-journal")?;
     store::write_all(&input, &journal())?;
     input.rewind()?;
     let mut command = Command::new("/proc/self/exe");
@@ -77,7 +77,7 @@ fn open(path: &Path, build: Build) -> Option<Image> {
 
 /// Takes the arguments that `start` gave.
 pub fn save(path: &Path, sharing: usize, options: Options) -> Result<(), Box<dyn Error>> {
-    claret_image::leave_parent();
+    claret_sys::process::leave_parent();
     let sharing = *SHARINGS.get(sharing).ok_or("no such kind of code")?;
     let (build, folder) = this_build(sharing).zip(path.parent()).ok_or("there is nowhere to save")?;
     let mut bytes = Vec::new();

@@ -38,8 +38,7 @@ pub fn is_source(path: &Path) -> bool {
 
 /// A folder that only this user can write to: in the cache, or failing that among temporary files.
 fn store() -> Result<PathBuf, String> {
-    // SAFETY: it has no preconditions.
-    let user = unsafe { libc::geteuid() };
+    let user = claret_sys::process::user();
     let prepare = |folder: PathBuf| {
         if !folder.exists() {
             DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(about(&folder))?;

@@ -6,7 +6,7 @@ use crate::natives::register;
 use crate::prelude::*;
 
 register!(leaf, move_with_barrier, "Buffer::BulkMoveWithWriteBarrierInternal");
-register!(leaf, libc::memmove, "Buffer_MemMove");
+register!(leaf, claret_sys::c_library::memmove, "Buffer_MemMove");
 
 #[leaf("Buffer_Clear")]
 unsafe extern "C" fn clear(start: *mut u8, length: usize) {

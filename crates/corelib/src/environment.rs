@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use claret_sys::c_library;
 use parking_lot::Mutex;
 
 use crate::exceptions::describe;
@@ -21,8 +22,7 @@ fn variable(_: &Thread, name: Ptr<u16>, buffer: Ptr<u16>, capacity: u32) -> u32 
     const NOT_FOUND: i32 = 203;
     let name = name.terminated().unwrap_or_default();
     let value = VARIABLES.lock().iter().find(|variable| variable.0 == name).map(|variable| variable.1.clone());
-    // SAFETY: the location is this thread's own.
-    unsafe { *libc::__errno_location() = if value.is_some() { 0 } else { NOT_FOUND } };
+    c_library::set_errno(if value.is_some() { 0 } else { NOT_FOUND });
     let Some(value) = value else { return 0 };
     if value.len() >= capacity as usize {
         return value.len() as u32 + 1;
@@ -46,7 +46,7 @@ fn all_variables(_: &Thread) -> usize {
     let block = Text::from_iter(VARIABLES.lock().iter().flat_map(line).chain([0]));
     // SAFETY: it copies into what it has just allocated.
     unsafe {
-        let copy = libc::malloc(2 * block.len()).cast::<u16>();
+        let copy = c_library::allocate(2 * block.len()).cast::<u16>();
         if !copy.is_null() {
             copy.copy_from(block.as_ptr(), block.len());
         }
@@ -57,7 +57,7 @@ fn all_variables(_: &Thread) -> usize {
 #[qcall("FreeEnvironmentStringsW")]
 fn free_variables(_: &Thread, block: usize) -> bool {
     // SAFETY: `all_variables` allocated it.
-    unsafe { libc::free(block as *mut _) };
+    unsafe { c_library::free(block as *mut _) };
     true
 }
 

@@ -2,15 +2,16 @@
 
 use std::ffi::CString;
 
+use claret_sys::c_library::{find_symbol, open_library};
+
 use crate::natives::{Binding, register};
 
 /// The linker would take some of these from Rust's own library, whose last digits differ.
 fn address(name: &str) -> usize {
     let name = CString::new(name).expect("it is an identifier");
-    // SAFETY: both names are C strings.
-    let address = unsafe { libc::dlsym(libc::dlopen(c"libm.so.6".as_ptr(), libc::RTLD_LAZY), name.as_ptr()) };
-    assert!(!address.is_null(), "the C library lacks {name:?}");
-    address as usize
+    // SAFETY: it is part of the C library, and is never closed.
+    let address = unsafe { open_library(c"libm.so.6").map(|library| find_symbol(library, &name)) };
+    address.ok().flatten().unwrap_or_else(|| panic!("the C library lacks {name:?}"))
 }
 
 macro_rules! from_libm {

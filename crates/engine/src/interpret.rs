@@ -18,7 +18,7 @@ impl Interpreted for Baseline {
         let hot = self.options.policy.promotion_heat();
         let is_urgent = self.options.policy == Policy::Adaptive && cx.is_deep();
         if self.warm(if is_urgent { hot / DEEP_CALLS } else { CALL_HEAT }) >= hot
-            && let Some(code) = claret_vm::keeping_errno(|| self.driver.promote(cx, self))
+            && let Some(code) = claret_sys::keeping_errno(|| self.driver.promote(cx, self))
         {
             return Outcome::Jump(code);
         }

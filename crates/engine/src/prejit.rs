@@ -61,7 +61,7 @@ impl Prejit {
         let prejit = &*Box::leak(Box::new(Prejit { tiers, is_total, queue, done: Mutex::default() }));
         if when == When::Background {
             let serve = move |cx: &Thread| {
-                claret_vm::lower_priority();
+                claret_sys::thread::lower_priority();
                 while let Ok(assembly) = cx.blocking(|| receiver.recv()) {
                     prejit.prepare(cx, assembly);
                 }

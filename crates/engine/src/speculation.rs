@@ -102,7 +102,7 @@ impl Continuation {
 
 impl Interpreted for Continuation {
     fn run(&'static self, cx: &Thread, registers: &mut Registers) -> Outcome {
-        match claret_vm::keeping_errno(|| self.begin(cx)) {
+        match claret_sys::keeping_errno(|| self.begin(cx)) {
             Ok(rest) => rest.code.run(cx, rest, registers, false),
             Err(thrown) => Outcome::Throw(thrown),
         }

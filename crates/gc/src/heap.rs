@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use claret_abi::Barrier;
 use claret_abi::object::{CARD_DIRTY, CARD_SHIFT};
+use claret_sys::limits;
 use parking_lot::{Condvar, Mutex};
 
 use crate::finalize::Finalization;
@@ -19,7 +20,7 @@ use crate::pool::Pool;
 use crate::space::{CARD_SIZE, Space};
 use crate::statics::Statics;
 use crate::verify::Stress;
-use crate::{Generation, Handles, os};
+use crate::{Generation, Handles};
 
 /// No process runs in less, so a heap this small need not read its control group's limit.
 const ALWAYS_AVAILABLE: usize = 8 << 20;
@@ -122,10 +123,10 @@ impl Heap {
     /// Reserves address space; memory is taken only as objects are allocated.
     pub fn new(config: Config) -> io::Result<Heap> {
         let configured_limit = config.limit.unwrap_or(usize::MAX);
-        let installed_memory = os::installed_memory();
+        let installed_memory = limits::installed_memory();
         // Twice an explicit limit leaves room to find runs among blocks that never move. Half of the
         // address space is left for code, stacks and native libraries.
-        let mut size = configured_limit.saturating_mul(2).min(installed_memory).min(os::address_space_limit() / 2);
+        let mut size = configured_limit.saturating_mul(2).min(installed_memory).min(limits::address_space() / 2);
         let space = loop {
             match Space::new(size) {
                 Err(_) if size > ALWAYS_AVAILABLE => size /= 2,
@@ -227,7 +228,7 @@ impl Heap {
     /// [`Heap::counters`], with the memory load read from the system.
     pub fn statistics(&self) -> Statistics {
         let counters = self.counters();
-        Statistics { memory_load: os::memory_load(counters.physical_memory), ..counters }
+        Statistics { memory_load: limits::memory_load(counters.physical_memory), ..counters }
     }
 
     /// The figures that cost no system call: all but `memory_load`.
@@ -253,7 +254,7 @@ impl Heap {
     /// Reads the control group's limit again, and takes a new explicit one if there is one. Neither can raise the limit
     /// beyond the address space that was reserved at the start. Returns whether the heap fits; if not, nothing changes.
     pub fn refresh_limit(&self, limit: Option<usize>) -> bool {
-        let physical = os::physical_memory();
+        let physical = limits::physical_memory();
         let state = self.state.lock();
         if state.pool.occupied_bytes() > limit.unwrap_or(physical) {
             return false;
@@ -268,7 +269,7 @@ impl Heap {
 
     fn physical_memory(&self) -> usize {
         if self.physical_memory.load(Relaxed) == 0 {
-            self.physical_memory.store(os::physical_memory(), Relaxed);
+            self.physical_memory.store(limits::physical_memory(), Relaxed);
         }
         self.physical_memory.load(Relaxed)
     }

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use claret_abi::flags::{COLLECTIBLE, HOLDS_CODE};
+use claret_sys::processor::prefetch;
 use rustc_hash::FxHashMap;
 
 use crate::bitset::runs;
 use crate::keepers::Keepers;
 use crate::object::Object;
-use crate::os::prefetch;
 use crate::space::{BLOCK_SIZE, CARD_SIZE, Kind, Marks, Space};
 
 /// How many objects are on their way from memory at once. A power of two.

@@ -12,9 +12,9 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 use std::{iter, ptr, slice};
 
 use claret_abi::object::{CARD_DIRTY, CARD_SHIFT, HEADER_SIZE, MIN_SIZE};
+use claret_sys::memory::{HUGE_PAGE_SIZE, Mapping};
 
 use crate::object::{Object, Slot, WORD};
-use crate::os::{HUGE_PAGE_SIZE, Mapping};
 
 pub const CARD_SIZE: usize = 1 << CARD_SHIFT;
 /// A block's cards fill a cache line, and their states fit in a word.
@@ -136,7 +136,8 @@ impl Space {
         let size = size.max(1).next_multiple_of(HUGE_PAGE_SIZE);
         let tables = size / MARK_SPAN * WORD + size / CARD_SIZE + size / BLOCK_SIZE * size_of::<Block>();
         let mapping = Mapping::new(HUGE_PAGE_SIZE + size + tables)?;
-        let start = mapping.start().next_multiple_of(HUGE_PAGE_SIZE);
+        mapping.exclude_from_dumps();
+        let start = mapping.range().start.next_multiple_of(HUGE_PAGE_SIZE);
         Ok(Space { mapping, start, size })
     }
 

@@ -3,7 +3,7 @@
 //! An image is a table of *entries*, which name assemblies, types, members and symbols without any address, and a set
 //! of *records*, each of which says one thing about one method. Entries and records have a uniform outer shape, so
 //! images are merged without loading anything that they name. Damage is an error or a missing record, never a panic.
-#![deny(unsafe_code)]
+#![forbid(unsafe_code)]
 
 mod assembly;
 mod builder;
@@ -11,7 +11,6 @@ mod decode;
 mod encode;
 mod entry;
 mod format;
-mod os;
 mod read;
 mod record;
 pub mod store;
@@ -26,7 +25,6 @@ pub use decode::Decoder;
 pub use encode::{Encoder, Stubs};
 pub use entry::{Entry, Kind, Ref, Refs, Table};
 pub use format::{Build, Data, Word};
-pub use os::{anonymous_file, leave_parent};
 pub use read::{Image, ImageError, Stored};
 pub use record::{Access, Key, Mapped, Record, Use, Variant};
 pub use wire::{Reader, Writer};

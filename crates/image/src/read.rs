@@ -7,12 +7,12 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use claret_sys::files;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::format::{Counts, DIRECTORY_ROW, MAGIC, Sections};
 use crate::{
     Access, AssemblyFile, Build, Data, Entry, Key, Kind, Mapped, PREAMBLE_SIZE, Reader, Record, Ref, Refs, Use, Writer,
-    os,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -53,13 +53,13 @@ fn prefix(bytes: &[u8]) -> Option<(&Path, usize)> {
 impl Image {
     /// The root of an image of any build.
     pub fn root_of(path: &Path) -> Option<PathBuf> {
-        Some(prefix(os::map(&os::open_own(path).ok()?).ok()?)?.0.to_owned())
+        Some(prefix(files::map(&files::open_own(path).ok()??).ok()?)?.0.to_owned())
     }
 
     /// Maps an image for the life of the process. The file is returned so that its code can be mapped too.
     pub fn open(path: &Path, build: Build) -> Result<(Image, File), ImageError> {
-        let file = os::open_own(path)?;
-        Ok((Image::parse(os::map(&file)?, build)?, file))
+        let file = files::open_own(path)?.ok_or(ImageError::Untrusted)?;
+        Ok((Image::parse(files::map(&file)?, build)?, file))
     }
 
     pub fn parse(bytes: &'static [u8], build: Build) -> Result<Image, ImageError> {

@@ -6,9 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use claret_sys::limits;
 use xxhash_rust::xxh3::xxh3_64;
-
-use crate::os;
 
 pub const EXTENSION: &str = "image";
 /// How many processes may be saving into one folder at once.
@@ -33,7 +32,7 @@ pub fn create_folder(folder: &Path) -> io::Result<()> {
 /// are at work. It is a byte of the lock file for the image, and one of the first few.
 pub fn lock(image: &Path) -> io::Result<Option<File>> {
     let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(image.with_file_name(LOCK))?;
-    let take = |byte| os::try_lock_byte(&file, byte);
+    let take = |byte| claret_sys::files::try_lock_byte(&file, byte);
     Ok((take(MOST_SAVERS + (hash(image) >> 2)) && (0..MOST_SAVERS).any(take)).then_some(file))
 }
 
@@ -41,12 +40,12 @@ pub fn lock(image: &Path) -> io::Result<Option<File>> {
 pub fn wait_for_locks(folder: &Path) -> io::Result<()> {
     match File::open(folder.join(LOCK)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        file => os::wait_until_unlocked(&file?),
+        file => claret_sys::files::wait_until_unlocked(&file?),
     }
 }
 
 pub fn write_all(mut file: &File, bytes: &[u8]) -> io::Result<()> {
-    if os::exceeds_file_limit(bytes.len()) { Err(io::ErrorKind::FileTooLarge.into()) } else { file.write_all(bytes) }
+    if bytes.len() > limits::file_size() { Err(io::ErrorKind::FileTooLarge.into()) } else { file.write_all(bytes) }
 }
 
 /// Readers see the old file or the new one. It is not synchronized to disk: after a crash, checksums reject it.

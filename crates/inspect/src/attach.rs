@@ -14,8 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 fn check(process: u32) -> Result<(), String> {
     let folder =
         std::fs::metadata(format!("/proc/{process}")).map_err(|_| format!("There is no process {process}."))?;
-    // SAFETY: it has no preconditions.
-    if folder.uid() != unsafe { libc::geteuid() } {
+    if folder.uid() != claret_sys::process::user() {
         return Err(format!("Process {process} belongs to another user."));
     }
     let files =
@@ -30,11 +29,10 @@ fn connect(process: u32) -> Result<UnixStream, String> {
     let (address, began) = (server::address(process).map_err(|error| error.to_string())?, Instant::now());
     loop {
         match UnixStream::connect_addr(&address) {
-            Ok(stream) if server::own_peer(&stream) == Some(process) => return Ok(stream),
+            Ok(stream) if claret_sys::process::own_peer(&stream) == Some(process) => return Ok(stream),
             Ok(_) => return Err(format!("Another process has taken the socket of process {process}.")),
             Err(_) if began.elapsed() > PATIENCE => return Err(format!("Process {process} does not answer.")),
-            // SAFETY: it has no preconditions. The number is that of a process, so it is positive.
-            Err(_) if unsafe { libc::kill(process as i32, server::SIGNAL) } != 0 => {
+            Err(_) if !claret_sys::signals::knock(process) => {
                 return Err(format!("Process {process} has ended."));
             }
             Err(_) => std::thread::sleep(Duration::from_millis(5)),

@@ -21,7 +21,7 @@ pub fn write_perf_map() -> io::Result<()> {
     // Anyone can write in that folder, so nothing that is there already is written through.
     let _ = std::fs::remove_file(&path);
     let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path);
-    claret_vm::use_anonymous_code();
+    claret_sys::code_memory::use_anonymous_code();
     claret_vm::observe(Box::new(PerfMap(file.map_err(|error| named(Path::new(&path), error))?)));
     Ok(())
 }

@@ -66,7 +66,7 @@ impl Frame<'_> {
 
     #[cold]
     fn record(&self, event: Event) {
-        self.is_recorded.set(claret_vm::keeping_errno(|| self.host.record(event)));
+        self.is_recorded.set(claret_sys::keeping_errno(|| self.host.record(event)));
     }
 }
 
@@ -258,7 +258,7 @@ impl Frame<'_> {
     /// Compiled code would have failed to link, before any of its handlers could apply.
     #[cold]
     fn resolve(&self, symbol: Symbol) -> Result<usize, Stop> {
-        let address = claret_vm::keeping_errno(|| self.host.resolve(self.cx, symbol));
+        let address = claret_sys::keeping_errno(|| self.host.resolve(self.cx, symbol));
         let address = address.map_err(|thrown| Stop::Done(Outcome::Throw(thrown)))?;
         self.code.symbols[symbol.index()].store(address, Release);
         Ok(address)
@@ -298,7 +298,7 @@ impl Frame<'_> {
         let (mut address, outgoing) = (self.callee(call)?, &mut Outgoing::default());
         if self.is_recorded.get() && matches!(call.callee, Callee::Direct(_) | Callee::Indirect) {
             let il_offset = self.code.map.sites[call.site as usize].il_offset;
-            address = claret_vm::keeping_errno(|| self.host.recorded_callee(il_offset, address));
+            address = claret_sys::keeping_errno(|| self.host.recorded_callee(il_offset, address));
         }
         self.arguments(call, outgoing);
         call.stale.iter().for_each(|&reg| self.set(reg, 0));
@@ -343,7 +343,7 @@ impl Frame<'_> {
 
     #[inline(never)]
     unsafe fn leave_loop(&self, header: &LoopHeader, registers: &mut Registers) -> Result<(), Stop> {
-        let step = claret_vm::keeping_errno(|| self.host.at_loop(self.cx, header.il_offset, self.turns.get()));
+        let step = claret_sys::keeping_errno(|| self.host.at_loop(self.cx, header.il_offset, self.turns.get()));
         let AtLoop::Enter(address) = step else {
             self.is_recorded.set(matches!(step, AtLoop::Record));
             return Ok(());
@@ -369,7 +369,7 @@ impl Frame<'_> {
             CacheKind::Call | CacheKind::Cast => self.load(operand, 0),
             CacheKind::Delegate => bits as usize,
         };
-        let find = || claret_vm::keeping_errno(|| self.host.answer(cache, key));
+        let find = || claret_sys::keeping_errno(|| self.host.answer(cache, key));
         let mut answer = cache.look_up(key, find);
         if self.is_recorded.get() {
             // A recording follows the call, so it must know where that goes.

@@ -37,7 +37,8 @@ pub fn run(app: App, settings: &Settings, script: Option<Script>, arguments: &[S
 fn start_engine(app: App, settings: &Settings, uses_saved_code: bool) -> Result<(&'static Loader, &'static Tiers)> {
     let loader = claret_corelib::open_library(app)?;
     let app = claret_corelib::app();
-    let heap = claret_gc::Config { stress: settings.gc_stress, limit: app.heap_limit(claret_gc::physical_memory)? };
+    let heap =
+        claret_gc::Config { stress: settings.gc_stress, limit: app.heap_limit(claret_sys::limits::physical_memory)? };
     let tiers = Tiers::start(settings.engine.clone());
     if settings.perf_map {
         claret_inspect::write_perf_map()?;

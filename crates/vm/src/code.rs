@@ -6,10 +6,10 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use claret_abi::Leftovers;
+use claret_sys::code_memory::CodeMemory;
 use claret_types::{Method, Type};
 use parking_lot::{Mutex, RwLock};
 
-use crate::os::CodeMemory;
 use crate::ranges::Ranges;
 use crate::{Fault, Frame, Throws, lifetimes, runtime};
 

@@ -8,9 +8,10 @@
 
 use claret_abi::Helper;
 use claret_abi::object::NULL_GUARD_SIZE;
+use claret_sys::processor::Interrupted;
 use claret_types::{LoadError, Type};
 
-use crate::arch::{self, EntryFrame, Exit, Interrupted, Link, Registers};
+use crate::arch::{self, EntryFrame, Exit, Link, Registers};
 use crate::stack::{self, Activation};
 use crate::{
     Arguments, Caller, Clause, ClauseKind, CodeMap, CodeSite, Frame, Obj, Thread, TypeHandle, helper_entry, runtime,

@@ -1,9 +1,10 @@
 //! The routines behind [`Helper`].
 
 use claret_abi::Helper;
+use claret_sys::{c_library, fences};
 use claret_types::{LoadError, Method, Type, TypeKind};
 
-use crate::{Fault, NativeFn, Obj, Ptr, Thread, Throws, TypeHandle, arch, move_with_barrier, native, os};
+use crate::{Fault, NativeFn, Obj, Ptr, Thread, Throws, TypeHandle, arch, move_with_barrier, native};
 
 unsafe extern "C" {
     safe fn fmod(dividend: f64, divisor: f64) -> f64;
@@ -23,12 +24,12 @@ pub(crate) fn implementation(helper: Helper) -> (Option<usize>, Option<NativeFn>
     match helper {
         Helper::Poll => code(arch::poll as _),
         Helper::EnterNative => code(arch::enter_native as _),
-        Helper::LeaveNative if os::fences_others() => code(arch::leave_native as _),
+        Helper::LeaveNative if fences::fences_others() => code(arch::leave_native as _),
         Helper::LeaveNative => code(arch::fence_and_leave_native as _),
         Helper::CallVariadic => code(arch::call_variadic as _),
-        Helper::MoveBytes => code(libc::memmove as _),
+        Helper::MoveBytes => code(c_library::memmove as _),
         Helper::MoveWithBarrier => code(move_with_barrier as _),
-        Helper::FillBytes => code(libc::memset as _),
+        Helper::FillBytes => code(c_library::memset as _),
         Helper::DivideWide => code(divide_wide as _),
         Helper::RemF32 => code(fmodf as _),
         Helper::RemF64 => code(fmod as _),

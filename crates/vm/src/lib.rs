@@ -23,7 +23,6 @@ mod members;
 mod native;
 mod object;
 mod observe;
-mod os;
 mod overrides;
 mod plan;
 mod proxy;
@@ -61,7 +60,6 @@ pub use observe::{
     FrameKind, Observer, StackFrame, Stopped, StoppedThread, existing_handle, holds_no_c_lock, loaded_types, notify,
     observe,
 };
-pub use os::{keeping_errno, lower_priority, use_anonymous_code};
 pub use overrides::Overrides;
 pub use plan::CallPlan;
 pub use proxy::portable_name;

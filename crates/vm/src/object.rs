@@ -7,9 +7,10 @@ use std::sync::atomic::AtomicU32;
 use claret_abi::object::*;
 use claret_abi::{MethodTable, flags};
 use claret_gc::{Exhausted, Generation, Handle, HandleKind};
+use claret_sys::keeping_errno;
 use claret_types::{Type, TypeKind};
 
-use crate::{Fault, Thread, Throws, TypeHandle, os, runtime};
+use crate::{Fault, Thread, Throws, TypeHandle, runtime};
 
 /// A reference. It keeps its object alive only while it is in a register or on the stack.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -275,7 +276,7 @@ impl Thread {
         table: &'static MethodTable,
         length: usize,
     ) -> Throws<usize> {
-        os::keeping_errno(|| {
+        keeping_errno(|| {
             while let Exhausted::Collect(generation) = exhausted {
                 self.collect_unless_done(generation, (generation == Generation::Minor).then(|| self.epoch()));
                 match runtime().heap.allocate_after_collection(

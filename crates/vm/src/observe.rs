@@ -5,14 +5,15 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use claret_gc::{Collection, Survey};
+use claret_sys::code_memory::own_code;
+use claret_sys::processor::Interrupted;
 use claret_types::Type;
 use parking_lot::{Mutex, RwLock};
 
-use crate::arch::Interrupted;
 use crate::stack::Activation;
 use crate::thread::RUNNING;
 use crate::world::{STOP_REQUESTED, Threads};
-use crate::{CodeMap, CompiledCode, Frame, Obj, Thread, TypeHandle, os, runtime};
+use crate::{CodeMap, CompiledCode, Frame, Obj, Thread, TypeHandle, runtime};
 
 pub trait Observer: Send + Sync {
     /// The program has called `Debugger.Break()`, or is about to end for this exception.
@@ -55,9 +56,8 @@ pub fn existing_handle(ty: Type) -> Option<TypeHandle> {
 
 /// Whether the code that a signal has interrupted is sure to hold none of the C library's locks: it is managed code or
 /// the runtime's own, or it is waiting for something else than such a lock.
-pub fn holds_no_c_lock(context: &mut libc::ucontext_t) -> bool {
-    let interrupted = Interrupted(context);
-    [runtime().code.memory.code.clone(), os::own_code()].iter().any(|code| code.contains(&interrupted.pc()))
+pub fn holds_no_c_lock(interrupted: &Interrupted) -> bool {
+    [runtime().code.memory.code.clone(), own_code()].iter().any(|code| code.contains(&interrupted.pc()))
         || interrupted.is_waiting()
 }
 
@@ -152,7 +152,7 @@ impl StoppedThread<'_> {
     }
 
     pub fn os_name(&self) -> String {
-        os::thread_name(self.os_id())
+        claret_sys::thread::name(self.os_id())
     }
 
     /// False if it was waiting, or in native code.

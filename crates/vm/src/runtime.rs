@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use claret_abi::Helper;
 use claret_gc::{Config, Heap};
+use claret_sys::{fences, signals};
 use claret_types::{Lifetime, Loader, Method, Type};
 
 use crate::code::CodeSpace;
@@ -13,7 +14,7 @@ use crate::domain::Domains;
 use crate::entry::Thunks;
 use crate::lifetimes::Lifetimes;
 use crate::world::World;
-use crate::{Domain, Fault, Frame, NativeFn, Obj, Origin, Registers, Thread, Thrown, Throws, exception, os};
+use crate::{Domain, Fault, Frame, NativeFn, Obj, Origin, Registers, Thread, Thrown, Throws, exception};
 
 /// Turns IL into something that runs.
 pub trait Engine: Send + Sync {
@@ -164,9 +165,9 @@ impl Runtime {
             world: World::default(),
         };
         RUNTIME.set(started).map_err(|_| io::Error::other("a process can start only one runtime"))?;
-        os::prepare_fences();
+        fences::prepare_fences();
         crate::entry::create_helpers();
-        os::handle_faults(exception::on_fault);
+        signals::handle_faults(exception::on_fault);
         Ok(runtime())
     }
 }

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::os::Mapping;
+use claret_sys::Mapping;
+
 use crate::stack::{link_at, overflow};
 use crate::{Fault, Thread, Throws};
 
@@ -15,7 +16,7 @@ pub(crate) struct SideStack {
 
 impl SideStack {
     pub(crate) fn range(&self) -> Range<usize> {
-        self.memory.as_ref().map_or(0..0, |memory| memory.0.clone())
+        self.memory.as_ref().map_or(0..0, |memory| memory.range())
     }
 }
 

@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicU32, Ordering::*};
 
 use claret_abi::ThreadContext;
 use claret_gc::RootsId;
+use claret_sys::Mapping;
 use claret_types::{Field, Interner, Layout, Lifetime, LoadError, Shape, Type};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::call::widen;
-use crate::os::Mapping;
 use crate::{Domain, Obj, Root, Thread, Throws, TypeHandle, Word, keeper, lifetimes, runtime, sharing};
 
 struct Area {
@@ -68,7 +68,7 @@ fn writable_copy(field: Field) -> Option<usize> {
     let metadata = Some(field.assembly().metadata()).filter(|_| !field.is_init_only())?;
     let (stored, size, offset) = metadata.image()?.section_around(metadata.rva_of(field.token()).ok()??).ok()?;
     let copy = || {
-        let start = lifetime.keep(Mapping::new(size).ok()?).0.start;
+        let start = lifetime.keep(Mapping::new(size).ok()?).range().start;
         // SAFETY: the mapping is new, and at least as large.
         unsafe { stored.as_ptr().copy_to_nonoverlapping(start as *mut u8, stored.len()) };
         Some(COPIES.publish_for(lifetime, stored.as_ptr() as usize, start))

@@ -10,11 +10,13 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::{io, ptr};
 
 use claret_abi::ThreadContext;
+use claret_sys::limits;
+use claret_sys::signals::SignalStack;
+use claret_sys::thread::{Clock, ExitHook};
 use parking_lot::Mutex;
 
 use crate::callbacks::Callbacks;
 use crate::domain::Residences;
-use crate::os::{self, Clock, ExitHook, SignalStack};
 use crate::runtime;
 use crate::side_stack::SideStack;
 use crate::tail_rooms::TailRooms;
@@ -79,7 +81,7 @@ impl Thread {
         const MOST_EXTRA: usize = 512 << 20;
         let wanted = nominal.saturating_mul(runtime().engine.stack_factor() - 1);
         // Under a limit on addresses, many threads must still fit.
-        let extra = wanted.min(MOST_EXTRA).min(os::address_space_limit() / 256);
+        let extra = wanted.min(MOST_EXTRA).min(limits::address_space() / 256);
         nominal.saturating_add(extra).saturating_add(Thread::STACK_RESERVE)
     }
 
@@ -147,7 +149,7 @@ impl Thread {
 fn attach(id: Option<&ManagedId>) -> io::Result<()> {
     let own_id = id.is_none().then(ManagedId::allocate);
     let id = id.or(own_id.as_ref()).expect("one or the other is there").get();
-    let whole = os::stack(Thread::stack_size_for)?;
+    let whole = claret_sys::stack::range(Thread::stack_size_for)?;
     let stack = whole.start + Thread::STACK_RESERVE.min(whole.len() / 4 * 3)..whole.end;
     let context = ThreadContext {
         stack_limit: stack.start.into(),
@@ -167,7 +169,7 @@ fn attach(id: Option<&ManagedId>) -> io::Result<()> {
         is_aborting: false.into(),
         defers_abort: false.into(),
         clock: Clock::of_this_thread(),
-        os_id: os::thread_id(),
+        os_id: claret_sys::thread::id(),
         polling: Cell::new(None),
         side_stack: RefCell::default(),
         tail_rooms: RefCell::default(),

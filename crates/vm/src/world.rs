@@ -10,10 +10,11 @@ use std::time::Duration;
 
 use claret_abi::{AllocationBuffer, ThreadContext};
 use claret_gc::{Generation, Mutator, Roots};
+use claret_sys::{fences, keeping_errno};
 use parking_lot::Mutex;
 
 use crate::thread::{RUNNING, STOPPED};
-use crate::{Thread, arch, lifetimes, os, runtime, stack};
+use crate::{Thread, arch, lifetimes, runtime, stack};
 
 pub(crate) const STOP_REQUESTED: usize = usize::MAX;
 
@@ -50,7 +51,7 @@ impl World {
     pub(crate) fn stopped<R>(&self, work: impl FnOnce(&mut Threads) -> R) -> R {
         let mut threads = self.threads.lock();
         threads.iter().for_each(|thread| thread.context.stack_limit.store(STOP_REQUESTED, SeqCst));
-        os::heavy_fence();
+        fences::heavy_fence();
         for thread in threads.iter() {
             for attempt in (0..).take_while(|_| thread.state.load(SeqCst) != STOPPED) {
                 match attempt {
@@ -118,7 +119,7 @@ impl Thread {
     #[inline]
     fn announce_running(&self) {
         self.state.store(RUNNING, Relaxed);
-        os::light_fence();
+        fences::light_fence();
     }
 
     /// What a compiled prologue does: reports a stack overflow, or stops for a collection.
@@ -145,7 +146,7 @@ impl Thread {
     #[cold]
     fn wait_for_world(&self) {
         while self.context.stack_limit.load(SeqCst) == STOP_REQUESTED {
-            os::keeping_errno(|| self.stopped(|| drop(runtime().world.threads.lock())));
+            keeping_errno(|| self.stopped(|| drop(runtime().world.threads.lock())));
         }
     }
 
@@ -211,5 +212,5 @@ pub(crate) extern "C" fn polled(cx: &Thread, frame: usize) -> usize {
     cx.resume();
     cx.returned_from_native(frame);
     cx.context.exit_frame.set(frame);
-    os::keeping_errno(|| cx.interruption(frame)).map_or(0, crate::helper_entry)
+    keeping_errno(|| cx.interruption(frame)).map_or(0, crate::helper_entry)
 }

@@ -180,8 +180,5 @@ fn processor_time(cx: &Thread, this: Obj) -> Throws<i64> {
     if !domain.is_default() {
         return Ok((cx.time_in(&domain).as_nanos() / 100) as i64);
     }
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: it writes only to `time`.
-    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
-    Ok(time.tv_sec * 10_000_000 + time.tv_nsec / 100)
+    Ok((claret_sys::thread::Clock::PROCESS.read().as_nanos() / 100) as i64)
 }

@@ -116,7 +116,7 @@ fn segment_size(_: &Thread) -> usize {
 fn configuration(cx: &Thread, context: usize, callback: usize) {
     const INTEGER: i32 = 0;
     const BOOLEAN: i32 = 2;
-    type Callback = extern "C" fn(usize, *const libc::c_char, *const libc::c_char, i32, usize);
+    type Callback = extern "C" fn(usize, *const std::ffi::c_char, *const std::ffi::c_char, i32, usize);
     // SAFETY: CoreLib passes an `UnmanagedCallersOnly` method with that signature.
     let callback = unsafe { std::mem::transmute::<usize, Callback>(callback) };
     let heap = runtime().heap.counters();

@@ -2,18 +2,11 @@
 
 use std::cell::Cell;
 
+use claret_sys::c_library::{errno, set_errno};
+
 use crate::prelude::*;
 
 thread_local!(static LAST_ERROR: Cell<i32> = const { Cell::new(0) });
-
-pub fn errno() -> i32 {
-    std::io::Error::last_os_error().raw_os_error().unwrap_or(0)
-}
-
-pub fn set_errno(code: i32) {
-    // SAFETY: the location is this thread's own.
-    unsafe { *libc::__errno_location() = code };
-}
 
 #[leaf("Marshal::GetLastPInvokeError")]
 extern "C" fn get() -> i32 {

@@ -1,14 +1,14 @@
 //! Finding native libraries, and `NativeLibrary`.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use claret_metadata::{Metadata, Token};
+use claret_sys::c_library::{self, errno, set_errno};
 use claret_vm::Word;
 
 use super::icu;
-use super::last_error::{errno, set_errno};
 use crate::app;
 use crate::loading::{host_function, managed_context};
 use crate::prelude::*;
@@ -39,14 +39,9 @@ impl Search {
             return None;
         }
         let path = CString::new(path.as_os_str().as_bytes()).ok()?;
-        // SAFETY: the path is a C string, and so is the error after a failure. The program vouches for the code.
-        cx.blocking(|| unsafe {
-            let library = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY);
-            if library.is_null() {
-                self.errors += &format!("{}\n", CStr::from_ptr(libc::dlerror()).to_string_lossy());
-            }
-            (!library.is_null()).then_some(library as Library)
-        })
+        // SAFETY: the program vouches for the code.
+        let opened = cx.blocking(|| unsafe { c_library::open_library(&path) });
+        opened.map_err(|cause| self.errors += &format!("{cause}\n")).ok()
     }
 
     fn probe(&mut self, cx: &Thread, name: &str, assembly: Assembly, paths: Option<u32>) -> Option<Library> {
@@ -115,8 +110,8 @@ fn search_paths(assembly: Assembly, holder: Token) -> Option<u32> {
 
 fn symbol(cx: &Thread, library: Library, name: &str) -> Option<usize> {
     let name = CString::new(name).ok()?;
-    // SAFETY: the name is a C string, and the program vouches for the handle.
-    Some(cx.blocking(|| unsafe { libc::dlsym(library as *mut _, name.as_ptr()) } as usize)).filter(|&found| found != 0)
+    // SAFETY: the program vouches for the handle.
+    cx.blocking(|| unsafe { c_library::find_symbol(library, &name) })
 }
 
 /// Asks the `DllImportResolver` that the assembly may have.
@@ -197,7 +192,7 @@ fn export(cx: &Thread, library: Library, name: Ptr<u16>, must_exist: bool) -> Th
 #[qcall("NativeLibrary_FreeLib")]
 fn free(cx: &Thread, library: Library) -> Throws<()> {
     // SAFETY: the program vouches for the handle.
-    if cx.blocking(|| unsafe { libc::dlclose(library as *mut _) }) != 0 {
+    if !cx.blocking(|| unsafe { c_library::close_library(library) }) {
         return Err(resource_exception("System.InvalidOperationException", "Arg_InvalidOperationException", &[]));
     }
     Ok(())

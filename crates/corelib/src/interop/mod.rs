@@ -22,6 +22,5 @@ mod stubs;
 mod trail_bytes;
 
 pub use callbacks::static_callback;
-pub use last_error::set_errno;
 pub use libraries::native_import;
 pub use stubs::{calli_stub, pinvoke_stub};

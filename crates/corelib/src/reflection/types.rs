@@ -81,10 +81,9 @@ fn keep_loaded(_: &Thread, QCall(ty): QCall<Type>, QCall(user): QCall<Option<Ass
 
 #[qcall("RuntimeTypeHandle_AllocateTypeAssociatedMemory")]
 fn associated_memory(_: &Thread, QCall(ty): QCall<Type>, size: u32) -> Throws<usize> {
-    // SAFETY: `calloc` takes any size.
-    let address = unsafe { libc::calloc(size.max(1) as usize, 1) } as usize;
+    let address = claret_sys::c_library::allocate(size as usize) as usize;
     // SAFETY: the program may not free it, nor use it once the type has gone.
-    ty.lifetime().at_end(move || unsafe { libc::free(address as *mut _) });
+    ty.lifetime().at_end(move || unsafe { claret_sys::c_library::free(address as *mut _) });
     if address == 0 { Err(Fault::OutOfMemory.into()) } else { Ok(address) }
 }
 

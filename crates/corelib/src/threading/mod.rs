@@ -5,7 +5,6 @@ mod monitor;
 mod named_mutex;
 mod parker;
 mod pumping;
-mod shared_mutex;
 mod thread;
 mod wait_handles;
 mod waitable;

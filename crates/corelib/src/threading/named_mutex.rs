@@ -4,13 +4,13 @@
 //! The file is mapped, and holds a robust POSIX mutex. Each process that has it open holds a shared lock on it, and it
 //! is opened, created and removed only under an exclusive lock on the folder `shm`.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError};
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::shared_mutex::SharedMutex;
+use claret_sys::shared_mutex::SharedMutex;
 
 const MAX_NAME_LENGTH: usize = 255;
 
@@ -26,8 +26,8 @@ pub struct Name {
 impl Name {
     /// It is global to the machine or local to the session.
     pub fn parse(name: &str, is_for_one_user: bool) -> io::Result<Name> {
-        // SAFETY: neither has preconditions.
-        let (user, session) = unsafe { (libc::geteuid(), libc::getsid(0)) };
+        let user = claret_sys::process::user();
+        let session = claret_sys::process::session();
         let (scope, name) = match name.strip_prefix("Global\\") {
             Some(name) => ("global".to_owned(), name),
             None => (format!("session{session}"), name.strip_prefix("Local\\").unwrap_or(name)),
@@ -88,8 +88,8 @@ impl Name {
 
     fn open_file(&self) -> io::Result<File> {
         self.make_folder(1)?;
-        let mut options = OpenOptions::new();
-        options.read(true).write(true).custom_flags(libc::O_NOFOLLOW).mode(self.mode(0o666));
+        let mut options = claret_sys::files::not_following_links();
+        options.read(true).write(true).mode(self.mode(0o666));
         let file = match options.clone().create_new(true).open(&self.path) {
             Ok(file) => file.set_permissions(Permissions::from_mode(self.mode(0o666))).map(|()| file)?,
             Err(error) if error.kind() == ErrorKind::AlreadyExists => options.open(&self.path)?,

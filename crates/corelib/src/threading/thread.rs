@@ -41,7 +41,7 @@ struct Status {
     phase: Phase,
     is_background: bool,
     /// Known only while the thread runs.
-    os_id: Option<libc::pid_t>,
+    os_id: Option<u32>,
     joiners: Vec<Arc<Parker>>,
     is_aborted: bool,
     /// What was passed to `Abort`.
@@ -204,17 +204,10 @@ pub fn restore_flow(cx: &Thread, flow: SuspendedFlow) {
     exchange(&FLOW[1], thread, flow.values[1]);
 }
 
-fn os_id() -> libc::pid_t {
-    // SAFETY: it has no preconditions.
-    unsafe { libc::gettid() }
-}
-
 /// The size of the main thread's stack, as in the C library.
-static DEFAULT_STACK_SIZE: LazyLock<usize> = LazyLock::new(|| {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-    // SAFETY: it writes only to `limit`.
-    unsafe { libc::getrlimit(libc::RLIMIT_STACK, &mut limit) };
-    if limit.rlim_cur == libc::RLIM_INFINITY { 8 << 20 } else { limit.rlim_cur as usize }
+static DEFAULT_STACK_SIZE: LazyLock<usize> = LazyLock::new(|| match claret_sys::limits::stack_size() {
+    usize::MAX => 8 << 20,
+    limit => limit,
 });
 
 /// Runs `work` on a new managed thread. A stack size of 0 is the default.
@@ -282,7 +275,7 @@ fn current(cx: &Thread, result: ObjectOnStack) -> Throws<()> {
         let object = cx.in_default_domain(|| cx.new_object(CLASS.handle()))?;
         let record = Record::attach(object, cx.managed_id(), None, parker(cx).clone());
         let is_background = cx.managed_id() != MAIN_THREAD_ID;
-        let os_id = Some(os_id());
+        let os_id = Some(claret_sys::thread::id());
         record.update(|status| *status = Status { phase: Phase::Running, is_background, os_id, ..Status::default() });
         identity.get_or_init(|| (Root::new(object), record));
     }
@@ -310,7 +303,7 @@ fn start(cx: &Thread, Handle(record): Handle, stack_size: u32, _priority: i32, _
         let local = cx.local::<Local>();
         let (object, record) = local.identity.get_or_init(|| identity);
         local.parker.get_or_init(|| record.parker.clone());
-        record.status.lock().os_id = Some(os_id());
+        record.status.lock().os_id = Some(claret_sys::thread::id());
         // An abort that came before the thread had attached could not find it.
         if record.status.lock().is_aborted {
             return;
@@ -401,7 +394,7 @@ fn set_priority(_: &Thread, object: ObjectOnStack, priority: i32) -> Throws<()> 
 #[qcall("ThreadNative_InformThreadNameChange")]
 fn rename(_: &Thread, Handle(record): Handle, name: Ptr<u16>, length: u32) {
     // The first thread's name is the process's.
-    if let Some(os_id) = record.status.lock().os_id.filter(|&id| id as u32 != std::process::id()) {
+    if let Some(os_id) = record.status.lock().os_id.filter(|&id| id != std::process::id()) {
         // Only debuggers and `ps` see this name, so failure does not matter.
         let name = String::from_utf16_lossy(&name.to_vec(length as usize));
         let _ = std::fs::write(format!("/proc/self/task/{os_id}/comm"), name);
@@ -410,7 +403,7 @@ fn rename(_: &Thread, Handle(record): Handle, name: Ptr<u16>, length: u32) {
 
 #[qcall("ThreadNative_GetCurrentOSThreadId")]
 fn current_os_id(_: &Thread) -> u64 {
-    os_id() as u64
+    claret_sys::thread::id().into()
 }
 
 /// For a call through a delegate or reflection. Direct calls are expanded.

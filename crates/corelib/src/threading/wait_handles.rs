@@ -4,13 +4,13 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::Duration;
 
+use claret_sys::c_library::set_errno;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::named_mutex::{Name, SharedFile};
 use super::parker::Patience;
 use super::thread::parker;
 use super::waitable::{self, Acquired, Handle, Kind, Mode, Refusal, Table, table};
-use crate::interop::set_errno;
 use crate::prelude::*;
 
 const FILE_NOT_FOUND: i32 = 2;

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::*;
 
 use claret_abi::Ty;
+use claret_sys::keeping_errno;
 use claret_types::{Method, Shape};
 
 use super::{
@@ -11,8 +12,7 @@ use super::{
 use crate::arch::{Exit, Places, Registers};
 use crate::exception::{self, Origin};
 use crate::{
-    Arguments, Implementation, NativeFn, Obj, Outcome, Prepared, Thread, Throws, TypeHandle, foreign, os, runtime,
-    sharing,
+    Arguments, Implementation, NativeFn, Obj, Outcome, Prepared, Thread, Throws, TypeHandle, foreign, runtime, sharing,
 };
 
 impl Thread {
@@ -105,7 +105,7 @@ pub(crate) unsafe extern "C" fn enter(thread: *const Thread, cell: &'static Cell
             Outcome::Unwind => Ok(exception::pass_on(cx, registers)),
         }
     } else if operand == 0 {
-        os::keeping_errno(|| resolve(cx, cell, registers))
+        keeping_errno(|| resolve(cx, cell, registers))
     } else {
         // SAFETY: the operand of a cell that leads here is a `NativeFn`.
         let native = unsafe { std::mem::transmute::<usize, NativeFn>(operand) };

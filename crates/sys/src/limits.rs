@@ -1,68 +1,31 @@
-//! What the collector needs from Linux and the processor.
+//! How much this process may use.
 
-use std::ops::Range;
 use std::path::Path;
-use std::{fs, io, mem, ptr};
+use std::{fs, mem};
 
-pub const HUGE_PAGE_SIZE: usize = 2 << 20;
-
-/// Zeroed address space, whose pages take memory only once they are written.
-pub struct Mapping {
-    start: usize,
-    size: usize,
+pub(crate) fn limits(resource: libc::__rlimit_resource_t) -> libc::rlimit {
+    let mut limits = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: it writes only to `limits`.
+    unsafe { libc::getrlimit(resource, &mut limits) };
+    limits
 }
 
-impl Mapping {
-    pub fn new(size: usize) -> io::Result<Mapping> {
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        // SAFETY: a new anonymous mapping at an address of the kernel's choice aliases nothing.
-        let start = unsafe { libc::mmap(ptr::null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
-        if start == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
-        }
-        // Dumping core would otherwise walk the whole reservation at every unhandled exception.
-        // SAFETY: this advice does not change the mapping's contents.
-        unsafe { libc::madvise(start, size, libc::MADV_DONTDUMP) };
-        Ok(Mapping { start: start as usize, size })
-    }
-
-    pub fn start(&self) -> usize {
-        self.start
-    }
-
-    /// Takes the page faults of `range` in one call. It is a hint, which kernels before 5.14 refuse.
-    pub fn populate(&self, range: Range<usize>) {
-        // SAFETY: this advice does not change the contents of any memory.
-        unsafe { libc::madvise(range.start as *mut _, range.len(), libc::MADV_POPULATE_WRITE) };
-    }
-
-    /// Returns whole pages to the system. If it succeeds, they read as zero afterwards.
-    ///
-    /// # Safety
-    /// Nothing in `range` may be in use.
-    pub unsafe fn release(&self, range: Range<usize>) -> bool {
-        assert!(self.start <= range.start && range.end <= self.start + self.size);
-        // SAFETY: the range is inside this mapping, and the caller gives up its contents.
-        unsafe { libc::madvise(range.start as *mut _, range.len(), libc::MADV_DONTNEED) == 0 }
-    }
+pub(crate) fn limit(resource: libc::__rlimit_resource_t) -> usize {
+    limits(resource).rlim_cur as usize
 }
 
-impl Drop for Mapping {
-    fn drop(&mut self) {
-        // SAFETY: `new` mapped exactly this range.
-        unsafe { libc::munmap(self.start as *mut _, self.size) };
-    }
+/// This and the next two are `usize::MAX` where there is no limit.
+pub fn address_space() -> usize {
+    limit(libc::RLIMIT_AS)
 }
 
-#[inline(always)]
-pub fn prefetch(address: usize) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch(address as *const i8, std::arch::x86_64::_MM_HINT_T0);
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
+/// A write beyond it ends the process.
+pub fn file_size() -> usize {
+    limit(libc::RLIMIT_FSIZE)
+}
+
+pub fn stack_size() -> usize {
+    limit(libc::RLIMIT_STACK)
 }
 
 /// The machine's memory, whatever share of it this process may use.
@@ -74,13 +37,6 @@ pub fn installed_memory() -> usize {
         info
     };
     info.totalram as usize * info.mem_unit as usize
-}
-
-pub fn address_space_limit() -> usize {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: the call only writes to `limit`.
-    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
-    limit.rlim_cur as usize
 }
 
 /// The installed memory, or the tightest limit of this process's control groups if that is less.

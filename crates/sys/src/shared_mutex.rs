@@ -101,7 +101,7 @@ impl SharedMutex {
                 code => check(code)?,
             }
             self.is_locked.store(true, Relaxed);
-            (*self.contents).owner = Owner { process: std::process::id(), thread: libc::gettid() as u64 };
+            (*self.contents).owner = Owner { process: std::process::id(), thread: crate::thread::id().into() };
             let was_abandoned = std::mem::take(&mut (*self.contents).is_abandoned) != 0;
             Ok(Some(was_abandoned || code == libc::EOWNERDEAD))
         }

@@ -1,7 +1,7 @@
-//! The registers that a signal handler is given.
+//! What is particular to x86-64.
 
 /// The state of a thread that a signal interrupted.
-pub struct Interrupted<'a>(pub &'a mut libc::ucontext_t);
+pub struct Interrupted<'a>(pub(crate) &'a mut libc::ucontext_t);
 
 impl Interrupted<'_> {
     pub fn pc(&self) -> usize {
@@ -39,4 +39,10 @@ impl Interrupted<'_> {
         unsafe { (registers[libc::REG_RSP as usize] as *mut usize).write(return_address) };
         registers[libc::REG_RIP as usize] = target as i64;
     }
+}
+
+#[inline(always)]
+pub fn prefetch(address: usize) {
+    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+    unsafe { std::arch::x86_64::_mm_prefetch(address as *const i8, std::arch::x86_64::_MM_HINT_T0) };
 }

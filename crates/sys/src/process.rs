@@ -1,0 +1,43 @@
+//! This process, and others.
+
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+
+use crate::thread;
+
+/// The effective user's number.
+pub fn user() -> u32 {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::geteuid() }
+}
+
+pub fn session() -> i32 {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::getsid(0) }
+}
+
+/// The process at the other end, if it is this user's.
+pub fn own_peer(stream: &UnixStream) -> Option<u32> {
+    let mut peer = libc::ucred { pid: 0, uid: u32::MAX, gid: 0 };
+    let mut size = size_of::<libc::ucred>() as u32;
+    // SAFETY: the option fills a record of this type and size.
+    let status = unsafe {
+        libc::getsockopt(stream.as_raw_fd(), libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut size)
+    };
+    (status == 0 && peer.uid == user()).then_some(peer.pid as u32)
+}
+
+/// Makes a new process a background one: it keeps none of its parent's pipes open, and yields the processors.
+/// It must have one thread, and have opened nothing itself.
+pub fn leave_parent() {
+    thread::lower_priority();
+    // SAFETY: nothing in this process owns the descriptors that it inherited. The rest take only numbers.
+    unsafe {
+        if libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) != 0 {
+            for descriptor in 3..libc::sysconf(libc::_SC_OPEN_MAX).min(1 << 16) as i32 {
+                libc::close(descriptor);
+            }
+        }
+        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+    }
+}
