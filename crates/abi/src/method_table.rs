@@ -16,6 +16,8 @@ pub mod flags {
     pub const HAS_FINALIZER: u32 = 0x0010_0000;
     /// Only meaningful without [`HAS_COMPONENT_SIZE`].
     pub const HAS_CRITICAL_FINALIZER: u32 = 0x0000_0002;
+    /// Like the last, for a weak reference, whose finalizer runs before all others. CoreLib does not read it.
+    pub const HAS_EAGER_FINALIZER: u32 = 0x0000_0001;
 
     pub const CATEGORY_VALUE_TYPE: u32 = 0x4_0000;
     pub const CATEGORY_NULLABLE: u32 = 0x5_0000;

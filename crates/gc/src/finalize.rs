@@ -43,7 +43,7 @@ impl Finalization {
         self.queue.iter().copied()
     }
 
-    /// Removes some objects, queued or not, and returns those to finalize, critical finalizers last.
+    /// Removes some objects, queued or not, and returns those to finalize, in order.
     pub fn take(&mut self, mut is_wanted: impl FnMut(Object) -> bool) -> Vec<usize> {
         let (mut taken, queue): (Vec<_>, Vec<_>) = self.queue.drain(..).partition(|&object| is_wanted(object));
         self.queue = queue.into();
@@ -51,7 +51,7 @@ impl Finalization {
         taken.extend(self.registered.extract_if(.., |object| is_wanted(*object)));
         self.old = self.old.saturating_sub(taken.len() - before);
         taken.retain(|&object| !take_suppression(object));
-        taken.sort_by_key(|object| object.table().flags & flags::HAS_CRITICAL_FINALIZER != 0);
+        taken.sort_by_key(turn);
         taken.into_iter().map(Object::address).collect()
     }
 
@@ -60,11 +60,18 @@ impl Finalization {
         let first = if generation == Generation::Major { 0 } else { self.old };
         let unreached = self.registered.extract_if(first.., |object| marks.is_unmarked(object.address()));
         let mut due: Vec<Object> = unreached.filter(|&object| !take_suppression(object)).collect();
-        due.sort_by_key(|object| object.table().flags & flags::HAS_CRITICAL_FINALIZER != 0);
+        due.sort_by_key(turn);
         self.old = self.registered.len();
         self.queue.extend(&due);
         due
     }
+}
+
+/// Weak references come first, so that other finalizers find those that died with them cleared. Critical finalizers
+/// come last.
+fn turn(object: &Object) -> (bool, bool) {
+    let bits = object.table().flags;
+    (bits & flags::HAS_EAGER_FINALIZER == 0, bits & flags::HAS_CRITICAL_FINALIZER != 0)
 }
 
 impl Heap {

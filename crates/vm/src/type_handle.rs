@@ -297,6 +297,9 @@ fn describe_instance(ty: Type, table: &mut MethodTable) -> Result<(), LoadError>
         if ty.can_cast_to(ty.loader().core_type("System.Runtime.ConstrainedExecution.CriticalFinalizerObject")?)? {
             table.flags |= flags::HAS_CRITICAL_FINALIZER;
         }
+        if ty.is_core("System", "WeakReference") || ty.is_core("System", "WeakReference`1") {
+            table.flags |= flags::HAS_EAGER_FINALIZER;
+        }
     }
     let layout = ty.layout()?;
     table.base_size = ty.instance_size()?;
