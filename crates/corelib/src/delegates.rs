@@ -169,7 +169,8 @@ fn is_compatible(delegate_type: Type, target: Option<Obj>, method: Method, flags
         _ if method.is_static() && !wanted[0].is_reference() => false,
         // An inherited method takes the target as it is, however exactly the parameters must match.
         Some(target) if !method.is_static() || flags.contains(Binding::RELAXED) => {
-            target.is_instance(TypeHandle::of(wanted[0])?)?
+            // A box holds no `Nullable<T>` for its methods to work on.
+            wanted[0].nullable_value().is_none() && target.is_instance(TypeHandle::of(wanted[0])?)?
         }
         Some(target) => target.ty() == wanted[0],
         None => !flags.contains(Binding::NEVER_CLOSE_OVER_NULL),

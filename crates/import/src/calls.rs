@@ -22,11 +22,13 @@ pub struct Call<'a> {
     pub arguments: &'a [Item],
     pub readonly: bool,
     pub tail: bool,
+    /// Whether it reaches the receiver's override.
+    pub is_virtual: bool,
 }
 
 impl<'a> Call<'a> {
     pub fn new(method: Method, arguments: &'a [Item]) -> Call<'a> {
-        Call { method, arguments, readonly: false, tail: false }
+        Call { method, arguments, readonly: false, tail: false, is_virtual: false }
     }
 
     pub fn value(&self, index: usize) -> Result<Value> {

@@ -34,7 +34,7 @@ impl Importer<'_> {
     }
 
     pub fn call_virtual(&mut self, method: Method, mut arguments: Vec<Item>, tail: bool) -> Result<()> {
-        if self.intrinsic(&Call { tail, ..Call::new(method, &arguments) })? {
+        if self.intrinsic(&Call { tail, is_virtual: true, ..Call::new(method, &arguments) })? {
             return Ok(());
         }
         let receiver = arguments[0].value()?;

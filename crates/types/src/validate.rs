@@ -24,8 +24,8 @@ impl Assembly {
         *self.0.is_trusted.get_or_init(|| {
             let folder = |assembly: Assembly| assembly.path().and_then(Path::parent);
             self.is_overlay()
-                || self.metadata().image().is_some_and(|image| image.has_validated_types())
                 || self.is_framework() && folder(self) == folder(self.loader().corelib())
+                || self.metadata().image().is_some_and(|image| image.has_validated_types())
         })
     }
 }
@@ -81,8 +81,8 @@ impl Type {
             TypeKind::Definition => {
                 self.check_inheritance(needs)?;
                 self.check_fields(needs)?;
-                self.check_type_parameters()?;
-                self.check_methods()?;
+                self.check_type_parameters(needs)?;
+                self.check_methods(needs)?;
                 self.check_overrides()
             }
             TypeKind::Instance => {
@@ -106,6 +106,7 @@ impl Type {
             if !Site::in_type(self).can_use_type(interface)? {
                 return Err(self.fault("is attempting to implement an inaccessible interface"));
             }
+            interface.add_enclosing_types(needs);
             needs.push(interface);
         }
         if self.is_interface() {
@@ -117,7 +118,7 @@ impl Type {
         }
         let Some(parent) = self.parent()? else { return Ok(()) };
         needs.push(parent);
-        self.require_access_to(parent)?;
+        self.require_access_to(parent, needs)?;
         let has_layout = |ty: Type| ty.flags().intersects(TypeFlags::SEQUENTIAL_LAYOUT | TypeFlags::EXPLICIT_LAYOUT);
         if has_layout(self) && !has_layout(parent) && parent != core.object && parent != core.value_type {
             return Err(self.invalid("the format is invalid"));
@@ -150,7 +151,15 @@ impl Type {
         Ok(())
     }
 
-    fn require_access_to(self, other: Type) -> Result<()> {
+    /// .NET loads them to find out who may use this type.
+    fn add_enclosing_types(self, needs: &mut Vec<Type>) {
+        let ty = self.innermost();
+        needs.extend(std::iter::successors(ty.enclosing(), |outer| outer.enclosing()));
+        ty.arguments().iter().for_each(|argument| argument.add_enclosing_types(needs));
+    }
+
+    fn require_access_to(self, other: Type, needs: &mut Vec<Type>) -> Result<()> {
+        other.add_enclosing_types(needs);
         if Site::in_type(self).can_use_type(other)? {
             return Ok(());
         }

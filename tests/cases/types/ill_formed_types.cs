@@ -96,6 +96,13 @@ static class Program
         });
         Code("generic type with no arguments", il => { il.Emit(OpCodes.Ldc_I4_1); il.Emit(OpCodes.Newarr, typeof(List<>)); il.Emit(OpCodes.Pop); });
         Code("boxed span", il => { il.Emit(OpCodes.Ldloc, il.DeclareLocal(typeof(Span<int>))); il.Emit(OpCodes.Box, typeof(Span<int>)); il.Emit(OpCodes.Pop); });
+        Code("virtual method called directly", il =>
+        {
+            il.Emit(OpCodes.Ldtoken, typeof(int));
+            il.Emit(OpCodes.Call, typeof(Type).GetMethod("GetTypeFromHandle"));
+            il.Emit(OpCodes.Call, typeof(Type).GetMethod("get_TypeHandle"));
+            il.Emit(OpCodes.Pop);
+        });
         try { Activator.CreateInstance(typeof(Action), null, IntPtr.Zero); }
         catch (TargetInvocationException e) { Console.WriteLine($"delegate to nothing: {e.InnerException.GetType().Name}"); }
     }

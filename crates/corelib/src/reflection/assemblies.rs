@@ -250,7 +250,7 @@ fn give_nested(
     nested: impl Fn(Type, &str) -> Result<Option<Type>, LoadError>,
 ) -> Throws<()> {
     for name in names {
-        found = found.map(|outer| nested(outer, &name)).transpose()?.flatten();
+        found = found.map(|outer| nested(outer.validated()?, &name)).transpose()?.flatten();
     }
     found.map_or(Ok(()), |ty| give_type(cx, result, ty.validated()?))
 }

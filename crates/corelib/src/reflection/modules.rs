@@ -93,7 +93,8 @@ fn types(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack) -
     for (index, row) in rows.enumerate() {
         let loaded = assembly.type_def(row).and_then(Type::validated);
         match loaded.map_err(Thrown::from).and_then(|ty| runtime_type(cx, ty)) {
-            Ok(object) => types.set_element(index, Some(object)),
+            // Those that load come first.
+            Ok(object) => types.set_element(index - failures.len(), Some(object)),
             Err(thrown) => failures.push(Root::new(thrown.0)),
         }
     }

@@ -170,7 +170,7 @@ fn parameter_method(cx: &Thread, QCall(ty): QCall<Type>, result: ObjectOnStack) 
 
 #[qcall("RuntimeTypeHandle_GetDeclaringTypeHandle")]
 fn enclosing(_: &Thread, ty: Type) -> Throws<Option<TypeHandle>> {
-    optional(ty.enclosing())
+    optional(ty.enclosing().map(Type::validated).transpose()?)
 }
 
 #[qcall("RuntimeTypeHandle_GetConstraints")]

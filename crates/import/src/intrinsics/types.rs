@@ -47,6 +47,11 @@ impl Importer<'_> {
             }
             _ => {}
         }
+        // These answers are `RuntimeType`'s, not those of the methods that it overrides.
+        let may_be_overridden = call.method.is_virtual() && !call.method.is_final() && !call.method.owner().is_sealed();
+        if may_be_overridden && !call.is_virtual {
+            return Ok(Expansion::No);
+        }
         let Some(ty) = call.arguments.first().and_then(|item| self.constant_type(item)).filter(|ty| !ty.is_open())
         else {
             return Ok(Expansion::No);

@@ -51,7 +51,7 @@ impl Type {
             return Err(self.invalid("it contains itself"));
         }
         if ty.is_value_type() && ty.primitive().is_none() {
-            self.require_access_to(ty)?;
+            self.require_access_to(ty, needs)?;
         }
         needs.push(ty);
         Ok(())

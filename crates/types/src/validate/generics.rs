@@ -50,7 +50,7 @@ fn parameters_in(ty: Type, found: &mut Vec<Type>) {
 }
 
 impl Type {
-    pub(super) fn check_type_parameters(self) -> Result<()> {
+    pub(super) fn check_type_parameters(self, needs: &mut Vec<Type>) -> Result<()> {
         let parameters = self.arguments();
         if parameters.is_empty() {
             return Ok(());
@@ -59,13 +59,12 @@ impl Type {
             let reason = "it declares a covariant or contravariant type parameter and is not an interface or delegate";
             return Err(self.invalid(reason));
         }
-        if self.is_enum() && parameters.len() > self.enclosing().map_or(0, |outer| outer.arguments().len()) {
-            // A stand-in does not know its parameters.
-            if !self.enclosing().is_some_and(Type::is_stand_in) {
-                return Err(self.invalid("an enum can have only the generic parameters of its enclosing type"));
-            }
+        // A stand-in does not know its parameters.
+        let inherits_all = |outer: Type| outer.is_stand_in() || outer.arguments().len() >= parameters.len();
+        if self.is_enum() && !self.enclosing().is_some_and(inherits_all) {
+            return Err(self.invalid("an enum can have only the generic parameters of its enclosing type"));
         }
-        self.check_constraints_of(parameters)?;
+        self.check_constraints_of(parameters, needs)?;
         for parameter in parameters {
             if parameter.expands()? {
                 return Err(self.invalid("it has recursive generic definition"));
@@ -79,11 +78,11 @@ impl Type {
         Ok(())
     }
 
-    pub(super) fn check_method_parameters(self, method: Method) -> Result<()> {
+    pub(super) fn check_method_parameters(self, method: Method, needs: &mut Vec<Type>) -> Result<()> {
         if method.arguments().iter().any(is_variant) {
             return Err(self.invalid(format_args!("the method '{}' has a variant type parameter", method.name())));
         }
-        self.check_constraints_of(method.arguments())?;
+        self.check_constraints_of(method.arguments(), needs)?;
         let (assembly, metadata) = (self.assembly(), self.assembly().metadata());
         for parameter in method.arguments() {
             for row in metadata.find(col::generic_param_constraint::owner, parameter.token()) {
@@ -95,10 +94,12 @@ impl Type {
         Ok(())
     }
 
-    fn check_constraints_of(self, parameters: &[Type]) -> Result<()> {
+    fn check_constraints_of(self, parameters: &[Type], needs: &mut Vec<Type>) -> Result<()> {
         for &parameter in parameters {
             for &constraint in parameter.constraints()? {
-                self.require_access_to(constraint)?;
+                self.require_access_to(constraint, needs)?;
+                // Its own type arguments are not held to any constraint.
+                needs.push(constraint.definition());
             }
             let (mut pending, mut seen) = (parameter.constraints()?.to_vec(), FxHashSet::default());
             while let Some(constraint) = pending.pop() {

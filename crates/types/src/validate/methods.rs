@@ -8,7 +8,7 @@ use crate::{MethodFlags, MethodImplFlags, Result, Type, TypeFlags};
 const DELEGATE_METHODS: [&str; 4] = [".ctor", "Invoke", "BeginInvoke", "EndInvoke"];
 
 impl Type {
-    pub(super) fn check_methods(self) -> Result<()> {
+    pub(super) fn check_methods(self, needs: &mut Vec<Type>) -> Result<()> {
         let (assembly, metadata) = (self.assembly(), self.assembly().metadata());
         for token in self.method_rows() {
             let row = metadata.method_def(token).within(assembly)?;
@@ -28,7 +28,7 @@ impl Type {
             }
             self.check_code_type(&row)?;
             if header.generic_count > 0 {
-                self.check_method_parameters(assembly.method_def(token)?)?;
+                self.check_method_parameters(assembly.method_def(token)?, needs)?;
             }
             let is_dispatched = row.flags.contains(MethodFlags::VIRTUAL) || !row.flags.contains(MethodFlags::STATIC);
             if self.has_variance() && is_dispatched {
