@@ -1,5 +1,6 @@
 //! Making exceptions, and what CoreLib expects to happen when one is thrown.
 
+mod casts;
 mod messages;
 pub mod trace;
 
@@ -116,9 +117,10 @@ pub fn for_fault(cx: &Thread, fault: Fault) -> Thrown {
         Fault::OutOfMemory => cx.in_default_domain(|| out_of_memory(cx)),
         Fault::Abort => unconstructed(cx, &ABORT, 0x8013_1530, "Thread was being aborted."),
         Fault::StackOverflow => unconstructed(cx, &STACK_OVERFLOW, 0x8007_03E9, "Operation caused a stack overflow."),
-        Fault::InvalidCast { from, to } => {
-            exception("System.InvalidCastException", &format!("Unable to cast object of type '{from}' to type '{to}'."))
-        }
+        Fault::InvalidCast { from, to } => match casts::message(cx, from, to) {
+            Ok(message) => exception("System.InvalidCastException", &message),
+            Err(other) => other,
+        },
         Fault::TypeInitialization(ty, inner) => made(cx.new_string(&initializer_name(ty)).and_then(|name| {
             let inner = wrapped(cx, inner);
             create(cx, "System.TypeInitializationException", &["String", "Exception"], &[name.into(), inner.into()])

@@ -169,10 +169,19 @@ fn substitute(context: Context, name: Option<AssemblyName>) -> Result<Option<Ass
     found.map(Some).ok_or_else(|| LoadError::file_load(name, MISMATCH))
 }
 
+/// As on `dotnet`, a file that is already loaded answers to its path in any case.
+fn known_spelling(path: &Path) -> &Path {
+    if path.exists() {
+        return path;
+    }
+    let mut loaded = runtime().loader.default_context().assemblies().into_iter().filter_map(Assembly::path);
+    loaded.find(|known| known.as_os_str().eq_ignore_ascii_case(path)).unwrap_or(path)
+}
+
 #[qcall("AssemblyNative_LoadFromPath")]
 fn load_path(cx: &Thread, context: NativeContext, path: Ptr<u16>, _native: usize, result: ObjectOnStack) -> Throws<()> {
     let path = path.text().unwrap_or_default();
-    let (context, path) = (context.0, Path::new(&path));
+    let (context, path) = (context.0, known_spelling(Path::new(&path)));
     let name = Metadata::peek_file_name(path);
     if let Some(redirected) = name.as_ref().and_then(|name| domains::follow_redirect(context, name)) {
         return give(cx, redirected, result);
