@@ -44,6 +44,8 @@ pub struct ThreadContext {
     /// The C function that [`crate::Helper::CallVariadic`] goes on to.
     pub native_callee: Cell<usize>,
     pub managed_id: Cell<u32>,
+    /// The runtime counts each exception that is thrown, and managed code counts it off as it leaves the handler.
+    pub exceptions_in_flight: Cell<i32>,
 }
 
 impl ThreadContext {
@@ -63,5 +65,6 @@ impl ThreadContext {
     pub const EXCEPTION: u32 = offset_of!(Self, exception) as u32;
     pub const UNWIND_TOKEN: u32 = offset_of!(Self, unwind_token) as u32;
     pub const NATIVE_CALLEE: u32 = offset_of!(Self, native_callee) as u32;
+    pub const EXCEPTIONS_IN_FLIGHT: u32 = offset_of!(Self, exceptions_in_flight) as u32;
     pub const MANAGED_ID: u32 = offset_of!(Self, managed_id) as u32;
 }

@@ -95,6 +95,7 @@ impl Heap {
             number: state.history.minor_collections + state.history.major_collections,
             old_before,
             old: state.policy.old,
+            occupied: state.pool.occupied_bytes(),
             committed: state.committed(),
             promoted,
             finalizers_pending,

@@ -40,6 +40,8 @@ pub struct Summary {
     pub number: u64,
     pub old_before: usize,
     pub old: usize,
+    /// The blocks that hold those objects.
+    pub occupied: usize,
     pub committed: usize,
     pub promoted: usize,
     pub finalizers_pending: usize,

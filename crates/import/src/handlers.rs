@@ -6,7 +6,7 @@
 //! A `finally` block is translated once, and a variable says where it is to continue.
 
 use claret_abi::ThreadContext;
-use claret_ir::{Access, Barrier, Block, Cond, Edge, Helper, Mem, Op, Terminator, Ty, Value};
+use claret_ir::{Access, Barrier, Binary, Block, Cond, Edge, Helper, Mem, Op, Terminator, Ty, Value};
 use claret_types::ClauseKind;
 
 use crate::control::{Arrival, Known};
@@ -149,6 +149,14 @@ impl Importer<'_> {
         }
     }
 
+    /// Tells the thread that the exception of a handler which is being left is no longer in flight.
+    fn end_flight(&mut self) {
+        let (thread, one) = (self.b.thread(), self.b.i32(1));
+        let count = self.b.load(Mem::I32, thread, ThreadContext::EXCEPTIONS_IN_FLIGHT, Access::Plain);
+        let count = self.b.binary(Binary::Sub, count, one);
+        self.b.store(Mem::I32, thread, ThreadContext::EXCEPTIONS_IN_FLIGHT, count, Barrier::None);
+    }
+
     pub fn leave(&mut self, target: u32) -> Result<()> {
         self.stack.clear();
         self.known.clear();
@@ -156,13 +164,23 @@ impl Importer<'_> {
         let flow = self.frame().flow.clone();
         let stays_in = |&index: &usize| body.clauses[index].try_range.contains(&target);
         let mut ends_handler = flow.regions.is_in_handler(offset);
+        let mut handlers = flow
+            .regions
+            .around(offset)
+            .filter(|region| region.kind == Kind::Catch && !region.range.contains(&target))
+            .peekable();
         for index in flow.regions.protecting(offset).take_while(|index| !stays_in(index)).take(self.regions.len()) {
-            if matches!(body.clauses[index].kind, ClauseKind::Finally) {
+            let clause = &body.clauses[index];
+            if matches!(clause.kind, ClauseKind::Finally) {
+                while handlers.next_if(|handler| !handler.range.contains(&clause.handler.start)).is_some() {
+                    self.end_flight();
+                }
                 self.forget_exception(index);
                 self.run_cleanup(index)?;
                 ends_handler = true;
             }
         }
+        handlers.for_each(|_| self.end_flight());
         if ends_handler && !self.regions.is_empty() {
             self.abort_after_handler(flow.regions.protecting(offset).find(stays_in), target)?;
         }

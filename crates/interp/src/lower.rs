@@ -152,7 +152,8 @@ impl<'a> Lowering<'a> {
         let (frame, il_offset, clause) = (self.origin)(self.site);
         let landing = self.handlers[self.block.index()].zip(clause);
         let landing = landing.map(|(block, clause)| Landing { offset: block.0, frame_size: 0, clause });
-        push(&mut self.out.sites, CodeSite { return_offset: 0, frame, il_offset, landing })
+        let return_offset = self.out.instrs.len() as u32 + 1;
+        push(&mut self.out.sites, CodeSite { return_offset, frame, il_offset, landing })
     }
 
     fn thrower(&mut self, helper: Helper) -> u32 {

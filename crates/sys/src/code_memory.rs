@@ -36,13 +36,15 @@ impl CodeMemory {
         let Range { start, end } = mapping.range();
         let (protection, flags) = (libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED | libc::MAP_FIXED);
         let is_anonymous = WANTS_ANONYMOUS_CODE.load(Relaxed);
+        // A mapping of a read-only descriptor cannot be made writable. A library that patches methods expects CoreCLR's
+        // machine code, and so gets an error from `mprotect` before it can do harm.
+        let read_only = File::open(format!("/proc/self/fd/{}", file.as_raw_fd()));
+        let mapped = read_only.as_ref().unwrap_or(&file).as_raw_fd();
         // SAFETY: either changes only part of the mapping just made.
         let has_failed = unsafe {
             match is_anonymous {
                 true => libc::mprotect(start as *mut _, code_size, protection | libc::PROT_WRITE) != 0,
-                false => {
-                    libc::mmap(start as *mut _, code_size, protection, flags, file.as_raw_fd(), 0) == libc::MAP_FAILED
-                }
+                false => libc::mmap(start as *mut _, code_size, protection, flags, mapped, 0) == libc::MAP_FAILED,
             }
         };
         if has_failed {

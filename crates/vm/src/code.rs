@@ -39,6 +39,7 @@ pub struct InlineFrame {
 
 /// A place where a frame can be stopped.
 pub struct CodeSite {
+    /// In bytes of machine code, or instructions of bytecode.
     pub return_offset: u32,
     /// An index into the map's frames; out of range where a callee has taken the frame's work over.
     pub frame: u32,
@@ -85,11 +86,15 @@ impl CodeMap {
     /// The methods active at a site, innermost first.
     pub(crate) fn frames_at(&self, site: Option<&CodeSite>) -> impl Iterator<Item = Frame> {
         let innermost = site.map_or((0, 0), |site| (site.frame, site.il_offset));
-        let frames = &self.frames;
+        let (frames, code_offset) = (&self.frames, site.map_or(0, |site| site.return_offset));
         std::iter::successors(Some(innermost).filter(|&(frame, _)| (frame as usize) < frames.len()), |&(frame, _)| {
             frames[frame as usize].caller
         })
-        .map(|(frame, il_offset)| Frame { method: frames[frame as usize].method, il_offset })
+        .map(move |(frame, il_offset)| Frame {
+            method: frames[frame as usize].method,
+            il_offset,
+            code_offset,
+        })
     }
 }
 

@@ -6,6 +6,8 @@
 //! cleaning up. No Rust frame is ever unwound: its call returns the exception, and it catches everything unless it is
 //! [`Caller::Transparent`]. An unhandled exception is reported between the two passes.
 
+mod flights;
+
 use claret_abi::Helper;
 use claret_abi::object::NULL_GUARD_SIZE;
 use claret_sys::processor::Interrupted;
@@ -32,6 +34,7 @@ pub enum Fault {
     WrongTypedReference,
     ArrayTypeMismatch,
     OutOfMemory,
+    ArrayTooLarge,
     /// Making these two runs no managed code.
     Abort,
     StackOverflow,
@@ -99,6 +102,7 @@ pub(crate) fn transfer(cx: &Thread, helper: Helper, registers: &mut Registers) -
 #[cold]
 pub(crate) fn throw(cx: &Thread, exception: Obj, origin: Origin, registers: &mut Registers) -> Exit {
     let exception = cx.unwrap_abort(exception);
+    flights::begin(cx);
     // An abort of the program's own observers would be reported to them again, without end.
     let catcher = cx.without_abort(|| search(cx, exception, origin));
     unwind(cx, exception, catcher, registers)
@@ -214,6 +218,8 @@ fn unwind(cx: &Thread, mut exception: Obj, catcher: Catcher, registers: &mut Reg
                 }
             }
         };
+        let is_catcher = registers.fp == catcher.fp;
+        flights::reach(cx, &activation, is_catcher.then_some(catcher.clause));
         cx.context.exception.set(exception.address());
         cx.unwind_side_stack(registers.fp);
         return Exit::Land;

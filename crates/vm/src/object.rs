@@ -176,7 +176,7 @@ impl Thread {
     pub fn new_vector(&self, ty: TypeHandle, length: isize) -> Throws<Obj> {
         match usize::try_from(length) {
             Ok(length @ 0..=MAX_ARRAY_LENGTH) => self.allocate(ty.method_table(), length),
-            Ok(length) if length <= i32::MAX as usize => Err(Fault::OutOfMemory.into()),
+            Ok(length) if length <= i32::MAX as usize => Err(Fault::ArrayTooLarge.into()),
             _ => Err(Fault::Overflow.into()),
         }
     }
@@ -203,7 +203,7 @@ impl Thread {
         let total = dimensions.iter().try_fold(1usize, |total, &(_, length)| {
             total.checked_mul(length as usize).filter(|&total| total.max(length as usize) <= MAX_ARRAY_LENGTH)
         });
-        let array = self.allocate(ty.method_table(), total.ok_or(Fault::OutOfMemory)?)?;
+        let array = self.allocate(ty.method_table(), total.ok_or(Fault::ArrayTooLarge)?)?;
         let bounds = (array.address() + ARRAY_DATA_OFFSET as usize) as *mut i32;
         for (index, &(lower, length)) in dimensions.iter().enumerate() {
             // SAFETY: such an array has a length and a lower bound for each dimension there.

@@ -89,7 +89,7 @@ impl Thread {
     #[inline]
     pub fn poll_in(&self, map: &CodeMap, il_offset: u32) {
         if self.context.stack_limit.load(Relaxed) == STOP_REQUESTED {
-            self.polling.set(Some(Frame { method: map.method(), il_offset }));
+            self.polling.set(Some(Frame { method: map.method(), il_offset, code_offset: 0 }));
             self.resume();
             self.polling.set(None);
         }

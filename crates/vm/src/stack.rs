@@ -13,6 +13,8 @@ use crate::{Caller, CodeMap, CodeSite, Thread, compiled_code};
 pub struct Frame {
     pub method: Method,
     pub il_offset: u32,
+    /// Where it goes on, in the machine code or bytecode that is running it; 0 if it is in no call.
+    pub code_offset: u32,
 }
 
 pub(crate) enum Activation {

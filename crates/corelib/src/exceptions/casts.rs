@@ -14,10 +14,12 @@ fn short_name(ty: Type) -> String {
 fn origin(cx: &Thread, assembly: Assembly) -> Throws<String> {
     static CONTEXT: CoreMethod =
         CoreMethod::new("System.Runtime.Loader.AssemblyLoadContext", "GetLoadContext", &["Assembly"]);
-    let context = match cx.call(CONTEXT.get(), &[assembly_object(cx, assembly)?.into()])?.object() {
-        Some(context) if !assembly.context().is_default() => describe(cx, context),
-        _ => "Default".to_owned(),
-    };
+    let mut context = "Default".to_owned();
+    if !assembly.context().is_default()
+        && let Some(object) = cx.call(CONTEXT.get(), &[assembly_object(cx, assembly)?.into()])?.object()
+    {
+        context = describe(cx, object);
+    }
     let place =
         assembly.path().map_or("in a byte array".to_owned(), |path| format!("at location '{}'", path.display()));
     Ok(format!("'{assembly}' in the context '{context}' {place}"))

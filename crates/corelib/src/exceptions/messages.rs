@@ -25,9 +25,3 @@ fn file_load_cause(cx: &Thread, code: u32, result: ObjectOnStack) -> Throws<()> 
 fn type_load_format(cx: &Thread, _resource: u32, result: ObjectOnStack) -> Throws<()> {
     give(cx, result, "Could not load type '{0}' from assembly '{1}'.")
 }
-
-/// They describe Windows's structured exceptions.
-#[leaf("Marshal::GetExceptionCode", "Marshal::GetExceptionPointers")]
-extern "C" fn no_structured_exception() -> usize {
-    0
-}

@@ -2,6 +2,7 @@
 
 mod casts;
 mod messages;
+mod structured;
 pub mod trace;
 
 use std::cell::Cell;
@@ -117,6 +118,7 @@ pub fn for_fault(cx: &Thread, fault: Fault) -> Thrown {
         Fault::OutOfMemory => cx.in_default_domain(|| out_of_memory(cx)),
         Fault::Abort => unconstructed(cx, &ABORT, 0x8013_1530, "Thread was being aborted."),
         Fault::StackOverflow => unconstructed(cx, &STACK_OVERFLOW, 0x8007_03E9, "Operation caused a stack overflow."),
+        Fault::ArrayTooLarge => exception("System.OutOfMemoryException", "Array dimensions exceeded supported range."),
         Fault::InvalidCast { from, to } => match casts::message(cx, from, to) {
             Ok(message) => exception("System.InvalidCastException", &message),
             Err(other) => other,

@@ -53,7 +53,8 @@ fn decode(trace: Obj) -> Vec<TraceFrame> {
     while let Some((words, earlier)) = next.map(open) {
         let words = words.elements::<usize>();
         for pair in words[1..].chunks_exact(2).rev() {
-            let frame = Frame { method: method_at(pair[0]), il_offset: pair[1] as u32 };
+            let frame =
+                Frame { method: method_at(pair[0]), il_offset: pair[1] as u32, code_offset: (pair[1] >> 32) as u32 };
             frames.push(TraceFrame { frame, ends_foreign_trace: std::mem::take(&mut ends_foreign_trace) });
         }
         ends_foreign_trace |= words[0] != 0;
@@ -84,7 +85,8 @@ pub fn extend(cx: &Thread, exception: Obj, frames: &[Frame]) {
     }
     let shown = || frames.iter().filter(|frame| !overlay::is_hidden(frame.method));
     let mut words = vec![usize::from(KEEP_TRACE.take())];
-    words.extend(shown().flat_map(|frame| [Word::from(frame.method).usize(), frame.il_offset as usize]));
+    let offsets = |frame: &Frame| (frame.code_offset as usize) << 32 | frame.il_offset as usize;
+    words.extend(shown().flat_map(|frame| [Word::from(frame.method).usize(), offsets(frame)]));
     let piece = || -> Throws<Obj> {
         let words = cx.new_vector_of(core().isize, &words)?;
         match (TRACE.get(exception), keepers(cx, shown().map(|frame| frame.method))?) {
@@ -111,6 +113,6 @@ fn frozen_trace(_: &Thread, exception: ObjectOnStack, result: ObjectOnStack) {
 #[qcall("ExceptionNative_GetMethodFromStackTrace")]
 fn target_site(cx: &Thread, trace: ObjectOnStack, result: ObjectOnStack) -> Throws<()> {
     let innermost = trace.get().and_then(|trace| decode(trace).into_iter().next());
-    result.set(innermost.map(|innermost| method_object(cx, innermost.frame.method)).transpose()?);
+    result.set(innermost.map(|innermost| method_object(cx, innermost.frame.method.definition())).transpose()?);
     Ok(())
 }

@@ -50,15 +50,17 @@ fn memory_info(cx: &Thread, data: Obj, kind: i32) {
         _ => return,
     };
     let last = heap.last[generation as usize];
+    let gaps = last.occupied.saturating_sub(last.old);
     let old = GenerationInfo {
         size_before: last.old_before,
         fragmentation_before: 0,
-        size_after: last.old,
-        fragmentation_after: 0,
+        size_after: last.occupied,
+        fragmentation_after: gaps,
     };
     set! {
         "_memoryLoadBytes": usize = heap.memory_load;
-        "_heapSizeBytes": usize = last.old;
+        "_heapSizeBytes": usize = last.occupied;
+        "_fragmentedBytes": usize = gaps;
         "_totalCommittedBytes": usize = last.committed;
         "_promotedBytes": usize = last.promoted;
         "_finalizationPendingCount": usize = last.finalizers_pending;

@@ -148,7 +148,6 @@ macro_rules! column {
 #[qcall("StackTrace_GetStackFramesInternal")]
 fn stack_frames(cx: &Thread, helper: ObjectOnStack, wants_files: bool, exception: ObjectOnStack) -> Throws<()> {
     static COUNT: CoreField<i32> = CoreField::new(HELPER, "iFrameCount");
-    const UNKNOWN_OFFSET: i32 = -1;
     let frames = exception.get().map(trace::frames).unwrap_or_else(|| {
         let mut frames = Vec::new();
         cx.frames(|frame| {
@@ -162,7 +161,7 @@ fn stack_frames(cx: &Thread, helper: ObjectOnStack, wants_files: bool, exception
     column!("dynamicMethods").set(columns.helper, trace::keepers(cx, frames.iter().map(|it| it.frame.method))?);
     columns.fill(column!("rgMethodHandle"), |it| Ok(Some(it.frame.method)))?;
     columns.fill(column!("rgiILOffset"), |it| Ok(it.frame.il_offset))?;
-    columns.fill(column!("rgiOffset"), |_| Ok(UNKNOWN_OFFSET))?;
+    columns.fill(column!("rgiOffset"), |it| Ok(it.frame.code_offset))?;
     columns.fill(column!("rgiLastFrameFromForeignExceptionStackTrace"), |it| Ok(it.ends_foreign_trace))?;
     if wants_files { describe_images(&columns) } else { Ok(()) }
 }
