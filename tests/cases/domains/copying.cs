@@ -1,5 +1,6 @@
 // target: net48
 // What crosses between domains by copy, and how proxies take arguments, results and fields.
+// Claret's own: Mono gives the same, except that it loses what a stream's proxy reads into a buffer.
 using System;
 using System.Collections.Generic;
 using System.IO;

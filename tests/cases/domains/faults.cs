@@ -1,4 +1,5 @@
 // Faults that are contained away from the caller's thread, and a thread that no unloading can stop.
+// Claret's own: .NET 10 has no secondary domains, and Mono contains no fault.
 using System;
 using System.Collections.Generic;
 using System.Runtime.InteropServices;

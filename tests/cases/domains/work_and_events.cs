@@ -1,4 +1,5 @@
 // Threads, timers, pool work, sockets and finalizers run in their own domain, and stop when it is unloaded.
+// Claret's own: .NET 10 has no secondary domains.
 using System;
 using System.Collections.Concurrent;
 using System.IO;

@@ -1,4 +1,5 @@
 // Past each limit that the documents state there is an exception, and just below it there is none.
+// Claret's own: these limits are Claret's.
 using System;
 using System.Reflection;
 using System.Reflection.Emit;

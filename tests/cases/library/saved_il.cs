@@ -1,5 +1,6 @@
 // IL that only other compilers write, in an assembly that is saved to a file and loaded from it.
 // The last four results are .NET's. It faults on the first two, as this writer marks the data read-only.
+// Claret's own: dotnet crashes on a write to an image's data. The lines after those are its own.
 using System;
 using System.IO;
 using System.Reflection;

@@ -1,5 +1,6 @@
 // A loop that waits for a bool sees it change, though the field is not volatile. .NET does not promise that, and
 // programs rely on it.
+// Claret's own: on dotnet, a loop that waits for a field that is not volatile may never end.
 using System;
 using System.Threading;
 

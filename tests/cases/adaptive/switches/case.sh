@@ -1,4 +1,5 @@
 # Each switch turns its optimization off, and the results stay the same.
+# Claret's own: it is about Claret's switches and counters.
 export CLARET_CACHE=off
 cs traces.dll "$CASE_FOLDER/../trace_trees.cs"
 counter() { grep -oE "\"$1\":[0-9]+" stats.json | sed -E 's/:0$/ none/; s/:[0-9]+$/ some/'; }

@@ -1,4 +1,5 @@
 # A C host, and then the stock launcher in a copy of its folder, run a program on Claret's libcoreclr.so.
+# Claret's own: it loads Claret's hosting library.
 cs app.dll app.cs
 cc -o host host.c -ldl -lpthread
 frameworks=("$DOTNET_ROOT"/shared/Microsoft.NETCore.App/10.*)

@@ -1,4 +1,5 @@
 # A C# file is compiled once for each content, and runs through a #! line.
+# Claret's own: it is about the `claret` command.
 export CLARET_HOME=$PWD/home
 mkdir bin 'odd, name'
 ln -s "$RUN" bin/claret

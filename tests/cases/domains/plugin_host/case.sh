@@ -1,4 +1,5 @@
 # A host uses a plug-in through its contract without ever loading it, and reloads it after it is rewritten in place.
+# Claret's own: Mono cannot pass an exception whose class only the plug-in knows.
 mkdir -p first second plugins/lib
 cs48 Contract.dll -t:library Contract.cs
 cs48 plugins/lib/Helper.dll -t:library Helper.cs

@@ -1,4 +1,5 @@
 # Sixteen processes fill one cache while some of them, and some of their savers, are killed.
+# Claret's own: no other runtime has images.
 unset CLARET_CACHE CLARET_TIER
 cs Program.dll Program.cs
 RANDOM=7

@@ -1,4 +1,5 @@
 # Domain-neutral code is saved too, and still finds each domain's own statics.
+# Claret's own: no other runtime has images.
 unset CLARET_CACHE CLARET_TIER
 export CLARET_STATS=$PWD/stats.json
 count() { grep -oE "\"$1\":[0-9]+" stats.json | cut -d: -f2; }

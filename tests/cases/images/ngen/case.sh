@@ -1,4 +1,5 @@
 # An installed image serves the first run, its hot loop is still optimized, and the commands keep track of it.
+# Claret's own: no other runtime has images.
 unset CLARET_CACHE CLARET_TIER
 count() { grep -oE "\"$1\":[0-9]+" stats.json | cut -d: -f2; }
 ngen() { $RUN ngen "$@" 2>&1 | sed -E "s|$(pwd -P)/||g; s/[0-9]+ methods.*/N methods/"; }

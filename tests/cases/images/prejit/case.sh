@@ -1,4 +1,5 @@
 # Pre-JIT loads references and compiles their methods, runs no initializer, and leaves what it cannot resolve for later.
+# Claret's own: no other runtime has images.
 unset CLARET_TIER
 mkdir elsewhere
 cs Lib.dll -t:library Lib.cs

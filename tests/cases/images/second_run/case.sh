@@ -1,4 +1,5 @@
 # A second run links what the first one compiled, and gives it up where its guesses or assumptions fail.
+# Claret's own: no other runtime has images.
 unset CLARET_CACHE CLARET_TIER
 export CLARET_STATS=$PWD/stats.json
 count() { grep -oE "\"$1\":[0-9]+" stats.json | cut -d: -f2; }

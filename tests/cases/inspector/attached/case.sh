@@ -1,4 +1,5 @@
 # Every command, against a live process whose state is known. Wrong input gets a message, and the program carries on.
+# Claret's own: no other runtime has the inspector.
 export CLARET_CACHE=off CLARET_TIER=adaptive
 cs Program.dll Program.cs
 mkfifo input output

@@ -1,4 +1,5 @@
 # A started program stops at an unhandled exception too, and saved code shows as PreJIT.
+# Claret's own: no other runtime has the inspector.
 export CLARET_HOME=$PWD/home CLARET_CACHE=off CLARET_TIER=adaptive
 cs Program.dll Program.cs
 $RUN inspect -c pe -c clrstack Program.dll -c 2>/dev/null | grep -E 'went|Exception type|Program\.' |

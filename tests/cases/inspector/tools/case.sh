@@ -1,4 +1,5 @@
 # The profile, the log of collections and the map for perf.
+# Claret's own: no other runtime has the inspector.
 export CLARET_CACHE=off
 cs Program.dll Program.cs
 $RUN run --tier interpret --profile interpreted.json --gc-log collections Program.dll >/dev/null

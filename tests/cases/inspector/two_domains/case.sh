@@ -1,4 +1,5 @@
 # A method has code of its own in each domain, unless its assembly is domain-neutral.
+# Claret's own: no other runtime has the inspector.
 export CLARET_CACHE=off CLARET_TIER=jit
 for mode in SINGLE MULTI; do
   cs48 $mode.exe -d:$mode Program.cs

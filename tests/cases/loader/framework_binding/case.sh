@@ -1,4 +1,5 @@
 # A program that was built against Lib 2 uses a plug-in that was built against Lib 1.
+# Claret's own: it uses Claret's GAC and its log of binding.
 export CLARET_HOME=$PWD/home
 mkdir -p v1 v2 app/Private/More modern
 $RUN sn -k 1024 key.snk >/dev/null

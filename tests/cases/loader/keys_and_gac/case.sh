@@ -1,4 +1,5 @@
 # Keys are private and are not overwritten; nothing gets into the GAC that could reach outside it.
+# Claret's own: it uses `claret sn` and `claret gac`.
 export CLARET_HOME=$PWD/home
 run() { $RUN "$@" 2>&1 | sed -E "s|$PWD/||; s/[0-9a-f]{16}/TOKEN/"; }
 
