@@ -14,7 +14,8 @@ static class Program
         const int ReadWriteExecute = 7;
         nint code = new Func<int, int>(Next).Method.MethodHandle.GetFunctionPointer();
         int status = mprotect(code & -Environment.SystemPageSize, 1, ReadWriteExecute);
-        Console.WriteLine($"{status} {Marshal.GetLastPInvokeErrorMessage()}");
+        string error = Marshal.GetLastPInvokeErrorMessage();
+        Console.WriteLine($"{status} {error}");
         Console.WriteLine(Next(1));
     }
 }
