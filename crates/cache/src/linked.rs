@@ -133,7 +133,7 @@ impl Linked {
         let target = match self.symbol(slot)? {
             Symbol::Name(Name::Code(method)) => {
                 cx.prepare_to_call(method)?;
-                if method.redirection().is_none()
+                if !method.changes_with_domains()
                     && let Some(code) = vm::current_code(method)
                     && let Some(record) = self.record_at(code)
                 {

@@ -43,6 +43,20 @@ impl Importer<'_> {
         Ok(())
     }
 
+    /// A method that was called on a proxy has been forwarded, so its `this` is none.
+    fn is_real(&self, object: Value) -> bool {
+        self.active.last().is_some_and(|frame| self.resolver.sharing().checks_for_proxy(frame.method.owner()))
+            && self.is_this(object)
+    }
+
+    /// Whether a call may need the check that its callee's own code starts with. A program's frame may still be running
+    /// when it has created a domain, and be given a proxy of any class.
+    pub fn may_call_proxy(&self, method: Method, arguments: &[Item]) -> bool {
+        let is_checked = self.resolver.sharing().forwards(method)
+            || !self.root().assembly().is_framework() && method.changes_with_domains();
+        is_checked && !matches!(arguments.first(), Some(&Item::Scalar(receiver, _)) if self.is_real(receiver))
+    }
+
     /// At the start of a method: if `this` is a proxy, the call is made in its domain instead.
     pub fn forward_if_proxy(&mut self, method: Method, arguments: &[Item]) -> Result<()> {
         if !self.resolver.sharing().forwards(method) {
@@ -63,8 +77,7 @@ impl Importer<'_> {
     /// own field. The framework uses the fields of real objects only.
     pub fn forward_field(&mut self, object: Value, field: Field, how: FieldUse, stored: Option<&Item>) -> Result<()> {
         let owner = field.owner();
-        // A method that was called on a proxy has been forwarded.
-        if !self.resolver.sharing().checks_for_proxy(owner) || owner.assembly().is_framework() || self.is_this(object) {
+        if !self.resolver.sharing().checks_for_proxy(owner) || owner.assembly().is_framework() || self.is_real(object) {
             return Ok(());
         }
         let is_proxy = self.is_proxy(object);
@@ -97,10 +110,9 @@ impl Importer<'_> {
         }
     }
 
-    /// Whether the method's thread may be aborted: with its domain, or by a .NET Framework program.
+    /// A process that may abort threads prepares its code as if it had domains.
     fn may_be_aborted(&self) -> bool {
-        (self.resolver.sharing() != Sharing::Alone || self.root().assembly().targets_net_framework())
-            && !self.frame().method.owner().is_process_wide()
+        self.resolver.sharing() != Sharing::Alone && !self.frame().method.owner().is_process_wide()
     }
 
     /// At the head of a loop. A poll can abort only a compiled frame with no handlers, so others check for themselves.

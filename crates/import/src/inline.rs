@@ -95,7 +95,7 @@ impl Importer<'_> {
         let flags = method.impl_flags();
         let size_so_far = self.b.function.insts.len();
         let refusal = if flags.intersects(MethodImplFlags::NO_INLINING | MethodImplFlags::SYNCHRONIZED)
-            || self.resolver.sharing().forwards(method)
+            || self.may_call_proxy(method, arguments)
         {
             NoInline::Forbidden
         } else if self.active.len() > MOST_DEPTH {

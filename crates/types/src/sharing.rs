@@ -49,11 +49,6 @@ impl Assembly {
         self.is_corelib() || self.is_overlay() || *self.0.is_framework.get_or_init(|| is_framework_name(self.name()))
     }
 
-    /// Whether it was built against .NET Framework's class library.
-    pub fn targets_net_framework(self) -> bool {
-        !self.is_framework() && self.refers_to("mscorlib")
-    }
-
     pub fn refers_to(self, name: &str) -> bool {
         let metadata = self.metadata();
         metadata.rows(Table::AssemblyRef).any(|row| metadata.name_is(col::assembly_ref::name, row, name))
@@ -107,6 +102,14 @@ impl Type {
     }
 }
 
+impl Method {
+    /// Whether a call that has been compiled must still reach the code that the method gets once there are domains.
+    /// Virtual calls do in any case.
+    pub fn changes_with_domains(self) -> bool {
+        self.redirection().is_some() || !self.is_virtual() && Sharing::Framework.forwards(self)
+    }
+}
+
 impl Sharing {
     /// Whether the type's statics, and the state of its initializer, are found through the current domain.
     #[inline]
@@ -115,12 +118,12 @@ impl Sharing {
     }
 
     /// Whether code must check that an instance of the class is no proxy. Frames that are running when the first domain
-    /// is created keep their code, so classes that exist to be proxies are always checked; streams and their like are not.
+    /// is created keep their code, so all are always checked but the framework's own streams and their like.
     pub fn checks_for_proxy(self, class: Type) -> bool {
         class.remotable_root().is_some_and(|root| {
             let assembly = root.assembly();
             self != Sharing::Alone
-                || !assembly.is_framework()
+                || !class.assembly().is_framework()
                 || assembly.is_overlay()
                 || assembly.is_corelib() && matches!(root.name(), "AppDomain" | "ObjectHandle")
         })

@@ -15,6 +15,9 @@ use crate::{CoreField, Domain, Fault, Frame, Obj, Stage, Thread, Throws};
 /// How far past its limit the stack may grow while shared state is being updated.
 const STACK_ON_LOAN: usize = Thread::STACK_RESERVE / 4;
 
+/// How many polls a thread's own abort waits for one that is not in code inlined from CoreLib.
+const MOST_DELAYS: u32 = 1000;
+
 /// Whether a class of CoreLib only works on the data that it is given.
 fn has_no_state(class: Type) -> bool {
     let class = class.enclosing().unwrap_or(class);
@@ -62,6 +65,7 @@ impl Thread {
 
     pub fn reset_abort(&self) {
         self.is_aborting.store(false, Relaxed);
+        self.abort_delays.set(0);
     }
 
     pub(crate) fn without_abort<R>(&self, work: impl FnOnce() -> R) -> R {
@@ -118,7 +122,7 @@ impl Thread {
 
     fn may_be_updating_shared_state(&self) -> bool {
         // Inlined code has no handlers, and so holds no lock. In the end that has to be enough.
-        let minds_inlined = self.domain().stage() != Stage::Evicting;
+        let minds_inlined = self.domain().stage() != Stage::Evicting && self.abort_delays.get() < MOST_DELAYS;
         let verdict = self.frames_in_domain(|frame, is_inlined| match frame.method.owner() {
             class if !class.is_process_wide() && !class.assembly().is_corelib() => ControlFlow::Break(false),
             class if has_no_state(class) || is_inlined && !minds_inlined => ControlFlow::Continue(()),
@@ -136,6 +140,9 @@ impl Thread {
     pub fn must_abort(&self, is_waiting: bool) -> bool {
         let stage = self.domain().stage();
         if (stage >= Stage::Aborting || self.is_aborting()) && !is_waiting && self.may_be_updating_shared_state() {
+            if self.is_aborting() {
+                self.abort_delays.update(|delays| delays.saturating_add(1));
+            }
             return false;
         }
         let is_due = match stage {

@@ -289,7 +289,7 @@ pub(crate) fn slot_entries(count: u32, mut visit: impl FnMut(u32, usize)) {
 pub fn callable(method: Method) -> usize {
     let cell = cell(method);
     let code = cell.code.load(Acquire);
-    let is_final = cell.final_code.load(Acquire) == code && method.redirection().is_none();
+    let is_final = cell.final_code.load(Acquire) == code && !method.changes_with_domains();
     if is_final && runtime().code.memory.code.contains(&code) { code } else { cell.thunk }
 }
 

@@ -44,6 +44,8 @@ pub struct Thread {
     pub(crate) is_aborting: AtomicBool,
     /// The runtime is running code of the program's that an abort must not end.
     pub(crate) defers_abort: Cell<bool>,
+    /// The polls at which its abort has had to wait for CoreLib.
+    pub(crate) abort_delays: Cell<u32>,
     pub(crate) clock: Clock,
     pub(crate) os_id: u32,
     /// The interpreted frame that has stopped for a poll.
@@ -168,6 +170,7 @@ fn attach(id: Option<&ManagedId>) -> io::Result<()> {
         is_asked_to_abort: false.into(),
         is_aborting: false.into(),
         defers_abort: false.into(),
+        abort_delays: 0.into(),
         clock: Clock::of_this_thread(),
         os_id: claret_sys::thread::id(),
         polling: Cell::new(None),

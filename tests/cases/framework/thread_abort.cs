@@ -1,6 +1,8 @@
 // target: net48
 // Thread.Abort ends loops and waits, waits for finally blocks, and is thrown again after each catch. Recorded on Mono.
 using System;
+using System.Collections.Generic;
+using System.Linq;
 using System.Reflection;
 using System.Threading;
 
@@ -27,12 +29,20 @@ class Program
 
     static void Spin() { Ready.Set(); while (true) turns++; }
 
+    static IEnumerable<int> Endless()
+    {
+        try { while (true) yield return 1; }
+        finally { Console.Write(" disposed"); }
+    }
+
     static void Main()
     {
         var gate = new object();
         Run("loop", Spin);
         Run("loop in a try block", () => { try { Ready.Set(); while (true) turns++; } catch (ThreadAbortException e) { Console.Write(" " + e.ExceptionState); } });
         Run("loop in the library", () => { Ready.Set(); while (true) Guid.NewGuid().ToString().ToUpper(); });
+        Run("loop of small calls", () => { var text = new System.Text.StringBuilder(); Ready.Set(); while (true) text.Append('c').Clear(); });
+        Run("query", () => { Ready.Set(); Endless().Where(number => number < 0).Count(); });
         Run("event", () => { Ready.Set(); new ManualResetEvent(false).WaitOne(); });
         Run("monitor", () => { lock (gate) { Ready.Set(); Monitor.Wait(gate); } });
         lock (gate) Run("lock", () => { Ready.Set(); lock (gate) { } });

@@ -87,6 +87,10 @@ unsafe class Program
     [DllImport(C, EntryPoint = "labs", CallingConvention = CallingConvention.ThisCall)] static extern nint This(nint value);
     [DllImport(C, EntryPoint = "#1")] static extern nint Ordinal();
 
+    [DllImport(C, EntryPoint = "qsort")] static extern void Sort(int[] items, nint count, nint size, TakesHandles compare);
+
+    delegate int TakesHandles(SafeHandle left, SafeHandle right);
+    delegate void TakesOutText([In, Out, MarshalAs(LPWStr)] string text);
     delegate void TakesPacked(Packed value, int after);
     delegate Packed GivesPacked();
     delegate void TakesBuilder(StringBuilder text);
@@ -213,6 +217,8 @@ unsafe class Program
         Show("currency result", () => Paid(15000));
         Show("any delegate", () => AnyDelegate(new Action(() => { })) != 0);
         Show("generic delegate", () => AnyDelegate(new Func<int>(() => 1)) != 0);
+        Show("callback with a handle", () => { int[] items = [2, 1]; Sort(items, 2, 4, (_, _) => 0); return ""; });
+        Show("out string in a callback", () => CalledBack<TakesOutText>(text => Console.Write(text + " "), 65, 0, 0, 0));
         Show("array of handles", () => Handles(null));
         Show("size from nowhere", () => Sized(null));
         Show("HRESULT", () => { Fails(0x80131509); return ""; });

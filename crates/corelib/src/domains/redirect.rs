@@ -18,10 +18,10 @@ struct Redirector {
 /// `None` if the method can run as it is.
 pub fn redirector(method: Method) -> Result<Option<Box<dyn Interpreted>>, LoadError> {
     let Some(redirection) = method.redirection() else { return Ok(None) };
-    let contains_aborts = method.name() == "DispatchWorkItem" && is_framework_program();
-    if sharing() == Sharing::Alone && redirection != Redirection::Abortable && !contains_aborts {
+    if sharing() == Sharing::Alone && redirection != Redirection::Abortable {
         return Ok(None);
     }
+    let contains_aborts = method.name() == "DispatchWorkItem" && is_framework_program();
     Ok(Some(Box::new(Redirector { redirection, contains_aborts, original: entry(overlay::original(method)?) })))
 }
 

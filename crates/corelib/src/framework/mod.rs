@@ -3,9 +3,10 @@
 mod async_calls;
 
 pub use async_calls::async_call_stub;
+use claret_metadata::{Table, col};
 
-use crate::app;
 use crate::prelude::*;
+use crate::{app, domains, entry_assembly, on_assembly_load};
 
 pub fn is_framework_program() -> bool {
     app().framework_config.is_some()
@@ -20,10 +21,27 @@ pub fn require(key: &str) -> Throws<()> {
     }
 }
 
-/// Gives such a program every encoding.
+/// Only code that is prepared as for domains checks for aborts everywhere. Frames that are running keep their code, so
+/// that begins as soon as an assembly is loaded that may ask for one.
+fn allow_aborts(cx: &Thread, assembly: Assembly) {
+    let metadata = assembly.metadata();
+    let is_abort = |row| {
+        metadata.name_is(col::member_ref::name, row, "Abort")
+            && metadata
+                .get(col::member_ref::parent, row)
+                .is_ok_and(|class| class.is(Table::TypeRef) && metadata.name_is(col::type_ref::name, class, "Thread"))
+    };
+    if !assembly.is_framework() && metadata.rows(Table::MemberRef).any(is_abort) {
+        cx.begin_sharing(domains::planned_sharing());
+    }
+}
+
+/// Gives such a program every encoding, and its aborts.
 pub fn start(cx: &Thread) -> Throws<()> {
     static HAS_UTF7: CoreField<i32> = CoreField::new("System.LocalAppContextSwitches", "s_enableUnsafeUTF7Encoding");
     if is_framework_program() {
+        entry_assembly().into_iter().for_each(|program| allow_aborts(cx, program));
+        on_assembly_load(|assembly| _ = Thread::try_with_current(|cx| allow_aborts(cx, assembly)));
         HAS_UTF7.set_static(1)?;
         cx.call(runtime().loader.overlay_type("Claret", "CodePages")?.method("Register", 0)?, &[])?;
     }

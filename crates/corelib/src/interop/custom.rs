@@ -84,9 +84,6 @@ fn create(cx: &Thread, class: Type, cookie: &str) -> Throws<Obj> {
     if !class.can_cast_to(INTERFACE.get())? {
         return Err(unfit("does not implement ICustomMarshaler"));
     }
-    if class.is_value_type() {
-        return Err(exception("System.NotSupportedException", "A custom marshaler cannot be a value type."));
-    }
     for base in class.ancestors()?.iter().rev() {
         if let Some(factory) = base.overload("GetInstance", &["String"])?
             && factory.is_static()

@@ -1,7 +1,7 @@
 //! Calls between managed and native code.
 //!
-//! A [`marshaller`] says how one value is converted, [`convert`] emits the IL for that, and [`stubs`] puts
-//! such conversions around a call in either direction.
+//! A [`marshaller`] says how one value is converted, [`convert`] emits the IL for that, and [`stubs`] and
+//! [`reverse_stubs`] put such conversions around a call to C or from it.
 
 mod as_any;
 mod callbacks;
@@ -18,6 +18,8 @@ mod marshal;
 mod marshaller;
 mod native_layout;
 mod plan;
+mod reverse_stubs;
+mod slot;
 mod stubs;
 mod trail_bytes;
 

@@ -261,9 +261,8 @@ fn marshalled(ty: Type, flags: ParamFlags, directive: Directive, text: Text) -> 
         (Kind::ArrayWithOffset, (false, _) | (_, false)) => {
             return refuse("An ArrayWithOffset must be both In and Out.");
         }
-        (Kind::String(Text::Utf16), (_, true)) if !is_byref => {
-            return refuse("Cannot marshal a string by-value with the [Out] attribute.");
-        }
+        // The stub of a call refuses this, and a callback's ignores it.
+        (Kind::String(Text::Utf16), (_, true)) if !is_byref => (true, true),
         _ if !has_directions => (true, false),
         (kind, (false, false)) => (true, is_byref || matches!(kind, Kind::Builder(_))),
         _ => stated,

@@ -1,4 +1,4 @@
-//! The stubs that marshal a call to native code, or one from it.
+//! The stubs that marshal a call to native code.
 
 use std::sync::Arc;
 
@@ -7,11 +7,12 @@ use claret_metadata::il::op;
 use claret_types::{Body, Convention, LoadError, Primitive, Signature};
 use claret_vm::Stub;
 
-use super::as_any;
 use super::convert::{Direction::*, MAX_UTF8_UNITS, Sides, handle_field};
 use super::emitter::{Emitted, Emitter, MARSHAL, Place, STUB_HELPERS, helper};
 use super::marshaller::{Kind, Marshaller, Refusal, Text, refuse};
 use super::plan::{Parameter, Plan, is_marshalling_disabled};
+use super::reverse_stubs::from_native;
+use super::slot::{Slot, argument, is_handle};
 use crate::prelude::*;
 
 /// The body of a P/Invoke method. In it, `ldftn` of the method itself gives the C function.
@@ -53,63 +54,6 @@ pub fn or_throwing(stub: Result<Stub, Refusal>) -> Result<Stub, LoadError> {
         emitter.throw(class, &message).or_else(|refusal| refusal.parts().map(drop))?;
         Ok(emitter.stub)
     })
-}
-
-/// A parameter or the result, and where the stub keeps it.
-struct Slot<'a> {
-    parameter: &'a Parameter,
-    sides: Sides,
-    /// The object that a handle coming back is put in. It is made before the call, so that no handle leaks.
-    new_handle: Option<Place>,
-    /// A `SafeHandle` that the call uses, and whether its count has been raised.
-    borrowed: Option<(Place, Place)>,
-}
-
-impl<'a> Slot<'a> {
-    fn new(emitter: &mut Emitter, plan: &Plan, parameter: &'a Parameter, sides: Sides) -> Slot<'a> {
-        let mut slot = Slot { parameter, sides, new_handle: None, borrowed: None };
-        match parameter.marshaller.kind {
-            Kind::Array(..) => slot.sides.count = Some(emitter.temporary(core().i32)),
-            Kind::Class(_) => slot.sides.state = Some(emitter.temporary(core().object)),
-            Kind::Any(_) => slot.sides.state = Some(emitter.temporary(as_any::STATE.get())),
-            Kind::Custom(name, cookie) => {
-                slot.sides.state = Some(emitter.temporary(core().object));
-                emitter.load_custom_marshaler(plan.assembly, name, cookie);
-                emitter.store(slot.sides.state(), core().object);
-            }
-            _ => {}
-        }
-        slot
-    }
-
-    /// Sets the count of a native array from what its `MarshalAs` says. The parameters start at argument `first`.
-    fn measure(&self, emitter: &mut Emitter, plan: &Plan, first: usize) -> Emitted {
-        let (Kind::Array(_, count), Some(place)) = (&self.parameter.marshaller.kind, self.sides.count) else {
-            return Ok(());
-        };
-        emitter.ldc(count.constant as i32);
-        if let Some(index) = count.parameter {
-            let is_integer = |size: &&Parameter| {
-                size.marshaller.is_blittable()
-                    && !matches!(size.marshaller.ty.primitive(), None | Some(Primitive::F32 | Primitive::F64))
-            };
-            let Some(size) = plan.parameters.get(index).filter(is_integer) else {
-                return refuse("SizeParamIndex must name a parameter of an integer type.");
-            };
-            emitter.load(argument(size, first + index), size.marshaller.ty).op(op::CONV_OVF_I4).op(op::ADD_OVF);
-        }
-        emitter.store(place, core().i32);
-        Ok(())
-    }
-}
-
-/// Where the value of a parameter is: in its argument, or where that points.
-fn argument(parameter: &Parameter, index: usize) -> Place {
-    if parameter.is_byref { Place::via_argument(index) } else { Place::argument(index) }
-}
-
-fn is_handle(marshaller: &Marshaller) -> bool {
-    matches!(marshaller.kind, Kind::SafeHandle | Kind::CriticalHandle)
 }
 
 /// If native code can work on an object in place, where its data is among its fields.
@@ -182,6 +126,16 @@ impl Emitter {
         Ok(pointer)
     }
 
+    /// .NET throws out of this call when C calls a delegate that cannot be marshalled. Here that would end the process.
+    fn check_callback(&mut self, ty: Type, delegate: Place) -> Emitted {
+        let Some(&invoke) = ty.methods_named("Invoke")?.first() else { return Ok(()) };
+        let Err(refusal) = Plan::for_delegate(invoke).and_then(|plan| from_native(&plan, invoke)) else {
+            return Ok(());
+        };
+        let (class, message) = refusal.parts()?;
+        self.unless_null(delegate, ty, |emitter| emitter.throw(class, &message))
+    }
+
     fn pin_at_offset(&mut self, sides: Sides) -> Emitted {
         const CLASS: &str = "System.Runtime.InteropServices.ArrayWithOffset";
         let (array, data) = (self.temporary(core().object), self.local(core().u8.byref(), true));
@@ -200,6 +154,12 @@ impl Emitter {
     fn before_call(&mut self, slot: &mut Slot) -> Result<Option<Place>, Refusal> {
         let (parameter, sides) = (slot.parameter, slot.sides);
         let marshaller = &parameter.marshaller;
+        if matches!(marshaller.kind, Kind::String(_)) && parameter.is_out && !parameter.is_byref {
+            return refuse("Cannot marshal a string by-value with the [Out] attribute.");
+        }
+        if matches!(marshaller.kind, Kind::Delegate) && parameter.is_in {
+            self.check_callback(marshaller.ty, sides.managed)?;
+        }
         if let Some(offset) = pinned_offset(parameter) {
             self.unless_null(sides.managed, marshaller.ty, |emitter| {
                 let data = emitter.fields(sides.managed).at(offset);
@@ -378,82 +338,6 @@ pub fn to_native(plan: &Plan, first: usize, function: impl FnOnce(&mut Stub) -> 
     }
     if has_result {
         emitter.load(managed, result_type);
-    }
-    emitter.op(op::RET);
-    Ok(std::mem::take(&mut emitter.stub))
-}
-
-/// Takes native arguments, and calls `target`. If that is an instance method, so is the stub.
-pub fn from_native(plan: &Plan, target: Method) -> Result<Stub, Refusal> {
-    let (mut emitter, first) = (Emitter::default(), usize::from(!target.is_static()));
-    let emitter = &mut emitter;
-    if plan.parameters.iter().chain([&plan.result]).any(|parameter| is_handle(&parameter.marshaller)) {
-        return refuse("SafeHandles and CriticalHandles cannot be marshaled from unmanaged to managed.");
-    }
-    let mut slots = Vec::new();
-    for (index, parameter) in (first..).zip(&plan.parameters) {
-        let (marshaller, native) = (&parameter.marshaller, argument(parameter, index));
-        let managed = if marshaller.is_blittable() { native } else { emitter.temporary(marshaller.ty) };
-        let slot = Slot::new(emitter, plan, parameter, Sides::new(managed, native));
-        if parameter.is_in || !parameter.is_byref {
-            slot.measure(emitter, plan, first)?;
-        }
-        match (parameter.is_byref, parameter.is_in) {
-            _ if marshaller.is_blittable() => {}
-            (true, true) => {
-                emitter.ldarg(index);
-                emitter.skip(op::BRFALSE, |emitter| emitter.convert(marshaller, slot.sides, ToManaged))?;
-            }
-            (false, true) => emitter.convert(marshaller, slot.sides, ToManaged)?,
-            (false, false) if marshaller.has_contents() => emitter.make_room(marshaller, slot.sides, ToManaged)?,
-            (_, false) => {}
-        }
-        slots.push(slot);
-    }
-
-    emitter.ldargs(0..first);
-    for Slot { parameter, sides, .. } in &slots {
-        match parameter.is_byref {
-            true => emitter.address(sides.managed),
-            false => emitter.load(sides.managed, parameter.marshaller.ty),
-        };
-    }
-    emitter.method(if target.is_static() { op::CALL } else { op::CALLVIRT }, target);
-    let (ty, native_type) = (plan.result.marshaller.ty, plan.result.native_type()?);
-    let result = (!ty.is_void()).then(|| Sides::new(emitter.temporary(ty), emitter.temporary(native_type)));
-    result.into_iter().for_each(|result| emitter.store(result.managed, ty));
-
-    for (index, Slot { parameter, sides, .. }) in (first..).zip(&slots) {
-        let marshaller = &parameter.marshaller;
-        if parameter.is_out && parameter.is_byref && !marshaller.is_blittable() {
-            emitter.ldarg(index);
-            emitter.skip(op::BRFALSE, |emitter| {
-                if parameter.is_in {
-                    emitter.free(marshaller, *sides)?;
-                }
-                emitter.convert(marshaller, *sides, ToNative)
-            })?;
-        } else if parameter.is_out && marshaller.has_contents() {
-            if parameter.is_in {
-                emitter.unless_null(sides.native, core().isize, |emitter| emitter.free_contents(marshaller, *sides))?;
-            }
-            emitter.contents(marshaller, *sides, ToNative)?;
-        } else if parameter.is_out && matches!(marshaller.kind, Kind::Custom(..)) {
-            emitter.convert(marshaller, *sides, ToNative)?;
-        }
-    }
-    if let Some(sides) = result {
-        let slot = Slot::new(emitter, plan, &plan.result, sides);
-        emitter.convert(&plan.result.marshaller, slot.sides, ToNative)?;
-        slots.push(slot);
-    }
-    for slot in &slots {
-        if let Kind::Custom(..) = slot.parameter.marshaller.kind {
-            emitter.clean_up_managed(slot.sides);
-        }
-    }
-    if let Some(sides) = result {
-        emitter.load(sides.native, native_type);
     }
     emitter.op(op::RET);
     Ok(std::mem::take(&mut emitter.stub))

@@ -7,8 +7,8 @@ use claret_types::{Body, LoadError};
 use claret_vm::Stub;
 
 use super::thread::{Handle, nudge, own_record};
-use crate::framework;
 use crate::prelude::*;
+use crate::{domains, framework};
 
 const UNSUPPORTED: &str = "PlatformNotSupported_ThreadAbort";
 
@@ -25,6 +25,8 @@ fn request(cx: &Thread, Handle(record): Handle, state: Option<Obj>) -> Throws<()
     if !record.note_abort(state) {
         return Ok(());
     }
+    // It has begun already, unless the call is by reflection.
+    cx.begin_sharing(domains::planned_sharing());
     cx.abort_thread(record.number, nudge);
     // A thread that aborts itself does so at once, even in a handler.
     if record.number == cx.managed_id() { Err(Fault::Abort.into()) } else { Ok(()) }
