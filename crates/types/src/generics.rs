@@ -203,8 +203,7 @@ impl Type {
         if wanted.contains(Flags::VALUE_TYPE) && (!is_value || self.nullable_value().is_some())
             || wanted.contains(Flags::REFERENCE_TYPE) && !self.is_known_reference()?
             || wanted.contains(Flags::DEFAULT_CONSTRUCTOR) && !is_constructible()?
-            || !wanted.contains(Flags::ALLOW_BYREF_LIKE)
-                && (self.is_byref_like() || own.contains(Flags::ALLOW_BYREF_LIKE))
+            || !wanted.contains(Flags::ALLOW_BYREF_LIKE) && self.is_byref_like()
         {
             return Ok(false);
         }

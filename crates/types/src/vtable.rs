@@ -220,6 +220,18 @@ impl Type {
         Ok(None)
     }
 
+    /// Each of its own methods that takes a slot from an explicit override, and that override.
+    pub(crate) fn replaced_overrides(self) -> Result<Vec<(Method, Method)>> {
+        let Some(parent) = self.parent()? else { return Ok(Vec::new()) };
+        let (level, mut pairs) = (parent.ancestors()?.len() as u32, Vec::new());
+        for (slot, (own, inherited)) in (0..).zip(self.vtable()?.entries.iter().zip(&parent.vtable()?.entries)) {
+            if own.level == level && inherited.home != slot {
+                pairs.push((self.slot_method(slot)?, parent.slot_method(slot)?));
+            }
+        }
+        Ok(pairs)
+    }
+
     /// How many virtual slots its objects have. Interfaces and pointers have none.
     pub fn slot_count(self) -> Result<u32> {
         Ok(if self.0.definition.is_some() || self.is_array() { self.vtable()?.entries.len() as u32 } else { 0 })

@@ -21,6 +21,13 @@ impl Type {
             return Err(self.unimplemented(method));
         }
         self.check_implicit_overrides()?;
+        // A base class may have narrowed the result since this one was built.
+        for (method, replaced) in self.replaced_overrides()? {
+            if !can_replace(method, replaced)? {
+                let fault = format_args!("has a return type that is not compatible with that of '{replaced}'");
+                return Err(self.method_fault(method.name(), fault));
+            }
+        }
         self.check_implementations()
     }
 
@@ -182,5 +189,6 @@ fn can_replace(body: Method, declaration: Method) -> Result<bool> {
         let context = GenericContext { method_arguments: body.arguments(), ..method.generic_context() };
         method.assembly().parse_type(&mut reader, &context)
     };
-    result(body)?.is_element_compatible_with(result(declaration)?)
+    let given = result(body)?;
+    Ok(given.is_known_reference()? && given.can_cast_to(result(declaration)?)?)
 }

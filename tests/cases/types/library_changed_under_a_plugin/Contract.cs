@@ -8,6 +8,7 @@ public class Base
     public virtual void Generic<T>() where T : class { }
     public virtual object Covariant() => null;
 }
+public class Middle : Maker { }
 public class Closed { }
 public class Unfinished { }
 public class WasClass { }
@@ -40,6 +41,7 @@ public class Base : Top
     public virtual void Generic<T>() { }
     public virtual System.Uri Covariant() => null;
 }
+public class Middle : Maker { public override System.Exception Make() => null; }
 public sealed class Closed { }
 public abstract class Unfinished { public Unfinished() { } }
 public struct WasClass { }
@@ -62,4 +64,5 @@ public static class Calls
 }
 #endif
 
+public class Maker { public virtual object Make() => null; }
 public interface IJob { string Run() => "default"; }

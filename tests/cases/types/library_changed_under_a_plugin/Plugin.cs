@@ -5,6 +5,9 @@ public class ReducesAccess : Base { protected override void Widened() { } }
 public class WidensAccess : Base { public override void Narrowed() { } }
 public class AddsConstraint : Base { public override void Generic<T>() where T : class { } }
 public class OverridesWhatWent : Base { public override string Covariant() => null; }
+public class WidensResult : Middle { public override object Make() => null; }
+public class ChangesResult : Middle { public override string Make() => null; }
+public class NarrowsResult : Middle { public override System.IO.IOException Make() => null; }
 public class ExtendsSealed : Closed { }
 public class HoldsFormerStruct { public WasStruct Value; }
 public class HoldsRefStruct { public Cursor Value; }
