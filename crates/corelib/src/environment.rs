@@ -64,8 +64,7 @@ fn free_variables(_: &Thread, block: usize) -> bool {
 #[qcall("Environment_GetProcessorCount")]
 fn processor_count(_: &Thread) -> u32 {
     let configured = std::env::var("DOTNET_PROCESSOR_COUNT").ok().and_then(|count| count.parse::<u16>().ok());
-    let available = || std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
-    configured.filter(|&count| count > 0).map_or_else(available, u32::from)
+    configured.filter(|&count| count > 0).map_or_else(|| claret_sys::limits::processors() as u32, u32::from)
 }
 
 #[fcall("Environment::get_ExitCode")]

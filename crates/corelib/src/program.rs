@@ -177,19 +177,31 @@ pub fn start_library(cx: &Thread) -> Throws<()> {
 /// Gives the current domain's `AppContext` the program's properties.
 pub fn set_properties(cx: &Thread) -> Throws<()> {
     static SETUP: CoreMethod = CoreMethod::new("System.AppContext", "Setup", &["Char**", "Char**", "Int32"]);
-    let properties = Vec::from_iter(app().properties.iter().map(|(name, value)| (&**name, &**value)));
+    let hooks = startup_hooks();
+    let mut properties = Vec::from_iter(app().properties.iter().map(|(name, value)| (&**name, &**value)));
+    properties.retain(|&(name, _)| name != HOOKS);
+    properties.extend(hooks.as_deref().map(|hooks| (HOOKS, hooks)));
     let names = WideStrings::new(properties.iter().map(|property| property.0));
     let values = WideStrings::new(properties.iter().map(|property| property.1));
     cx.call(SETUP.get(), &[names.array(), values.array(), properties.len().into()]).map(drop)
+}
+
+const HOOKS: &str = "STARTUP_HOOKS";
+
+/// Those of the variable come before those of the configuration.
+fn startup_hooks() -> Option<String> {
+    let from_environment = std::env::var("DOTNET_STARTUP_HOOKS").ok();
+    let lists = Vec::from_iter(from_environment.as_deref().into_iter().chain(app().property(HOOKS)));
+    (!lists.is_empty()).then(|| lists.join(":"))
 }
 
 /// Does nothing after the first call.
 pub fn run_startup_hooks(cx: &Thread) -> Throws<()> {
     static STARTUP: CoreMethod = CoreMethod::new("System.StartupHookProvider", "ManagedStartup", &["Char*"]);
     static HAVE_RUN: AtomicBool = AtomicBool::new(false);
-    let from_environment = std::env::var("DOTNET_STARTUP_HOOKS").ok();
-    if (from_environment.is_some() || app().property("STARTUP_HOOKS").is_some()) && !HAVE_RUN.swap(true, Relaxed) {
-        let hooks = WideStrings::new([from_environment.as_deref().unwrap_or_default()]);
+    if startup_hooks().is_some() && !HAVE_RUN.swap(true, Relaxed) {
+        // CoreLib reads the property. The argument is for hooks that a diagnostic tool adds.
+        let hooks = WideStrings::new([""]);
         cx.call(STARTUP.get(), &[hooks.first()])?;
     }
     Ok(())

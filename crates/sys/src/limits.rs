@@ -41,8 +41,20 @@ pub fn installed_memory() -> usize {
 
 /// The installed memory, or the tightest limit of this process's control groups if that is less.
 pub fn physical_memory() -> usize {
-    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    cgroup_limit(&groups, Path::new("/sys/fs/cgroup")).unwrap_or(usize::MAX).min(installed_memory())
+    memory_limit(&own_groups(), Path::new(GROUPS_MOUNT)).unwrap_or(usize::MAX).min(installed_memory())
+}
+
+/// The processors that it may run on, or its control groups' quota if that is less. Part of a processor counts as one.
+pub fn processors() -> usize {
+    // SAFETY: a set is plain integers, and the call writes no more than its size.
+    let allowed = unsafe {
+        let mut set: libc::cpu_set_t = mem::zeroed();
+        match libc::sched_getaffinity(0, size_of_val(&set), &mut set) {
+            0 => libc::CPU_COUNT(&set) as usize,
+            _ => libc::sysconf(libc::_SC_NPROCESSORS_ONLN).max(1) as usize,
+        }
+    };
+    processor_quota(&own_groups(), Path::new(GROUPS_MOUNT)).unwrap_or(usize::MAX).min(allowed).max(1)
 }
 
 /// How much of `physical` is in use: by this process under a control group's limit, else by the machine.
@@ -61,18 +73,51 @@ fn kilobytes(file: &str, label: &str) -> Option<usize> {
     Some(value.split_whitespace().next()?.parse::<usize>().ok()? * 1024)
 }
 
-fn cgroup_limit(groups: &str, mount: &Path) -> Option<usize> {
+const GROUPS_MOUNT: &str = "/sys/fs/cgroup";
+
+fn own_groups() -> String {
+    fs::read_to_string("/proc/self/cgroup").unwrap_or_default()
+}
+
+/// The least limit that `read` finds in the folder of a group or of one around it. It is told whether the folder is in
+/// the unified hierarchy, or else in that of `controller`.
+fn tightest(groups: &str, mount: &Path, controller: &str, read: fn(&Path, bool) -> Option<usize>) -> Option<usize> {
     let limit_of = |line: &str| {
         let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
-        let (root, file) = match controllers {
-            "" => (mount.to_owned(), "memory.max"),
-            _ if controllers.split(',').any(|name| name == "memory") => (mount.join("memory"), "memory.limit_in_bytes"),
+        let root = match controllers {
+            "" => mount.to_owned(),
+            _ if controllers.split(',').any(|name| name == controller) => mount.join(controller),
             _ => return None,
         };
-        let read = |group: &Path| fs::read_to_string(root.join(group).join(file)).ok()?.trim().parse::<usize>().ok();
-        Path::new(group).ancestors().filter_map(read).min()
+        Path::new(group).ancestors().filter_map(|group| read(&root.join(group), controllers.is_empty())).min()
     };
     groups.lines().filter_map(limit_of).min()
+}
+
+/// The numbers in a file. There are none if it says `max` or `-1`, which mean that there is no limit.
+fn numbers(file: &Path) -> Option<Vec<usize>> {
+    fs::read_to_string(file).ok()?.split_whitespace().map(|word| word.parse().ok()).collect()
+}
+
+fn memory_limit(groups: &str, mount: &Path) -> Option<usize> {
+    tightest(groups, mount, "memory", |folder, is_unified| {
+        numbers(&folder.join(if is_unified { "memory.max" } else { "memory.limit_in_bytes" }))?.pop()
+    })
+}
+
+fn processor_quota(groups: &str, mount: &Path) -> Option<usize> {
+    tightest(groups, mount, "cpu", |folder, is_unified| {
+        let read = |file| numbers(&folder.join(file));
+        let times = if is_unified {
+            read("cpu.max")?
+        } else {
+            [read("cpu.cfs_quota_us")?, read("cpu.cfs_period_us")?].concat()
+        };
+        match times[..] {
+            [quota, period] if period > 0 => Some(quota.div_ceil(period)),
+            _ => None,
+        }
+    })
 }
 
 #[cfg(test)]
@@ -90,8 +135,16 @@ mod tests {
         write("a/memory.max", "5000\n");
         write("a/b/memory.max", "max\n");
         write("memory/memory.limit_in_bytes", "7000\n");
-        assert_eq!(cgroup_limit("0::/a/b\n", mount.path()), Some(5000));
-        assert_eq!(cgroup_limit("0::/\n", mount.path()), None);
-        assert_eq!(cgroup_limit("3:cpu:/a\n2:memory:/outside/the/container\n", mount.path()), Some(7000));
+        assert_eq!(memory_limit("0::/a/b\n", mount.path()), Some(5000));
+        assert_eq!(memory_limit("0::/\n", mount.path()), None);
+        assert_eq!(memory_limit("3:cpu:/a\n2:memory:/outside/the/container\n", mount.path()), Some(7000));
+
+        write("a/cpu.max", "150000 100000\n");
+        write("a/b/cpu.max", "max 100000\n");
+        write("cpu/cpu.cfs_quota_us", "250000\n");
+        write("cpu/cpu.cfs_period_us", "100000\n");
+        assert_eq!(processor_quota("0::/a/b\n", mount.path()), Some(2));
+        assert_eq!(processor_quota("0::/\n", mount.path()), None);
+        assert_eq!(processor_quota("3:cpu,cpuacct:/a\n", mount.path()), Some(3));
     }
 }
