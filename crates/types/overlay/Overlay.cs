@@ -152,8 +152,6 @@ namespace Claret
     // .NET Framework has every code page. Their assembly is loaded only when one that CoreLib lacks is asked for.
     sealed class CodePages : EncodingProvider
     {
-        static void Register() => Encoding.RegisterProvider(new CodePages());
-
         public override Encoding GetEncoding(int codePage) =>
             codePage is 0 or 1200 or 1201 or 20127 or 28591 or 65000 or 65001 ? null : All().GetEncoding(codePage);
 

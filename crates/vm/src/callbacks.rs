@@ -21,7 +21,7 @@ struct Callback {
     exit_frame: usize,
     last_entry: usize,
     side_stack_top: usize,
-    whereabouts: Option<Whereabouts>,
+    whereabouts: Option<Box<Whereabouts>>,
 }
 
 pub(crate) struct Callbacks {

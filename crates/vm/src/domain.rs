@@ -222,7 +222,7 @@ impl Thread {
 
     /// `None` while there is only the default domain.
     #[inline]
-    pub(crate) fn whereabouts(&self) -> Option<Whereabouts> {
+    pub(crate) fn whereabouts(&self) -> Option<Box<Whereabouts>> {
         if sharing() == Sharing::Alone {
             return None;
         }
@@ -232,7 +232,7 @@ impl Thread {
                 entries.push((residence.domain.owner, residence.entry.get()));
             }
         });
-        Some(Whereabouts { current: self.domain().clone(), entries })
+        Some(Box::new(Whereabouts { current: self.domain().clone(), entries }))
     }
 
     /// Leaves the domains that the thread has entered since, whose frames have gone without returning.

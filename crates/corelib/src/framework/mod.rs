@@ -38,12 +38,15 @@ fn allow_aborts(cx: &Thread, assembly: Assembly) {
 
 /// Gives such a program every encoding, and its aborts.
 pub fn start(cx: &Thread) -> Throws<()> {
+    static REGISTER: CoreMethod = CoreMethod::new("System.Text.Encoding", "RegisterProvider", &["EncodingProvider"]);
     static HAS_UTF7: CoreField<i32> = CoreField::new("System.LocalAppContextSwitches", "s_enableUnsafeUTF7Encoding");
     if is_framework_program() {
         entry_assembly().into_iter().for_each(|program| allow_aborts(cx, program));
         on_assembly_load(|assembly| _ = Thread::try_with_current(|cx| allow_aborts(cx, assembly)));
         HAS_UTF7.set_static(1)?;
-        cx.call(runtime().loader.overlay_type("Claret", "CodePages")?.method("Register", 0)?, &[])?;
+        // Its constructor does nothing, and the overlay's code is never saved, so none of that is run yet.
+        let provider = cx.new_object(TypeHandle::of(runtime().loader.overlay_type("Claret", "CodePages")?)?)?;
+        cx.call(REGISTER.get(), &[provider.into()])?;
     }
     Ok(())
 }
