@@ -140,9 +140,9 @@ impl Rules {
         if let Some(path) = listed().filter(|_| is_usual) {
             return Ok(Some(path));
         }
-        let policy = self.policy()?;
+        let (policy, is_isolated) = (self.policy()?, is_old && self.setup.base.is_some());
         match policy.locate(&policy.apply(name), gac().filter(|_| is_old), tried) {
-            None if !is_usual && !(is_old && self.setup.base.is_some()) => PROGRAM.locate(name, tried),
+            None if !is_usual && !is_isolated => PROGRAM.locate(name, tried),
             found => Ok(found),
         }
     }

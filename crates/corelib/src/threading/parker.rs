@@ -47,8 +47,8 @@ impl Patience {
 pub enum Interrupted {
     ByProgram,
     ByAbort,
-    /// A synchronization context was making the wait, and threw.
-    ByContext(Thrown),
+    /// A synchronization context was making the wait.
+    ContextThrew(Thrown),
 }
 
 impl From<Interrupted> for Thrown {
@@ -58,7 +58,7 @@ impl From<Interrupted> for Thrown {
                 exception("System.Threading.ThreadInterruptedException", "Thread was interrupted from a waiting state.")
             }
             Interrupted::ByAbort => Fault::Abort.into(),
-            Interrupted::ByContext(thrown) => thrown,
+            Interrupted::ContextThrew(thrown) => thrown,
         }
     }
 }
@@ -136,7 +136,7 @@ impl Parker {
                 match pump.wait(cx, patience) {
                     Ok(true) => {}
                     Ok(false) if patience.deadline.is_some() => return Ok(false),
-                    Err(thrown) if patience.is_interruptible => return Err(Interrupted::ByContext(thrown)),
+                    Err(thrown) if patience.is_interruptible => return Err(Interrupted::ContextThrew(thrown)),
                     // This wait cannot fail, so it goes on without the context.
                     _ => break,
                 }
