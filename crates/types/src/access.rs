@@ -27,10 +27,12 @@ impl Assembly {
     /// A name with no key stands for any publisher's assembly.
     fn is_among(self, names: &[AssemblyName]) -> bool {
         let own = self.name();
-        names.iter().any(|name| {
-            name.name.eq_ignore_ascii_case(&own.name)
-                && name.public_key_token().is_none_or(|token| own.public_key_token() == Some(token))
-        })
+        // Whole keys are compared first, since a token is a hash of one.
+        let has_key = |name: &AssemblyName| {
+            name.public_key_or_token == own.public_key_or_token
+                || name.public_key_token().is_none_or(|token| own.public_key_token() == Some(token))
+        };
+        names.iter().any(|name| name.name.eq_ignore_ascii_case(&own.name) && has_key(name))
     }
 
     /// Whether it has told the runtime not to check its uses of `other`'s members.
