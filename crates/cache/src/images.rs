@@ -34,6 +34,7 @@ pub struct Images {
     seed: OnceLock<&'static Linked>,
     installed: Option<PathBuf>,
     journal: Journal,
+    has_work: &'static (dyn Fn() + Sync),
     /// Those that have been asked for.
     profiles: Mutex<FxHashMap<Method, Option<&'static SavedProfile>>>,
     /// The fields whose values have differed from those of an earlier run.
@@ -41,12 +42,17 @@ pub struct Images {
 }
 
 impl Images {
-    /// `None` if this build of Claret has no identity.
-    pub fn open(tiers: &'static Tiers, loader: &'static Loader, app: &'static App) -> Option<&'static Images> {
-        Images::open_for(Run { tiers, loader, app, sharing: claret_vm::sharing() })
+    /// `None` if this build of Claret has no identity. `has_work` is called whenever there is more for [`Images::finish`].
+    pub fn open(
+        tiers: &'static Tiers,
+        loader: &'static Loader,
+        app: &'static App,
+        has_work: &'static (dyn Fn() + Sync),
+    ) -> Option<&'static Images> {
+        Images::open_for(Run { tiers, loader, app, sharing: claret_vm::sharing() }, has_work)
     }
 
-    fn open_for(run: Run) -> Option<&'static Images> {
+    fn open_for(run: Run, has_work: &'static (dyn Fn() + Sync)) -> Option<&'static Images> {
         let folder = cache_folder();
         let cached = |root| folder.as_ref().map(|folder| cached_path(folder, root, run.sharing));
         let this = &*Box::leak(Box::new(Images {
@@ -58,6 +64,7 @@ impl Images {
             seed: OnceLock::new(),
             installed: installed_folder().filter(|folder| run.sharing == Sharing::Alone && folder.is_dir()),
             journal: Journal::new(),
+            has_work,
             profiles: Mutex::default(),
             varying: Mutex::default(),
         }));
@@ -154,7 +161,7 @@ impl SavedCode for Images {
         if sharing == self.run.sharing {
             return Some(self);
         }
-        Some((*self.neutral.get_or_init(|| Images::open_for(Run { sharing, ..self.run })))?)
+        Some((*self.neutral.get_or_init(|| Images::open_for(Run { sharing, ..self.run }, self.has_work)))?)
     }
 
     fn prepare(&'static self, cx: &Thread, method: Method) -> Throws<Result<Prepared, Refusal>> {
@@ -166,7 +173,10 @@ impl SavedCode for Images {
         match general {
             Ok((image, _)) if !self.is_seed(image) => {}
             Err(Refusal::AssemblyPending) => {}
-            _ => self.journal.want(method),
+            _ => {
+                self.journal.want(method);
+                (self.has_work)();
+            }
         }
         match self.optimized(cx, method, None) {
             Ok(prepared) => return Ok(Ok(prepared)),
@@ -222,6 +232,7 @@ impl SavedCode for Images {
     }
 
     fn compiled(&self, loop_offset: Option<u32>, imported: &Imported, code: &Code) -> Result<(), Refusal> {
+        (self.has_work)();
         self.journal.compiled(loop_offset, imported, code)
     }
 

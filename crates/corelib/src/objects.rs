@@ -52,7 +52,7 @@ fn have_equal_bits(_: &Thread, a: Obj, b: Obj) -> bool {
 
 #[leaf("RuntimeHelpers::TryEnsureSufficientExecutionStack")]
 extern "C" fn has_stack_left() -> i32 {
-    Thread::with_current(|cx| cx.stack_left() >= 128 << 10).into()
+    Thread::with_current(|cx| cx.has_stack_to_spare()).into()
 }
 
 #[leaf("CastHelpers::WriteBarrier")]

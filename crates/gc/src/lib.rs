@@ -28,7 +28,6 @@ mod tests;
 mod verify;
 
 pub use allocate::{Exhausted, Mutator};
-pub use claret_sys::limits::physical_memory;
 pub use collect::{Collection, Generation, Roots};
 pub use handles::{Handle, HandleKind, Handles};
 pub use heap::{Config, Heap, Statistics, Summary};

@@ -1,10 +1,10 @@
 //! Starts the process's one runtime from typed settings. The command, the Rust API and the C entry points all do so here.
 
+mod ending;
 mod settings;
 
 use std::convert::Infallible;
 use std::error::Error;
-use std::path::Path;
 
 use claret_cache::Images;
 use claret_corelib::{CoreLibrary, Program};
@@ -15,18 +15,37 @@ use claret_inspect::{Profiler, Script};
 use claret_types::Loader;
 use claret_vm::{Runtime, Thread};
 
+use ending::Ending;
 pub use settings::{SETTINGS, Setting, Settings, Syntax};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
+struct Started {
+    loader: &'static Loader,
+    tiers: &'static Tiers,
+    ending: &'static Ending,
+}
+
 /// For a host, which runs without saved code. No managed code has run when this returns.
 pub fn start(app: App, settings: &Settings) -> Result<&'static Loader> {
-    start_engine(app, settings, false).map(|(loader, _)| loader)
+    Ok(start_engine(app, settings)?.loader)
 }
 
 /// Runs the program and ends the process. With a script, the inspector stops at each `Debugger.Break()`.
 pub fn run(app: App, settings: &Settings, script: Option<Script>, arguments: &[String]) -> Result<Infallible> {
-    let (loader, tiers) = start_engine(app, settings, settings.uses_saved_code())?;
+    let Started { loader, tiers, ending } = start_engine(app, settings)?;
+    claret_sys::termination::intercept();
+    if settings.stats.is_some() {
+        ending.watch_signals();
+    }
+    let has_work = Box::leak(Box::new(move || ending.watch_signals()));
+    if settings.uses_saved_code()
+        && let Some(images) = Images::open(tiers, loader, claret_corelib::app(), has_work)
+    {
+        tiers.use_saved_code(images);
+        claret_corelib::on_assembly_load(|assembly| images.loaded(assembly));
+        ending.images.get_or_init(|| images);
+    }
     if let Some(script) = script {
         claret_inspect::stop_at_breaks(tiers, script);
     }
@@ -34,7 +53,7 @@ pub fn run(app: App, settings: &Settings, script: Option<Script>, arguments: &[S
     Ok(Thread::enter(None, |cx| program.run(cx, arguments, || start_prejit(cx, loader, tiers, settings)))?)
 }
 
-fn start_engine(app: App, settings: &Settings, uses_saved_code: bool) -> Result<(&'static Loader, &'static Tiers)> {
+fn start_engine(app: App, settings: &Settings) -> Result<Started> {
     let loader = claret_corelib::open_library(app)?;
     let app = claret_corelib::app();
     let heap =
@@ -53,25 +72,9 @@ fn start_engine(app: App, settings: &Settings, uses_saved_code: bool) -> Result<
         let profiler = Profiler::start(path)?;
         claret_corelib::at_exit(|| profiler.write());
     }
-    if uses_saved_code && let Some(images) = Images::open(tiers, loader, app) {
-        tiers.use_saved_code(images);
-        claret_corelib::on_assembly_load(|assembly| images.loaded(assembly));
-        claret_corelib::at_exit(|| images.finish());
-    }
-    // Last, so that it counts a refusal to save.
-    if let Some(path) = settings.stats.clone() {
-        claret_corelib::at_exit(move || write_stats(tiers, &path));
-    }
-    Ok((loader, tiers))
-}
-
-fn write_stats(tiers: &Tiers, path: &Path) {
-    let heap = claret_vm::runtime().heap.counters();
-    let mut counters = tiers.stats().to_json();
-    counters["collections"] = (heap.minor_collections + heap.major_collections).into();
-    if let Err(error) = std::fs::write(path, format!("{counters}\n")) {
-        eprintln!("claret: {}: {error}", path.display());
-    }
+    let ending = Ending::new(tiers, settings.stats.clone());
+    claret_corelib::at_exit(|| ending.finish());
+    Ok(Started { loader, tiers, ending })
 }
 
 /// The class library must have started.

@@ -13,6 +13,7 @@ pub mod processor;
 pub mod shared_mutex;
 pub mod signals;
 pub mod stack;
+pub mod termination;
 pub mod thread;
 
 pub use c_library::keeping_errno;

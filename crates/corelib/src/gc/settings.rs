@@ -109,7 +109,7 @@ fn refresh_limit(cx: &Thread, info: Ptr<usize>) -> i32 {
     if percent.is_some_and(|percent| percent >= 100) {
         return INVALID;
     }
-    let share = || percent.map(|percent| claret_gc::physical_memory() * percent / 100);
+    let share = || percent.map(|percent| claret_sys::limits::physical_memory() * percent / 100);
     let limit = sum(&values[2..5]).or(values[0]).or_else(share).filter(|&limit| limit > 0);
     if cx.blocking(|| runtime().heap.refresh_limit(limit)) { 0 } else { TOO_LOW }
 }

@@ -1,0 +1,81 @@
+//! What a run leaves behind, whether it exits or a signal ends it: its code for the next run, and its counters.
+
+use std::path::PathBuf;
+use std::sync::{Once, OnceLock};
+use std::thread::Builder;
+use std::time::Duration;
+
+use claret_cache::Images;
+use claret_engine::Tiers;
+use claret_sys::termination;
+use claret_vm::Thread;
+
+/// The longest that a signal is kept waiting.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+pub struct Ending {
+    tiers: &'static Tiers,
+    stats: Option<PathBuf>,
+    pub images: OnceLock<&'static Images>,
+    watching: Once,
+    finished: Once,
+}
+
+impl Ending {
+    pub fn new(tiers: &'static Tiers, stats: Option<PathBuf>) -> &'static Ending {
+        Box::leak(Box::new(Ending {
+            tiers,
+            stats,
+            images: OnceLock::new(),
+            watching: Once::new(),
+            finished: Once::new(),
+        }))
+    }
+
+    pub fn finish(&self) {
+        self.finished.call_once(|| {
+            if let Some(images) = self.images.get() {
+                images.finish();
+            }
+            // Last, so that it counts a refusal to save.
+            self.write_stats();
+        });
+    }
+
+    fn write_stats(&self) {
+        let Some(path) = &self.stats else { return };
+        let heap = claret_vm::runtime().heap.counters();
+        let mut counters = self.tiers.stats().to_json();
+        counters["collections"] = (heap.minor_collections + heap.major_collections).into();
+        if let Err(error) = std::fs::write(path, format!("{counters}\n")) {
+            eprintln!("claret: {}: {error}", path.display());
+        }
+    }
+
+    /// From now on, an intercepted signal waits for [`Ending::finish`]. That takes a thread, so a run with nothing to
+    /// leave does without.
+    pub fn watch_signals(&'static self) {
+        self.watching.call_once(|| {
+            // Without the thread, signals end the process at once.
+            let _ = Builder::new().name("Claret signals".into()).spawn(|| self.finish_at_signal());
+        });
+    }
+
+    fn finish_at_signal(&self) -> ! {
+        let termination = termination::wait();
+        let time_limit = Builder::new().spawn(move || {
+            std::thread::sleep(PATIENCE);
+            termination.die()
+        });
+        if time_limit.is_ok() {
+            // The program is not to go on meanwhile, or afterwards.
+            let _ = Thread::enter(None, |cx| {
+                cx.observe_others(|_| {
+                    self.finish();
+                    termination.die()
+                })
+            });
+        }
+        termination.die()
+    }
+}
