@@ -22,7 +22,7 @@ static class Snapshot
         return sum;
     }
 
-    [MethodImpl(MethodImplOptions.NoInlining)]
+    [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.AggressiveOptimization)]
     public static void Insert(Node after, int value) => after.Next = new Node { Next = after.Next, Value = value };
 }
 

@@ -1,6 +1,6 @@
 # A panic in the compiler costs only that method's code, is counted, and is not repeated. So it is when code is saved.
 # Claret's own: no other runtime has these counters.
-export CLARET_HOME=$PWD/home CLARET_STATS=stats.json
+export CLARET_HOME=$PWD/home CLARET_STATS=stats.json CLARET_CACHE=off
 cs program.dll program.cs
 failures() { grep -oE '"compiler_failures":[0-9]+' stats.json; }
 $RUN program.dll
