@@ -63,7 +63,7 @@ fn accept() -> io::Result<()> {
 }
 
 fn serve(cx: &Thread, mut stream: &UnixStream) -> io::Result<()> {
-    let mut session = Session::new(*TIERS.get().expect("it is set before the handler"), MAIN_THREAD, None);
+    let mut session = Session::new(TIERS.get().expect("it is set before the handler"), MAIN_THREAD, None);
     let mut reader = BufReader::new(stream);
     loop {
         let mut line = String::new();
