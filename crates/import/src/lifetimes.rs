@@ -9,7 +9,7 @@
 
 use claret_ir::{Block, Op, Slot, SlotData, Ty, Value};
 use claret_metadata::il::Il;
-use claret_metadata::{MethodImplFlags, Token};
+use claret_metadata::{Metadata, MethodImplFlags};
 use claret_types::{Assembly, Body, Member, Method, Type, without_loading};
 use rustc_hash::FxHashMap;
 
@@ -57,7 +57,7 @@ pub struct Kept {
 
 /// `DebuggableAttribute` takes two Booleans, or flags whose first two bytes mean the same.
 fn disables_optimization(assembly: Assembly) -> bool {
-    let attribute = assembly.metadata().attribute(Token(0x2000_0001), "System.Diagnostics.DebuggableAttribute");
+    let attribute = assembly.metadata().attribute(Metadata::ASSEMBLY, "System.Diagnostics.DebuggableAttribute");
     matches!(attribute, Some(&[_, _, tracks, disables, ..]) if tracks & 1 != 0 && disables != 0)
 }
 

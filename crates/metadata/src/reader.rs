@@ -22,6 +22,11 @@ impl<'a> Reader<'a> {
         Reader::new(bytes, what).after(offset)
     }
 
+    /// At the first argument in a custom attribute's value, which follows a prolog (II.23.3).
+    pub fn attribute(value: &'a [u8]) -> Result<Reader<'a>> {
+        Reader::at(value, 2, "an attribute")
+    }
+
     /// A cursor `count` bytes further on.
     #[inline]
     pub fn after(mut self, count: usize) -> Result<Reader<'a>> {

@@ -18,7 +18,7 @@ pub(crate) struct Acquaintances {
 impl Assembly {
     /// The arguments of its attributes of one class.
     fn names_in(self, class: &str, cell: &'static OnceLock<Vec<AssemblyName>>) -> Cow<'static, [AssemblyName]> {
-        let parse = |blob| Reader::at(blob, 2, "an attribute").ok()?.serialized_str().ok()??.parse().ok();
+        let parse = |blob| Reader::attribute(blob).ok()?.serialized_str().ok()??.parse().ok();
         let read = || self.metadata().attributes_named(Metadata::ASSEMBLY, class).filter_map(parse).collect();
         // A dynamic assembly may be given another attribute at any time.
         if self.is_dynamic() { Cow::Owned(read()) } else { Cow::Borrowed(cell.get_or_init(read)) }

@@ -357,7 +357,7 @@ impl Type {
         let class = "System.Runtime.CompilerServices.InlineArrayAttribute";
         let value = self.is_value_type().then(|| self.assembly().metadata().attribute(self.token(), class));
         let Some(value) = value.flatten() else { return Ok(None) };
-        let length = Reader::at(value, 2, "an attribute").and_then(|mut value| value.u32()).within(self.assembly())?;
+        let length = Reader::attribute(value).and_then(|mut value| value.u32()).within(self.assembly())?;
         if length as i32 > 0 {
             Ok(Some(length))
         } else {

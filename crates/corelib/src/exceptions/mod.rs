@@ -189,7 +189,7 @@ pub fn wrapped(cx: &Thread, object: Obj) -> Obj {
 pub fn as_seen_by(cx: &Thread, object: Obj, assembly: Assembly) -> Obj {
     let wraps = || {
         let class = "System.Runtime.CompilerServices.RuntimeCompatibilityAttribute";
-        let blob = assembly.metadata().attribute(claret_metadata::Token(0x2000_0001), class);
+        let blob = assembly.metadata().attribute(claret_metadata::Metadata::ASSEMBLY, class);
         // Its one named argument is a Boolean, which ends the blob.
         blob.is_some_and(|blob| blob.ends_with(b"WrapNonExceptionThrows\x01"))
     };

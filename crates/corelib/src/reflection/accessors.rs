@@ -73,7 +73,7 @@ pub fn unsafe_accessor(method: Method) -> Result<Option<Arc<Body>>> {
 }
 
 fn read_attribute(blob: &'static [u8]) -> claret_metadata::Result<(u32, Option<&'static str>)> {
-    let mut reader = Reader::at(blob, 2, "an attribute")?;
+    let mut reader = Reader::attribute(blob)?;
     let kind = reader.u32()?;
     if reader.u16()? == 0 {
         return Ok((kind, None));
@@ -90,7 +90,7 @@ fn stated_types(method: Method) -> Result<Vec<Type>> {
     for row in metadata.params_of(method.token()).of(assembly)? {
         let class = "System.Runtime.CompilerServices.UnsafeAccessorTypeAttribute";
         let Some(blob) = metadata.attribute(row, class) else { continue };
-        let name = Reader::at(blob, 2, "an attribute").and_then(|mut blob| blob.serialized_str()).of(assembly)?;
+        let name = Reader::attribute(blob).and_then(|mut blob| blob.serialized_str()).of(assembly)?;
         let index = usize::from(metadata.get(col::param::sequence, row).of(assembly)?);
         let written = types.get_mut(index).ok_or_else(invalid)?;
         let named = managed(|cx| type_by_name(cx, name.unwrap_or_default(), assembly, Some(method)))?;

@@ -19,7 +19,7 @@ fn guid(_: &Thread, ty: Type, result: Ptr<u8>) -> Throws<()> {
     let mut bytes = match ty.assembly().metadata().attribute(ty.token(), "System.Runtime.InteropServices.GuidAttribute")
     {
         Some(blob) => {
-            let text = Reader::at(blob, 2, "an attribute").and_then(|mut blob| blob.serialized_str()).ok().flatten();
+            let text = Reader::attribute(blob).and_then(|mut blob| blob.serialized_str()).ok().flatten();
             let number = text.and_then(|text| u128::from_str_radix(&text.replace('-', ""), 16).ok());
             number.ok_or_else(|| ty.assembly().malformed(format_args!("the GUID of '{ty}' is invalid")))?.to_be_bytes()
         }

@@ -29,7 +29,7 @@ fn attributes(assembly: Assembly, name: &str, group: Type) -> Throws<Vec<Reader<
         let class = metadata.get(col::member_ref::parent, constructor).of(assembly)?;
         if assembly.resolve_type(class, &GenericContext::default())?.arguments() == [group] {
             let value = metadata.get(col::custom_attribute::value, row).of(assembly)?;
-            found.push(Reader::at(value, 2, "an attribute").of(assembly)?);
+            found.push(Reader::attribute(value).of(assembly)?);
         }
     }
     Ok(found)
