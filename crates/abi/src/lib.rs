@@ -7,9 +7,11 @@ mod convention;
 mod helper;
 mod method_table;
 pub mod object;
+mod places;
 mod thread;
 
 pub use convention::*;
 pub use helper::{FieldUse, Helper};
 pub use method_table::*;
+pub use places::{Place, Places, RAX};
 pub use thread::*;

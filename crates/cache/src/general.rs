@@ -9,8 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use claret_codegen::{Code, RelocationKind};
-use claret_corelib::CoreLibrary;
-use claret_engine::{NotCompiled, Options, Refusal, Tiers, contained};
+use claret_engine::{NotCompiled, Options, Refusal, contained};
 use claret_image::{Access, Encoder, Mapped, Record, Use, Variant, Writer, can_relocate};
 use claret_import::{FlowCache, Imported, Name, Profile, Resolver, StaticValue, Tactics, Tier};
 use claret_metadata::Token;
@@ -18,7 +17,7 @@ use claret_types::{
     Assembly, AssemblyName, Binder, Body, Context, Field, LoadError, LoadErrorKind, Loader, Member, Method, Scope,
     Sharing, Signature, Type, may_bind,
 };
-use claret_vm::{CodeMap, Runtime};
+use claret_vm::CodeMap;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -49,6 +48,10 @@ impl<F: Fn(&AssemblyName) -> Option<PathBuf> + Send + Sync> Binder for Files<F> 
         let assembly = context.load_file(&self.0(name).ok_or_else(|| LoadError::file_not_found(name))?)?;
         // A version that is too low may send a run to the program's handlers.
         context.bound(name).filter(|&bound| bound == assembly).ok_or_else(|| LoadError::file_not_found(name))
+    }
+
+    fn type_named(&self, _: &str, _: Method) -> Result<Type, LoadError> {
+        Err(LoadError::new(LoadErrorKind::NotLoaded, "Only a running program can bind the accessor."))
     }
 
     fn loaded(&self, assembly: Assembly) {
@@ -106,7 +109,6 @@ pub struct General {
 }
 
 impl General {
-    /// Starts a runtime, since stubs look CoreLib's members up in one. It never runs managed code.
     pub fn start(
         corelib: &Path,
         sharing: Sharing,
@@ -114,8 +116,6 @@ impl General {
         find: impl Fn(&AssemblyName) -> Option<PathBuf> + Send + Sync + 'static,
     ) -> Result<General, Box<dyn Error>> {
         let loader = Loader::new(corelib, Box::new(Files(find)))?;
-        let engine = Tiers::start(Options::default());
-        Runtime::start(loader, claret_gc::Config::default(), Box::new(engine), Box::new(CoreLibrary))?;
         Ok(General { loader, encoder: Mutex::new(Encoder::new(STUBS)), sharing, options, flows: FlowCache::default() })
     }
 
@@ -198,7 +198,7 @@ fn position_independent(encoder: &mut Encoder, imported: &Imported, code: &Code)
 
 impl Resolver for General {
     fn body(&self, method: Method) -> Result<Option<Arc<Body>>, LoadError> {
-        let Some(body) = claret_corelib::body(method)?.filter(|body| body.scope.is_portable()) else { return Ok(None) };
+        let Some(body) = claret_stubs::body(method)?.filter(|body| body.scope.is_portable()) else { return Ok(None) };
         let framework = self.loader.corelib().path().and_then(Path::parent).expect("CoreLib is a file");
         let (code, init_locals, locals, clauses) =
             (body.code.clone(), body.init_locals, body.locals.clone(), body.clauses.clone());
@@ -208,7 +208,7 @@ impl Resolver for General {
     }
 
     fn calli_stub(&self, caller: Method, signature: &Signature) -> Result<Option<Method>, LoadError> {
-        claret_corelib::calli_stub(caller.assembly(), signature)
+        claret_stubs::marshalling::calli_stub(caller.assembly(), signature)
     }
 
     fn sharing(&self) -> Sharing {

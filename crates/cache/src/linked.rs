@@ -181,9 +181,9 @@ impl Linked {
         // Whoever still has this address comes here again.
         counters.begin(GeneralStage::OVER, 0);
         if let Some(slot) = counters.slot() {
-            self.word(Word::Slot(slot)).store(vm::entry(method), Release);
+            self.word(Word::Slot(slot)).store(vm::entry(method).address(), Release);
         }
-        Ok(vm::entry(method))
+        Ok(vm::entry(method).address())
     }
 }
 

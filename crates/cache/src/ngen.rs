@@ -75,7 +75,7 @@ pub fn install(path: &Path, progress: Progress) -> Result<usize, Box<dyn Error>>
 
     let mut reach = Reach::default();
     let is_own = |assembly: Assembly| assembly == root || !is_shared(assembly);
-    for method in root.entry_point()?.into_iter().chain(claret_corelib::start_up_methods()) {
+    for method in root.entry_point()?.into_iter().chain(claret_corelib::start_up_methods(general.loader)) {
         reach.add(method);
     }
     reach.create(general.loader.core().string);

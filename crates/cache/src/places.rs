@@ -6,7 +6,7 @@ use claret_image::{Build, Stubs, store};
 use claret_types::Sharing;
 
 /// How images name the methods that the runtime makes.
-pub const STUBS: Stubs = Stubs { number: claret_corelib::stub_number, make: claret_corelib::numbered_stub };
+pub const STUBS: Stubs = Stubs { number: claret_stubs::stub_number, make: claret_stubs::numbered_stub };
 
 /// Each has images of its own.
 pub const SHARINGS: [Sharing; 3] = [Sharing::Alone, Sharing::Framework, Sharing::All];

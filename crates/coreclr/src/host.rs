@@ -56,7 +56,7 @@ impl Host {
 
     /// The address of a C function that calls a static method.
     pub fn function(&self, assembly: &str, class: &str, method: &str) -> Result<usize, Failure> {
-        enter(|cx| hosted::function(cx, assembly, class, method))
+        enter(|cx| claret_interop::callback_by_name(cx, assembly, class, method))
     }
 
     /// Raises `ProcessExit` and gives the exit code.

@@ -1,5 +1,6 @@
 //! `System.Array` and `System.Buffer`.
 
+use claret_vm::Entry;
 use claret_vm::{entry, move_with_barrier};
 
 use crate::natives::register;
@@ -28,7 +29,7 @@ fn check_element(element: Type) -> Throws<()> {
         () if element.is_open() => "NotSupported_OpenType",
         () => return Ok(()),
     };
-    Err(resource_exception("System.NotSupportedException", key, &[]))
+    Err(resource_exception(&known::NotSupportedException, key, &[]))
 }
 
 #[qcall("Array_CreateInstance")]
@@ -44,11 +45,13 @@ fn create(
     let element = ty.element().filter(|_| is_array_type).unwrap_or(ty);
     check_element(element)?;
     element.check_element(rank)?;
-    let bounds = if bounds.is_null() { vec![0; rank as usize] } else { bounds.to_vec(rank as usize) };
-    let dimensions = Vec::from_iter(bounds.into_iter().zip(lengths.to_vec(rank as usize)));
+    // SAFETY: CoreLib passes a number for each dimension.
+    let read = |numbers: Ptr<i32>| unsafe { numbers.buffer(rank as usize) }.to_vec();
+    let bounds = if bounds.is_null() { vec![0; rank as usize] } else { read(bounds) };
+    let dimensions = Vec::from_iter(bounds.into_iter().zip(read(lengths)));
     if dimensions.iter().any(|&(lower, length)| length > 0 && lower.checked_add(length - 1).is_none()) {
         return Err(resource_exception(
-            "System.ArgumentOutOfRangeException",
+            &known::ArgumentOutOfRangeException,
             "ArgumentOutOfRange_ArrayLBAndLength",
             &[],
         ));
@@ -59,7 +62,7 @@ fn create(
 }
 
 #[qcall("Array_GetElementConstructorEntrypoint")]
-fn element_constructor(_: &Thread, QCall(array): QCall<Type>) -> Throws<usize> {
+fn element_constructor(_: &Thread, QCall(array): QCall<Type>) -> Throws<Entry> {
     let constructor = array.element().expect("an array has elements").default_constructor()?;
     Ok(entry(constructor.expect("CoreLib has checked the method table's flag")))
 }

@@ -6,87 +6,33 @@
 //! | Open | The delegate | A stub that drops it | The method, or its dispatch entry |
 //! | Multicast | The delegate | A stub that calls the list | The handle of `Invoke` |
 
-use claret_metadata::il::op;
-use claret_types::{LoadError, Signature};
-use claret_vm::{Stub, dispatch_entry, entry, method_of_entry, virtual_entry};
+use claret_stubs::delegates::{StubKind, known_stub, stub_method};
+use claret_vm::{Entry, dispatch_entry, entry, method_of_entry, virtual_entry};
 
 use crate::method_object;
 use crate::prelude::*;
 
-static TARGET: CoreField<Option<Obj>> = CoreField::new("System.Delegate", "_target");
-static METHOD_PTR: CoreField<usize> = CoreField::new("System.Delegate", "_methodPtr");
-pub static METHOD_PTR_AUX: CoreField<usize> = CoreField::new("System.Delegate", "_methodPtrAux");
-static INVOCATION_LIST: CoreField<Option<Obj>> = CoreField::new("System.MulticastDelegate", "_invocationList");
-pub static INVOCATION_COUNT: CoreField<isize> = CoreField::new("System.MulticastDelegate", "_invocationCount");
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum StubKind {
-    Open,
-    OpenVirtual,
-    Multicast,
-}
-
 pub fn invoke_method(delegate_type: Type) -> Throws<Method> {
     let invoke = delegate_type.methods_named("Invoke")?.first().copied();
-    invoke.ok_or_else(|| exception("System.MissingMethodException", &format!("{delegate_type} has no Invoke method.")))
+    invoke.ok_or_else(|| exception(&known::MissingMethodException, &format!("{delegate_type} has no Invoke method.")))
 }
 
-static STUBS: Interner<(Type, StubKind), Method> = Interner::new();
-const STUB_KINDS: [StubKind; 3] = [StubKind::Open, StubKind::OpenVirtual, StubKind::Multicast];
-
-fn stub_method(invoke: Method, kind: StubKind) -> Result<Method, LoadError> {
-    let (delegate_type, signature) = (invoke.owner(), invoke.signature()?);
-    Ok(STUBS.get(&(delegate_type, kind)).unwrap_or_else(|| {
-        let body = if kind == StubKind::Multicast { multicast(invoke, signature) } else { open(kind, signature) };
-        let method = body.into_method(delegate_type, "Invoke", signature.clone());
-        STUBS.publish_for(delegate_type.lifetime(), (delegate_type, kind), method)
-    }))
+fn stub(delegate_type: Type, kind: StubKind) -> Throws<Entry> {
+    let stub = match known_stub(delegate_type, kind) {
+        Some(known) => known,
+        None => stub_method(invoke_method(delegate_type)?, kind)?,
+    };
+    Ok(entry(stub))
 }
 
-fn stub(delegate_type: Type, kind: StubKind) -> Throws<usize> {
-    let make = || Ok(stub_method(invoke_method(delegate_type)?, kind)?);
-    STUBS.get(&(delegate_type, kind)).map_or_else(make, Ok).map(entry)
+pub fn bind_closed(delegate: Obj, target: Option<Obj>, code: Entry) {
+    known::Delegate::_target.set(delegate, target);
+    known::Delegate::_methodPtr.set(delegate, code.address());
 }
 
-pub fn stub_number(method: Method) -> Option<u32> {
-    STUB_KINDS.iter().position(|&kind| STUBS.get(&(method.owner(), kind)) == Some(method)).map(|number| number as u32)
-}
-
-pub fn numbered_stub(delegate_type: Type, number: u32) -> Option<Method> {
-    stub_method(*delegate_type.methods_named("Invoke").ok()?.first()?, *STUB_KINDS.get(number as usize)?).ok()
-}
-
-fn open(kind: StubKind, signature: &Signature) -> Stub {
-    let mut stub = Stub::default();
-    if kind == StubKind::OpenVirtual {
-        // A null check, which the dispatch entry leaves to its caller.
-        stub.ldarg(1).op(op::LDIND_I).op(op::POP);
-    }
-    stub.ldargs(1..signature.params.len() + 1).ldarg(0).field(op::LDFLD, METHOD_PTR_AUX.field());
-    stub.op(op::TAIL).calli(Signature { has_this: false, ..signature.clone() }).op(op::RET);
-    stub
-}
-
-fn multicast(invoke: Method, signature: &Signature) -> Stub {
-    let mut stub = Stub::default();
-    let (index, next) = (stub.local(core().i32, false), stub.label());
-    let result = (!signature.ret.is_void()).then(|| stub.local(signature.ret, false));
-    stub.bind(next).ldarg(0).field(op::LDFLD, INVOCATION_LIST.field()).ldloc(index).op(op::LDELEM_REF);
-    stub.ldargs(1..signature.params.len() + 1).call(invoke);
-    result.into_iter().fold(&mut stub, Stub::stloc).ldloc(index).ldc(1).op(op::ADD).stloc(index);
-    stub.ldloc(index).ldarg(0).field(op::LDFLD, INVOCATION_COUNT.field()).branch(op::BLT, next);
-    result.into_iter().fold(&mut stub, Stub::ldloc).op(op::RET);
-    stub
-}
-
-pub fn bind_closed(delegate: Obj, target: Option<Obj>, code: usize) {
-    TARGET.set(delegate, target);
-    METHOD_PTR.set(delegate, code);
-}
-
-fn bind_open(delegate: Obj, kind: StubKind, code: usize) -> Throws<()> {
+fn bind_open(delegate: Obj, kind: StubKind, code: Entry) -> Throws<()> {
     bind_closed(delegate, Some(delegate), stub(delegate.ty(), kind)?);
-    METHOD_PTR_AUX.set(delegate, code);
+    known::Delegate::_methodPtrAux.set(delegate, code.address());
     Ok(())
 }
 
@@ -106,19 +52,19 @@ fn bind_open_to(delegate: Obj, method: Method) -> Throws<()> {
 /// A delegate's constructor.
 pub fn construct(_: &Thread, delegate: Obj, target: Option<Obj>, code: usize) -> Throws<()> {
     if code == 0 {
-        return Err(resource_exception("System.ArgumentNullException", "ArgumentNull_Generic", &[]));
+        return Err(resource_exception(&known::ArgumentNullException, "ArgumentNull_Generic", &[]));
     }
     let Some(method) = method_of_entry(code) else {
-        return Err(resource_exception("System.ArgumentException", "Arg_DlgtTargMeth", &[]));
+        return Err(resource_exception(&known::ArgumentException, "Arg_DlgtTargMeth", &[]));
     };
     if method.is_unmanaged_callers_only() {
-        return Err(resource_exception("System.NotSupportedException", "NotSupported_UnmanagedCallersOnlyTarget", &[]));
+        return Err(resource_exception(&known::NotSupportedException, "NotSupported_UnmanagedCallersOnlyTarget", &[]));
     }
     if is_open(delegate.ty(), method)? {
         return bind_open_to(delegate, method);
     }
     if target.is_none() && !method.is_static() {
-        return Err(resource_exception("System.ArgumentException", "Arg_DlgtNullInst", &[]));
+        return Err(resource_exception(&known::ArgumentException, "Arg_DlgtNullInst", &[]));
     }
     bind_closed(delegate, target, virtual_entry(method));
     Ok(())
@@ -213,11 +159,11 @@ fn bind_to_name(
     delegate: ObjectOnStack,
     target: ObjectOnStack,
     QCall(owner): QCall<Type>,
-    name: Ptr<u8>,
+    name: Terminated<u8>,
     flags: i32,
 ) -> Throws<bool> {
     let (delegate, flags) = (delegate.get().ok_or(Fault::NullReference)?, Binding::from_bits_retain(flags));
-    let name = name.terminated().unwrap_or_default();
+    let name = name.units().unwrap_or_default();
     let is_named = |method: &&Method| match flags.contains(Binding::CASELESS) {
         true => method.name().as_bytes().eq_ignore_ascii_case(&name),
         false => method.name().as_bytes() == name,
@@ -234,8 +180,10 @@ fn bind_to_name(
 
 /// The method that a delegate calls; `Invoke` itself for one that calls native code.
 pub fn method_of(delegate: Obj) -> Throws<Method> {
-    let code = Some(METHOD_PTR_AUX.get(delegate)).filter(|&aux| aux != 0).unwrap_or(METHOD_PTR.get(delegate));
-    let method = method_of_entry(code).filter(|_| INVOCATION_COUNT.get(delegate) != -1);
+    let code = Some(known::Delegate::_methodPtrAux.get(delegate))
+        .filter(|&aux| aux != 0)
+        .unwrap_or(known::Delegate::_methodPtr.get(delegate));
+    let method = method_of_entry(code).filter(|_| known::MulticastDelegate::_invocationCount.get(delegate) != -1);
     method.map_or_else(|| invoke_method(delegate.ty()), Ok)
 }
 
@@ -251,7 +199,7 @@ fn have_one_method(_: &Thread, left: ObjectOnStack, right: ObjectOnStack) -> Thr
 }
 
 #[fcall("Delegate::GetMulticastInvoke", "Delegate_GetMulticastInvokeSlow")]
-fn multicast_entry(_: &Thread, delegate_type: Type) -> Throws<usize> {
+fn multicast_entry(_: &Thread, delegate_type: Type) -> Throws<Entry> {
     stub(delegate_type, StubKind::Multicast)
 }
 

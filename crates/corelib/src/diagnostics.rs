@@ -64,7 +64,7 @@ fn launch(_: &Thread) -> bool {
 #[qcall("AssemblyNative_ApplyUpdate")]
 #[expect(clippy::too_many_arguments, reason = "CoreLib declares them")]
 fn apply_update(_: &Thread, _: QCall<Assembly>, _: usize, _: i32, _: usize, _: i32, _: usize, _: i32) -> Throws<()> {
-    Err(exception("System.InvalidOperationException", "The assembly cannot be edited: Claret has no hot reload."))
+    Err(exception(&known::InvalidOperationException, "The assembly cannot be edited: Claret has no hot reload."))
 }
 
 #[qcall("DebugDebugger_Break")]
@@ -81,9 +81,9 @@ extern "C" fn new_handle() -> usize {
 
 /// The thread's activity id, by the codes of `EventActivityIdControl`.
 #[qcall("EventPipeInternal_EventActivityIdControl")]
-fn activity_id(_: &Thread, code: u32, id: Ptr<u64>) -> i32 {
+fn activity_id(_: &Thread, code: u32, id: Ptr<[u64; 2]>) -> i32 {
     thread_local!(static CURRENT: Cell<[u64; 2]> = const { Cell::new([0; 2]) });
-    let given = id.to_vec(2).try_into().expect("two were asked for");
+    let given = id.get();
     let fresh = || [(); 2].map(|()| std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()));
     let result = match code {
         1 => CURRENT.get(),
@@ -93,6 +93,6 @@ fn activity_id(_: &Thread, code: u32, id: Ptr<u64>) -> i32 {
         5 => CURRENT.replace(fresh()),
         _ => return 1,
     };
-    id.each(2).zip(result).for_each(|(slot, half)| slot.set(half));
+    id.set(result);
     0
 }

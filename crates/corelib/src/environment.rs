@@ -18,25 +18,25 @@ static VARIABLES: LazyLock<Mutex<Vec<(Text, Text)>>> = LazyLock::new(|| {
 });
 
 #[qcall("GetEnvironmentVariableW")]
-fn variable(_: &Thread, name: Ptr<u16>, buffer: Ptr<u16>, capacity: u32) -> u32 {
+fn variable(_: &Thread, name: Terminated<u16>, buffer: Buffer<u16>) -> u32 {
     const NOT_FOUND: i32 = 203;
-    let name = name.terminated().unwrap_or_default();
+    let name = name.units().unwrap_or_default();
     let value = VARIABLES.lock().iter().find(|variable| variable.0 == name).map(|variable| variable.1.clone());
     c_library::set_errno(if value.is_some() { 0 } else { NOT_FOUND });
     let Some(value) = value else { return 0 };
-    if value.len() >= capacity as usize {
+    if value.len() >= buffer.len() {
         return value.len() as u32 + 1;
     }
-    buffer.each(value.len() + 1).zip(value.iter().chain(&[0])).for_each(|(slot, &unit)| slot.set(unit));
+    buffer.fill(value.iter().copied().chain([0]));
     value.len() as u32
 }
 
 #[qcall("SetEnvironmentVariableW")]
-fn set_variable(_: &Thread, name: Ptr<u16>, value: Ptr<u16>) -> bool {
-    let name = name.terminated().unwrap_or_default();
+fn set_variable(_: &Thread, name: Terminated<u16>, value: Terminated<u16>) -> bool {
+    let name = name.units().unwrap_or_default();
     let mut variables = VARIABLES.lock();
     variables.retain(|variable| variable.0 != name);
-    variables.extend(value.terminated().map(|value| (name, value)));
+    variables.extend(value.units().map(|value| (name, value)));
     true
 }
 
@@ -84,8 +84,8 @@ fn exit(cx: &Thread, code: i32) {
 }
 
 #[qcall("Environment_FailFast")]
-fn fail_fast(cx: &Thread, _mark: usize, message: Ptr<u16>, exception: ObjectOnStack, source: Ptr<u16>) {
-    let text = |text: Ptr<u16>| text.terminated().map(|text| String::from_utf16_lossy(&text));
+fn fail_fast(cx: &Thread, _mark: usize, message: Terminated<u16>, exception: ObjectOnStack, source: Terminated<u16>) {
+    let text = |text: Terminated<u16>| text.units().map(|text| String::from_utf16_lossy(&text));
     let heading =
         format!("Process terminated.{}", text(source).map(|source| format!("\n{source}")).unwrap_or_default());
     let lines = [Some(heading), text(message), exception.get().map(|exception| describe(cx, exception))];

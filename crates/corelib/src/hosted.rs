@@ -5,7 +5,7 @@ use claret_vm::{Interpreted, Prepared, anonymous_entry};
 
 pub use crate::exceptions::exception;
 use crate::prelude::*;
-use crate::{delegates, exceptions, interop, loading, program, reflection};
+use crate::{delegates, exceptions, loading, program};
 
 /// Makes the library ready for calls before any program runs.
 pub fn start(cx: &Thread) -> Throws<()> {
@@ -13,29 +13,20 @@ pub fn start(cx: &Thread) -> Throws<()> {
     program::run_startup_hooks(cx)
 }
 
-/// The address of a C function that calls a static method, marshalling as a callback does.
-pub fn function(cx: &Thread, assembly: &str, class: &str, name: &str) -> Throws<usize> {
-    let ty = reflection::type_by_name(cx, &format!("{class}, {assembly}"), runtime().loader.corelib(), None)?;
-    match Vec::from_iter(ty.methods_named(name)?.iter().copied().filter(|method| method.is_static()))[..] {
-        [] => Err(exception("System.MissingMethodException", &format!("'{ty}' has no static method '{name}'."))),
-        [method] if method.is_open() => Err(exception("System.ArgumentException", &format!("'{method}' is generic."))),
-        [method] => interop::static_callback(method),
-        _ => Err(exception("System.Reflection.AmbiguousMatchException", &format!("'{ty}.{name}' is overloaded."))),
-    }
-}
-
 /// An exception's HRESULT and message.
 pub fn explain(cx: &Thread, thrown: Thrown) -> (u32, String) {
-    static MESSAGE: CoreMethod = CoreMethod::new("System.Exception", "get_Message", &[]);
     let exception = exceptions::wrapped(cx, thrown.0);
-    let message = cx.call_virtual(MESSAGE.get(), exception, &[]).ok().and_then(|message| message.object());
-    (exceptions::HRESULT.get(exception) as u32, message.map_or_else(|| exception.ty().to_string(), Obj::text))
+    let message =
+        cx.call_virtual(known::Exception::get_Message.get(), exception, &[]).ok().and_then(|message| message.object());
+    (known::Exception::_HResult.get(exception) as u32, message.map_or_else(|| exception.ty().to_string(), Obj::text))
 }
 
 /// An exception's stack trace.
 pub fn trace(cx: &Thread, exception: Obj) -> String {
-    static TRACE: CoreMethod = CoreMethod::new("System.Exception", "get_StackTrace", &[]);
-    let text = cx.call(TRACE.get(), &[exceptions::wrapped(cx, exception).into()]).ok().and_then(|text| text.object());
+    let text = cx
+        .call(known::Exception::get_StackTrace.get(), &[exceptions::wrapped(cx, exception).into()])
+        .ok()
+        .and_then(|text| text.object());
     text.map(Obj::text).unwrap_or_default()
 }
 

@@ -5,35 +5,36 @@ use std::sync::Arc;
 use claret_abi::Helper;
 use claret_vm::{Domain, Frame, Implementation, Library, NativeFn, Origin, Registers, native};
 
+use crate::loading::domains;
 use crate::natives::{self, Binding};
 use crate::prelude::*;
-use crate::{delegates, domains, dynamic_casts, exceptions, gc, threading};
+use crate::{delegates, dynamic_casts, exceptions, gc, threading};
 
 pub struct CoreLibrary;
 
 impl Library for CoreLibrary {
     fn implementation(&self, _: &Thread, method: Method) -> Throws<Implementation> {
-        if let Some(redirector) = domains::redirector(method)? {
-            return Ok(Implementation::Custom(redirector));
-        }
-        let Some(name) = natives::name_of(method) else { return Ok(Implementation::Il) };
+        let Some(name) = claret_stubs::native_name(method) else { return Ok(Implementation::Il) };
         match natives::find(&name) {
             Some(&Binding::Native { function, .. }) => Ok(Implementation::Native(function)),
             Some(Binding::Leaf(address)) => Ok(Implementation::Leaf(address())),
-            None => Err(exception("System.NotSupportedException", &format!("Claret does not implement {name}."))),
+            None => Err(exception(&known::NotSupportedException, &format!("Claret does not implement {name}."))),
         }
     }
 
     fn helper(&self, helper: Helper) -> Option<NativeFn> {
-        match helper {
-            Helper::BindDelegate => Some(native!(delegates::construct)),
-            Helper::RemoteField => Some(native!(domains::remote_field)),
-            _ => None,
-        }
+        (helper == Helper::BindDelegate).then_some(native!(delegates::construct))
     }
 
-    fn call_checked(&self, cx: &Thread, method: Method, native: NativeFn, registers: &mut Registers) -> Throws<()> {
-        natives::call_checked(cx, method, native, registers)
+    unsafe fn call_checked(
+        &self,
+        cx: &Thread,
+        method: Method,
+        native: NativeFn,
+        registers: &mut Registers,
+    ) -> Throws<()> {
+        // SAFETY: the caller's promise.
+        unsafe { natives::call_checked(cx, method, native, registers) }
     }
 
     fn claims_interface(&self, cx: &Thread, object: Obj, interface: Type, must_pass: bool) -> Throws<bool> {
@@ -66,10 +67,6 @@ impl Library for CoreLibrary {
 
     fn unhandled(&self, cx: &Thread, exception: Obj) -> ! {
         exceptions::unhandled(cx, exception)
-    }
-
-    fn remote_call(&self, cx: &Thread, method: Method, registers: &mut Registers) -> Throws<()> {
-        domains::remote_call(cx, method, registers)
     }
 
     fn domain_of_callback(&self, method: Method) -> Option<Arc<Domain>> {

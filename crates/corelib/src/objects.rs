@@ -107,7 +107,7 @@ fn can_compare_bits(_: &Thread, handle: TypeHandle) -> Throws<bool> {
     const COMPARABLE: u32 = 4;
     if handle.ty().layout()?.inline_length.is_some() {
         return Err(resource_exception(
-            "System.NotSupportedException",
+            &known::NotSupportedException,
             "NotSupported_InlineArrayEqualsGetHashCode",
             &[],
         ));
@@ -169,7 +169,7 @@ fn stream_overrides(_: &Thread, handle: TypeHandle, reading: bool) -> Throws<boo
     const CHECKED: u32 = 0x400;
     const READS: u32 = 0x800;
     const WRITES: u32 = 0x1000;
-    let stream = runtime().loader.core_type("System.IO.Stream")?;
+    let stream = known::Stream.get();
     let either =
         |begin, end| Throws::Ok(overrides(handle.ty(), stream, begin, 5)? || overrides(handle.ty(), stream, end, 1)?);
     let (reads, writes) = (either("BeginRead", "EndRead")?, either("BeginWrite", "EndWrite")?);

@@ -1,10 +1,12 @@
 //! What nearly every module of natives needs.
 
 pub use claret_macros::{fcall, leaf, qcall};
-pub use claret_types::{Assembly, Field, Interner, Lifetime, Method, Type};
+pub use claret_types::{
+    Assembly, CoreField, CoreMethod, CoreType, Field, Interner, Lifetime, Method, Reference, Type, known,
+};
 pub use claret_vm::{
-    CoreField, CoreMethod, CoreType, Fault, Lasting, Obj, Ptr, Root, Thread, Thrown, Throws, TypeHandle, keep_alive,
-    keeper, runtime,
+    Buffer, ClassAccess, Fault, FieldAccess, Lasting, MethodAccess, Obj, Ptr, Root, Terminated, Thread, Thrown, Throws,
+    TypeHandle, keep_alive, keeper, runtime,
 };
 
 pub use crate::exceptions::{exception, resource_exception};

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 
 use claret_host::App;
 use claret_types::{LoadError, Loader};
+use claret_vm::Stage;
 use claret_vm::Word;
 
 use crate::prelude::*;
@@ -13,11 +14,6 @@ use crate::{AppBinder, exceptions, literal, threading};
 
 /// The one major version whose layouts and native calls this crate knows.
 const SUPPORTED_VERSION: u16 = 10;
-
-static SETUP: CoreMethod = CoreMethod::new("System.AppContext", "Setup", &["Char**", "Char**", "Int32"]);
-static COMMAND_LINE: CoreMethod =
-    CoreMethod::new("System.Environment", "InitializeCommandLineArgs", &["Char*", "Int32", "Char**"]);
-static ON_EXIT: CoreMethod = CoreMethod::new("System.AppContext", "OnProcessExit", &[]);
 
 static APP: OnceLock<App> = OnceLock::new();
 static ENTRY: OnceLock<Assembly> = OnceLock::new();
@@ -58,8 +54,8 @@ pub fn shut_down(cx: &Thread) -> i32 {
     thread_local!(static IS_EXITING_THREAD: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
     if !EXITING.swap(true, Relaxed) {
         IS_EXITING_THREAD.set(true);
-        crate::domains::process_exiting(cx);
-        cx.in_default_domain(|| cx.call_root(ON_EXIT.get(), &[]));
+        raise_exit_in_children(cx);
+        cx.in_default_domain(|| cx.call_root(known::AppContext::OnProcessExit.get(), &[]));
     }
     while !IS_EXITING_THREAD.get() {
         cx.blocking(std::thread::park);
@@ -67,6 +63,13 @@ pub fn shut_down(cx: &Thread) -> i32 {
     let hooks = std::mem::take(&mut *AT_EXIT.lock());
     hooks.iter().for_each(|hook| hook());
     exit_code()
+}
+
+/// Raises `ProcessExit` in each child domain.
+fn raise_exit_in_children(cx: &Thread) {
+    for domain in runtime().domains.all().iter().filter(|domain| !domain.is_default()) {
+        _ = cx.visit(domain, |stage| stage == Stage::Open, || cx.call_root(known::AppDomain::OnProcessExit.get(), &[]));
+    }
 }
 
 pub struct Program {
@@ -136,7 +139,10 @@ impl Program {
     fn run_main(&self, cx: &Thread, arguments: &[String]) -> Throws<()> {
         let path = WideStrings::new([&*self.main.assembly().path().unwrap_or(&app().program).to_string_lossy()]);
         let strings = WideStrings::new(arguments.iter().map(String::as_str));
-        let array = cx.call(COMMAND_LINE.get(), &[path.first(), arguments.len().into(), strings.array()])?;
+        let array = cx.call(
+            known::Environment::InitializeCommandLineArgs.get(),
+            &[path.first(), arguments.len().into(), strings.array()],
+        )?;
         run_startup_hooks(cx)?;
 
         let signature = self.main.signature()?;
@@ -147,43 +153,38 @@ impl Program {
             || !returns_code && !signature.ret.is_void()
         {
             return Err(exception(
-                "System.MethodAccessException",
+                &known::MethodAccessException,
                 &format!("'{}' cannot be an entry point.", self.main),
             ));
         }
         let code = cx.call_root(self.main, &[array][..usize::from(takes_arguments)]);
         if returns_code {
-            set_exit_code(code.i32());
+            set_exit_code(code.map_or(0, Word::i32));
         }
         Ok(())
     }
 }
 
 pub fn start_library(cx: &Thread) -> Throws<()> {
-    static EMPTY: CoreField<Option<Obj>> = CoreField::new("System.String", "Empty");
-    static CAST_CACHE: CoreField<Option<Obj>> =
-        CoreField::new("System.Runtime.CompilerServices.CastHelpers", "s_table");
-
     exceptions::preallocate(cx)?;
-    EMPTY.set_static(Some(literal(cx, &[], Lifetime::PERMANENT)?))?;
+    known::String::Empty.set_static(Some(literal(cx, &[], Lifetime::PERMANENT)?))?;
     // A cache of two entries that always misses: a hash shift, a mask, then the entries.
     let mut always_missing = [0i32; 18];
     always_missing[..2].copy_from_slice(&[63, 1]);
-    CAST_CACHE.set_static(Some(cx.new_vector_of(core().i32, &always_missing)?))?;
+    known::CastHelpers::s_table.set_static(Some(cx.new_vector_of(core().i32, &always_missing)?))?;
     set_properties(cx)?;
     crate::framework::start(cx)
 }
 
 /// Gives the current domain's `AppContext` the program's properties.
 pub fn set_properties(cx: &Thread) -> Throws<()> {
-    static SETUP: CoreMethod = CoreMethod::new("System.AppContext", "Setup", &["Char**", "Char**", "Int32"]);
     let hooks = startup_hooks();
     let mut properties = Vec::from_iter(app().properties.iter().map(|(name, value)| (&**name, &**value)));
     properties.retain(|&(name, _)| name != HOOKS);
     properties.extend(hooks.as_deref().map(|hooks| (HOOKS, hooks)));
     let names = WideStrings::new(properties.iter().map(|property| property.0));
     let values = WideStrings::new(properties.iter().map(|property| property.1));
-    cx.call(SETUP.get(), &[names.array(), values.array(), properties.len().into()]).map(drop)
+    cx.call(known::AppContext::Setup.get(), &[names.array(), values.array(), properties.len().into()]).map(drop)
 }
 
 const HOOKS: &str = "STARTUP_HOOKS";
@@ -197,17 +198,17 @@ fn startup_hooks() -> Option<String> {
 
 /// Does nothing after the first call.
 pub fn run_startup_hooks(cx: &Thread) -> Throws<()> {
-    static STARTUP: CoreMethod = CoreMethod::new("System.StartupHookProvider", "ManagedStartup", &["Char*"]);
     static HAVE_RUN: AtomicBool = AtomicBool::new(false);
     if startup_hooks().is_some() && !HAVE_RUN.swap(true, Relaxed) {
         // CoreLib reads the property. The argument is for hooks that a diagnostic tool adds.
         let hooks = WideStrings::new([""]);
-        cx.call(STARTUP.get(), &[hooks.first()])?;
+        cx.call(known::StartupHookProvider::ManagedStartup.get(), &[hooks.first()])?;
     }
     Ok(())
 }
 
 /// Those that the runtime calls in every run.
-pub fn start_up_methods() -> [Method; 3] {
-    [&SETUP, &COMMAND_LINE, &ON_EXIT].map(CoreMethod::get)
+pub fn start_up_methods(loader: &'static Loader) -> [Method; 3] {
+    [&known::AppContext::Setup, &known::Environment::InitializeCommandLineArgs, &known::AppContext::OnProcessExit]
+        .map(|method| method.get_in(loader))
 }

@@ -1,9 +1,9 @@
-//! The thread that compiles hot methods while they go on being interpreted.
+//! The thread that compiles hot methods while they go on being interpreted. It can never load an assembly.
 
 use std::sync::Once;
 use std::time::Duration;
 
-use claret_types::Lifetime;
+use claret_types::{Lifetime, NoLoading};
 use claret_vm::{Hold, Thread};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -29,14 +29,15 @@ impl Queue {
     pub fn push(
         &'static self,
         method: &'static Baseline,
-        compile: impl Fn(&Thread, &'static Baseline) + Send + 'static,
+        compile: impl Fn(&Thread, &NoLoading, &'static Baseline) + Send + 'static,
     ) {
         self.methods.lock().push(method);
         self.filled.notify_one();
         self.started.call_once(|| {
             let builder = std::thread::Builder::new().name("Claret compiler".into()).stack_size(STACK_SIZE);
             // Without the thread, hot loops and deep recursions are still compiled by their own threads.
-            let _ = builder.spawn(move || Thread::enter(None, |cx| self.serve(cx, compile)));
+            let _ = builder
+                .spawn(move || Thread::enter(None, |cx| NoLoading::scope(|proof| self.serve(cx, proof, compile))));
         });
     }
 
@@ -66,13 +67,13 @@ impl Queue {
         Some(methods.swap_remove(hottest))
     }
 
-    fn serve(&self, cx: &Thread, compile: impl Fn(&Thread, &'static Baseline)) -> ! {
+    fn serve(&self, cx: &Thread, proof: &NoLoading, compile: impl Fn(&Thread, &NoLoading, &'static Baseline)) -> ! {
         loop {
             cx.blocking(|| self.wait());
             // No collection can come between these two.
             let Some(baseline) = self.pop() else { continue };
             let _hold = Hold::new(baseline.method().lifetime());
-            compile(cx, baseline);
+            compile(cx, proof, baseline);
         }
     }
 }

@@ -171,7 +171,8 @@ impl Baseline {
         if self.code.profile.cache(il_offset)?.kind != CacheKind::Delegate {
             return self.class(key).map(Key::Type);
         }
-        let is_plain = |method: &Method| claret_vm::entry(*method) == key && method.kind() == MethodKind::Metadata;
+        let is_plain =
+            |method: &Method| claret_vm::entry(*method).address() == key && method.kind() == MethodKind::Metadata;
         let lasts = |method: &Method| self.method().lifetime().may_use(method.lifetime());
         claret_vm::method_of_entry(key).filter(lasts).filter(is_plain).map(Key::Target)
     }

@@ -35,7 +35,7 @@ impl Host for Baseline {
     fn answer(&self, cache: &InlineCache, table: usize) -> Option<usize> {
         without_loading(|| match (cache.kind, &self.names[cache.symbol.index()]) {
             (CacheKind::Call, &Name::MethodHandle(method)) => {
-                self.class(table)?.resolve_virtual(method).ok().map(claret_vm::virtual_entry)
+                Some(claret_vm::virtual_entry(self.class(table)?.resolve_virtual(method).ok()?).address())
             }
             (CacheKind::Cast, &Name::TypeHandle(target)) => {
                 self.class(table)?.decides_cast_to(target).ok()?.map(|passes| if passes { usize::MAX } else { 0 })

@@ -147,11 +147,11 @@ pub fn static_value(field: Field) -> Option<StaticValue> {
 
 impl Resolver for Jit {
     fn body(&self, method: Method) -> Result<Option<Arc<Body>>, LoadError> {
-        claret_corelib::body(method)
+        claret_stubs::body(method)
     }
 
     fn calli_stub(&self, caller: Method, signature: &claret_types::Signature) -> Result<Option<Method>, LoadError> {
-        claret_corelib::calli_stub(caller.assembly(), signature)
+        claret_stubs::marshalling::calli_stub(caller.assembly(), signature)
     }
 
     fn sharing(&self) -> Sharing {

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU32;
 
 use claret_codegen::{Code, Relocation, RelocationKind, Target};
 use claret_import::{Imported, Name};
-use claret_types::{Lifetime, LoadError};
+use claret_types::{Lifetime, LoadError, LoadErrorKind};
 use claret_vm::{self as vm, CompiledCode, Thread, Throws, TypeHandle, Word};
 
 use crate::baseline::Baseline;
@@ -68,6 +68,18 @@ pub fn load_types<'a>(mut names: impl Iterator<Item = &'a Name>) -> Result<(), L
     })
 }
 
+/// Fails if a C function has yet to be found, which may run the program's resolvers.
+pub(crate) fn check_imports<'a>(names: impl Iterator<Item = &'a Name>) -> Result<(), LoadError> {
+    for name in names {
+        if let &Name::Import(method) = name
+            && claret_interop::bound_import(method).is_none()
+        {
+            return Err(LoadError::new(LoadErrorKind::NotLoaded, format!("{method} is not bound yet.")));
+        }
+    }
+    Ok(())
+}
+
 /// `user` is the lifetime of the code that has the symbol.
 pub fn resolve(cx: &Thread, user: Lifetime, name: &Name, failures: &[LoadError], exits: Exits) -> Throws<usize> {
     Ok(match *name {
@@ -81,8 +93,8 @@ pub fn resolve(cx: &Thread, user: Lifetime, name: &Name, failures: &[LoadError],
         Name::FieldData(field) => field.rva_data()?.map_or(0, |data| data.as_ptr() as usize),
         Name::FieldStorage(field) => cx.static_address(field)?,
         Name::Code(method) => vm::callable(method),
-        Name::Entry(method) => vm::entry(method),
-        Name::Dispatch(method) => vm::dispatch_entry(method),
+        Name::Entry(method) => vm::entry(method).address(),
+        Name::Dispatch(method) => vm::dispatch_entry(method).address(),
         Name::DispatchKey(method) => vm::dispatch_key(method),
         Name::SoleOverride(method) => vm::Overrides::of(method).word_address(),
         Name::TraceCounters(method, header) => {
@@ -92,7 +104,7 @@ pub fn resolve(cx: &Thread, user: Lifetime, name: &Name, failures: &[LoadError],
         }
         Name::Dice => DICE.as_ptr() as usize,
         Name::NativeEntry(method) => vm::native_entry(method),
-        Name::Import(method) => claret_corelib::native_import(cx, method)?,
+        Name::Import(method) => claret_interop::native_import(cx, method)?,
         Name::Turns => unreachable!("only code for images counts turns"),
         Name::Exit(index) => exits(index),
         Name::Failure(index) => std::ptr::from_ref::<LoadError>(user.keep(failures[index].clone())) as usize,

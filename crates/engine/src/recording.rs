@@ -101,8 +101,9 @@ impl Recording {
 pub fn recorded_callee(il_offset: u32, address: usize) -> usize {
     let compiled = claret_vm::compiled_code(address).filter(|code| code.address == address);
     let method = compiled.map(|code| code.map.method());
-    let method =
-        method.or_else(|| claret_vm::method_of_entry(address).filter(|&method| claret_vm::entry(method) == address));
+    let method = method.or_else(|| {
+        claret_vm::method_of_entry(address).filter(|&method| claret_vm::entry(method).address() == address)
+    });
     let could_be_inlined = |method: &Method| {
         method.il_size().is_some_and(|size| size <= TraceTree::LARGEST_CALLEE)
             && !method.impl_flags().intersects(MethodImplFlags::NO_INLINING | MethodImplFlags::SYNCHRONIZED)
@@ -118,7 +119,8 @@ pub fn recorded_callee(il_offset: u32, address: usize) -> usize {
             let lifetime = callee.method().lifetime();
             recording.baseline.method().lifetime().may_use(lifetime).then_some(())?;
             recording.calls.push((il_offset, callee.method(), Activity::once()));
-            let create = || claret_vm::anonymous_entry(lifetime, Prepared::Interpreted(Box::new(Recorded(callee))));
+            let create =
+                || claret_vm::anonymous_entry(lifetime, Prepared::Interpreted(Box::new(Recorded(callee)))).address();
             Some(*callee.recorded_entry.get_or_init(create))
         })
         .unwrap_or(address)

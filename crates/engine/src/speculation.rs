@@ -69,7 +69,7 @@ struct Continuation {
 impl Continuation {
     fn entry(recovery: &'static dyn Recovery, lifetime: Lifetime, exit: Exit, source: Source) -> usize {
         let continuation = Continuation { recovery, lifetime, exit, source, rest: OnceLock::new() };
-        anonymous_entry(lifetime, Prepared::Interpreted(Box::new(continuation)))
+        anonymous_entry(lifetime, Prepared::Interpreted(Box::new(continuation))).address()
     }
 
     fn rest(&self) -> Throws<&Baseline> {

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use claret_import::{Exit, ExitCause, Imported, Profile, SavedFrame, Tier};
 use claret_interp::AtLoop;
-use claret_types::{Lifetime, LoadError, Method, Sharing, without_loading};
+use claret_types::{Lifetime, LoadError, Method, NoLoading, Sharing};
 use claret_vm::{Engine, Prepared, Thread, Throws};
 
 use crate::background::Queue;
@@ -15,13 +15,13 @@ use crate::baseline::{Baseline, Driver};
 use crate::history::Event;
 use crate::jit::{Jit, Part};
 use crate::options::{Options, Policy};
-use crate::recording;
 use crate::refusal::{NotCompiled, Refusal};
 use crate::saved::SavedCode;
 use crate::speculation::{self, Recovery, Speculation};
 use crate::state::{Action, Trigger};
 use crate::stats::{Phase, Stats};
 use crate::tree_plan::Limits;
+use crate::{link, recording};
 
 /// The engine of one runtime.
 pub struct Tiers {
@@ -177,7 +177,7 @@ impl Engine for &'static Tiers {
         } else {
             self.compile_at_once(cx, method, Part::Filter(clause))?
         };
-        Ok(prepared.code().unwrap_or_else(|| claret_vm::anonymous_entry(method.lifetime(), prepared)))
+        Ok(prepared.code().unwrap_or_else(|| claret_vm::anonymous_entry(method.lifetime(), prepared).address()))
     }
 }
 
@@ -249,8 +249,12 @@ impl Tiers {
     }
 
     /// It loads no assembly and runs no managed code: a method that needs either is left to its next caller.
-    fn compile_in_background(&'static self, cx: &Thread, baseline: &Baseline) {
-        let import = || without_loading(|| self.jit.import_early(baseline.method(), baseline.tier()));
+    fn compile_in_background(&'static self, cx: &Thread, _: &NoLoading, baseline: &Baseline) {
+        let import = || {
+            let imported = self.jit.import_early(baseline.method(), baseline.tier())?;
+            link::check_imports(imported.names.iter())?;
+            Ok(imported)
+        };
         if self.compile(cx, baseline, Part::Whole, baseline.heat(), import).is_none() {
             baseline.apply(Trigger::NeedsCaller);
         }
@@ -344,7 +348,9 @@ impl Driver for Tiers {
                 let heat = baseline.cool();
                 return self.compile_here(cx, baseline, Part::Whole, baseline.tier(), heat);
             }
-            Action::Enqueue => self.queue.push(baseline, |cx, baseline| self.compile_in_background(cx, baseline)),
+            Action::Enqueue => {
+                self.queue.push(baseline, |cx, proof, baseline| self.compile_in_background(cx, proof, baseline))
+            }
             Action::None | Action::TakeOver | Action::Demote => {}
         }
         baseline.general_code.get().copied()
@@ -388,7 +394,7 @@ impl Tiers {
         match self.jit.import_to_interpret(method, part) {
             Ok(imported) => {
                 let rest = Prepared::Interpreted(self.new_baseline(imported));
-                Some(claret_vm::anonymous_entry(method.lifetime(), rest))
+                Some(claret_vm::anonymous_entry(method.lifetime(), rest).address())
             }
             Err(error) => {
                 self.not_compiled(baseline, &error.into());

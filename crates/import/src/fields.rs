@@ -3,6 +3,7 @@
 use claret_abi::FieldUse;
 use claret_abi::object::FIELDS_OFFSET;
 use claret_ir::{Access, Barrier, Cond, Helper, Mem, Op, Ty, Value};
+use claret_types::known;
 use claret_types::{Field, Shape, Type};
 
 use crate::item::{Class, Item, Place};
@@ -263,11 +264,7 @@ impl Importer<'_> {
 
     pub fn typed_reference_type(&mut self) -> Result<()> {
         let [_, handle] = self.pop_typed_reference()?;
-        self.call_direct(
-            self.core_method("System.RuntimeTypeHandle", "FromIntPtr", &["IntPtr"])?,
-            vec![handle.into()],
-            false,
-        )
+        self.call_direct(self.core_method(&known::RuntimeTypeHandle::FromIntPtr), vec![handle.into()], false)
     }
 }
 

@@ -4,7 +4,7 @@
 //! reason the caller is rolled back and makes an ordinary call. Inlining never loads an assembly.
 
 use claret_metadata::MethodImplFlags;
-use claret_types::{Method, without_loading};
+use claret_types::{Method, NoLoading, without_loading};
 
 use crate::item::Item;
 use crate::method::{Importer, Tier, argument_types};
@@ -86,7 +86,9 @@ const RECURSION_BUDGET: usize = 600;
 impl Importer<'_> {
     /// If it returns true, the result has been pushed, or the block has ended.
     pub fn try_inline(&mut self, method: Method, arguments: &[Item]) -> bool {
-        let outcome = self.judge(method, arguments).and_then(|()| without_loading(|| self.inline(method, arguments)));
+        let outcome = self
+            .judge(method, arguments)
+            .and_then(|()| NoLoading::scope(|proof| self.inline(proof, method, arguments)));
         outcome.map_err(|reason| self.declined.push((method, reason))).is_ok()
     }
 
@@ -151,7 +153,7 @@ impl Importer<'_> {
         self.tier == Tier::Interpreted || never().is_none()
     }
 
-    fn inline(&mut self, method: Method, arguments: &[Item]) -> Result<(), NoInline> {
+    fn inline(&mut self, _: &NoLoading, method: Method, arguments: &[Item]) -> Result<(), NoInline> {
         let checkpoint = self.b.checkpoint();
         let (stack, known) = (std::mem::take(&mut self.stack), std::mem::take(&mut self.known));
         let (depth, site, cold, in_loop) = (self.active.len(), self.b.site, self.b.cold, self.in_loop);

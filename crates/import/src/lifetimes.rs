@@ -10,6 +10,7 @@
 use claret_ir::{Block, Op, Slot, SlotData, Ty, Value};
 use claret_metadata::il::Il;
 use claret_metadata::{Metadata, MethodImplFlags};
+use claret_types::known;
 use claret_types::{Assembly, Body, Member, Method, Type, without_loading};
 use rustc_hash::FxHashMap;
 
@@ -65,9 +66,9 @@ fn disables_optimization(assembly: Assembly) -> bool {
 fn is_resource(ty: Type) -> bool {
     let test = || {
         let interfaces = ty.interfaces().ok()?;
-        let is = |namespace, name| [ty].iter().chain(interfaces).any(|each| each.is_core(namespace, name));
-        let is_disposable = is("System", "IDisposable") || is("System", "IAsyncDisposable");
-        Some(is_disposable && !is("System.Collections", "IEnumerator") || ty.finalizer().ok()?.is_some())
+        let is = |class| [ty].iter().chain(interfaces).any(|each| each.is(class));
+        let is_disposable = is(&known::IDisposable) || is(&known::IAsyncDisposable);
+        Some(is_disposable && !is(&known::IEnumerator) || ty.finalizer().ok()?.is_some())
     };
     ty.is_reference() && without_loading(test) == Some(true)
 }

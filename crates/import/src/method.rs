@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use claret_abi::ThreadContext;
 use claret_ir::{Access, Barrier, Function, Mem, Op, Signature, Slot, Terminator, Ty, Value, Values};
+use claret_types::CoreMethod;
 use claret_types::{Body, ClauseKind, LoadError, Method, Shape, Type};
 use rustc_hash::FxHashSet;
 
@@ -284,9 +285,8 @@ impl<'a> Importer<'a> {
     }
 
     /// A method of CoreLib that the importer calls on its own account.
-    pub fn core_method(&self, owner: &str, name: &str, params: &[&str]) -> Result<Method> {
-        let found = self.root().owner().loader().core_type(owner)?.overload(name, params)?;
-        found.ok_or(Error::Invalid("CoreLib lacks a method that it needs"))
+    pub fn core_method(&self, method: &CoreMethod) -> Method {
+        method.get_in(self.root().owner().loader())
     }
 
     pub fn begin_frame(&mut self, method: Method, body: Arc<Body>, id: u32) -> Result<()> {

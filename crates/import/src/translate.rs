@@ -3,6 +3,7 @@
 use claret_ir::{Access, Cond, Helper, Ty, Unary, Value};
 use claret_metadata::Token;
 use claret_metadata::il::{Il, Prim};
+use claret_types::known;
 use claret_types::{Field, LoadError, LoadErrorKind, Member, Method, Type};
 
 use crate::item::{Class, Item, Place};
@@ -272,11 +273,11 @@ impl Importer<'_> {
 
     fn load_token(&mut self, token: Token) -> Result<Item> {
         let (handle, name) = match self.member(token)? {
-            Member::Type(ty) => ("System.RuntimeTypeHandle", Name::RuntimeType(ty)),
-            Member::Method(method) => ("System.RuntimeMethodHandle", Name::MethodObject(method)),
-            Member::Field(field) => ("System.RuntimeFieldHandle", Name::FieldObject(field)),
+            Member::Type(ty) => (&known::RuntimeTypeHandle, Name::RuntimeType(ty)),
+            Member::Method(method) => (&known::RuntimeMethodHandle, Name::MethodObject(method)),
+            Member::Field(field) => (&known::RuntimeFieldHandle, Name::FieldObject(field)),
         };
-        let handle = self.root().owner().loader().core_type(handle)?;
+        let handle = handle.get_in(self.root().owner().loader());
         Ok(Item::Parts(handle, [self.b.symbol(name)].into_iter().collect()))
     }
 }

@@ -5,8 +5,9 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 
+use claret_abi::Place;
 use claret_ir::{Atomic, Binary, Callee, Checked, Cond, Helper, Lanes, Mem, Ty, Unary, VectorOp};
-use claret_vm::{CodeMap, Place};
+use claret_vm::CodeMap;
 
 use crate::Profile;
 

@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::*, fence};
 
+use claret_abi::Places;
 use claret_abi::object::{HEADER_SIZE, NULL_GUARD_SIZE};
 use claret_abi::{Auxiliary, MethodTable};
 use claret_ir::{Atomic, CacheKind, Callee, Cond, Helper, Mem, Symbol, Ty, evaluate};
-use claret_vm::{Caller, Outcome, Outgoing, Places, Registers, Thread, helper_entry, runtime};
+use claret_vm::{Caller, Outcome, Outgoing, Registers, Thread, helper_entry, runtime};
 
 use crate::bytecode::{CONSTANTS, Call, Code, FRAME, Instr, LoopHeader, Rare, Reg, THREAD, Test, Transfer};
 use crate::{AtLoop, Event, Host, vectors};

@@ -1,10 +1,11 @@
 //! Turns unoptimized IR into bytecode, in one pass.
 
+use claret_abi::Places;
 use claret_ir::{
     Barrier, Binary, Block, Callee, Cfg, Cond, Edge, Function, Helper, Mem, Op, Probe, Site, Slot, Symbol, Terminator,
     Ty, Unary, Value,
 };
-use claret_vm::{CodeMap, CodeSite, Landing, Places};
+use claret_vm::{CodeMap, CodeSite, Landing};
 use smallvec::SmallVec;
 
 use crate::bytecode::{Call, Code, FRAME, Instr, LoopHeader, Rare, Reg, SiteIndex, Test, Transfer};
@@ -365,7 +366,7 @@ impl<'a> Lowering<'a> {
     fn transfers(
         &mut self,
         values: &[Value],
-        place: fn(&mut Places, Ty) -> claret_vm::Place,
+        place: fn(&mut Places, Ty) -> claret_abi::Place,
         reg: impl Fn(&mut Self, Value) -> Reg,
     ) -> (Box<[Transfer]>, u32) {
         let mut places = Places::default();

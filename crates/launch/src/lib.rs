@@ -8,6 +8,9 @@ use std::error::Error;
 
 use claret_cache::Images;
 use claret_corelib::{CoreLibrary, Program};
+use claret_domains::DomainCrossings;
+// Nothing names its natives, which are linked into one table with those of the other crates.
+use claret_emit as _;
 use claret_engine::Tiers;
 use claret_engine::prejit::Prejit;
 use claret_host::App;
@@ -62,7 +65,7 @@ fn start_engine(app: App, settings: &Settings) -> Result<Started> {
     if settings.perf_map {
         claret_inspect::write_perf_map()?;
     }
-    Runtime::start(loader, heap, Box::new(tiers), Box::new(CoreLibrary))?;
+    Runtime::start(loader, heap, Box::new(tiers), Box::new(CoreLibrary), Box::new(DomainCrossings))?;
 
     claret_inspect::listen(tiers);
     if let Some(path) = &settings.gc_log {

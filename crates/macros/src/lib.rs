@@ -26,7 +26,7 @@ fn register(names: TokenStream, mut function: TokenStream, kind: &str) -> TokenS
     let mut tokens = function.clone().into_iter();
     tokens.find(|token| matches!(token, TokenTree::Ident(word) if word.to_string() == "fn"));
     let name = tokens.next().expect("the attribute is for functions");
-    let registration = format!("crate::natives::register!({kind}, {name}, {names});");
+    let registration = format!("claret_corelib::natives::register!({kind}, {name}, {names});");
     function.extend(registration.parse::<TokenStream>().expect("it is valid Rust"));
     function
 }

@@ -3,6 +3,7 @@
 use claret_metadata::GenericParamFlags;
 use smallvec::SmallVec;
 
+use crate::known;
 use crate::recursion::MAX_DEPENDENCY_DEPTH;
 use crate::{Result, Type, TypeKind};
 
@@ -19,7 +20,7 @@ impl Type {
         if passes || !target.is_interface() || !self.is_reference() {
             return Ok(Some(passes));
         }
-        let is_dynamic = |it: &Type| it.is_core("System.Runtime.InteropServices", "IDynamicInterfaceCastable");
+        let is_dynamic = |it: &Type| it.is(&known::IDynamicInterfaceCastable);
         Ok(if self.definition().interfaces()?.iter().any(is_dynamic) { None } else { Some(false) })
     }
 

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::fmt;
 use std::io::ErrorKind;
+use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 
@@ -10,7 +11,7 @@ use claret_metadata::{AssemblyName, Metadata, OpenError, Version};
 
 use crate::cache::Interner;
 use crate::recursion::upcall;
-use crate::{Assembly, Lifetime, LoadError, LoadErrorKind, Loader, Result};
+use crate::{Assembly, Lifetime, LoadError, LoadErrorKind, Loader, Method, Result, Type};
 
 /// Finds assemblies. It may run managed code and call back into the loader.
 pub trait Binder: Send + Sync {
@@ -25,6 +26,11 @@ pub trait Binder: Send + Sync {
     /// Called once for each assembly but CoreLib, after its context has it.
     fn loaded(&self, _assembly: Assembly) {}
 
+    /// The type that a name in an attribute of a method means. `!0` and `!!0` are the method's parameters.
+    fn type_named(&self, name: &str, method: Method) -> Result<Type> {
+        Err(LoadError::type_not_found(name, method.assembly()))
+    }
+
     /// Called when a type of a dynamic assembly is needed before it has been created.
     fn type_needed(&self, _assembly: Assembly, _full_name: &str) -> Result<()> {
         Ok(())
@@ -35,21 +41,34 @@ thread_local! {
     static MAY_BIND: Cell<bool> = const { Cell::new(true) };
 }
 
-/// Whether this thread is outside [`without_loading`].
+/// Whether this thread is outside every [`NoLoading::scope`].
 pub fn may_bind() -> bool {
     MAY_BIND.get()
 }
 
-/// Runs `work` so that a reference to an assembly not yet bound fails with `NotLoaded` and the binder is not called.
-pub fn without_loading<T>(work: impl FnOnce() -> T) -> T {
-    struct Restore(bool);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            MAY_BIND.set(self.0);
-        }
+/// Proof that this thread cannot reach the binder: a reference to an assembly that is not yet bound fails with
+/// `NotLoaded`. Work that must never load an assembly or run managed code, such as inlining and compiling in the
+/// background, takes one as a parameter. It cannot leave its scope or its thread.
+pub struct NoLoading {
+    could_bind: bool,
+    on_this_thread: PhantomData<*const ()>,
+}
+
+impl NoLoading {
+    pub fn scope<T>(work: impl FnOnce(&NoLoading) -> T) -> T {
+        work(&NoLoading { could_bind: MAY_BIND.replace(false), on_this_thread: PhantomData })
     }
-    let _restore = Restore(MAY_BIND.replace(false));
-    work()
+}
+
+impl Drop for NoLoading {
+    fn drop(&mut self) {
+        MAY_BIND.set(self.could_bind);
+    }
+}
+
+/// Asks a question of the assemblies that are bound already.
+pub fn without_loading<T>(work: impl FnOnce() -> T) -> T {
+    NoLoading::scope(|_| work())
 }
 
 /// The simple name and the culture, which match without regard to case; then the rest of a name that binds exactly.
@@ -232,6 +251,16 @@ impl Context {
             false => Metadata::open(path),
         };
         opened.map_err(|error| unopened(path, error))
+    }
+}
+
+impl Method {
+    /// See [`Binder::type_named`].
+    pub fn type_named(self, name: &str) -> Result<Type> {
+        if !may_bind() {
+            return Err(LoadError::new(LoadErrorKind::NotLoaded, format!("Finding '{name}' may load an assembly.")));
+        }
+        upcall(|| self.loader().binder.type_named(name, self))
     }
 }
 

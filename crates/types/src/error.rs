@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use claret_metadata::MetadataError;
 
-use crate::{Assembly, Member, Method, Type};
+use crate::{Assembly, CoreType, Member, Method, Type};
 
 pub type Result<T> = std::result::Result<T, LoadError>;
 
-/// Each kind but the last two stands for the managed exception of the same name.
+/// Each kind but the last three stands for the managed exception of the same name.
 #[derive(Clone, Debug)]
 pub enum LoadErrorKind {
     FileNotFound {
@@ -36,6 +36,8 @@ pub enum LoadErrorKind {
     Verification,
     AmbiguousImplementation,
     EntryPointNotFound,
+    /// An exception of another of the library's classes.
+    Other(&'static CoreType),
     /// An assembly would have had to be bound inside [`crate::without_loading`].
     NotLoaded,
     /// A managed exception thrown inside an upcall.

@@ -7,6 +7,7 @@ use claret_metadata::{Access, Element, SigReader, Table, Token, col};
 
 use crate::cache::cached;
 use crate::error::Within;
+use crate::known;
 use crate::matching::Written;
 use crate::vtable::find_virtual;
 use crate::{LoadError, LoadErrorKind, Method, Result, Type};
@@ -110,7 +111,7 @@ impl Type {
     pub(crate) fn resolve_interface_method(self, method: Method) -> Result<Method> {
         let interface = method.owner();
         if self.is_vector() && !interface.arguments().is_empty() && self.can_cast_to(interface)? {
-            let helper = self.loader().corelib().require_type("System", "SZArrayHelper")?;
+            let helper = known::SZArrayHelper.get_in(self.loader());
             return helper.method(method.name(), method.signature()?.params.len())?.instantiate(interface.arguments());
         }
         let classes = self.ancestors()?.iter().rev().filter(|class| !class.is_array() && !class.is_interface());

@@ -8,6 +8,7 @@ use claret_metadata::{Reader, TypeFlags, col};
 use crate::cache::cached;
 use crate::error::Within;
 use crate::field::{Content, Home};
+use crate::known;
 use crate::recursion::{Query, enter};
 use crate::{Field, LoadError, Result, Type};
 
@@ -344,13 +345,7 @@ impl Type {
 
     /// The alignment that the native ABI gives the types it has a counterpart for.
     fn required_alignment(self) -> Option<u64> {
-        match (self.namespace(), self.name()) {
-            _ if !self.assembly().is_corelib() => None,
-            ("System", "Int128" | "UInt128") | ("System.Runtime.Intrinsics", "Vector128`1") => Some(16),
-            ("System.Runtime.Intrinsics", "Vector256`1") => Some(32),
-            ("System.Runtime.Intrinsics", "Vector512`1") => Some(64),
-            _ => None,
-        }
+        known::ALIGNED.iter().find(|(class, _)| self.is(class)).map(|&(_, alignment)| alignment)
     }
 
     fn inline_length(self) -> Result<Option<u32>> {

@@ -64,6 +64,7 @@ mod field;
 mod generics;
 mod hierarchy;
 mod interface;
+pub mod known;
 mod layout;
 mod lifetime;
 mod loader;
@@ -71,6 +72,7 @@ mod matching;
 mod members;
 mod method;
 mod overlay;
+mod passing;
 mod primitive;
 mod recursion;
 mod resolve;
@@ -91,14 +93,16 @@ pub use claret_metadata::{
     Access, AssemblyName, Clause, ClauseKind, ElementType, FieldFlags, GenericParamFlags, MethodFlags, MethodImplFlags,
     PInvokeFlags, Token, TypeFlags,
 };
-pub use context::{Binder, Context, ContextData, may_bind, without_loading};
+pub use context::{Binder, Context, ContextData, NoLoading, may_bind, without_loading};
 pub use error::{LoadError, LoadErrorKind, Result};
 pub use field::{Field, FieldData};
 pub use generics::{GenericContext, MAX_NESTING};
+pub use known::{CoreField, CoreMethod, CoreType, Reference};
 pub use layout::Layout;
 pub use lifetime::{Lifetime, LifetimeData};
 pub use loader::{CoreTypes, Loader};
 pub use method::{ArrayMethod, Method, MethodData, MethodKind, PInvoke};
+pub use passing::{Part, Passed, Passing, Way};
 pub use primitive::Primitive;
 pub use recursion::MAX_DEPENDENCY_DEPTH;
 pub use resolve::Member;

@@ -7,29 +7,29 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use parking_lot::RwLock;
 
 use crate::cache::{Interner, cached};
-use crate::{Assembly, Binder, Context, Lifetime, LoadError, Result, Signature, Type};
+use crate::{Assembly, Binder, Context, Lifetime, Result, Signature, Type, known};
 
 macro_rules! core_types {
-    ($($field:ident $name:literal)*) => {
+    ($($field:ident $class:ident)*) => {
         /// The types of CoreLib's `System` namespace that the type system itself depends on.
         pub struct CoreTypes {
             $(pub $field: Type),*
         }
 
         impl CoreTypes {
-            fn load(corelib: Assembly) -> Result<CoreTypes> {
-                Ok(CoreTypes { $($field: corelib.require_type("System", $name)?),* })
+            fn load(loader: &'static Loader) -> Result<CoreTypes> {
+                Ok(CoreTypes { $($field: known::$class.find(loader)?),* })
             }
         }
     };
 }
 
 core_types! {
-    object "Object" value_type "ValueType" enum_ "Enum" string "String" array "Array"
-    void "Void" boolean "Boolean" char "Char" i8 "SByte" u8 "Byte" i16 "Int16" u16 "UInt16" i32 "Int32" u32 "UInt32"
-    i64 "Int64" u64 "UInt64" isize "IntPtr" usize "UIntPtr" f32 "Single" f64 "Double"
-    nullable "Nullable`1" delegate "Delegate" multicast_delegate "MulticastDelegate" exception "Exception"
-    typed_reference "TypedReference" runtime_type "RuntimeType"
+    object Object value_type ValueType enum_ Enum string String array Array
+    void Void boolean Boolean char Char i8 SByte u8 Byte i16 Int16 u16 UInt16 i32 Int32 u32 UInt32
+    i64 Int64 u64 UInt64 isize IntPtr usize UIntPtr f32 Single f64 Double
+    nullable Nullable delegate Delegate multicast_delegate MulticastDelegate exception Exception
+    typed_reference TypedReference runtime_type RuntimeType
 }
 
 pub struct Loader {
@@ -60,8 +60,8 @@ impl Loader {
             core: OnceLock::new(),
             vector_interfaces: OnceLock::new(),
         });
-        let corelib = *cached(&loader.corelib, || loader.new_context(Lifetime::PERMANENT).load_corelib(corelib))?;
-        cached(&loader.core, || CoreTypes::load(corelib))?;
+        cached(&loader.corelib, || loader.new_context(Lifetime::PERMANENT).load_corelib(corelib))?;
+        cached(&loader.core, || CoreTypes::load(loader))?;
         Ok(loader)
     }
 
@@ -88,11 +88,6 @@ impl Loader {
         self.core.get().expect("set by Loader::new")
     }
 
-    /// A type of CoreLib by a name such as `System.Foo+Nested`.
-    pub fn core_type(&self, name: &str) -> Result<Type> {
-        self.corelib().type_named(name)?.ok_or_else(|| LoadError::type_not_found(name, self.corelib()))
-    }
-
     /// A lasting copy of a list of types, shared with every equal list.
     pub fn intern(&'static self, types: &[Type]) -> &'static [Type] {
         self.type_lists.get(types).unwrap_or_else(|| {
@@ -103,9 +98,8 @@ impl Loader {
     }
 
     /// The generic interfaces that `T[]` implements over `T`.
-    pub(crate) fn vector_interfaces(&self) -> Result<&[Type]> {
-        let names = ["IList`1", "ICollection`1", "IEnumerable`1", "IReadOnlyList`1", "IReadOnlyCollection`1"];
-        let load = |name| self.corelib().require_type("System.Collections.Generic", name);
-        Ok(cached(&self.vector_interfaces, || names.into_iter().map(load).collect())?)
+    pub(crate) fn vector_interfaces(&'static self) -> Result<&'static [Type]> {
+        let load = || known::VECTOR_INTERFACES.iter().map(|interface| interface.find(self)).collect();
+        Ok(cached(&self.vector_interfaces, load)?)
     }
 }

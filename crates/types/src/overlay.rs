@@ -3,6 +3,7 @@
 use claret_metadata::{Metadata, TypeName};
 
 use crate::cache::cached;
+use crate::known;
 use crate::{Assembly, LoadError, Loader, Result, Type};
 
 const IMAGE: &[u8] = include_bytes!("../overlay/Claret.Overlay.dll");
@@ -43,6 +44,6 @@ impl Type {
     /// The overlay's class that has more members for this one. They take its instances as their `this`.
     pub(crate) fn supplement(self) -> Result<Option<Type>> {
         let find = || self.loader().overlay_type("Claret", "AppDomainMembers");
-        self.is_core("System", "AppDomain").then(find).transpose()
+        self.is(&known::AppDomain).then(find).transpose()
     }
 }

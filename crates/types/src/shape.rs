@@ -3,6 +3,7 @@
 
 use claret_abi::{Mem, Ty, object};
 
+use crate::known;
 use crate::{Layout, Primitive, Result, Type};
 
 /// The most values that a struct is split into.
@@ -106,22 +107,19 @@ impl Type {
 
     /// Whether it is a `Vector128<T>` or a `Vector<T>`.
     pub fn is_simd_vector(self) -> bool {
-        self.is_core("System.Runtime.Intrinsics", "Vector128`1") || self.is_core("System.Numerics", "Vector`1")
+        self.is(&known::Vector128) || self.is(&known::VectorOfT)
     }
 
     /// Those, and the structs of four floats that the library reinterprets as such for every operation.
     pub fn fills_vector_register(self) -> bool {
-        self.is_simd_vector()
-            || ["Vector4", "Quaternion", "Plane"].iter().any(|name| self.is_core("System.Numerics", name))
+        self.is_simd_vector() || self.is_any(known::FOUR_FLOATS)
     }
 
     fn struct_shape(self) -> Result<Shape> {
         let layout = self.layout()?;
         let parts = match () {
             () if self.fills_vector_register() => Some(vec![(0, Mem::V128)]),
-            () if self.is_core("System.Numerics", "Matrix4x4") => {
-                Some([0, 16, 32, 48].map(|at| (at, Mem::V128)).into())
-            }
+            () if self.is(&known::Matrix4x4) => Some([0, 16, 32, 48].map(|at| (at, Mem::V128)).into()),
             () if layout.opaque => (layout.size <= MOST_OPAQUE).then(|| words(layout)),
             () => self.field_parts()?,
         };

@@ -2,6 +2,7 @@
 
 use claret_metadata::{Table, col};
 
+use crate::known;
 use crate::{Assembly, Method, Type};
 
 /// Which code must be domain-neutral. It changes once, when a process creates its first domain.
@@ -28,19 +29,8 @@ pub enum Redirection {
 }
 
 pub(crate) fn redirection(owner: Type, method: &str) -> Option<Redirection> {
-    let (class, redirection) = match method {
-        "DispatchWorkItem" => ("ThreadPoolWorkQueue", Redirection::ToOwner),
-        "Fire" => ("TimerQueueTimer", Redirection::ToOwner),
-        "PerformCallback" => ("RegisteredWaitHandle", Redirection::ToOwner),
-        "HandleEvents" | "HandleEventsInline" => ("SocketAsyncContext", Redirection::ToOwner),
-        "CreateWorkerThread" => ("WorkerThread", Redirection::ToDefault),
-        "CreateGateThread" => ("GateThread", Redirection::ToDefault),
-        "InitializeScheduledTimerManager_Locked" => ("TimerQueue", Redirection::ToDefault),
-        ".ctor" => ("WaitThread", Redirection::ToDefault),
-        "Run" => ("ControlledExecution", Redirection::Abortable),
-        _ => return None,
-    };
-    (owner.name() == class && owner.assembly().is_framework()).then_some(redirection)
+    let listed = known::REDIRECTED.iter().find(|&&(class, name, _)| name == method && owner.is(class));
+    listed.map(|&(_, _, redirection)| redirection)
 }
 
 impl Assembly {
@@ -65,40 +55,23 @@ impl Type {
     /// Whether its statics belong to the process, whatever domains there are.
     pub fn is_process_wide(self) -> bool {
         if self.assembly().is_corelib() {
-            // The last pools objects that are queued as work, which must belong to the domain that queues them.
-            return !matches!(
-                self.name(),
-                "AppContext"
-                    | "AppDomain"
-                    | "Assembly"
-                    | "AssemblyLoadContext"
-                    | "DefaultAssemblyLoadContext"
-                    | "DynamicMethod"
-                    | "ExceptionHandling"
-                    | "TaskScheduler"
-                    | "StateMachineBox`1"
-            );
+            return !self.is_any(known::PER_DOMAIN);
         }
         let outermost = std::iter::successors(Some(self), |ty| ty.enclosing()).last().unwrap_or(self);
-        matches!(
-            (outermost.namespace(), outermost.name()),
-            ("System", "ConsolePal")
-                | ("System.Net.Sockets", "SocketAsyncEngine")
-                | ("System.Diagnostics", "Process" | "ProcessWaitState")
-        ) && self.assembly().is_framework()
+        outermost.is_any(known::PROCESS_WIDE)
     }
 
     /// The class through which it derives from `MarshalByRefObject`, if it does.
     fn remotable_root(self) -> Option<Type> {
         match self.is_reference().then(|| self.ancestors().ok())?? {
-            [_, base, root, ..] if base.is_core("System", "MarshalByRefObject") => Some(*root),
+            [_, base, root, ..] if base.is(&known::MarshalByRefObject) => Some(*root),
             _ => None,
         }
     }
 
     /// Whether its instances cross between domains as proxies.
     pub fn is_remotable(self) -> bool {
-        self.remotable_root().is_some() || self.is_core("System", "MarshalByRefObject")
+        self.remotable_root().is_some() || self.is(&known::MarshalByRefObject)
     }
 }
 
@@ -125,7 +98,7 @@ impl Sharing {
             self != Sharing::Alone
                 || !class.assembly().is_framework()
                 || assembly.is_overlay()
-                || assembly.is_corelib() && matches!(root.name(), "AppDomain" | "ObjectHandle")
+                || root.is_any(&[&known::AppDomain, &known::ObjectHandle])
         })
     }
 

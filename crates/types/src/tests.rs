@@ -35,8 +35,12 @@ fn bind(loader: &Loader, name: &str) -> Assembly {
     loader.default_context().bind(&AssemblyName::simple(name)).unwrap()
 }
 
+fn core_type(loader: &Loader, name: &str) -> Type {
+    loader.corelib().type_named(name).unwrap().unwrap()
+}
+
 fn generic(loader: &Loader, name: &str, arguments: &[Type]) -> Type {
-    loader.core_type(name).unwrap().instantiate(arguments).unwrap()
+    core_type(loader, name).instantiate(arguments).unwrap()
 }
 
 /// Asks everything that running a type's code could ask.
@@ -139,7 +143,7 @@ fn sizes_and_offsets() {
     let loader = loader();
     let core = loader.core();
     let offset = |ty: Type, field| ty.field(field).unwrap().offset().unwrap();
-    let named = |name| loader.core_type(name).unwrap();
+    let named = |name| core_type(loader, name);
     assert_eq!([offset(core.string, "_stringLength"), offset(core.string, "_firstChar")], [0, 4]);
     assert_eq!(offset(named("System.Runtime.CompilerServices.RawData"), "Data"), 0);
     assert_eq!(offset(named("System.Runtime.CompilerServices.RawArrayData"), "Data"), 8);
@@ -174,7 +178,7 @@ fn casts() {
     let sequence = |element| generic(loader, "System.Collections.Generic.IEnumerable`1", &[element]);
     let list = |element| generic(loader, "System.Collections.Generic.List`1", &[element]);
     let action = |argument| generic(loader, "System.Action`1", &[argument]);
-    let day = loader.core_type("System.DayOfWeek").unwrap();
+    let day = core_type(loader, "System.DayOfWeek");
     for (source, target, expected) in [
         (list(core.string), sequence(core.object), true),
         (list(core.i32), sequence(core.object), false),
@@ -219,7 +223,7 @@ fn dispatch() {
     let error = core.i32.resolve_virtual(objects.method("get_Count", 0).unwrap()).unwrap_err();
     assert!(matches!(error.kind(), LoadErrorKind::EntryPointNotFound));
     assert_eq!(core.string.finalizer().unwrap(), None);
-    let finalizer = loader.core_type("Microsoft.Win32.SafeHandles.SafeFileHandle").unwrap().finalizer().unwrap();
+    let finalizer = core_type(loader, "Microsoft.Win32.SafeHandles.SafeFileHandle").finalizer().unwrap();
     assert_eq!(finalizer.unwrap().owner().name(), "SafeHandle");
 }
 
@@ -227,7 +231,7 @@ fn dispatch() {
 fn generics() {
     let loader = loader();
     let core = loader.core();
-    let list = loader.core_type("System.Collections.Generic.List`1").unwrap();
+    let list = core_type(loader, "System.Collections.Generic.List`1");
     assert_eq!(list.instantiate(list.arguments()).unwrap(), list);
     assert!(list.instantiate(&[core.i32.byref()]).is_err() && list.instantiate(&[]).is_err());
     assert!(core.nullable.instantiate(&[core.string]).unwrap().check_constraints().is_err());
@@ -261,4 +265,29 @@ fn racing_threads_agree_on_identity() {
         let other = scope.spawn(load);
         assert!(load() == other.join().unwrap());
     });
+}
+
+#[test]
+fn the_library_has_everything_in_the_table() {
+    let (loader, mut faults) = (loader(), Vec::new());
+    for class in known::ALL.iter().copied().flatten() {
+        match class.find(loader) {
+            Ok(ty) => assert!(ty.is(class), "{ty} is not recognized"),
+            Err(error) => faults.push(error.to_string()),
+        }
+        faults.extend(class.members.iter().filter_map(|member| Some(member.check(loader).err()?.to_string())));
+    }
+    assert_eq!(faults, [""; 0]);
+}
+
+#[test]
+fn the_library_has_the_methods_that_are_listed_by_name() {
+    let loader = loader();
+    let mut listed = Vec::from_iter(known::REDIRECTED.iter().map(|&(class, name, _)| (class, name)));
+    for &(class, names) in known::REPLACED {
+        listed.extend(names.iter().map(|&name| (class, name)));
+    }
+    for (class, name) in listed {
+        assert!(!class.find(loader).unwrap().methods_named(name).unwrap().is_empty(), "{class} has no {name}");
+    }
 }

@@ -8,7 +8,9 @@ use claret_metadata::{ElementType, GenericParamFlags, Token, TypeFlags, TypeName
 
 use crate::cache::Interner;
 use crate::definition::Definition;
-use crate::{Assembly, Convention, Field, Layout, Lifetime, Loader, Method, Primitive, Result, Signature, Unmanaged};
+use crate::{
+    Assembly, Convention, CoreType, Field, Layout, Lifetime, Loader, Method, Primitive, Result, Signature, Unmanaged,
+};
 
 /// The most dimensions an array may have.
 pub const MAX_RANK: u32 = 32;
@@ -367,9 +369,14 @@ impl Type {
         self.0.primitive
     }
 
-    /// Whether it is, or instantiates, the type of CoreLib with this name.
-    pub fn is_core(self, namespace: &str, name: &str) -> bool {
-        self.assembly().is_corelib() && self.0.definition.is_some_and(|it| it.name == name && it.namespace == namespace)
+    /// Whether it is, or instantiates, one of the library's classes.
+    #[inline]
+    pub fn is(self, class: &CoreType) -> bool {
+        self.0.definition.is_some_and(|it| it.name == class.name()) && class.is_home_of(self)
+    }
+
+    pub fn is_any(self, classes: &[&CoreType]) -> bool {
+        classes.iter().any(|class| self.is(class))
     }
 
     pub fn has_attribute(self, class: &str) -> bool {

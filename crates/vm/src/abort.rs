@@ -7,10 +7,11 @@ use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::*;
 
 use claret_abi::{Helper, ThreadContext};
+use claret_types::known;
 use claret_types::{ClauseKind, Type};
 
 use crate::stack::{self, Activation};
-use crate::{CoreField, Domain, Fault, Frame, Obj, Stage, Thread, Throws};
+use crate::{Domain, Fault, FieldAccess, Frame, Obj, Stage, Thread, Throws};
 
 /// How far past its limit the stack may grow while shared state is being updated.
 const STACK_ON_LOAN: usize = Thread::STACK_RESERVE / 4;
@@ -21,16 +22,9 @@ const MOST_DELAYS: u32 = 1000;
 /// Whether a class of CoreLib only works on the data that it is given.
 fn has_no_state(class: Type) -> bool {
     let class = class.enclosing().unwrap_or(class);
-    match class.namespace() {
-        "System.Collections" | "System.Collections.Generic" | "System.Numerics" | "System.Runtime.Intrinsics" => true,
-        "System.Threading" => matches!(class.name(), "Interlocked" | "Volatile" | "SpinWait" | "CancellationToken"),
-        "System.Runtime.CompilerServices" => class.name() == "Unsafe",
-        "System" => {
-            class.is_value_type()
-                || matches!(class.name(), "Array" | "Math" | "MemoryExtensions" | "SpanHelpers" | "String")
-        }
-        _ => false,
-    }
+    known::STATELESS_NAMESPACES.contains(&class.namespace())
+        || class.namespace() == "System" && class.is_value_type()
+        || class.is_any(known::STATELESS)
 }
 
 fn is_in_handler(frame: Frame) -> bool {
@@ -43,7 +37,7 @@ fn is_in_handler(frame: Frame) -> bool {
 }
 
 fn is_abort(exception: Obj) -> bool {
-    exception.ty().is_core("System.Threading", "ThreadAbortException")
+    exception.ty().is(&known::ThreadAbortException)
 }
 
 impl Thread {
@@ -77,12 +71,16 @@ impl Thread {
 
     /// What to throw for an exception. CoreLib's handlers do not throw an abort again as they end, and some wrap it.
     pub(crate) fn unwrap_abort(&self, exception: Obj) -> Obj {
-        static INNER: CoreField<Option<Obj>> = CoreField::new("System.Exception", "_innerException");
-        if !self.is_aborting() || !exception.ty().derives_from(INNER.field().owner()).is_ok_and(|derives| derives) {
+        if !self.is_aborting()
+            || !exception
+                .ty()
+                .derives_from(known::Exception::_innerException.field().owner())
+                .is_ok_and(|derives| derives)
+        {
             return exception;
         }
         let is_from_corelib = self.frames(|frame| ControlFlow::Break(frame.method.assembly().is_corelib()));
-        match INNER.get(exception) {
+        match known::Exception::_innerException.get(exception) {
             Some(inner) if is_abort(inner) && is_from_corelib == Some(true) => inner,
             _ => exception,
         }
@@ -230,7 +228,7 @@ impl Thread {
     /// Whether an exception that nothing handles is to cost only this thread and its domain, and not the process.
     pub(crate) fn contains(&self, exception: Obj) -> bool {
         let is_capped = || crate::runtime().heap.account(self.domain().owner).is_some_and(|it| it.limit.is_some());
-        let is_over_cap = exception.ty().is_core("System", "OutOfMemoryException") && is_capped();
+        let is_over_cap = exception.ty().is(&known::OutOfMemoryException) && is_capped();
         if is_over_cap {
             self.domain().fault();
         }

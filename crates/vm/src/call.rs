@@ -1,47 +1,54 @@
-//! Calling managed code from Rust.
+//! Calling managed code from Rust, with values in registers.
 
-use claret_abi::{Mem, Ty};
+use claret_abi::{Mem, Place, Places, Ty};
 use claret_types::{Method, Shape, Signature};
 use smallvec::SmallVec;
 
-use crate::arch::{self, EntryFrame, Place, Places, Registers};
-use crate::{CodeMap, CodeSite, Obj, Outcome, Thread, Thrown, Throws, TypeHandle, entry};
+use crate::arch::{self, EntryFrame, Registers};
+use crate::{CodeMap, CodeSite, Entry, Obj, Outcome, Thread, Thrown, Throws, TypeHandle, entry};
 
-/// An integer, pointer or reference as an argument or a result.
+/// An integer, pointer or reference as an argument or a result. It knows whether it is a reference, so that no number
+/// can be taken for an object.
 #[derive(Clone, Copy)]
-pub struct Word(u64);
+pub struct Word {
+    bits: u64,
+    is_reference: bool,
+}
 
 impl Word {
     pub fn i32(self) -> i32 {
-        self.0 as i32
+        self.bits as i32
     }
 
     pub fn bool(self) -> bool {
-        self.0 as u8 != 0
+        self.bits as u8 != 0
     }
 
     pub fn usize(self) -> usize {
-        self.0 as usize
+        self.bits as usize
     }
 
-    /// For the result of a method that returns a reference.
+    /// # Panics
+    /// Unless it is a reference.
     pub fn object(self) -> Option<Obj> {
-        // SAFETY: the method returned it.
+        assert!(self.is_reference, "the word is no reference");
+        // SAFETY: it was made from an object, or returned by a method whose signature says so.
         unsafe { Obj::from_address(self.usize()) }
     }
 }
 
 macro_rules! words {
-    ($($ty:ty),*) => {$(
+    ($is_reference:literal: $($ty:ty),*) => {$(
         impl From<$ty> for Word {
             fn from(value: $ty) -> Word {
-                Word(crate::Return::bits(value).expect("these convert as they are"))
+                Word { bits: crate::Return::bits(value).expect("these convert as they are"), is_reference: $is_reference }
             }
         }
     )*};
 }
 
-words!(bool, i32, u32, i64, u64, usize, Obj, Option<Obj>, TypeHandle, Method, claret_types::Field);
+words!(false: bool, i32, u32, i64, u64, usize, TypeHandle, Method, claret_types::Field);
+words!(true: Obj, Option<Obj>);
 
 /// Who calls managed code from Rust, which decides what an exception does there.
 #[derive(Clone, Copy)]
@@ -128,7 +135,7 @@ impl Outgoing {
 
     fn push(&mut self, word: Word) {
         // SAFETY: every place holds at least a word.
-        unsafe { self.place(Ty::I64).cast::<u64>().write(word.0) };
+        unsafe { self.place(Ty::I64).cast::<u64>().write(word.bits) };
     }
 
     /// False if an exception came out, which is then in the thread's context.
@@ -171,8 +178,11 @@ impl Outgoing {
         cx.returned_from_native(record.fp.get());
     }
 
-    fn call(&mut self, cx: &Thread, address: usize, caller: Caller) -> Throws<()> {
-        // SAFETY: the runtime trusts its own callers to pass a method's code and arguments.
+    /// # Safety
+    /// As for [`Outgoing::call_from`].
+    #[inline]
+    pub(crate) unsafe fn call(&mut self, cx: &Thread, address: usize, caller: Caller) -> Throws<()> {
+        // SAFETY: the caller's promise.
         if unsafe { self.call_from(cx, address, caller) } {
             return Ok(());
         }
@@ -181,31 +191,61 @@ impl Outgoing {
     }
 }
 
+/// Panics unless there is a word for each of the method's registers, and a reference wherever it takes one. What a method
+/// does with a number, such as following it as a pointer, is its own affair.
+fn check_arguments(method: Method, signature: &Signature, arguments: &[Word]) -> Throws<()> {
+    let mut words = arguments.iter();
+    let mut check = |is_reference: bool| {
+        let fits = words.next().is_some_and(|word| !is_reference || word.is_reference || word.bits == 0);
+        assert!(fits, "the arguments do not fit {method}");
+    };
+    if signature.has_this {
+        check(method.owner().is_reference());
+    }
+    for param in &signature.params {
+        let shape = param.shape()?;
+        assert!(!matches!(shape, Shape::Memory(_)), "{method} takes a large struct");
+        for (_, mem) in shape.parts() {
+            check(mem == Mem::Ref);
+        }
+    }
+    assert!(words.next().is_none(), "there are too many arguments for {method}");
+    assert!(!matches!(signature.ret.shape()?, Shape::Memory(_)), "{method} returns a large struct");
+    Ok(())
+}
+
 impl Thread {
-    /// Calls, not virtually, a method whose arguments and result each fit one integer register.
+    /// Calls, not virtually, a method whose arguments and result are in integer registers.
     pub fn call(&self, method: Method, arguments: &[Word]) -> Throws<Word> {
-        self.call_address(entry(method), arguments)
+        self.call_as(method, entry(method), arguments, Caller::Runtime)
     }
 
-    /// The first argument is the receiver, and is given separately.
+    /// The first argument is the receiver, and is given separately. There may be seven others.
     pub fn call_virtual(&self, method: Method, receiver: Obj, arguments: &[Word]) -> Throws<Word> {
-        let mut all = SmallVec::<[Word; 8]>::from_slice(&[receiver.into()]);
-        all.extend_from_slice(arguments);
-        self.call_address(receiver.override_entry(method)?, &all)
+        let mut all = [Word::from(receiver); 8];
+        all[1..=arguments.len()].copy_from_slice(arguments);
+        self.call_as(method, receiver.override_entry(method)?, &all[..=arguments.len()], Caller::Runtime)
     }
 
-    /// Calls the method at the bottom of a thread's stack. An exception that it lets out ends the process,
-    /// once the `finally` blocks have run, unless its domain contains it; the result is then 0.
-    pub fn call_root(&self, method: Method, arguments: &[Word]) -> Word {
-        self.call_root_address(entry(method), arguments)
+    /// Calls the method at the bottom of a thread's stack. See [`Thread::at_root`].
+    pub fn call_root(&self, method: Method, arguments: &[Word]) -> Option<Word> {
+        self.at_root(self.call_as(method, entry(method), arguments, Caller::Root))
     }
 
-    pub fn call_root_address(&self, address: usize, arguments: &[Word]) -> Word {
-        match self.call_words(address, arguments, Caller::Root) {
-            Ok(result) => result,
+    /// The same for the override of a method that has no parameters.
+    pub fn call_virtual_root(&self, method: Method, receiver: Obj) -> Option<Word> {
+        let code = receiver.override_entry(method);
+        self.at_root(code.and_then(|code| self.call_as(method, code, &[receiver.into()], Caller::Root)))
+    }
+
+    /// Ends a call that [`Caller::Root`] has made. An exception that it let out ends the process, unless its domain
+    /// contains it.
+    pub fn at_root<T>(&self, outcome: Throws<T>) -> Option<T> {
+        match outcome {
+            Ok(result) => Some(result),
             Err(Thrown(exception)) if self.contains(exception) => {
                 self.reset_abort();
-                Word(0)
+                None
             }
             Err(Thrown(exception)) => crate::runtime().library.unhandled(self, exception),
         }
@@ -217,86 +257,26 @@ impl Thread {
         self.call_virtual(constructor, object, arguments).map(|_| object)
     }
 
-    pub fn call_address(&self, address: usize, arguments: &[Word]) -> Throws<Word> {
-        self.call_words(address, arguments, Caller::Runtime)
-    }
-
-    fn call_words(&self, address: usize, arguments: &[Word], caller: Caller) -> Throws<Word> {
-        let mut outgoing = Outgoing::default();
-        arguments.iter().for_each(|&word| outgoing.push(word));
-        outgoing.call(self, address, caller)?;
-        // SAFETY: it is a saved register.
-        Ok(Word(unsafe {
-            outgoing.registers.address(Places::default().managed_result(Ty::I64), 0).cast::<u64>().read()
-        }))
-    }
-
-    /// Calls code of any signature. `arguments` are the addresses of the values, and `result` that of room
-    /// for the result, which may be in the heap.
-    ///
-    /// # Safety
-    /// All of these must match the signature.
-    pub unsafe fn invoke(
-        &self,
-        address: usize,
-        signature: &Signature,
-        this: Option<Word>,
-        arguments: &[usize],
-        result: usize,
-    ) -> Throws<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.invoke_as(address, signature, this, arguments, result, Caller::Runtime) }
+    /// `code` is that of the method or of an override.
+    fn call_as(&self, method: Method, code: Entry, arguments: &[Word], caller: Caller) -> Throws<Word> {
+        let signature = method.signature()?;
+        check_arguments(method, signature, arguments)?;
+        // SAFETY: the arguments have just been checked.
+        let bits = unsafe { self.call_address(code.address(), arguments, caller) }?;
+        Ok(Word { bits, is_reference: signature.ret.is_reference() })
     }
 
     /// # Safety
-    /// As for [`Thread::invoke`].
-    pub unsafe fn invoke_as(
-        &self,
-        address: usize,
-        signature: &Signature,
-        this: Option<Word>,
-        arguments: &[usize],
-        result: usize,
-        caller: Caller,
-    ) -> Throws<()> {
-        let shapes = signature.params.iter().map(|param| param.shape()).collect::<Result<SmallVec<[_; 8]>, _>>()?;
-        let result_shape = signature.ret.shape()?;
-        let side_stack_top = self.context.side_stack_top.get();
+    /// `address` must be code that takes these arguments.
+    pub(crate) unsafe fn call_address(&self, address: usize, arguments: &[Word], caller: Caller) -> Throws<u64> {
         let mut outgoing = Outgoing::default();
-        this.into_iter().for_each(|this| outgoing.push(this));
-        for (shape, &value) in shapes.iter().zip(arguments) {
-            if let Shape::Memory(layout) = shape {
-                // The callee owns its argument and may change it.
-                let copy = self.push_on_side_stack(layout.size as usize);
-                // SAFETY: the caller's promise; the copy has that size.
-                unsafe { (value as *const u8).copy_to(copy as *mut u8, layout.size as usize) };
-                outgoing.push(copy.into());
-            }
-            for (offset, mem) in shape.parts() {
-                // SAFETY: the caller's promise.
-                unsafe { widen(mem, (value + offset as usize) as *const u8, outgoing.place(mem.ty())) };
-            }
+        for &word in arguments {
+            outgoing.push(word);
         }
-        // Managed code writes a large result without barriers, so it goes where the collector scans.
-        let buffer =
-            matches!(result_shape, Shape::Memory(_)).then(|| self.push_on_side_stack(result_shape.size() as usize));
-        buffer.into_iter().for_each(|buffer| outgoing.push(buffer.into()));
-        let outcome = outgoing.call(self, address, caller);
-        self.context.side_stack_top.set(side_stack_top);
-        outcome?;
-
-        let mut places = Places::default();
-        // SAFETY: the caller's promise about `result`.
+        // SAFETY: the caller's promise. The result is in a saved register.
         unsafe {
-            if let Some(buffer) = buffer {
-                (buffer as *const u8).copy_to(result as *mut u8, result_shape.size() as usize);
-            }
-            for (offset, mem) in result_shape.parts() {
-                let register = outgoing.registers.address(places.managed_result(mem.ty()), 0);
-                register.copy_to((result + offset as usize) as *mut u8, mem.size() as usize);
-            }
+            outgoing.call(self, address, caller)?;
+            Ok(outgoing.register(Places::default().managed_result(Ty::I64)).cast::<u64>().read())
         }
-        crate::runtime().heap.mark_cards(result..result + result_shape.size() as usize);
-        Ok(())
     }
 }

@@ -41,13 +41,19 @@ pub struct Domain {
     stage: AtomicU8,
     pub(crate) statics: Mutex<DomainStatics>,
     nanoseconds: AtomicU64,
-    library: OnceLock<Box<dyn Any + Send + Sync>>,
+    locals: [OnceLock<Box<dyn Any + Send + Sync>>; 2],
 }
 
 impl Domain {
     fn new(id: u32, owner: u16) -> Arc<Domain> {
-        let (stage, statics, nanoseconds, library) = Default::default();
-        Arc::new(Domain { id, owner, stage, statics, nanoseconds, library })
+        Arc::new(Domain {
+            id,
+            owner,
+            stage: Default::default(),
+            statics: Default::default(),
+            nanoseconds: Default::default(),
+            locals: Default::default(),
+        })
     }
 
     #[inline]
@@ -69,9 +75,10 @@ impl Domain {
         self.stage.fetch_max(Stage::Faulted as u8, SeqCst);
     }
 
-    /// The class library's data for this domain.
+    /// What a crate above keeps for this domain.
     pub fn local<T: Any + Default + Send + Sync>(&self) -> &T {
-        self.library.get_or_init(|| Box::<T>::default()).downcast_ref().expect("the library keeps one type here")
+        let own = self.locals.iter().find_map(|slot| slot.get_or_init(|| Box::<T>::default()).downcast_ref());
+        own.expect("there is a slot for each type")
     }
 }
 

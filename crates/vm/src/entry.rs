@@ -21,6 +21,17 @@ use crate::code::Part;
 use crate::{Interpreted, Prepared, foreign, helpers, lifetimes, runtime, sharing, stack};
 pub(crate) use arrival::enter;
 
+/// An address at which a method can be called for as long as it lasts, whatever code it has at the time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Entry(usize);
+
+impl Entry {
+    #[inline]
+    pub fn address(self) -> usize {
+        self.0
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Target {
     Method(Method),
@@ -210,8 +221,8 @@ fn cell(method: Method) -> &'static Cell {
 }
 
 /// The method's one stable address. A value type's method takes `this` as a byref.
-pub fn entry(method: Method) -> usize {
-    cell(method).thunk
+pub fn entry(method: Method) -> Entry {
+    Entry(cell(method).thunk)
 }
 
 fn takes_byref_this(method: Method) -> bool {
@@ -219,16 +230,16 @@ fn takes_byref_this(method: Method) -> bool {
 }
 
 /// The stable address at which the method takes `this` as an object.
-pub fn virtual_entry(method: Method) -> usize {
+pub fn virtual_entry(method: Method) -> Entry {
     if !takes_byref_this(method) {
         return entry(method);
     }
-    shared_cell(Target::Unboxing(method), arch::unbox as *const () as usize, cell(method).address()).thunk
+    Entry(shared_cell(Target::Unboxing(method), arch::unbox as *const () as usize, cell(method).address()).thunk)
 }
 
 /// An address that calls the receiver's override of the method. The receiver must not be null.
-pub fn dispatch_entry(method: Method) -> usize {
-    dispatch_cell(method).thunk
+pub fn dispatch_entry(method: Method) -> Entry {
+    Entry(dispatch_cell(method).thunk)
 }
 
 /// What stands for the method in the method cache.
@@ -256,8 +267,8 @@ pub fn mapped_entry() -> usize {
     shared_cell(Target::Mapped, to_runtime(), 0).thunk
 }
 
-fn remote_entry(method: Method) -> usize {
-    shared_cell(Target::Remote(method), to_runtime(), 0).thunk
+fn remote_entry(method: Method) -> Entry {
+    Entry(shared_cell(Target::Remote(method), to_runtime(), 0).thunk)
 }
 
 /// Makes every method that has IL be prepared again at its next call. Every thread must be stopped.
@@ -329,10 +340,10 @@ pub fn demote(method: Method) {
 }
 
 /// An address for something that is no method, but serves one of this lifetime.
-pub fn anonymous_entry(lifetime: Lifetime, prepared: Prepared) -> usize {
+pub fn anonymous_entry(lifetime: Lifetime, prepared: Prepared) -> Entry {
     let cell = new_cell(Target::Anonymous(lifetime), to_runtime(), 0);
     cell.install(prepared);
-    cell.thunk
+    Entry(cell.thunk)
 }
 
 /// What a call of a method leads to.
@@ -391,7 +402,7 @@ pub fn helper_entry(helper: Helper) -> usize {
 pub(crate) fn create_helpers() {
     let create = |&helper| {
         let (code, native) = helpers::implementation(helper);
-        let native = native.or_else(|| runtime().library.helper(helper));
+        let native = native.or_else(|| runtime().library.helper(helper)).or_else(|| runtime().crossings.helper(helper));
         let cell = new_cell(Target::Helper(helper), code.unwrap_or(to_runtime()), native.map_or(0, |f| f as usize));
         if helper == Helper::Poll {
             // It must not lose even the register that a thunk uses.

@@ -160,11 +160,12 @@ fn search(cx: &Thread, exception: Obj, origin: Origin) -> Catcher {
                             let filter = compiled.get().copied().map_or_else(compile, Ok);
                             let home = base.wrapping_add_signed(map.home as isize);
                             // A filter that throws declines.
-                            filter
-                                .and_then(|filter| {
-                                    cx.call_address(*compiled.get_or_init(|| filter), &[home.into(), seen().into()])
-                                })
-                                .is_ok_and(|verdict| verdict.i32() != 0)
+                            let verdict = filter.and_then(|filter| {
+                                let filter = *compiled.get_or_init(|| filter);
+                                // SAFETY: a filter takes its frame's home area and the exception.
+                                unsafe { cx.call_address(filter, &[home.into(), seen().into()], Caller::Runtime) }
+                            });
+                            verdict.is_ok_and(|verdict| verdict as i32 != 0)
                         }
                     };
                     if catches {

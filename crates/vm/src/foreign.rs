@@ -1,12 +1,10 @@
 //! Calls from native code into managed code.
 
-use claret_abi::Ty;
+use claret_abi::{Places, Ty};
 use claret_gc::Handle;
-use claret_types::{CShape, Method, Shape, Sharing, Type};
-use smallvec::SmallVec;
+use claret_types::{Method, Passing, Shape, Sharing, Type};
 
-use crate::arch::{Place, Places, Registers};
-use crate::call::widen;
+use crate::arch::Registers;
 use crate::{Caller, Obj, Stage, Thread, Thrown, Throws, Word, entry, runtime, sharing, stack};
 
 /// How a call from C reaches its method.
@@ -20,7 +18,7 @@ pub(crate) struct Route {
 impl Route {
     /// The address of one that lasts as long as the method.
     pub(crate) fn keep(method: Method, receiver: usize) -> usize {
-        let direct = if passes_alike(method) { entry(method) } else { 0 };
+        let direct = if passes_alike(method) { entry(method).address() } else { 0 };
         std::ptr::from_ref(method.lifetime().keep(Route { direct, receiver })) as usize
     }
 
@@ -42,17 +40,12 @@ impl Route {
 
 /// Whether the two conventions agree about a call of the method: each value has a register, and none needs widening.
 fn passes_alike(method: Method) -> bool {
-    let Ok(signature) = method.signature() else { return false };
-    let whole = |ty: &Type| match ty.shape() {
-        Ok(Shape::Scalar(mem)) if mem.size() >= 4 => Some(mem.ty()),
-        _ => None,
-    };
-    let mut places = Places::default();
-    if signature.has_this {
-        places.argument(Ty::I64);
-    }
-    let params: Option<SmallVec<[_; 8]>> = signature.params.iter().map(whole).collect();
-    params.is_some_and(|params| places.fit(&params)) && (signature.ret.is_void() || whole(&signature.ret).is_some())
+    let is_whole = |ty: &Type| matches!(ty.shape(), Ok(Shape::Scalar(mem)) if mem.size() >= 4);
+    method.signature().is_ok_and(|signature| {
+        signature.params.iter().all(is_whole)
+            && (signature.ret.is_void() || is_whole(&signature.ret))
+            && signature.passing().is_ok_and(|passing| passing.stack_size == 0)
+    })
 }
 
 /// Converts a C call to a managed one, attaching the thread if it is new. `route` is from [`Route::keep`].
@@ -106,50 +99,11 @@ fn call(cx: &Thread, method: Method, direct: usize, this: Option<Obj>, registers
 #[inline(never)]
 fn convert(cx: &Thread, method: Method, this: Option<Obj>, registers: &mut Registers) -> Throws<()> {
     let signature = method.signature()?;
-    let result_shape = signature.ret.c_shape()?;
-    let stack = registers.incoming_stack();
-    let mut places = Places::default();
-    let word = |registers: &mut Registers, place| {
-        // SAFETY: the place is a saved register or one of the caller's stack arguments.
-        unsafe { registers.address(place, stack).cast::<usize>().read() }
-    };
-    let hidden = matches!(result_shape, CShape::Memory).then(|| word(registers, places.argument(Ty::I64)));
-
-    // Structs that came in registers are put together here.
-    let mut joined = vec![[0usize; 2]; signature.params.len()];
-    let mut arguments = SmallVec::<[usize; 8]>::new();
-    for (param, joined) in signature.params.iter().zip(&mut joined) {
-        arguments.push(match param.c_shape()? {
-            CShape::Void => 0,
-            CShape::Scalar(mem) => registers.address(places.argument(mem.ty()), stack) as usize,
-            CShape::Registers(types) if places.fit(types) => {
-                joined.iter_mut().zip(types).for_each(|(part, &ty)| *part = word(registers, places.argument(ty)));
-                joined.as_ptr() as usize
-            }
-            CShape::Registers(_) | CShape::Memory => {
-                let words = param.storage()?.0.div_ceil(8);
-                let first: Place = places.on_stack(Ty::I64);
-                (1..words).for_each(|_| _ = places.on_stack(Ty::I64));
-                registers.address(first, stack) as usize
-            }
-        });
+    let passing = Passing::c(signature.params.iter().copied(), signature.ret)?;
+    // SAFETY: C has called the method's native entry. Native frames cannot be unwound, so this is a root.
+    unsafe {
+        cx.receive_with(&passing, registers, |arguments, result| {
+            cx.invoke(entry(method), signature, this.map(Word::from), arguments, result, Caller::Root)
+        })
     }
-
-    let mut small = [0usize; 2];
-    let result = hidden.unwrap_or(small.as_mut_ptr() as usize);
-    // SAFETY: the addresses were taken from the signature. Native frames cannot be unwound, so this is a root.
-    unsafe { cx.invoke_as(entry(method), signature, this.map(Word::from), &arguments, result, Caller::Root) }?;
-
-    let mut places = Places::default();
-    let mut give = |mem: claret_abi::Mem, value: *const usize| {
-        // SAFETY: the value is a local word, and the place a saved register.
-        unsafe { widen(mem, value.cast(), registers.address(places.c_result(mem.ty()), stack)) }
-    };
-    match result_shape {
-        CShape::Void => {}
-        CShape::Scalar(mem) => give(mem, small.as_ptr()),
-        CShape::Registers(types) => types.iter().zip(&small).for_each(|(ty, part)| give(ty.mem(), part)),
-        CShape::Memory => give(claret_abi::Mem::I64, &result),
-    }
-    Ok(())
 }

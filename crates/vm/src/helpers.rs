@@ -4,7 +4,7 @@ use claret_abi::Helper;
 use claret_sys::{c_library, fences};
 use claret_types::{LoadError, Method, Type, TypeKind};
 
-use crate::{Fault, NativeFn, Obj, Ptr, Thread, Throws, TypeHandle, arch, move_with_barrier, native};
+use crate::{Buffer, Entry, Fault, NativeFn, Obj, Thread, Throws, TypeHandle, arch, move_with_barrier, native};
 
 unsafe extern "C" {
     safe fn fmod(dividend: f64, divisor: f64) -> f64;
@@ -98,8 +98,8 @@ fn new_string(cx: &Thread, _: TypeHandle, length: usize) -> Throws<Obj> {
     cx.new_blank_string(length)
 }
 
-fn new_array(cx: &Thread, ty: TypeHandle, arguments: Ptr<i32>, count: u32) -> Throws<Obj> {
-    cx.construct_array(ty.ty(), &arguments.to_vec(count as usize))
+fn new_array(cx: &Thread, ty: TypeHandle, arguments: Buffer<i32>) -> Throws<Obj> {
+    cx.construct_array(ty.ty(), &arguments.to_vec())
 }
 
 impl Thread {
@@ -124,7 +124,7 @@ impl Thread {
     }
 }
 
-fn virtual_entry(_: &Thread, object: Obj, method: Method) -> Throws<usize> {
+fn virtual_entry(_: &Thread, object: Obj, method: Method) -> Throws<Entry> {
     object.override_entry(method)
 }
 

@@ -1,13 +1,13 @@
 //! Rust functions that managed code calls. Their signatures say how to read the arguments.
 
-use claret_abi::Ty;
+use claret_abi::{Places, Ty};
 use claret_types::{Assembly, Field, Method, Token, Type};
 
-use crate::arch::{Places, Registers};
-use crate::object::store;
-use crate::{Obj, Storable, Thread, Throws, TypeHandle};
+use crate::arch::Registers;
+use crate::{Entry, Obj, Storable, Thread, Throws, TypeHandle};
 
-pub type NativeFn = fn(&Thread, &mut Registers) -> Throws<()>;
+/// It may be called only with the registers of a call of what it was declared for, as an `extern` function may.
+pub type NativeFn = unsafe fn(&Thread, &mut Registers) -> Throws<()>;
 
 /// The arguments of a native call that have not been read yet.
 pub struct Arguments<'a> {
@@ -148,6 +148,12 @@ macro_rules! storable_handles {
 
 storable_handles!(Method, Field, Assembly);
 
+impl Return for Entry {
+    fn bits(self) -> Throws<u64> {
+        self.address().bits()
+    }
+}
+
 /// A type handle.
 impl Argument for Type {
     fn take(arguments: &mut Arguments) -> Type {
@@ -179,81 +185,11 @@ impl<T: Return> Return for Throws<T> {
     }
 }
 
-/// A pointer or byref that CoreLib passed, and keeps valid during the call.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct Ptr<T>(*mut T);
-
-impl<T> Argument for Ptr<T> {
-    #[inline]
-    fn take(arguments: &mut Arguments) -> Ptr<T> {
-        Ptr(arguments.take::<usize>() as *mut T)
-    }
-}
-
-// SAFETY: it is one pointer, which may be null.
-unsafe impl<T: Storable> Storable for Ptr<T> {}
-
-impl<T: Storable> Ptr<T> {
-    /// The element `count` places on in the same buffer.
-    pub fn skip(self, count: usize) -> Ptr<T> {
-        Ptr(self.0.wrapping_add(count))
-    }
-
-    pub fn address(self) -> usize {
-        self.0 as usize
-    }
-
-    /// For a `void*` whose type another argument gives.
-    pub fn cast<U: Storable>(self) -> Ptr<U> {
-        Ptr(self.0.cast())
-    }
-
-    pub fn is_null(self) -> bool {
-        self.0.is_null()
-    }
-
-    pub fn get(self) -> T {
-        assert!(!self.is_null());
-        // SAFETY: CoreLib keeps it valid.
-        unsafe { self.0.read_unaligned() }
-    }
-
-    pub fn set(self, value: T) {
-        assert!(!self.is_null());
-        // SAFETY: CoreLib keeps it valid.
-        unsafe { store(self.address(), value) }
-    }
-
-    /// The elements of a buffer whose length CoreLib passed with it.
-    pub fn each(self, length: usize) -> impl ExactSizeIterator<Item = Ptr<T>> {
-        (0..length).map(move |index| Ptr(self.0.wrapping_add(index)))
-    }
-
-    pub fn to_vec(self, length: usize) -> Vec<T> {
-        self.each(length).map(Ptr::get).collect()
-    }
-
-    /// The elements before the first zero; `None` for a null pointer.
-    pub fn terminated(self) -> Option<Vec<T>>
-    where
-        T: Default + PartialEq,
-    {
-        (!self.is_null())
-            .then(|| self.each(usize::MAX).map(Ptr::get).take_while(|unit| *unit != T::default()).collect())
-    }
-}
-
-impl Ptr<u16> {
-    /// A NUL-terminated string. Unpaired surrogates become U+FFFD.
-    pub fn text(self) -> Option<String> {
-        self.terminated().map(|text| String::from_utf16_lossy(&text))
-    }
-}
-
 /// A Rust function that takes the thread and then [`Argument`]s.
 pub trait NativeFunction<A> {
-    fn call(&self, cx: &Thread, registers: &mut Registers) -> Throws<()>;
+    /// # Safety
+    /// The registers must hold valid arguments of these types.
+    unsafe fn call(&self, cx: &Thread, registers: &mut Registers) -> Throws<()>;
 
     /// The registers of its parameters and result, for comparison with the managed declaration.
     fn parts(&self) -> (Vec<Ty>, Option<Ty>);
@@ -271,7 +207,7 @@ macro_rules! native_functions {
             Function: Fn(&Thread, $($param),*) -> Result,
         {
             #[inline]
-            fn call(&self, cx: &Thread, registers: &mut Registers) -> Throws<()> {
+            unsafe fn call(&self, cx: &Thread, registers: &mut Registers) -> Throws<()> {
                 let _arguments = &mut Arguments::new(registers);
                 let bits = self(cx, $(_arguments.take::<$param>()),*).bits()?;
                 if let Some(ty) = Result::PART {
@@ -294,6 +230,10 @@ native_functions!(A B C D E F G H I J K L M N);
 #[macro_export]
 macro_rules! native {
     ($function:expr) => {
-        (|cx, registers| $crate::NativeFunction::call(&$function, cx, registers)) as $crate::NativeFn
+        (|cx, registers| {
+            let function = &$function;
+            // SAFETY: it is cast to a `NativeFn`, whose caller promises that.
+            unsafe { $crate::NativeFunction::call(function, cx, registers) }
+        }) as $crate::NativeFn
     };
 }

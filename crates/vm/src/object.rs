@@ -34,6 +34,14 @@ macro_rules! storable {
 
 storable!(bool, u8, i8, u16, i16, u32, i32, u64, i64, usize, isize, f32, f64);
 
+// SAFETY: its elements are. References would each need a barrier, and do not compile.
+unsafe impl<T: Storable, const N: usize> Storable for [T; N] {
+    const IS_REFERENCE: bool = {
+        assert!(!T::IS_REFERENCE);
+        false
+    };
+}
+
 // SAFETY: a reference is null or the address of an object.
 unsafe impl Storable for Option<Obj> {
     const IS_REFERENCE: bool = true;

@@ -7,6 +7,7 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{LazyLock, OnceLock};
 
+use claret_types::known;
 use claret_types::{Method, Type, without_loading};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -39,7 +40,7 @@ static UNKNOWN: Overrides =
 
 /// Arrays and boxes are not followed, and `Object` has too many subclasses to be worth it.
 fn is_followed(ty: Type) -> bool {
-    let is_special = ["Object", "ValueType", "Enum", "Array"].iter().any(|name| ty.is_core("System", name));
+    let is_special = ty.is_any(&[&known::Object, &known::ValueType, &known::Enum, &known::Array]);
     !ty.lifetime().is_collectible() && !is_special
 }
 

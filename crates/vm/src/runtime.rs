@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use claret_abi::Helper;
 use claret_gc::{Config, Heap};
 use claret_sys::{fences, signals};
-use claret_types::{Lifetime, Loader, Method, Type};
+use claret_types::{Field, Lifetime, Loader, Method, Type};
 
 use crate::code::CodeSpace;
 use crate::domain::Domains;
@@ -86,7 +86,16 @@ pub trait Library: Send + Sync {
 
     /// Calls a method's native, and panics if that gives back an object of a class other than the declared one.
     /// Only debug builds do.
-    fn call_checked(&self, cx: &Thread, method: Method, native: NativeFn, registers: &mut Registers) -> Throws<()>;
+    ///
+    /// # Safety
+    /// As for calling the native.
+    unsafe fn call_checked(
+        &self,
+        cx: &Thread,
+        method: Method,
+        native: NativeFn,
+        registers: &mut Registers,
+    ) -> Throws<()>;
 
     /// Asks an `IDynamicInterfaceCastable` whether it implements an interface that its class does not.
     fn claims_interface(&self, cx: &Thread, object: Obj, interface: Type, must_pass: bool) -> Throws<bool>;
@@ -111,9 +120,6 @@ pub trait Library: Send + Sync {
     /// Ends the process, after a report if there has been none.
     fn unhandled(&self, cx: &Thread, exception: Obj) -> !;
 
-    /// Makes the call that is in the registers, whose receiver is a proxy.
-    fn remote_call(&self, cx: &Thread, method: Method, registers: &mut Registers) -> Throws<()>;
-
     /// The domain in which a static method that native code calls runs, if not the thread's own.
     fn domain_of_callback(&self, method: Method) -> Option<Arc<Domain>>;
 
@@ -124,11 +130,34 @@ pub trait Library: Send + Sync {
     fn thread_ending(&self, cx: &Thread);
 }
 
+/// Carries calls and objects between application domains.
+pub trait Crossings: Send + Sync {
+    /// What runs in place of a method of the library that must run in a certain domain.
+    fn redirector(&self, method: Method) -> Throws<Option<Box<dyn Interpreted>>>;
+
+    /// The helpers that reach through a proxy.
+    fn helper(&self, helper: Helper) -> Option<NativeFn>;
+
+    /// Makes the call that is in the registers, whose receiver is a proxy.
+    fn remote_call(&self, cx: &Thread, method: Method, registers: &mut Registers) -> Throws<()>;
+
+    /// Copies a field of a proxy's object to the same field of the proxy.
+    fn load_field(&self, cx: &Thread, proxy: Obj, field: Field) -> Throws<()>;
+
+    /// # Safety
+    /// `value` must be the address of a value of the field's type.
+    unsafe fn store_field(&self, cx: &Thread, proxy: Obj, field: Field, value: usize) -> Throws<()>;
+
+    /// A copy in the thread's domain of an exception of another.
+    fn copy_exception(&self, cx: &Thread, source: &Arc<Domain>, exception: Obj) -> Thrown;
+}
+
 pub struct Runtime {
     pub loader: &'static Loader,
     pub heap: Heap,
     pub code: CodeSpace,
     pub domains: Domains,
+    pub crossings: Box<dyn Crossings>,
     pub(crate) engine: Box<dyn Engine>,
     pub(crate) library: Box<dyn Library>,
     pub(crate) thunks: Thunks,
@@ -151,6 +180,7 @@ impl Runtime {
         heap: Config,
         engine: Box<dyn Engine>,
         library: Box<dyn Library>,
+        crossings: Box<dyn Crossings>,
     ) -> io::Result<&'static Runtime> {
         let (heap, code) = (Heap::new(heap)?, CodeSpace::new()?);
         let started = Runtime {
@@ -159,6 +189,7 @@ impl Runtime {
             code,
             engine,
             library,
+            crossings,
             domains: Domains::default(),
             thunks: Thunks::default(),
             lifetimes: Lifetimes::default(),

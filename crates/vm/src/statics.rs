@@ -4,6 +4,7 @@ use std::alloc::{self, handle_alloc_error};
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU32, Ordering::*};
 
+use claret_abi::Mem;
 use claret_abi::ThreadContext;
 use claret_gc::RootsId;
 use claret_sys::Mapping;
@@ -83,7 +84,8 @@ pub fn static_bits(field: Field) -> Option<Word> {
     let mut bits = 0u64;
     // SAFETY: the field lies there, and is no larger than `bits`.
     unsafe { widen(mem, (statics(field.owner()).ok()? + offset as usize) as *const u8, (&raw mut bits).cast()) };
-    Some(bits.into())
+    // SAFETY: the field holds null or a live object.
+    Some(if mem == Mem::Ref { unsafe { Obj::from_address(bits as usize) }.into() } else { bits.into() })
 }
 
 /// Each domain that has made the type's static fields, and their address.

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::*};
 
 use claret_abi::{Auxiliary, MethodTable, flags, object};
+use claret_types::known;
 use claret_types::{Lifetime, LoadError, Type, TypeData, TypeKind};
 
 use crate::code::Part;
@@ -294,10 +295,10 @@ fn describe_instance(ty: Type, table: &mut MethodTable) -> Result<(), LoadError>
     }
     if ty.finalizer()?.is_some() {
         table.flags |= flags::HAS_FINALIZER;
-        if ty.can_cast_to(ty.loader().core_type("System.Runtime.ConstrainedExecution.CriticalFinalizerObject")?)? {
+        if ty.can_cast_to(known::CriticalFinalizerObject.get_in(ty.loader()))? {
             table.flags |= flags::HAS_CRITICAL_FINALIZER;
         }
-        if ty.is_core("System", "WeakReference") || ty.is_core("System", "WeakReference`1") {
+        if ty.is(&known::WeakReference) || ty.is(&known::WeakReferenceOfT) {
             table.flags |= flags::HAS_EAGER_FINALIZER;
         }
     }

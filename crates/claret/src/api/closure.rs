@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use claret_corelib::hosted::{self, exception};
+use claret_types::known;
 use claret_types::{Signature, Type};
 use claret_vm::{Interpreted, Obj, Outcome, Registers, Thread, Throws};
 
@@ -56,11 +57,11 @@ impl<P: Received, R: Parameter> Bound<P, R> {
             catch_unwind(AssertUnwindSafe(|| self.closure.0(arguments).map_err(|error| error.to_string())))
         }) {
             Ok(Ok(result)) => result.lower(cx, self.signature.ret),
-            Ok(Err(message)) => Err(exception("System.Exception", &message)),
+            Ok(Err(message)) => Err(exception(&known::Exception, &message)),
             Err(panic) => {
                 let text = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
                 let message = format!("A Rust closure panicked: {}", text.unwrap_or("its reason is no text"));
-                Err(exception("System.InvalidOperationException", &message))
+                Err(exception(&known::InvalidOperationException, &message))
             }
         }
     }

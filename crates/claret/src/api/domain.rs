@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use claret_corelib::{domains, hosted};
+use claret_corelib::hosted;
+use claret_domains as domains;
+use claret_types::known;
 use claret_types::{AssemblyName, Context, LoadError, Type};
 use claret_vm::{Thread, Throws, TypeHandle};
 
@@ -137,7 +139,7 @@ impl Assembly {
     fn class(&self, name: &str) -> Throws<Type> {
         let class = self.assembly.type_named(name)?.ok_or_else(|| LoadError::type_not_found(name, self.assembly))?;
         if class.is_open() {
-            return Err(hosted::exception("System.ArgumentException", &format!("'{class}' is generic.")));
+            return Err(hosted::exception(&known::ArgumentException, &format!("'{class}' is generic.")));
         }
         Ok(TypeHandle::of(class)?.ty())
     }

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use claret_corelib::domains::Failure;
 use claret_corelib::hosted;
+use claret_domains::Failure;
 use claret_vm::{Obj, Stage, Thread, Thrown};
 
 /// The result of anything that runs or loads managed code.

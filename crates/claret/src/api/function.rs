@@ -4,8 +4,9 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 use claret_corelib::hosted::exception;
-use claret_types::{LoadError, Method, Type};
-use claret_vm::{CallPlan, Obj, Thread, Throws, TypeHandle, entry};
+use claret_types::known;
+use claret_types::{LoadError, Method, Passing, Type};
+use claret_vm::{Caller, Entry, Obj, Thread, Throws, TypeHandle, entry};
 
 use super::values::sealed::{FromManaged, ToManaged};
 use super::{Domain, Output, Parameter, Result};
@@ -85,7 +86,7 @@ tuples!(A a B b C c D d E e F f G g H h I i J j);
 
 enum Kind {
     /// It is called at this address.
-    Direct(usize),
+    Direct(Entry),
     Virtual(Method),
     Constructor(Method),
 }
@@ -96,7 +97,7 @@ pub struct Function<P, R> {
     /// These two may be used only inside the domain.
     kind: Kind,
     types: Box<[Type]>,
-    plan: CallPlan,
+    passing: Passing,
     signature: PhantomData<fn(P) -> R>,
 }
 
@@ -110,7 +111,7 @@ impl<P: Parameters, R: Output> Function<P, R> {
                 (Some(only), None) => return Ok(only),
                 (Some(_), Some(_)) => {
                     let message = format!("Several overloads of '{class}.{name}' fit these Rust types.");
-                    return Err(exception("System.Reflection.AmbiguousMatchException", &message));
+                    return Err(exception(&known::AmbiguousMatchException, &message));
                 }
                 (None, _) => {}
             }
@@ -138,8 +139,8 @@ impl<P: Parameters, R: Output> Function<P, R> {
             () if method.is_constructor() => Kind::Constructor(method),
             () => Kind::Virtual(method),
         };
-        let plan = CallPlan::new(&all, signature.ret)?;
-        Ok(Some(Function { domain: domain.clone(), kind, types: types.into(), plan, signature: PhantomData }))
+        let passing = Passing::managed(all.iter().copied(), signature.ret)?;
+        Ok(Some(Function { domain: domain.clone(), kind, types: types.into(), passing, signature: PhantomData }))
     }
 
     /// Runs the method in its domain, on this thread.
@@ -151,7 +152,9 @@ impl<P: Parameters, R: Output> Function<P, R> {
                 // SAFETY: the types fit, so the values are the parameters' and the room is the result's.
                 unsafe {
                     match self.kind {
-                        Kind::Direct(code) => self.plan.call(cx, code, arguments, raw.as_mut_ptr() as usize)?,
+                        Kind::Direct(code) => {
+                            cx.invoke_with(code, &self.passing, arguments, raw.as_mut_ptr() as usize, Caller::Runtime)?
+                        }
                         _ => self.call_on_object(cx, arguments, raw.as_mut_ptr() as usize)?,
                     }
                     R::lift(cx, raw.assume_init())
@@ -161,7 +164,7 @@ impl<P: Parameters, R: Output> Function<P, R> {
     }
 
     /// # Safety
-    /// As for [`CallPlan::call`], less a constructor's `this`.
+    /// As for [`Thread::invoke_with`], less a constructor's `this`.
     unsafe fn call_on_object(&self, cx: &Thread, arguments: &[usize], result: usize) -> Throws<()> {
         // SAFETY: the caller's promise. A constructor's result is a reference, and serves as its `this`.
         unsafe {
@@ -169,13 +172,13 @@ impl<P: Parameters, R: Output> Function<P, R> {
                 Kind::Virtual(method) => {
                     let this =
                         Obj::from_address(*(arguments[0] as *const usize)).ok_or(claret_vm::Fault::NullReference)?;
-                    self.plan.call(cx, this.override_entry(method)?, arguments, result)
+                    cx.invoke_with(this.override_entry(method)?, &self.passing, arguments, result, Caller::Runtime)
                 }
                 Kind::Constructor(method) => {
                     *(result as *mut usize) = cx.new_object(TypeHandle::of(method.owner())?)?.address();
-                    self.plan.call(cx, entry(method), &[&[result], arguments].concat(), 0)
+                    cx.invoke_with(entry(method), &self.passing, &[&[result], arguments].concat(), 0, Caller::Runtime)
                 }
-                Kind::Direct(code) => self.plan.call(cx, code, arguments, result),
+                Kind::Direct(code) => cx.invoke_with(code, &self.passing, arguments, result, Caller::Runtime),
             }
         }
     }

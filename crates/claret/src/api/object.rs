@@ -2,7 +2,8 @@
 
 use claret_corelib::hosted;
 use claret_gc::{Handle, HandleKind};
-use claret_vm::{CoreMethod, Obj, Thread, Throws, runtime};
+use claret_types::known;
+use claret_vm::{MethodAccess, Obj, Thread, Throws, runtime};
 
 use super::{Domain, Result};
 
@@ -22,7 +23,7 @@ impl Object {
     pub(super) fn get(&self, cx: &Thread) -> Throws<Obj> {
         // SAFETY: a handle holds null or a live object.
         let object = unsafe { Obj::from_address(self.handle.get()) }.filter(|_| self.domain.0.id == cx.domain().id);
-        object.ok_or_else(|| hosted::exception("System.ArgumentException", "The object belongs to another domain."))
+        object.ok_or_else(|| hosted::exception(&known::ArgumentException, "The object belongs to another domain."))
     }
 
     /// The name of its class, with the namespace.
@@ -32,9 +33,12 @@ impl Object {
 
     /// What its `ToString` returns.
     pub fn text(&self) -> Result<String> {
-        static TO_STRING: CoreMethod = CoreMethod::new("System.Object", "ToString", &[]);
         self.domain.enter(|cx| {
-            Ok(cx.call_virtual(TO_STRING.get(), self.get(cx)?, &[])?.object().map(Obj::text).unwrap_or_default())
+            Ok(cx
+                .call_virtual(known::Object::ToString.get(), self.get(cx)?, &[])?
+                .object()
+                .map(Obj::text)
+                .unwrap_or_default())
         })
     }
 }

@@ -4,6 +4,8 @@ use std::any::TypeId;
 
 use bytemuck::Pod;
 use claret_corelib::hosted::exception;
+use claret_types::CoreType;
+use claret_types::known;
 use claret_types::{Primitive, Type, TypeFlags};
 use claret_vm::{Obj, Thread, Throws, TypeHandle, runtime};
 
@@ -134,7 +136,7 @@ fn object(raw: usize) -> Option<Obj> {
 
 fn not_null(object: Option<Obj>) -> Throws<Obj> {
     object
-        .ok_or_else(|| exception("System.NullReferenceException", "The value is null, but its Rust type is no Option."))
+        .ok_or_else(|| exception(&known::NullReferenceException, "The value is null, but its Rust type is no Option."))
 }
 
 macro_rules! from_references {
@@ -334,13 +336,13 @@ impl<T: Reference + ToManaged<Raw = usize>> ToManaged for Option<T> {
     }
 }
 
-fn is_span_of<T: Pod>(ty: Type, name: &str) -> bool {
-    ty.is_core("System", name) && is_plain::<T>(element(ty))
+fn is_span_of<T: Pod>(ty: Type, class: &CoreType) -> bool {
+    ty.is(class) && is_plain::<T>(element(ty))
 }
 
 /// A span is its address and then its length.
 fn span<T>(start: *const T, length: usize) -> Throws<[usize; 2]> {
-    let too_long = |_| exception("System.OverflowException", "The slice has more elements than a span can hold.");
+    let too_long = |_| exception(&known::OverflowException, "The slice has more elements than a span can hold.");
     Ok([start as usize, i32::try_from(length).map_err(too_long)? as usize])
 }
 
@@ -352,7 +354,7 @@ impl<T: Pod> ToManaged for &[T] {
     type Raw = [usize; 2];
 
     fn fits(ty: Type) -> bool {
-        is_span_of::<T>(ty, "ReadOnlySpan`1") || is_vector_of(ty, is_plain::<T>)
+        is_span_of::<T>(ty, &known::ReadOnlySpan) || is_vector_of(ty, is_plain::<T>)
     }
 
     fn lower(self, cx: &Thread, ty: Type) -> Throws<[usize; 2]> {
@@ -372,7 +374,7 @@ impl<T: Pod> ToManaged for &mut [T] {
     type Raw = [usize; 2];
 
     fn fits(ty: Type) -> bool {
-        is_span_of::<T>(ty, "Span`1")
+        is_span_of::<T>(ty, &known::Span)
     }
 
     fn lower(self, _: &Thread, _: Type) -> Throws<[usize; 2]> {

@@ -5,6 +5,7 @@ mod cases;
 mod differ;
 mod embedding;
 mod fuzz;
+mod roots;
 mod sandbox;
 mod snapshots;
 
@@ -19,6 +20,7 @@ fn main() {
         differ::trials(),
         fuzz::trials(),
         bad_input::trials(),
+        roots::trials(),
     ]
     .into_iter()
     .flatten()

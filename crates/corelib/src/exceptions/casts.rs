@@ -12,11 +12,11 @@ fn short_name(ty: Type) -> String {
 }
 
 fn origin(cx: &Thread, assembly: Assembly) -> Throws<String> {
-    static CONTEXT: CoreMethod =
-        CoreMethod::new("System.Runtime.Loader.AssemblyLoadContext", "GetLoadContext", &["Assembly"]);
     let mut context = "Default".to_owned();
     if !assembly.context().is_default()
-        && let Some(object) = cx.call(CONTEXT.get(), &[assembly_object(cx, assembly)?.into()])?.object()
+        && let Some(object) = cx
+            .call(known::AssemblyLoadContext::GetLoadContext.get(), &[assembly_object(cx, assembly)?.into()])?
+            .object()
     {
         context = describe(cx, object);
     }

@@ -15,14 +15,11 @@ use claret_vm::{Frame, Origin, Word};
 
 use crate::prelude::*;
 
-static EXCEPTION: CoreType = CoreType::new("System.Exception");
-pub static HRESULT: CoreField<i32> = CoreField::new("System.Exception", "_HResult");
 static OUT_OF_MEMORY: OnceLock<Root> = OnceLock::new();
 static THROWN: AtomicU32 = AtomicU32::new(0);
 
-fn create(cx: &Thread, class: &str, params: &[&str], arguments: &[Word]) -> Throws<Obj> {
-    let constructor = runtime().loader.core_type(class)?.overload(".ctor", params)?;
-    cx.construct(constructor.unwrap_or_else(|| panic!("CoreLib lacks {class}{params:?}")), arguments)
+fn create(cx: &Thread, constructor: &CoreMethod, arguments: &[Word]) -> Throws<Obj> {
+    cx.construct(constructor.get(), arguments)
 }
 
 /// Whichever there is: the exception that was made, or the one that making it threw.
@@ -30,20 +27,22 @@ fn made(outcome: Throws<Obj>) -> Thrown {
     outcome.map_or_else(|other| other, Thrown)
 }
 
-fn with_message(cx: &Thread, class: &str, message: Obj) -> Throws<Obj> {
+fn with_message(cx: &Thread, class: &CoreType, message: Obj) -> Throws<Obj> {
     // Constructors disagree on what one string alone means.
-    create(cx, class, &["String", "Exception"], &[message.into(), None::<Obj>.into()])
+    let constructor = class.get().overload(".ctor", &["String", "Exception"])?;
+    let constructor = constructor.unwrap_or_else(|| panic!("{class} takes no message"));
+    cx.construct(constructor, &[message.into(), None::<Obj>.into()])
 }
 
-/// A new exception of one of CoreLib's classes, given by its full name.
+/// A new exception of one of CoreLib's classes.
 #[cold]
-pub fn exception(class: &str, message: &str) -> Thrown {
+pub fn exception(class: &CoreType, message: &str) -> Thrown {
     Thread::with_current(|cx| made(cx.new_string(message).and_then(|message| with_message(cx, class, message))))
 }
 
 /// The same, with the message that CoreLib has under `key`, its `{0}`, `{1}` and so on replaced.
 #[cold]
-pub fn resource_exception(class: &str, key: &str, arguments: &[&str]) -> Thrown {
+pub fn resource_exception(class: &CoreType, key: &str, arguments: &[&str]) -> Thrown {
     match Thread::with_current(|cx| resource(cx, key)) {
         Ok(format) => {
             let mut pieces = format.split('{');
@@ -59,8 +58,10 @@ pub fn resource_exception(class: &str, key: &str, arguments: &[&str]) -> Thrown 
 }
 
 fn resource(cx: &Thread, key: &str) -> Throws<String> {
-    static GET: CoreMethod = CoreMethod::new("System.SR", "GetResourceString", &["String"]);
-    Ok(cx.call(GET.get(), &[cx.new_string(key)?.into()])?.object().map_or_else(|| key.to_owned(), Obj::text))
+    Ok(cx
+        .call(known::SR::GetResourceString.get(), &[cx.new_string(key)?.into()])?
+        .object()
+        .map_or_else(|| key.to_owned(), Obj::text))
 }
 
 /// Carries a managed exception through the loader, which gives it back.
@@ -70,9 +71,8 @@ pub fn through_loader(thrown: Thrown) -> LoadError {
 
 /// Makes the exception that must not need memory when it is thrown.
 pub fn preallocate(cx: &Thread) -> Throws<()> {
-    static CLASS: CoreType = CoreType::new("System.OutOfMemoryException");
-    let exception = cx.new_object(CLASS.handle())?;
-    HRESULT.set(exception, 0x8007_000E_u32 as i32);
+    let exception = cx.new_object(known::OutOfMemoryException.handle())?;
+    known::Exception::_HResult.set(exception, 0x8007_000E_u32 as i32);
     OUT_OF_MEMORY.get_or_init(|| Root::new(exception));
     Ok(())
 }
@@ -82,50 +82,44 @@ fn out_of_memory(cx: &Thread) -> Thrown {
     if TRYING.replace(true) {
         return Thrown(OUT_OF_MEMORY.get().map_or_else(|| cx.fail("Out of memory."), Root::get));
     }
-    let thrown = made(create(cx, "System.OutOfMemoryException", &[], &[]));
+    let thrown = made(create(cx, &known::OutOfMemoryException::new, &[]));
     TRYING.set(false);
     thrown
 }
 
 /// An exception made without running managed code, which could be interrupted in its turn.
 fn unconstructed(cx: &Thread, class: &CoreType, code: u32, message: &str) -> Thrown {
-    static MESSAGE: CoreField<Option<Obj>> = CoreField::new("System.Exception", "_message");
     made(cx.in_default_domain(|| {
         let exception = cx.new_object(class.handle())?;
-        HRESULT.set(exception, code as i32);
-        MESSAGE.set(exception, Some(cx.new_string(message)?));
+        known::Exception::_HResult.set(exception, code as i32);
+        known::Exception::_message.set(exception, Some(cx.new_string(message)?));
         Ok(exception)
     }))
 }
 
 pub fn for_fault(cx: &Thread, fault: Fault) -> Thrown {
-    static ABORT: CoreType = CoreType::new("System.Threading.ThreadAbortException");
-    static STACK_OVERFLOW: CoreType = CoreType::new("System.StackOverflowException");
-    macro_rules! plain {
-        ($class:literal) => {{
-            static CONSTRUCTOR: CoreMethod = CoreMethod::new($class, ".ctor", &[]);
-            made(cx.construct(CONSTRUCTOR.get(), &[]))
-        }};
-    }
+    let plain = |constructor: &CoreMethod| made(cx.construct(constructor.get(), &[]));
     match fault {
-        Fault::NullReference => plain!("System.NullReferenceException"),
-        Fault::IndexOutOfRange => plain!("System.IndexOutOfRangeException"),
-        Fault::Overflow => plain!("System.OverflowException"),
-        Fault::DivideByZero => plain!("System.DivideByZeroException"),
-        Fault::ArrayTypeMismatch => plain!("System.ArrayTypeMismatchException"),
-        Fault::WrongTypedReference => plain!("System.InvalidCastException"),
+        Fault::NullReference => plain(&known::NullReferenceException::new),
+        Fault::IndexOutOfRange => plain(&known::IndexOutOfRangeException::new),
+        Fault::Overflow => plain(&known::OverflowException::new),
+        Fault::DivideByZero => plain(&known::DivideByZeroException::new),
+        Fault::ArrayTypeMismatch => plain(&known::ArrayTypeMismatchException::new),
+        Fault::WrongTypedReference => plain(&known::InvalidCastException::new),
         // The domain's own heap may be at its cap.
         Fault::OutOfMemory => cx.in_default_domain(|| out_of_memory(cx)),
-        Fault::Abort => unconstructed(cx, &ABORT, 0x8013_1530, "Thread was being aborted."),
-        Fault::StackOverflow => unconstructed(cx, &STACK_OVERFLOW, 0x8007_03E9, "Operation caused a stack overflow."),
-        Fault::ArrayTooLarge => exception("System.OutOfMemoryException", "Array dimensions exceeded supported range."),
+        Fault::Abort => unconstructed(cx, &known::ThreadAbortException, 0x8013_1530, "Thread was being aborted."),
+        Fault::StackOverflow => {
+            unconstructed(cx, &known::StackOverflowException, 0x8007_03E9, "Operation caused a stack overflow.")
+        }
+        Fault::ArrayTooLarge => exception(&known::OutOfMemoryException, "Array dimensions exceeded supported range."),
         Fault::InvalidCast { from, to } => match casts::message(cx, from, to) {
-            Ok(message) => exception("System.InvalidCastException", &message),
+            Ok(message) => exception(&known::InvalidCastException, &message),
             Err(other) => other,
         },
         Fault::TypeInitialization(ty, inner) => made(cx.new_string(&initializer_name(ty)).and_then(|name| {
             let inner = wrapped(cx, inner);
-            create(cx, "System.TypeInitializationException", &["String", "Exception"], &[name.into(), inner.into()])
+            create(cx, &known::TypeInitializationException::new, &[name.into(), inner.into()])
         })),
         Fault::Load(error) => made(for_load_error(cx, &error)),
     }
@@ -137,52 +131,54 @@ fn initializer_name(ty: Type) -> String {
 }
 
 fn for_load_error(cx: &Thread, error: &LoadError) -> Throws<Obj> {
-    static INNER: CoreField<Option<Obj>> = CoreField::new("System.Exception", "_innerException");
     let exception = without_cause(cx, error)?;
     if let Some(&(ref cause, code)) = error.cause() {
         let inner = for_load_error(cx, cause)?;
-        INNER.set(exception, Some(inner));
-        HRESULT.set(exception, code as i32);
-        HRESULT.set(inner, code as i32);
+        known::Exception::_innerException.set(exception, Some(inner));
+        known::Exception::_HResult.set(exception, code as i32);
+        known::Exception::_HResult.set(inner, code as i32);
     }
     Ok(exception)
 }
 
 fn without_cause(cx: &Thread, error: &LoadError) -> Throws<Obj> {
     let message = cx.new_string(error.message())?;
-    let named =
-        |class, name: &str| create(cx, class, &["String", "String"], &[message.into(), cx.new_string(name)?.into()]);
+    let named = |constructor, name: &str| create(cx, constructor, &[message.into(), cx.new_string(name)?.into()]);
     let class = match error.kind() {
-        LoadErrorKind::FileNotFound { name } => return named("System.IO.FileNotFoundException", name),
-        LoadErrorKind::FileLoad { name } => return named("System.IO.FileLoadException", name),
-        LoadErrorKind::BadImage { name } => return named("System.BadImageFormatException", name),
-        LoadErrorKind::TypeLoad { type_name, .. } => return named("System.TypeLoadException", type_name),
+        LoadErrorKind::FileNotFound { name } => return named(&known::FileNotFoundException::new, name),
+        LoadErrorKind::FileLoad { name } => return named(&known::FileLoadException::new, name),
+        LoadErrorKind::BadImage { name } => return named(&known::BadImageFormatException::new, name),
+        LoadErrorKind::TypeLoad { type_name, .. } => return named(&known::TypeLoadException::new, type_name),
         LoadErrorKind::Foreign(root) => {
             return Ok(root.downcast_ref::<Root>().expect("`through_loader` made it").get());
         }
-        LoadErrorKind::MissingMethod => "System.MissingMethodException",
-        LoadErrorKind::MissingField => "System.MissingFieldException",
-        LoadErrorKind::MethodAccess => "System.MethodAccessException",
-        LoadErrorKind::FieldAccess => "System.FieldAccessException",
-        LoadErrorKind::TypeAccess => "System.TypeAccessException",
-        LoadErrorKind::InvalidOperation => "System.InvalidOperationException",
-        LoadErrorKind::Verification => "System.Security.VerificationException",
-        LoadErrorKind::InvalidProgram => "System.InvalidProgramException",
-        LoadErrorKind::AmbiguousImplementation => "System.Runtime.AmbiguousImplementationException",
-        LoadErrorKind::EntryPointNotFound => "System.EntryPointNotFoundException",
-        LoadErrorKind::NotLoaded => "System.IO.FileLoadException",
+        LoadErrorKind::MissingMethod => &known::MissingMethodException,
+        LoadErrorKind::MissingField => &known::MissingFieldException,
+        LoadErrorKind::MethodAccess => &known::MethodAccessException,
+        LoadErrorKind::FieldAccess => &known::FieldAccessException,
+        LoadErrorKind::TypeAccess => &known::TypeAccessException,
+        LoadErrorKind::InvalidOperation => &known::InvalidOperationException,
+        LoadErrorKind::Verification => &known::VerificationException,
+        LoadErrorKind::InvalidProgram => &known::InvalidProgramException,
+        LoadErrorKind::AmbiguousImplementation => &known::AmbiguousImplementationException,
+        LoadErrorKind::EntryPointNotFound => &known::EntryPointNotFoundException,
+        &LoadErrorKind::Other(class) => class,
+        LoadErrorKind::NotLoaded => &known::FileLoadException,
     };
     with_message(cx, class, message)
 }
 
 /// IL may throw any object.
 fn is_exception(object: Obj) -> bool {
-    object.is_instance(EXCEPTION.handle()).is_ok_and(|is| is)
+    object.is_instance(known::Exception.handle()).is_ok_and(|is| is)
 }
 
 pub fn wrapped(cx: &Thread, object: Obj) -> Obj {
-    let class = "System.Runtime.CompilerServices.RuntimeWrappedException";
-    if is_exception(object) { object } else { made(create(cx, class, &["Object"], &[object.into()])).0 }
+    if is_exception(object) {
+        object
+    } else {
+        made(create(cx, &known::RuntimeWrappedException::new, &[object.into()])).0
+    }
 }
 
 /// Handlers see an object that is no `Exception` wrapped, if their assembly asks for that, as C#'s do.
@@ -197,7 +193,6 @@ pub fn as_seen_by(cx: &Thread, object: Obj, assembly: Assembly) -> Obj {
 }
 
 pub fn throwing(cx: &Thread, exception: Obj, origin: Origin, frames: &[Frame]) {
-    static HANDLERS: CoreField<Option<Obj>> = CoreField::new("System.AppContext", "FirstChanceException");
     if !is_exception(exception) {
         return;
     }
@@ -205,7 +200,7 @@ pub fn throwing(cx: &Thread, exception: Obj, origin: Origin, frames: &[Frame]) {
     trace::extend(cx, exception, frames);
     if is_new || origin != Origin::Runtime {
         THROWN.fetch_add(1, Relaxed);
-        if let Ok(Some(handlers)) = HANDLERS.get_static() {
+        if let Ok(Some(handlers)) = known::AppContext::FirstChanceException.get_static() {
             // The exception in flight matters more than one from its observer.
             let _ = first_chance(cx, handlers, exception);
         }
@@ -213,17 +208,14 @@ pub fn throwing(cx: &Thread, exception: Obj, origin: Origin, frames: &[Frame]) {
 }
 
 fn first_chance(cx: &Thread, handlers: Obj, exception: Obj) -> Throws<()> {
-    static DOMAIN: CoreMethod = CoreMethod::new("System.AppDomain", "get_CurrentDomain", &[]);
-    let class = "System.Runtime.ExceptionServices.FirstChanceExceptionEventArgs";
-    let event = create(cx, class, &["Exception"], &[exception.into()])?;
-    let sender = cx.call(DOMAIN.get(), &[])?;
+    let event = create(cx, &known::FirstChanceExceptionEventArgs::new, &[exception.into()])?;
+    let sender = cx.call(known::AppDomain::get_CurrentDomain.get(), &[])?;
     cx.call(handlers.ty().method("Invoke", 2)?, &[handlers.into(), sender, event.into()]).map(drop)
 }
 
 /// What `ToString` says of an object, or else its class.
 pub fn describe(cx: &Thread, object: Obj) -> String {
-    static TO_STRING: CoreMethod = CoreMethod::new("System.Object", "ToString", &[]);
-    let text = cx.call_virtual(TO_STRING.get(), object, &[]).ok().and_then(Word::object);
+    let text = cx.call_virtual(known::Object::ToString.get(), object, &[]).ok().and_then(Word::object);
     text.map_or_else(|| object.ty().to_string(), Obj::text)
 }
 
@@ -231,15 +223,14 @@ thread_local!(static HAS_REPORTED: Cell<bool> = const { Cell::new(false) });
 
 /// A `finally` block may then throw another that is unhandled. As on CoreCLR, the event is raised only for the first.
 pub fn report_unhandled(cx: &Thread, exception: Obj) {
-    static NOTIFY: CoreMethod = CoreMethod::new("System.AppContext", "OnUnhandledException", &["Object"]);
     if !HAS_REPORTED.replace(true) {
         claret_vm::notify(|observer| observer.broke(cx, Some(exception)));
         // Whatever fails from here on, the process is ending.
-        let _ = cx.call(NOTIFY.get(), &[exception.into()]);
+        let _ = cx.call(known::AppContext::OnUnhandledException.get(), &[exception.into()]);
         let domain = cx.domain().clone();
         if !domain.is_default() {
-            let copy = || crate::domains::copy_exception(cx, &domain, exception).0;
-            let _ = cx.in_default_domain(|| cx.call(NOTIFY.get(), &[copy().into()]));
+            let copy = || runtime().crossings.copy_exception(cx, &domain, exception).0;
+            let _ = cx.in_default_domain(|| cx.call(known::AppContext::OnUnhandledException.get(), &[copy().into()]));
         }
     }
     let _ = writeln!(std::io::stderr(), "Unhandled exception. {}", describe(cx, wrapped(cx, exception)));

@@ -10,11 +10,8 @@ use std::cell::Cell;
 
 use claret_vm::{Frame, Origin, Word};
 
+use crate::method_object;
 use crate::prelude::*;
-use crate::{method_object, overlay};
-
-static TRACE: CoreField<Option<Obj>> = CoreField::new("System.Exception", "_stackTrace");
-static TEXT: CoreField<Option<Obj>> = CoreField::new("System.Exception", "_stackTraceString");
 
 thread_local! {
     /// The next throw is of an exception whose trace was restored on purpose.
@@ -42,9 +39,16 @@ fn open(piece: Obj) -> (Obj, Option<Obj>) {
 
 /// An `object[]` that keeps the collectible methods among these alive, if there are any.
 pub fn keepers(cx: &Thread, methods: impl Iterator<Item = Method>) -> Throws<Option<Obj>> {
-    let mut keepers = Vec::from_iter(methods.map(|method| keeper(method.lifetime())).filter(Option::is_some));
-    keepers.dedup();
-    (!keepers.is_empty()).then(|| cx.new_vector_of(core().object, &keepers)).transpose()
+    let mut lifetimes = Vec::from_iter(methods.map(Method::lifetime).filter(|lifetime| lifetime.is_collectible()));
+    lifetimes.dedup();
+    if lifetimes.is_empty() {
+        return Ok(None);
+    }
+    let array = cx.new_vector(TypeHandle::of(core().object.vector())?, lifetimes.len() as isize)?;
+    for (index, lifetime) in lifetimes.into_iter().enumerate() {
+        array.set_element(index, keeper(lifetime));
+    }
+    Ok(Some(array))
 }
 
 /// The frames in the value of an exception's `_stackTrace`.
@@ -66,15 +70,15 @@ fn decode(trace: Obj) -> Vec<TraceFrame> {
 
 /// Innermost first.
 pub fn frames(exception: Obj) -> Vec<TraceFrame> {
-    TRACE.get(exception).map(decode).unwrap_or_default()
+    known::Exception::_stackTrace.get(exception).map(decode).unwrap_or_default()
 }
 
 /// Returns whether the exception had no trace.
 pub(super) fn begin(exception: Obj, origin: Origin) -> bool {
-    let is_new = TRACE.get(exception).is_none();
+    let is_new = known::Exception::_stackTrace.get(exception).is_none();
     if origin == Origin::Throw && !KEEP_TRACE.get() {
-        TRACE.set(exception, None);
-        TEXT.set(exception, None);
+        known::Exception::_stackTrace.set(exception, None);
+        known::Exception::_stackTraceString.set(exception, None);
     }
     is_new
 }
@@ -83,20 +87,20 @@ pub fn extend(cx: &Thread, exception: Obj, frames: &[Frame]) {
     if !super::is_exception(exception) || super::is_preallocated(cx, exception) {
         return;
     }
-    let shown = || frames.iter().filter(|frame| !overlay::is_hidden(frame.method));
+    let shown = || frames.iter().filter(|frame| !claret_stubs::is_hidden(frame.method));
     let mut words = vec![usize::from(KEEP_TRACE.take())];
     let offsets = |frame: &Frame| (frame.code_offset as usize) << 32 | frame.il_offset as usize;
     words.extend(shown().flat_map(|frame| [Word::from(frame.method).usize(), offsets(frame)]));
     let piece = || -> Throws<Obj> {
         let words = cx.new_vector_of(core().isize, &words)?;
-        match (TRACE.get(exception), keepers(cx, shown().map(|frame| frame.method))?) {
+        match (known::Exception::_stackTrace.get(exception), keepers(cx, shown().map(|frame| frame.method))?) {
             (None, None) => Ok(words),
             (earlier, keepers) => cx.new_vector_of(core().object, &[Some(words), earlier, keepers]),
         }
     };
     // Without memory for it, the trace stays short.
     if let Ok(piece) = piece() {
-        TRACE.set(exception, Some(piece));
+        known::Exception::_stackTrace.set(exception, Some(piece));
     }
 }
 
@@ -107,7 +111,7 @@ fn keep_trace(_: &Thread) {
 
 #[qcall("ExceptionNative_GetFrozenStackTrace")]
 fn frozen_trace(_: &Thread, exception: ObjectOnStack, result: ObjectOnStack) {
-    result.set(exception.get().and_then(|exception| TRACE.get(exception)));
+    result.set(exception.get().and_then(|exception| known::Exception::_stackTrace.get(exception)));
 }
 
 #[qcall("ExceptionNative_GetMethodFromStackTrace")]

@@ -7,7 +7,7 @@ use claret_vm::Stage;
 use parking_lot::{Condvar, Mutex};
 
 use crate::prelude::*;
-use crate::{domains, threading};
+use crate::threading;
 
 /// Each pass of the thread empties the queue.
 struct Passes {
@@ -32,7 +32,6 @@ pub fn finalizers_pending() {
 }
 
 fn run(cx: &Thread) {
-    static RUN_FINALIZERS: CoreMethod = CoreMethod::new("System.GC", "RunFinalizers", &[]);
     IS_FINALIZER_THREAD.set(true);
     loop {
         let request = cx.blocking(|| {
@@ -40,7 +39,7 @@ fn run(cx: &Thread) {
             CHANGED.wait_while(&mut passes, |passes| passes.served == passes.requested);
             passes.requested
         });
-        cx.call_root(RUN_FINALIZERS.get(), &[]);
+        cx.call_root(known::GC::RunFinalizers.get(), &[]);
         PASSES.lock().served = request;
         CHANGED.notify_all();
     }
@@ -67,7 +66,11 @@ pub fn await_finalizers(cx: &Thread, limit: Option<Duration>) {
     });
 }
 
-pub static FINALIZE: CoreMethod = CoreMethod::new("System.Object", "Finalize", &[]);
+/// Whether a class's finalizer needs its domain, and so runs before that goes, even if the object is reachable.
+/// CoreLib's objects may be serving the whole process.
+pub fn is_finalized_in_domain(class: Type) -> bool {
+    !class.assembly().is_corelib() || !class.is_process_wide()
+}
 
 /// Returns the address of the object's finalizer, or 0 when the queue is empty. Those of child domains run here.
 #[qcall("GCInterface_GetNextFinalizableObject")]
@@ -77,11 +80,11 @@ fn next(cx: &Thread, result: ObjectOnStack) -> Throws<usize> {
         let object = runtime().heap.next_finalizable().and_then(|address| unsafe { Obj::from_address(address) });
         result.set(object);
         let Some(object) = object else { return Ok(0) };
-        let finalizer = object.override_entry(FINALIZE.get())?;
-        if object.owner() == 0 || !domains::is_finalized_in_domain(object.ty()) {
-            return Ok(finalizer);
+        let finalize = known::Object::Finalize.get();
+        if object.owner() == 0 || !is_finalized_in_domain(object.ty()) {
+            return Ok(object.override_entry(finalize)?.address());
         }
-        let run = || cx.call_root_address(finalizer, &[object.into()]);
+        let run = || cx.call_virtual_root(finalize, object);
         runtime().domains.of(object).map(|domain| cx.visit(&domain, |stage| stage <= Stage::Finalizing, run));
     }
 }

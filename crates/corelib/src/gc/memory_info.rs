@@ -3,23 +3,9 @@
 use std::time::Duration;
 
 use claret_gc::Generation;
-use claret_vm::Storable;
 
 use super::MAX_GENERATION;
 use crate::prelude::*;
-
-/// A `GCGenerationInfo`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct GenerationInfo {
-    size_before: usize,
-    fragmentation_before: usize,
-    size_after: usize,
-    fragmentation_after: usize,
-}
-
-// SAFETY: it is four integers.
-unsafe impl Storable for GenerationInfo {}
 
 fn ticks(duration: Duration) -> i64 {
     (duration.as_nanos() / 100) as i64
@@ -31,17 +17,9 @@ fn memory_info(cx: &Thread, data: Obj, kind: i32) {
     const ANY: i32 = 0;
     const EPHEMERAL: i32 = 1;
     const FULL_BLOCKING: i32 = 2;
-    macro_rules! set {
-        ($($name:literal: $ty:ty = $value:expr;)*) => {$({
-            static FIELD: CoreField<$ty> = CoreField::new("System.GCMemoryInfoData", $name);
-            FIELD.set(data, $value);
-        })*};
-    }
     let heap = cx.blocking(|| runtime().heap.statistics());
-    set! {
-        "_highMemoryLoadThresholdBytes": usize = heap.physical_memory / 10 * 9;
-        "_totalAvailableMemoryBytes": usize = heap.limit;
-    }
+    known::GCMemoryInfoData::_highMemoryLoadThresholdBytes.set(data, heap.physical_memory / 10 * 9);
+    known::GCMemoryInfoData::_totalAvailableMemoryBytes.set(data, heap.limit);
     let generation = match kind {
         ANY => heap.last_generation,
         EPHEMERAL => Generation::Minor,
@@ -51,25 +29,19 @@ fn memory_info(cx: &Thread, data: Obj, kind: i32) {
     };
     let last = heap.last[generation as usize];
     let gaps = last.occupied.saturating_sub(last.old);
-    let old = GenerationInfo {
-        size_before: last.old_before,
-        fragmentation_before: 0,
-        size_after: last.occupied,
-        fragmentation_after: gaps,
-    };
-    set! {
-        "_memoryLoadBytes": usize = heap.memory_load;
-        "_heapSizeBytes": usize = last.occupied;
-        "_fragmentedBytes": usize = gaps;
-        "_totalCommittedBytes": usize = last.committed;
-        "_promotedBytes": usize = last.promoted;
-        "_finalizationPendingCount": usize = last.finalizers_pending;
-        "_index": u64 = last.number;
-        "_generation": i32 = if generation == Generation::Minor { 0 } else { MAX_GENERATION };
-        "_pauseTimePercentage": i32 = (heap.paused_share * 10_000.0) as i32;
-        "_generationInfo2": GenerationInfo = old;
-        "_pauseDuration0": i64 = ticks(last.pause);
-    }
+    // Its size and its fragmentation, before and after.
+    let old = [last.old_before, 0, last.occupied, gaps];
+    known::GCMemoryInfoData::_memoryLoadBytes.set(data, heap.memory_load);
+    known::GCMemoryInfoData::_heapSizeBytes.set(data, last.occupied);
+    known::GCMemoryInfoData::_fragmentedBytes.set(data, gaps);
+    known::GCMemoryInfoData::_totalCommittedBytes.set(data, last.committed);
+    known::GCMemoryInfoData::_promotedBytes.set(data, last.promoted);
+    known::GCMemoryInfoData::_finalizationPendingCount.set(data, last.finalizers_pending);
+    known::GCMemoryInfoData::_index.set(data, last.number);
+    known::GCMemoryInfoData::_generation.set(data, if generation == Generation::Minor { 0 } else { MAX_GENERATION });
+    known::GCMemoryInfoData::_pauseTimePercentage.set(data, (heap.paused_share * 10_000.0) as i32);
+    known::GCMemoryInfoData::_generationInfo2.set(data, old);
+    known::GCMemoryInfoData::_pauseDuration0.set(data, ticks(last.pause));
 }
 
 #[qcall("GCInterface_GetTotalMemory")]

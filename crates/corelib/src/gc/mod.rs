@@ -11,7 +11,7 @@ mod weak_reference;
 
 use claret_gc::Generation;
 
-pub use finalizer::{FINALIZE, await_finalizers, finalizers_pending};
+pub use finalizer::{await_finalizers, finalizers_pending, is_finalized_in_domain};
 pub use handles::Weak;
 
 use crate::prelude::*;

@@ -100,10 +100,10 @@ fn enable_callback(_: &Thread, item: Ptr<u8>, size: usize) -> i32 {
 /// A `GCHeapHardLimitInfo` has bytes and a percentage for the whole heap, then bytes for each of CoreCLR's three heaps,
 /// then their percentages. Returns a `RefreshMemoryStatus`.
 #[qcall("GCInterface_RefreshMemoryLimit")]
-fn refresh_limit(cx: &Thread, info: Ptr<usize>) -> i32 {
+fn refresh_limit(cx: &Thread, info: Ptr<[usize; 8]>) -> i32 {
     const TOO_LOW: i32 = 1;
     const INVALID: i32 = 2;
-    let values = Vec::from_iter(info.each(8).map(|value| Some(value.get()).filter(|&value| value != usize::MAX)));
+    let values = info.get().map(|value| (value != usize::MAX).then_some(value));
     let sum = |parts: &[Option<usize>]| parts.iter().copied().flatten().reduce(usize::saturating_add);
     let percent = sum(&values[5..]).or(values[1]);
     if percent.is_some_and(|percent| percent >= 100) {

@@ -8,14 +8,15 @@ use claret_types::{Binder, Context, LoadError, LoadErrorKind};
 use claret_vm::Word;
 use parking_lot::Mutex;
 
-use super::contexts::{CLASS, managed_context};
+use super::contexts::managed_context;
+use super::domains;
 use super::failures::failed_by;
 use super::names::name_object;
 use super::strong;
+use crate::app;
 use crate::exceptions::through_loader;
 use crate::prelude::*;
-use crate::reflection::{assembly_object, assembly_of};
-use crate::{app, domains};
+use crate::reflection::{assembly_object, assembly_of, type_by_name};
 
 const SATELLITE_SUFFIX: &str = ".resources";
 
@@ -58,7 +59,7 @@ impl Binder for AppBinder {
         let assembly = outcome?;
         if assembly.lifetime().is_collectible() && !context.is_collectible() {
             let cause = "A non-collectible assembly may not reference a collectible assembly.";
-            return Err(failed_by(name, through_loader(exception("System.NotSupportedException", cause))));
+            return Err(failed_by(name, through_loader(exception(&known::NotSupportedException, cause))));
         }
         Ok(assembly)
     }
@@ -68,26 +69,29 @@ impl Binder for AppBinder {
     }
 
     fn loaded(&self, assembly: Assembly) {
-        static HANDLERS: CoreField<Option<Obj>> = CoreField::new(CLASS, "AssemblyLoad");
-        static RAISE: CoreMethod = CoreMethod::new(CLASS, "OnAssemblyLoad", &["RuntimeAssembly"]);
         let size = assembly.metadata().image().map_or(0, |image| image.bytes().len());
         claret_vm::add_pressure(assembly.lifetime(), size);
         let hooks = LOAD_HOOKS.lock().clone();
         hooks.into_iter().for_each(|hook| hook(assembly));
         // As on .NET, an exception from a handler does not fail the load.
         let _ = ask(|cx| {
-            if HANDLERS.get_static()?.is_some() {
-                cx.call(RAISE.get(), &[assembly_object(cx, assembly)?.into()])?;
+            if known::AssemblyLoadContext::AssemblyLoad.get_static()?.is_some() {
+                cx.call(known::AssemblyLoadContext::OnAssemblyLoad.get(), &[assembly_object(cx, assembly)?.into()])?;
             }
             Ok(None)
         });
     }
 
+    fn type_named(&self, name: &str, method: Method) -> Result<Type, LoadError> {
+        let find = |cx: &Thread| type_by_name(cx, name, method.assembly(), Some(method)).map_err(through_loader);
+        let unbound = || LoadError::new(LoadErrorKind::NotLoaded, format!("Only a running program can find '{name}'."));
+        Thread::try_with_current(find).unwrap_or_else(|| Err(unbound()))
+    }
+
     fn type_needed(&self, assembly: Assembly, full_name: &str) -> Result<(), LoadError> {
-        static RAISE: CoreMethod = CoreMethod::new(CLASS, "OnTypeResolve", &["RuntimeAssembly", "String"]);
         ask(|cx| {
             let arguments = [assembly_object(cx, assembly)?.into(), cx.new_string(full_name)?.into()];
-            cx.call(RAISE.get(), &arguments).map(Word::object)
+            cx.call(known::AssemblyLoadContext::OnTypeResolve.get(), &arguments).map(Word::object)
         })
         .map(drop)
     }
@@ -125,8 +129,6 @@ fn ask(question: impl FnOnce(&Thread) -> Throws<Option<Obj>>) -> Found {
 }
 
 fn in_context(context: Context, name: &AssemblyName, tried: &mut Vec<PathBuf>) -> Found {
-    static LOAD: CoreMethod = CoreMethod::new(CLASS, "Resolve", &["IntPtr", "AssemblyName"]);
-    static RESOLVING: CoreMethod = CoreMethod::new(CLASS, "ResolveUsingResolvingEvent", &["IntPtr", "AssemblyName"]);
     let call = |method: &CoreMethod| match managed_context(context) {
         Some(handle) => {
             ask(|cx| cx.call(method.get(), &[handle.into(), name_object(cx, name)?.into()]).map(Word::object))
@@ -140,7 +142,7 @@ fn in_context(context: Context, name: &AssemblyName, tried: &mut Vec<PathBuf>) -
             or_else(found, || domains::bind_by_setup(context, name, tried))
         }
         false if domains::is_main(context) => domains::bind_by_setup(context, name, tried),
-        false => call(&LOAD),
+        false => call(&known::AssemblyLoadContext::Resolve),
     };
     let found = or_else(found, || {
         let default = domains::main_context(&domains::domain_of(context));
@@ -152,7 +154,13 @@ fn in_context(context: Context, name: &AssemblyName, tried: &mut Vec<PathBuf>) -
             or_else(Ok(default.bound(name)), || in_context(default, name, tried))
         }
     });
-    or_else(found, || if is_corelib_satellite(name) { Ok(None) } else { call(&RESOLVING) })
+    or_else(found, || {
+        if is_corelib_satellite(name) {
+            Ok(None)
+        } else {
+            call(&known::AssemblyLoadContext::ResolveUsingResolvingEvent)
+        }
+    })
 }
 
 /// A handler that failed while CoreLib was looking a message up would have it look for another.
@@ -206,14 +214,16 @@ fn beside_parent(context: Context, name: &AssemblyName) -> Found {
 }
 
 fn raise_assembly_resolve(name: &AssemblyName, requester: Option<Assembly>) -> Found {
-    static HANDLERS: CoreField<Option<Obj>> = CoreField::new(CLASS, "AssemblyResolve");
-    static RAISE: CoreMethod = CoreMethod::new(CLASS, "OnAssemblyResolve", &["RuntimeAssembly", "String"]);
     ask(|cx| {
-        if is_corelib_satellite(name) || HANDLERS.get_static()?.is_none() {
+        if is_corelib_satellite(name) || known::AssemblyLoadContext::AssemblyResolve.get_static()?.is_none() {
             return Ok(None);
         }
         let requester = requester.map(|requester| assembly_object(cx, requester)).transpose()?;
-        cx.call(RAISE.get(), &[requester.into(), cx.new_string(&name.to_string())?.into()]).map(Word::object)
+        cx.call(
+            known::AssemblyLoadContext::OnAssemblyResolve.get(),
+            &[requester.into(), cx.new_string(&name.to_string())?.into()],
+        )
+        .map(Word::object)
     })
     // As an exception, it is not ignored by a caller that would accept finding nothing.
     .map_err(|error| through_loader(failed_by(name, error).into()))

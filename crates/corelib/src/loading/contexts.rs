@@ -9,12 +9,11 @@ use claret_vm::{Argument, Arguments, Hold};
 use parking_lot::Mutex;
 
 use super::binder::MISMATCH;
+use super::domains;
 use super::names::NameParts;
+use crate::app;
 use crate::prelude::*;
 use crate::reflection::{CrawlMark, assembly_object, assembly_of, calling_assembly};
-use crate::{app, domains};
-
-pub const CLASS: &str = "System.Runtime.Loader.AssemblyLoadContext";
 
 /// What a context with an `AssemblyLoadContext` has. The default one gets its own only if the program asks for it.
 struct Managed {
@@ -43,8 +42,7 @@ pub fn managed_context(context: Context) -> Option<usize> {
 
 /// A collectible lifetime, whose keeper is the `LoaderAllocator` that reflection expects. Hold it before allocating.
 pub fn new_lifetime(cx: &Thread) -> Throws<Lifetime> {
-    static KEEPER: CoreType = CoreType::new("System.Reflection.LoaderAllocator");
-    Ok(cx.begin_lifetime(cx.new_object(KEEPER.handle())?))
+    Ok(cx.begin_lifetime(cx.new_object(known::LoaderAllocator.handle())?))
 }
 
 /// CoreLib holds a context as the address of its data.
@@ -63,14 +61,10 @@ impl Argument for NativeContext {
     }
 }
 
-static NATIVE: CoreField<usize> = CoreField::new(CLASS, "_nativeAssemblyLoadContext");
-
 /// The context that an `AssemblyLoadContext` stands for. The object may outlast it, so hold it before allocating.
 pub fn context_of(object: Obj) -> Throws<Context> {
-    match NATIVE.get(object) {
-        0 => {
-            Err(resource_exception("System.InvalidOperationException", "AssemblyLoadContext_Verify_NotUnloading", &[]))
-        }
+    match known::AssemblyLoadContext::_nativeAssemblyLoadContext.get(object) {
+        0 => Err(resource_exception(&known::InvalidOperationException, "AssemblyLoadContext_Verify_NotUnloading", &[])),
         address => Ok(NativeContext::new(address).0),
     }
 }
@@ -92,11 +86,13 @@ fn initialize(cx: &Thread, handle: usize, is_default: bool, is_collectible: bool
     // SAFETY: CoreLib allocated a weak handle of the object, and leaves it to the runtime.
     lifetime.at_end(move || unsafe {
         let handle = Handle::from_address(handle);
-        Obj::from_address(handle.get()).into_iter().for_each(|object| NATIVE.set(object, 0));
+        Obj::from_address(handle.get())
+            .into_iter()
+            .for_each(|object| known::AssemblyLoadContext::_nativeAssemblyLoadContext.set(object, 0));
         runtime().heap.handles().free(handle);
     });
     // Found now, since nothing may be loaded while the lifetime ends.
-    NATIVE.field();
+    known::AssemblyLoadContext::_nativeAssemblyLoadContext.field();
     Ok(std::ptr::from_ref(context.0) as usize)
 }
 
@@ -136,7 +132,7 @@ fn load(
 ) -> Throws<()> {
     let name = parts.get().to_name();
     if name.name.is_empty() {
-        return Err(resource_exception("System.ArgumentException", "Format_StringZeroLength", &[]));
+        return Err(resource_exception(&known::ArgumentException, "Format_StringZeroLength", &[]));
     }
     let context = context.get().map(context_of).transpose()?;
     let _hold = context.map(|context| Hold::new(context.lifetime()));
@@ -179,7 +175,13 @@ fn known_spelling(path: &Path) -> &Path {
 }
 
 #[qcall("AssemblyNative_LoadFromPath")]
-fn load_path(cx: &Thread, context: NativeContext, path: Ptr<u16>, _native: usize, result: ObjectOnStack) -> Throws<()> {
+fn load_path(
+    cx: &Thread,
+    context: NativeContext,
+    path: Terminated<u16>,
+    _native: usize,
+    result: ObjectOnStack,
+) -> Throws<()> {
     let path = path.text().unwrap_or_default();
     let (context, path) = (context.0, known_spelling(Path::new(&path)));
     let name = Metadata::peek_file_name(path);
@@ -193,26 +195,23 @@ fn load_path(cx: &Thread, context: NativeContext, path: Ptr<u16>, _native: usize
 fn load_image(
     cx: &Thread,
     NativeContext(context): NativeContext,
-    image: Ptr<u8>,
-    length: u32,
-    symbols: Ptr<u8>,
-    symbols_length: u32,
+    image: Buffer<u8>,
+    symbols: Buffer<u8>,
     result: ObjectOnStack,
 ) -> Throws<()> {
-    let image = image.to_vec(length as usize);
+    let image = image.to_vec();
     let substitute = substitute(context, Metadata::peek_name(&image))?;
     let assembly = substitute.map_or_else(|| context.load_bytes(image), Ok)?;
-    crate::reflection::keep_symbols(assembly, symbols.to_vec(symbols_length as usize));
+    crate::reflection::keep_symbols(assembly, symbols.to_vec());
     give(cx, assembly, result)
 }
 
 #[qcall("AssemblyNative_GetLoadedAssemblies")]
 fn loaded_assemblies(cx: &Thread, result: ObjectOnStack) -> Throws<()> {
-    static ELEMENT: CoreType = CoreType::new("System.Reflection.RuntimeAssembly");
     let mut assemblies = runtime().loader.assemblies();
     assemblies.retain(|&assembly| domains::is_visible(assembly, cx.domain()));
     let _holds = Vec::from_iter(assemblies.iter().map(|assembly| Hold::new(assembly.lifetime())));
-    let array = cx.new_vector(TypeHandle::of(ELEMENT.get().vector())?, assemblies.len() as isize)?;
+    let array = cx.new_vector(TypeHandle::of(known::RuntimeAssembly.get().vector())?, assemblies.len() as isize)?;
     for (index, assembly) in assemblies.into_iter().enumerate() {
         array.set_element(index, Some(assembly_object(cx, assembly)?));
     }

@@ -3,7 +3,7 @@
 use claret_metadata::AssemblyName;
 use claret_types::{LoadError, LoadErrorKind};
 
-use crate::exceptions::{HRESULT, through_loader};
+use crate::exceptions::through_loader;
 use crate::prelude::*;
 
 const FILE_NOT_FOUND: u32 = 0x8007_0002;
@@ -17,14 +17,13 @@ const THREAD_ABORTED: u32 = 0x8013_1530;
 
 /// Wraps `cause` in an error that names the assembly, and whose kind follows from the cause's `HRESULT`.
 pub fn failed_by(name: &AssemblyName, cause: LoadError) -> LoadError {
-    static MESSAGE: CoreField<Option<Obj>> = CoreField::new("System.Exception", "_message");
     if matches!(cause.kind(), LoadErrorKind::NotLoaded) {
         return cause;
     }
     let wrapped = Thread::try_with_current(|cx| {
         let exception = crate::exceptions::wrapped(cx, Thrown::from(cause.clone()).0);
-        let code = HRESULT.get(exception) as u32;
-        let message = MESSAGE.get(exception).map_or_else(|| exception.ty().to_string(), Obj::text);
+        let code = known::Exception::_HResult.get(exception) as u32;
+        let message = known::Exception::_message.get(exception).map_or_else(|| exception.ty().to_string(), Obj::text);
         let error = match code {
             // These say nothing about the assembly.
             OUT_OF_MEMORY | THREAD_INTERRUPTED | THREAD_ABORTED => return None,

@@ -3,6 +3,7 @@
 mod binder;
 mod components;
 mod contexts;
+pub mod domains;
 mod failures;
 mod names;
 mod strong;

@@ -9,9 +9,9 @@ use crate::prelude::*;
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct NameParts {
-    name: Ptr<u16>,
+    name: Terminated<u16>,
     version: [u16; 4],
-    culture: Ptr<u16>,
+    culture: Terminated<u16>,
     key: Ptr<u8>,
     key_length: u32,
     flags: u32,
@@ -27,7 +27,8 @@ impl NameParts {
             name: self.name.text().unwrap_or_default(),
             version: (self.version[0] != Version::UNSPECIFIED).then_some(Version(self.version)),
             culture: Some(self.culture.text().unwrap_or_default()),
-            public_key_or_token: Some(self.key.to_vec(self.key_length as usize)),
+            // SAFETY: CoreLib gives the key with its length.
+            public_key_or_token: Some(unsafe { self.key.buffer(self.key_length as usize) }.to_vec()),
             flags: AssemblyFlags::from_bits_retain(self.flags),
         }
     }
@@ -35,6 +36,5 @@ impl NameParts {
 
 /// A new `System.Reflection.AssemblyName`.
 pub fn name_object(cx: &Thread, name: &AssemblyName) -> Throws<Obj> {
-    static PARSE: CoreMethod = CoreMethod::new("System.Reflection.AssemblyName", ".ctor", &["String"]);
-    cx.construct(PARSE.get(), &[cx.new_string(&name.to_string())?.into()])
+    cx.construct(known::AssemblyName::new_String.get(), &[cx.new_string(&name.to_string())?.into()])
 }

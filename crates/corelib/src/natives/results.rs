@@ -6,21 +6,20 @@
 
 use std::cell::RefCell;
 
-use claret_abi::Ty;
-use claret_vm::{NativeFn, Places, Registers};
+use claret_abi::{Places, Ty};
+use claret_types::Way;
+use claret_vm::{NativeFn, Registers};
 use rustc_hash::FxHashMap;
 
 use crate::prelude::*;
-
-const COMPILER_SERVICES: &str = "System.Runtime.CompilerServices";
 
 thread_local! {
     /// The class of the place behind each `ObjectHandleOnStack` that has not been passed to a native yet.
     static HANDLES: RefCell<FxHashMap<usize, Type>> = RefCell::default();
 }
 
-pub fn is_replaced(method: Method) -> bool {
-    cfg!(debug_assertions) && method.name() == "Create" && is_handle(method.owner())
+fn makes_handle(method: Method) -> bool {
+    method.name() == "Create" && is_handle(method.owner())
 }
 
 #[cfg(debug_assertions)]
@@ -30,7 +29,7 @@ fn create_handle(_: &Thread, place: usize) -> usize {
 }
 
 fn is_handle(ty: Type) -> bool {
-    ty.is_core(COMPILER_SERVICES, "ObjectHandleOnStack")
+    ty.is(&known::ObjectHandleOnStack)
 }
 
 /// The class of the object that an argument leads to, if the native can replace that.
@@ -38,7 +37,7 @@ fn class_behind(param: Type, address: usize) -> Option<Type> {
     if is_handle(param) {
         // A thread that is ending may have lost its table.
         HANDLES.try_with(|handles| handles.borrow_mut().remove(&address)).ok()?
-    } else if param.is_core(COMPILER_SERVICES, "StringHandleOnStack") {
+    } else if param.is(&known::StringHandleOnStack) {
         Some(core().string)
     } else {
         param.element().filter(|target| param.is_byref() && target.is_reference())
@@ -63,18 +62,18 @@ fn check(method: Method, address: usize, declared: Type) {
     }
 }
 
-pub fn call_checked(cx: &Thread, method: Method, native: NativeFn, registers: &mut Registers) -> Throws<()> {
+/// # Safety
+/// As for calling the native.
+pub unsafe fn call_checked(cx: &Thread, method: Method, native: NativeFn, registers: &mut Registers) -> Throws<()> {
     let signature = method.signature()?;
-    let mut places = Places::default();
-    if signature.has_this {
-        places.argument(Ty::I64);
-    }
+    let passing = signature.passing()?;
     // Each place, its class, and what it held. That is inverted, so that it keeps no object alive.
     let mut outputs = Vec::new();
-    for &param in &signature.params {
-        for part in param.shape()?.registers() {
-            let address = word_at(registers.incoming(places.argument(part)) as usize);
-            if is_replaced(method) {
+    for (param, passed) in signature.arguments().zip(&passing.arguments) {
+        let Way::Parts(parts) = &passed.way else { continue };
+        for part in parts {
+            let address = word_at(registers.incoming(part.place) as usize);
+            if makes_handle(method) {
                 _ = HANDLES.try_with(|handles| handles.borrow_mut().insert(address, method.arguments()[0]));
             } else if let Some(class) = class_behind(param, address)
                 && address != 0
@@ -83,7 +82,8 @@ pub fn call_checked(cx: &Thread, method: Method, native: NativeFn, registers: &m
             }
         }
     }
-    native(cx, registers)?;
+    // SAFETY: the caller's promise.
+    unsafe { native(cx, registers) }?;
     for (address, class, before) in outputs {
         if word_at(address) != !before && !is_misdeclared(method) {
             check(method, word_at(address), class);

@@ -4,22 +4,19 @@ use claret_abi::Helper;
 use claret_types::Access;
 use claret_vm::{entry, helper_entry, virtual_entry};
 
-use super::{ARGUMENT, refusal, types_at};
+use super::{refusal, types_at};
 use crate::mirrors::type_of;
 use crate::prelude::*;
 
-const MISSING_METHOD: &str = "System.MissingMethodException";
-const MEMBER_ACCESS: &str = "System.MemberAccessException";
-
 /// `Activator` and `GetUninitializedObject` refuse the same types, with different classes of exception.
-fn check_instantiable(ty: Type, unsuitable: &str, is_abstract: &str) -> Throws<()> {
+fn check_instantiable(ty: Type, unsuitable: &CoreType, is_abstract: &CoreType) -> Throws<()> {
     let (class, key) = match ty {
-        _ if ty.is_void() || ty.is_delegate() => (ARGUMENT, "NotSupported_Type"),
+        _ if ty.is_void() || ty.is_delegate() => (&known::ArgumentException, "NotSupported_Type"),
         _ if ty.is_array() || !TypeHandle::of(ty)?.has_method_table() => (unsuitable, "NotSupported_Type"),
         _ if ty == core().string => (unsuitable, "Argument_NoUninitializedStrings"),
         _ if ty.is_interface() => (is_abstract, "Acc_CreateInterface"),
         _ if ty.is_abstract() => (is_abstract, "Acc_CreateAbst"),
-        _ if ty.is_open() => (MEMBER_ACCESS, "Acc_CreateGeneric"),
+        _ if ty.is_open() => (&known::MemberAccessException, "Acc_CreateGeneric"),
         _ => return Ok(()),
     };
     Err(refusal(class, key))
@@ -49,10 +46,10 @@ fn activation_info(
     is_public: Ptr<i32>,
 ) -> Throws<()> {
     let ty = type_of(ty.get().ok_or(Fault::NullReference)?);
-    check_instantiable(ty, MISSING_METHOD, MISSING_METHOD)?;
+    check_instantiable(ty, &known::MissingMethodException, &known::MissingMethodException)?;
     let constructor = ty.default_constructor()?;
     if constructor.is_none() && !ty.is_value_type() {
-        return Err(refusal(MISSING_METHOD, "Arg_NoDefCTorWithoutTypeName"));
+        return Err(refusal(&known::MissingMethodException, "Arg_NoDefCTorWithoutTypeName"));
     }
     if ty.nullable_value().is_some() {
         allocator.set(0);
@@ -60,17 +57,17 @@ fn activation_info(
     } else {
         give_allocator(ty, allocator, argument)?;
     }
-    on_object.set(constructor.map_or(0, virtual_entry));
-    on_value.set(constructor.filter(|_| ty.is_value_type()).map_or(0, entry));
+    on_object.set(constructor.map_or(0, |constructor| virtual_entry(constructor).address()));
+    on_value.set(constructor.filter(|_| ty.is_value_type()).map_or(0, |constructor| entry(constructor).address()));
     is_public.set(constructor.is_none_or(|constructor| constructor.flags().access() == Access::Public).into());
     Ok(())
 }
 
 #[qcall("ReflectionSerialization_GetCreateUninitializedObjectInfo")]
 fn uninitialized_info(cx: &Thread, QCall(ty): QCall<Type>, allocator: Ptr<usize>, argument: Ptr<usize>) -> Throws<()> {
-    check_instantiable(ty, ARGUMENT, MEMBER_ACCESS)?;
+    check_instantiable(ty, &known::ArgumentException, &known::MemberAccessException)?;
     if ty.is_byref_like() {
-        return Err(refusal("System.NotSupportedException", "NotSupported_ByRefLike"));
+        return Err(refusal(&known::NotSupportedException, "NotSupported_ByRefLike"));
     }
     let ty = ty.nullable_value().unwrap_or(ty);
     initialize_for_instance(cx, ty)?;
@@ -86,9 +83,9 @@ fn box_info(
     value_offset: Ptr<u32>,
     size: Ptr<u32>,
 ) -> Throws<()> {
-    check_instantiable(ty, ARGUMENT, MEMBER_ACCESS)?;
+    check_instantiable(ty, &known::ArgumentException, &known::MemberAccessException)?;
     if ty.is_byref_like() {
-        return Err(refusal("System.NotSupportedException", "NotSupported_ByRefLike"));
+        return Err(refusal(&known::NotSupportedException, "NotSupported_ByRefLike"));
     }
     let boxed = ty.nullable_value().unwrap_or(ty);
     value_offset.set(if boxed == ty { 0 } else { ty.nullable_value_offset()? });
@@ -100,11 +97,10 @@ fn box_info(
 fn create_instantiated(
     cx: &Thread,
     QCall(ty): QCall<Type>,
-    arguments: Ptr<usize>,
-    count: i32,
+    arguments: Buffer<usize>,
     result: ObjectOnStack,
 ) -> Throws<()> {
-    let ty = ty.instantiate(&types_at(arguments, count)?)?;
+    let ty = ty.instantiate(&types_at(arguments)?)?;
     result.set(Some(cx.construct(ty.method(".ctor", 0)?, &[])?));
     Ok(())
 }

@@ -5,17 +5,10 @@ use claret_types::{AssemblyName, LoadError};
 
 use super::import::Readable;
 use super::names::equal_ignoring_case;
-use super::{TYPE, array_of, give_string, give_type, type_array, types};
+use super::{array_of, give_string, give_type, type_array, types};
 use crate::mirrors::{attach, type_of};
 use crate::prelude::*;
 use crate::{method_object, program};
-
-static ASSEMBLY: CoreType = CoreType::new("System.Reflection.RuntimeAssembly");
-static MODULE: CoreType = CoreType::new("System.Reflection.RuntimeModule");
-static ASSEMBLY_HANDLE: CoreField<Option<Assembly>> = CoreField::new("System.Reflection.RuntimeAssembly", "m_assembly");
-static ASSEMBLY_KEEPER: CoreField<Option<Obj>> = CoreField::new("System.Reflection.RuntimeAssembly", "m_syncRoot");
-static MODULE_HANDLE: CoreField<Option<Assembly>> = CoreField::new("System.Reflection.RuntimeModule", "m_pData");
-static MODULE_OWNER: CoreField<Option<Obj>> = CoreField::new("System.Reflection.RuntimeModule", "m_runtimeAssembly");
 
 /// Each assembly's `RuntimeModule`, which holds its `RuntimeAssembly`.
 static MODULES: Interner<Assembly, Lasting> = Interner::new();
@@ -25,22 +18,29 @@ pub fn module_object(cx: &Thread, assembly: Assembly) -> Throws<Obj> {
     if let Some(module) = MODULES.get(&assembly) {
         return Ok(module.get());
     }
-    let (owner, module) = (cx.new_object(ASSEMBLY.handle())?, cx.new_object(MODULE.handle())?);
-    ASSEMBLY_HANDLE.set(owner, Some(assembly));
-    MODULE_HANDLE.set(module, Some(assembly));
-    MODULE_OWNER.set(module, Some(owner));
-    attach(&ASSEMBLY_KEEPER, owner, assembly.lifetime());
+    let (owner, module) =
+        (cx.new_object(known::RuntimeAssembly.handle())?, cx.new_object(known::RuntimeModule.handle())?);
+    known::RuntimeAssembly::m_assembly.set(owner, Some(assembly));
+    known::RuntimeModule::m_pData.set(module, Some(assembly));
+    known::RuntimeModule::m_runtimeAssembly.set(module, Some(owner));
+    attach(&known::RuntimeAssembly::m_syncRoot, owner, assembly.lifetime());
     Ok(MODULES.publish_for(assembly.lifetime(), assembly, keep_alive(assembly.lifetime(), module)).get())
 }
 
 /// The assembly's one `RuntimeAssembly`.
 pub fn assembly_object(cx: &Thread, assembly: Assembly) -> Throws<Obj> {
-    Ok(MODULE_OWNER.get(module_object(cx, assembly)?).expect("a module is made with its assembly"))
+    Ok(known::RuntimeModule::m_runtimeAssembly
+        .get(module_object(cx, assembly)?)
+        .expect("a module is made with its assembly"))
 }
 
 /// The assembly behind a `RuntimeAssembly` or a `RuntimeModule`.
 pub fn assembly_of(object: Obj) -> Assembly {
-    let handle = if object.type_handle() == MODULE.handle() { &MODULE_HANDLE } else { &ASSEMBLY_HANDLE };
+    let handle = if object.type_handle() == known::RuntimeModule.handle() {
+        &known::RuntimeModule::m_pData
+    } else {
+        &known::RuntimeAssembly::m_assembly
+    };
     handle.get(object).expect("only `module_object` makes them")
 }
 
@@ -159,21 +159,20 @@ fn raw_metadata(_: &Thread, QCall(assembly): QCall<Assembly>, start: Ptr<usize>,
 
 #[qcall("AssemblyNative_GetModules")]
 fn modules(cx: &Thread, QCall(assembly): QCall<Assembly>, _: bool, _: bool, result: ObjectOnStack) -> Throws<()> {
-    result.set(Some(array_of(cx, MODULE.get(), [assembly], |assembly| module_object(cx, assembly))?));
+    result.set(Some(array_of(cx, known::RuntimeModule.get(), [assembly], |assembly| module_object(cx, assembly))?));
     Ok(())
 }
 
-fn utf16(text: Ptr<u16>) -> Throws<String> {
-    let units =
-        text.terminated().ok_or_else(|| super::refusal("System.ArgumentNullException", "ArgumentNull_String"))?;
+fn utf16(text: Terminated<u16>) -> Throws<String> {
+    let units = text.units().ok_or_else(|| super::refusal(&known::ArgumentNullException, "ArgumentNull_String"))?;
     Ok(String::from_utf16_lossy(&units))
 }
 
 #[qcall("AssemblyNative_GetModule")]
-fn module(cx: &Thread, QCall(assembly): QCall<Assembly>, name: Ptr<u16>, result: ObjectOnStack) -> Throws<()> {
+fn module(cx: &Thread, QCall(assembly): QCall<Assembly>, name: Terminated<u16>, result: ObjectOnStack) -> Throws<()> {
     let name = utf16(name)?;
     if name.is_empty() {
-        return Err(super::refusal(super::ARGUMENT, "Argument_EmptyFileName"));
+        return Err(super::refusal(&known::ArgumentException, "Argument_EmptyFileName"));
     }
     if equal_ignoring_case(&name, assembly.metadata().get(col::module::name, Metadata::MODULE).of(assembly)?) {
         result.set(Some(module_object(cx, assembly)?));
@@ -183,7 +182,6 @@ fn module(cx: &Thread, QCall(assembly): QCall<Assembly>, name: Ptr<u16>, result:
 
 /// A managed `AssemblyName`.
 fn name_object(cx: &Thread, name: &AssemblyName) -> Throws<Obj> {
-    static NEW: CoreMethod = CoreMethod::new("System.Reflection.AssemblyName", ".ctor", &["NativeAssemblyNameParts*"]);
     #[repr(C)]
     struct Parts {
         name: *const u16,
@@ -204,15 +202,14 @@ fn name_object(cx: &Thread, name: &AssemblyName) -> Throws<Obj> {
         key_length: key.len() as i32,
         flags: name.flags.bits(),
     };
-    cx.construct(NEW.get(), &[(&raw const parts as usize).into()])
+    cx.construct(known::AssemblyName::new_NativeAssemblyNameParts.get(), &[(&raw const parts as usize).into()])
 }
 
 #[qcall("AssemblyNative_GetReferencedAssemblies")]
 fn references(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack) -> Throws<()> {
-    static NAME: CoreType = CoreType::new("System.Reflection.AssemblyName");
     let metadata = assembly.metadata();
     let name = |row| name_object(cx, &metadata.assembly_ref_name(row).of(assembly)?);
-    result.set(Some(array_of(cx, NAME.get(), metadata.rows(Table::AssemblyRef), name)?));
+    result.set(Some(array_of(cx, known::AssemblyName.get(), metadata.rows(Table::AssemblyRef), name)?));
     Ok(())
 }
 
@@ -226,7 +223,7 @@ fn exported_types(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectO
             exported.push(assembly.type_def(row)?.validated()?);
         }
     }
-    result.set(Some(type_array(cx, TYPE.get(), &exported)?));
+    result.set(Some(type_array(cx, known::Type.get(), &exported)?));
     Ok(())
 }
 
@@ -259,28 +256,26 @@ fn give_nested(
 fn find_type(
     cx: &Thread,
     QCall(assembly): QCall<Assembly>,
-    name: Ptr<u8>,
-    nested: Ptr<Ptr<u8>>,
-    count: i32,
+    name: Terminated<u8>,
+    nested: Buffer<Terminated<u8>>,
     result: ObjectOnStack,
 ) -> Throws<()> {
-    let text = |name: Ptr<u8>| String::from_utf8_lossy(&name.terminated().unwrap_or_default()).into_owned();
+    let text = |name: Terminated<u8>| String::from_utf8_lossy(&name.units().unwrap_or_default()).into_owned();
     let name = text(name);
     let name = TypeName::split(&name);
     let outermost = assembly.find_type(name.namespace, name.name)?;
-    give_nested(cx, result, outermost, nested.each(count as usize).map(|name| text(name.get())), Type::nested)
+    give_nested(cx, result, outermost, nested.places().map(|name| text(name.get())), Type::nested)
 }
 
 #[qcall("AssemblyNative_GetTypeCoreIgnoreCase")]
 fn find_type_ignoring_case(
     cx: &Thread,
     QCall(assembly): QCall<Assembly>,
-    name: Ptr<u16>,
-    nested: Ptr<Ptr<u16>>,
-    count: i32,
+    name: Terminated<u16>,
+    nested: Buffer<Terminated<u16>>,
     result: ObjectOnStack,
 ) -> Throws<()> {
-    let text = |name: Ptr<u16>| String::from_utf16_lossy(&name.terminated().unwrap_or_default());
+    let text = |name: Terminated<u16>| String::from_utf16_lossy(&name.units().unwrap_or_default());
     let is_like = |own: &TypeName, wanted: &str| {
         let wanted = TypeName::split(wanted);
         equal_ignoring_case(own.name, wanted.name) && equal_ignoring_case(own.namespace, wanted.namespace)
@@ -295,7 +290,7 @@ fn find_type_ignoring_case(
         let row = rows.into_iter().find(|&row| metadata.type_name(row).is_ok_and(|own| is_like(&own, name)));
         row.map(|row| assembly.type_def(row)).transpose()
     };
-    give_nested(cx, result, found.next().transpose()?, nested.each(count as usize).map(|name| text(name.get())), inner)
+    give_nested(cx, result, found.next().transpose()?, nested.places().map(|name| text(name.get())), inner)
 }
 
 #[qcall("AssemblyNative_GetManifestResourceNames")]
@@ -308,17 +303,14 @@ fn resource_names(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectO
 
 /// A resource's bytes and the assembly that has them. The `ResourceResolve` event is asked once.
 fn find_resource(cx: &Thread, mut assembly: Assembly, name: &str) -> Throws<Option<(Assembly, &'static [u8])>> {
-    static RESOLVE: CoreMethod = CoreMethod::new(
-        "System.Runtime.Loader.AssemblyLoadContext",
-        "OnResourceResolve",
-        &["RuntimeAssembly", "String"],
-    );
     if name.is_empty() {
-        return Err(super::refusal(super::ARGUMENT, "Format_StringZeroLength"));
+        return Err(super::refusal(&known::ArgumentException, "Format_StringZeroLength"));
     }
     if assembly.metadata().find_resource(name).is_none() {
         let arguments = [assembly_object(cx, assembly)?.into(), cx.new_string(name)?.into()];
-        let Some(other) = cx.call(RESOLVE.get(), &arguments)?.object() else { return Ok(None) };
+        let Some(other) = cx.call(known::AssemblyLoadContext::OnResourceResolve.get(), &arguments)?.object() else {
+            return Ok(None);
+        };
         assembly = assembly_of(other);
     }
     let mut visited = Vec::new();
@@ -334,7 +326,7 @@ fn find_resource(cx: &Thread, mut assembly: Assembly, name: &str) -> Throws<Opti
 }
 
 #[qcall("AssemblyNative_GetResource")]
-fn resource(cx: &Thread, QCall(assembly): QCall<Assembly>, name: Ptr<u16>, length: Ptr<u32>) -> Throws<usize> {
+fn resource(cx: &Thread, QCall(assembly): QCall<Assembly>, name: Terminated<u16>, length: Ptr<u32>) -> Throws<usize> {
     let Some((_, bytes)) = find_resource(cx, assembly, &utf16(name)?)? else { return Ok(0) };
     length.set(bytes.len() as u32);
     Ok(bytes.as_ptr() as usize)
@@ -345,7 +337,7 @@ fn resource(cx: &Thread, QCall(assembly): QCall<Assembly>, name: Ptr<u16>, lengt
 fn resource_info(
     cx: &Thread,
     QCall(assembly): QCall<Assembly>,
-    name: Ptr<u16>,
+    name: Terminated<u16>,
     other: ObjectOnStack,
     _file: ObjectOnStack,
 ) -> Throws<i32> {

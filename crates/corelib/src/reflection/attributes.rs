@@ -3,7 +3,7 @@
 use claret_metadata::{ElementType, Reader};
 use claret_types::Site;
 
-use super::{TYPE, blob_at, give_string, give_type, invoke, method_of, methods, refusal, type_by_name, values};
+use super::{Blob, blob_at, give_string, give_type, invoke, method_of, methods, refusal, type_by_name, values};
 use crate::mirrors::type_of;
 use crate::prelude::*;
 use crate::runtime_type;
@@ -15,10 +15,7 @@ const PROPERTY: u8 = 0x54;
 const MAX_DEPTH: u32 = 64;
 
 fn malformed() -> Thrown {
-    exception(
-        "System.Reflection.CustomAttributeFormatException",
-        "Binary format of the specified custom attribute was invalid.",
-    )
+    exception(&known::CustomAttributeFormatException, "Binary format of the specified custom attribute was invalid.")
 }
 
 fn checked<T>(outcome: claret_metadata::Result<T>) -> Throws<T> {
@@ -54,14 +51,16 @@ impl Decoder<'_> {
     fn run<T>(
         cx: &Thread,
         assembly: Assembly,
-        cursor: Ptr<Ptr<u8>>,
+        cursor: Ptr<usize>,
         end: usize,
         decode: impl FnOnce(&mut Decoder) -> Throws<T>,
     ) -> Throws<T> {
-        let length = end.saturating_sub(cursor.get().address());
-        let mut decoder = Decoder { cx, assembly, reader: Reader::new(blob_at(cursor.get(), length), "an attribute") };
+        let length = end.saturating_sub(cursor.get());
+        // SAFETY: CoreLib passes the bounds of an attribute's value.
+        let blob = unsafe { blob_at(cursor.get(), length) };
+        let mut decoder = Decoder { cx, assembly, reader: Reader::new(blob, "an attribute") };
         let value = decode(&mut decoder)?;
-        cursor.set(cursor.get().skip(length - decoder.reader.rest().len()));
+        cursor.set(cursor.get() + length - decoder.reader.rest().len());
         Ok(value)
     }
 
@@ -77,7 +76,7 @@ impl Decoder<'_> {
         const ENUM: u8 = 0x55;
         const VECTOR: u8 = ElementType::SzArray as u8;
         let ty = match checked(self.reader.u8())? {
-            SYSTEM_TYPE => Some(TYPE.get()),
+            SYSTEM_TYPE => Some(known::Type.get()),
             BOXED => Some(core().object),
             ENUM => self.named_type()?.filter(|ty| ty.is_enum()),
             VECTOR if !in_array => Some(self.stated_type(true)?.vector()),
@@ -101,7 +100,7 @@ impl Decoder<'_> {
             _ if ty == core().string => {
                 checked(self.reader.serialized_bytes())?.map(|bytes| self.cx.new_string(&repaired(bytes))).transpose()
             }
-            _ if ty == TYPE.get() => self.named_type()?.map(|ty| runtime_type(self.cx, ty)).transpose(),
+            _ if ty == known::Type.get() => self.named_type()?.map(|ty| runtime_type(self.cx, ty)).transpose(),
             _ if ty == core().object => self.stated_type(false).and_then(|ty| self.value(ty, depth + 1)),
             _ => Err(malformed()),
         }
@@ -131,7 +130,7 @@ fn create(
     QCall(assembly): QCall<Assembly>,
     class: ObjectOnStack,
     constructor: ObjectOnStack,
-    cursor: Ptr<Ptr<u8>>,
+    cursor: Ptr<usize>,
     end: usize,
     named_count: Ptr<i32>,
     result: ObjectOnStack,
@@ -165,7 +164,7 @@ fn create(
 fn named_argument(
     cx: &Thread,
     QCall(assembly): QCall<Assembly>,
-    cursor: Ptr<Ptr<u8>>,
+    cursor: Ptr<usize>,
     end: usize,
     name: ObjectOnStack,
     is_property: Ptr<i32>,
@@ -184,11 +183,11 @@ fn named_argument(
 }
 
 #[qcall("CustomAttribute_ParseAttributeUsageAttribute")]
-fn usage(_: &Thread, start: Ptr<u8>, length: i32, targets: Ptr<u32>, multiple: Ptr<i32>, inherited: Ptr<i32>) -> bool {
+fn usage(_: &Thread, Blob(blob): Blob, targets: Ptr<u32>, multiple: Ptr<i32>, inherited: Ptr<i32>) -> bool {
     multiple.set(0);
     inherited.set(1);
     let read = || -> claret_metadata::Result<()> {
-        let mut reader = Reader::at(blob_at(start, length as usize), 2, "an attribute")?;
+        let mut reader = Reader::at(blob, 2, "an attribute")?;
         targets.set(reader.u32()?);
         for _ in 0..reader.u16()? {
             let flag = match (reader.array()?, reader.serialized_str()?) {
@@ -213,7 +212,7 @@ fn is_visible(
 ) -> Throws<bool> {
     let constructor = if constructor.is_some() { constructor } else { class.default_constructor()? };
     if constructor.is_none() && !class.is_value_type() {
-        return Err(refusal("System.MissingMethodException", "Arg_NoDefCTorWithoutTypeName"));
+        return Err(refusal(&known::MissingMethodException, "Arg_NoDefCTorWithoutTypeName"));
     }
     let site = Site::new(assembly, decorated.map(TypeHandle::ty));
     let is_constructible = constructor.map_or(Ok(true), |it| site.has_access(class, it.flags().access()))?;

@@ -3,13 +3,11 @@
 use claret_abi::object::FIELDS_OFFSET;
 
 use super::{refusal, values};
-use crate::domains;
+use crate::loading::domains;
 use crate::prelude::*;
 
-static HANDLE: CoreField<Option<Field>> = CoreField::new("System.Reflection.RtFieldInfo", "m_fieldHandle");
-
 fn field_of(info: Obj) -> Field {
-    HANDLE.get(info).expect("an `RtFieldInfo` is made with its handle")
+    known::RtFieldInfo::m_fieldHandle.get(info).expect("an `RtFieldInfo` is made with its handle")
 }
 
 #[fcall("RuntimeFieldHandle::GetAttributes")]
@@ -83,11 +81,10 @@ fn reference(cx: &Thread, field: Field, target: ObjectOnStack, result: Ptr<usize
 
 /// Runs the owner's initializer, and returns whether it has finished.
 fn initialize(cx: &Thread, field: Field) -> Throws<bool> {
-    static WRAP: CoreMethod = CoreMethod::new("System.Reflection.TargetInvocationException", ".ctor", &["Exception"]);
     let owner = field.owner();
     match cx.initialize(owner.assembly().module_type()?).and_then(|()| cx.initialize(owner)) {
         Ok(()) => Ok(owner.initializer()?.is_none() || cx.has_initialized(TypeHandle::of(owner)?)),
-        Err(inner) => Err(Thrown(cx.construct(WRAP.get(), &[inner.0.into()])?)),
+        Err(inner) => Err(Thrown(cx.construct(known::TargetInvocationException::new.get(), &[inner.0.into()])?)),
     }
 }
 
@@ -102,7 +99,7 @@ fn proxy(field: Field, instance: Option<usize>) -> Option<Obj> {
 
 fn load(cx: &Thread, field: Field, instance: Option<usize>) -> Throws<Option<Obj>> {
     if let Some(proxy) = proxy(field, instance) {
-        domains::load_remote_field(cx, proxy, field)?;
+        runtime().crossings.load_field(cx, proxy, field)?;
     }
     // SAFETY: the instance has been checked to have the field.
     unsafe { values::load(cx, field.ty()?, address(cx, field, instance)?) }
@@ -112,10 +109,10 @@ fn store(cx: &Thread, field: Field, instance: Option<usize>, value: Option<Obj>)
     // Compiled code may have folded the value.
     if field.is_static() && field.is_init_only() && initialize(cx, field)? {
         let names = [field.name(), &field.owner().to_string()];
-        return Err(resource_exception("System.FieldAccessException", "RFLCT_CannotSetInitonlyStaticField", &names));
+        return Err(resource_exception(&known::FieldAccessException, "RFLCT_CannotSetInitonlyStaticField", &names));
     }
     if field.has_rva() && field.is_init_only() {
-        return Err(exception("System.FieldAccessException", &format!("The field '{field}' is in a read-only image.")));
+        return Err(exception(&known::FieldAccessException, &format!("The field '{field}' is in a read-only image.")));
     }
     if let Some(proxy) = proxy(field, instance) {
         let holder = cx.new_proxy(proxy.type_handle())?;
@@ -123,7 +120,7 @@ fn store(cx: &Thread, field: Field, instance: Option<usize>, value: Option<Obj>)
         // SAFETY: the holder has the field, and no other thread can see it.
         return unsafe {
             values::store(cx, field.ty()?, variable, value)?;
-            domains::store_remote_field(cx, proxy, field, variable)
+            runtime().crossings.store_field(cx, proxy, field, variable)
         };
     }
     // SAFETY: the instance has been checked to have the field.
@@ -166,12 +163,12 @@ fn set(
 }
 
 /// The instance fields of what a `TypedReference` refers to, which must have `field`.
-fn referent(cx: &Thread, field: Field, reference: Ptr<usize>) -> Throws<Option<usize>> {
+fn referent(cx: &Thread, field: Field, reference: Ptr<[usize; 2]>) -> Throws<Option<usize>> {
     initialize(cx, field)?;
     if field.is_static() {
         return Ok(None);
     }
-    let [address, handle] = reference.to_vec(2)[..] else { unreachable!("two words were read") };
+    let [address, handle] = reference.get();
     // SAFETY: a typed reference is the address of a variable and the handle of its type.
     let (ty, fields) = unsafe {
         match TypeHandle::from_address(handle).ty() {
@@ -182,14 +179,18 @@ fn referent(cx: &Thread, field: Field, reference: Ptr<usize>) -> Throws<Option<u
             ty => (ty, address),
         }
     };
-    if ty.derives_from(field.owner())? { Ok(Some(fields)) } else { Err(refusal(super::ARGUMENT, "Arg_ObjObj")) }
+    if ty.derives_from(field.owner())? {
+        Ok(Some(fields))
+    } else {
+        Err(refusal(&known::ArgumentException, "Arg_ObjObj"))
+    }
 }
 
 #[qcall("RuntimeFieldHandle_GetValueDirect")]
 fn get_direct(
     cx: &Thread,
     field: Field,
-    reference: Ptr<usize>,
+    reference: Ptr<[usize; 2]>,
     _: QCall<usize>,
     _: QCall<usize>,
     result: ObjectOnStack,
@@ -202,7 +203,7 @@ fn get_direct(
 fn set_direct(
     cx: &Thread,
     field: Field,
-    reference: Ptr<usize>,
+    reference: Ptr<[usize; 2]>,
     value: ObjectOnStack,
     _: QCall<usize>,
     _: QCall<usize>,

@@ -14,7 +14,7 @@ const NAME_SPACE: u128 = 0x69F9CBC9_DA05_11D1_9408_0000F8083460;
 const MALFORMED: MetadataError = MetadataError::Malformed("a signature");
 
 #[qcall("ReflectionInvocation_GetGuid")]
-fn guid(_: &Thread, ty: Type, result: Ptr<u8>) -> Throws<()> {
+fn guid(_: &Thread, ty: Type, result: Ptr<[u8; 16]>) -> Throws<()> {
     let ty = ty.definition();
     let mut bytes = match ty.assembly().metadata().attribute(ty.token(), "System.Runtime.InteropServices.GuidAttribute")
     {
@@ -29,7 +29,7 @@ fn guid(_: &Thread, ty: Type, result: Ptr<u8>) -> Throws<()> {
     for group in [0..4, 4..6, 6..8] {
         bytes[group].reverse();
     }
-    result.each(bytes.len()).zip(bytes).for_each(|(slot, byte)| slot.set(byte));
+    result.set(bytes);
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use claret_metadata::{ElementType, Metadata, MetadataError, Reader, Result, Tabl
 use claret_types::LoadError;
 
 use super::names::terminated;
-use super::{assembly_of, blob_at};
+use super::{Blob, assembly_of};
 use crate::prelude::*;
 
 /// Names the assembly in a metadata error.
@@ -25,10 +25,10 @@ fn status(scope: Assembly, read: impl FnOnce(&'static Metadata) -> Result<()>) -
 }
 
 /// A `ConstArray`: a length, padded to a word, and an address.
-type BlobOut = Ptr<usize>;
+type BlobOut = Ptr<[usize; 2]>;
 
 fn give_blob(result: BlobOut, blob: &'static [u8]) {
-    result.each(2).zip([blob.len(), blob.as_ptr() as usize]).for_each(|(slot, word)| slot.set(word));
+    result.set([blob.len(), blob.as_ptr() as usize]);
 }
 
 #[fcall("MetadataImport::GetMetadataImport")]
@@ -82,7 +82,8 @@ fn enumerate(
     if tokens.len() > length.get() as usize {
         overflow.set(Some(cx.new_vector_of(core().i32, &tokens)?));
     } else {
-        buffer.each(tokens.len()).zip(&tokens).for_each(|(slot, &token)| slot.set(token));
+        // SAFETY: CoreLib gave the buffer's length, which is enough.
+        unsafe { buffer.buffer(tokens.len()) }.fill(tokens.iter().copied());
     }
     length.set(tokens.len() as i32);
     Ok(())
@@ -204,8 +205,8 @@ fn parent(_: &Thread, scope: Assembly, token: u32, result: Ptr<u32>) -> i32 {
 }
 
 #[fcall("MetadataImport::GetScopeProps")]
-fn mvid(_: &Thread, scope: Assembly, result: Ptr<u8>) -> i32 {
-    result.each(16).zip(scope.mvid()).for_each(|(slot, byte)| slot.set(byte));
+fn mvid(_: &Thread, scope: Assembly, result: Ptr<[u8; 16]>) -> i32 {
+    result.set(scope.mvid());
     0
 }
 
@@ -285,8 +286,7 @@ fn pinvoke(_: &Thread, scope: Assembly, token: u32, flags: Ptr<i32>, entry: Ptr<
 #[expect(clippy::too_many_arguments, reason = "CoreLib declares them")]
 fn marshal_as(
     _: &Thread,
-    start: Ptr<u8>,
-    length: i32,
+    Blob(blob): Blob,
     native_type: Ptr<u32>,
     _safe_array_type: usize,
     _safe_array_class: usize,
@@ -328,5 +328,5 @@ fn marshal_as(
         }
         Ok(())
     };
-    read(Reader::new(blob_at(start, length as usize), "a marshalling descriptor")).is_ok()
+    read(Reader::new(blob, "a marshalling descriptor")).is_ok()
 }

@@ -1,9 +1,9 @@
 //! `MethodBase.Invoke` without emitted code.
 
 use claret_types::{ArrayMethod, MethodKind};
-use claret_vm::{Caller, Word, entry};
+use claret_vm::{Caller, Entry, Word, entry};
 
-use super::{refusal, signatures, values};
+use super::{refusal, values};
 use crate::prelude::*;
 
 /// Calls code with the method's signature, and gives the result as an object.
@@ -14,7 +14,7 @@ unsafe fn call(
     cx: &Thread,
     caller: Caller,
     method: Method,
-    code: usize,
+    code: Entry,
     this: Option<Word>,
     arguments: &[usize],
 ) -> Throws<Option<Obj>> {
@@ -24,16 +24,14 @@ unsafe fn call(
     unsafe {
         if ty.is_value_type() && !ty.is_void() {
             let boxed = cx.new_object(TypeHandle::of(ty)?)?;
-            cx.invoke_as(code, signature, this, arguments, boxed.fields(), caller)?;
+            cx.invoke(code, signature, this, arguments, boxed.fields(), caller)?;
             return normalized(cx, boxed);
         }
         let mut word = 0usize;
-        cx.invoke_as(code, signature, this, arguments, &raw mut word as usize, caller)?;
+        cx.invoke(code, signature, this, arguments, &raw mut word as usize, caller)?;
         match ty.element().filter(|_| ty.is_byref()) {
             _ if ty.is_void() => Ok(None),
-            Some(_) if word == 0 => {
-                Err(refusal("System.NullReferenceException", "NullReference_InvokeNullRefReturned"))
-            }
+            Some(_) if word == 0 => Err(refusal(&known::NullReferenceException, "NullReference_InvokeNullRefReturned")),
             Some(target) => values::load(cx, target, word),
             None => values::load(cx, ty, &raw const word as usize),
         }
@@ -92,10 +90,12 @@ fn invoke(
     allocates: bool,
     result: ObjectOnStack,
 ) -> Throws<()> {
-    let method = signature.get().and_then(|signature| signatures::METHOD.get(signature)).ok_or(Fault::NullReference)?;
+    let method =
+        signature.get().and_then(|signature| known::Signature::_pMethod.get(signature)).ok_or(Fault::NullReference)?;
     let (owner, params) = (method.owner(), &method.signature()?.params);
     let address = |(slot, ty): (Ptr<usize>, &Type)| if ty.is_byref() { slot.address() } else { slot.get() };
-    let arguments = Vec::from_iter(arguments.each(params.len()).zip(params).map(address));
+    // SAFETY: CoreLib has counted the arguments.
+    let arguments = Vec::from_iter(unsafe { arguments.buffer(params.len()) }.places().zip(params).map(address));
     // The caller's filters run before the callee's `finally` blocks, as they do through an emitted stub.
     let caller = Caller::Transparent;
     // SAFETY: CoreLib's checks.
@@ -103,7 +103,7 @@ fn invoke(
         if allocates {
             construct_as(cx, caller, method, &arguments)?
         } else if method.is_static() && method.is_abstract() {
-            return Err(exception("System.BadImageFormatException", "Bad IL format."));
+            return Err(exception(&known::BadImageFormatException, "Bad IL format."));
         } else if method.is_static() {
             call(cx, caller, method, entry(method), None, &arguments)?
         } else if owner.nullable_value().is_some() {

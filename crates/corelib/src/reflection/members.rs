@@ -3,7 +3,7 @@
 use claret_metadata::{FieldFlags, col};
 use claret_types::{LoadErrorKind, Primitive};
 
-use super::{ARGUMENT, array_of, refusal};
+use super::{array_of, refusal};
 use crate::mirrors::type_of;
 use crate::prelude::*;
 
@@ -33,7 +33,8 @@ fn fields(_: &Thread, ty: Type, buffer: Ptr<Option<Field>>, count: Ptr<i32>) -> 
     let fits = fields.len() <= count.get() as usize;
     count.set(fields.len() as i32);
     if fits {
-        buffer.each(fields.len()).zip(fields).for_each(|(slot, field)| slot.set(Some(field)));
+        // SAFETY: CoreLib gave the buffer's length, which is enough.
+        unsafe { buffer.buffer(fields.len()) }.fill(fields.into_iter().map(Some));
     }
     Ok(fits)
 }
@@ -64,7 +65,7 @@ fn method_at(_: &Thread, ty: Type, slot: u32) -> Throws<Method> {
         true => interface_slots(ty)?.nth(slot as usize),
         false => (slot < ty.slot_count()?).then(|| ty.slot_method(slot)).transpose()?,
     };
-    found.ok_or_else(|| refusal(ARGUMENT, "Arg_ArgumentOutOfRangeException"))
+    found.ok_or_else(|| refusal(&known::ArgumentException, "Arg_ArgumentOutOfRangeException"))
 }
 
 /// For a method that is not virtual, a number past every slot.
@@ -90,7 +91,7 @@ fn verify_implements(_: &Thread, QCall(ty): QCall<Type>, QCall(interface): QCall
     } else {
         return Ok(());
     };
-    Err(refusal(ARGUMENT, key))
+    Err(refusal(&known::ArgumentException, key))
 }
 
 #[qcall("RuntimeTypeHandle_GetInterfaceMethodImplementation")]

@@ -3,7 +3,7 @@
 use claret_types::MethodKind;
 use claret_vm::{entry, native_entry, virtual_entry};
 
-use super::{ARGUMENT, give_arguments, method_of, refusal, types_at};
+use super::{give_arguments, method_of, refusal, types_at};
 use crate::method_object;
 use crate::mirrors::type_of;
 use crate::prelude::*;
@@ -120,10 +120,10 @@ fn instantiated(_: &Thread, method: Method, QCall(owner): QCall<Type>, arguments
 #[qcall("RuntimeMethodHandle_GetFunctionPointer")]
 fn function_pointer(_: &Thread, method: Method) -> Throws<usize> {
     Ok(match method {
-        _ if method.is_open() => return Err(refusal("System.InvalidOperationException", "Arg_UnboundGenParam")),
+        _ if method.is_open() => return Err(refusal(&known::InvalidOperationException, "Arg_UnboundGenParam")),
         _ if method.is_unmanaged_callers_only() => native_entry(method),
-        _ if method.is_virtual() => virtual_entry(method),
-        _ => entry(method),
+        _ if method.is_virtual() => virtual_entry(method).address(),
+        _ => entry(method).address(),
     })
 }
 
@@ -134,13 +134,13 @@ fn compile(cx: &Thread, method: Method) -> Throws<()> {
 
 /// `handles` are the owner's type arguments and then the method's, or nothing.
 #[qcall("ReflectionInvocation_PrepareMethod")]
-fn prepare(cx: &Thread, mut method: Method, handles: Ptr<usize>, count: i32) -> Throws<()> {
+fn prepare(cx: &Thread, mut method: Method, handles: Buffer<usize>) -> Throws<()> {
     if method.is_abstract() {
-        return Err(refusal(ARGUMENT, "Argument_CannotPrepareAbstractMethods"));
+        return Err(refusal(&known::ArgumentException, "Argument_CannotPrepareAbstractMethods"));
     }
-    let invalid = || refusal(ARGUMENT, "Argument_InvalidGenericInstantiation");
-    if count > 0 {
-        let (types, owner) = (types_at(handles, count)?, method.owner());
+    let invalid = || refusal(&known::ArgumentException, "Argument_InvalidGenericInstantiation");
+    if !handles.is_empty() {
+        let (types, owner) = (types_at(handles)?, method.owner());
         if types.len() != owner.arguments().len() + method.generic_count() {
             return Err(invalid());
         }
@@ -154,15 +154,19 @@ fn prepare(cx: &Thread, mut method: Method, handles: Ptr<usize>, count: i32) -> 
 
 #[qcall("ReflectionInvocation_PrepareDelegate")]
 fn prepare_delegate(cx: &Thread, delegate: ObjectOnStack) -> Throws<()> {
-    static METHOD: CoreMethod = CoreMethod::new("System.Delegate", "get_Method", &[]);
-    static HANDLE: CoreType = CoreType::new("System.IRuntimeMethodInfo");
     let Some(delegate) = delegate.get() else { return Ok(()) };
-    match cx.call_virtual(METHOD.get(), delegate, &[])?.object() {
-        Some(info) if info.is_instance(HANDLE.handle())? => match method_of(cx, info)? {
+    match cx.call_virtual(known::Delegate::get_Method.get(), delegate, &[])?.object() {
+        Some(info) if info.is_instance(known::IRuntimeMethodInfo.handle())? => match method_of(cx, info)? {
             method if method.is_abstract() => Ok(()),
             method => cx.prepare(method),
         },
         // A dynamic method is compiled when its delegate is made.
         _ => Ok(()),
     }
+}
+
+#[qcall("UnsafeAccessors_ResolveGenericParamToTypeHandle")]
+fn generic_parameter(_: &Thread, method: Method, of_method: bool, index: u32) -> Throws<Option<TypeHandle>> {
+    let parameters = if of_method { method.arguments() } else { method.owner().arguments() };
+    Ok(parameters.get(index as usize).copied().map(TypeHandle::of).transpose()?)
 }

@@ -84,8 +84,6 @@ fn path(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack) ->
 
 #[qcall("RuntimeModule_GetTypes")]
 fn types(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack) -> Throws<()> {
-    static FAILURE: CoreMethod =
-        CoreMethod::new("System.Reflection.ReflectionTypeLoadException", ".ctor", &["Type[]", "Exception[]", "String"]);
     let rows = assembly.metadata().rows(Table::TypeDef).skip(1);
     // CoreLib returns this very array as `DefinedTypes`, which are `TypeInfo`s.
     let types = cx.new_vector(TypeHandle::of(core().runtime_type.vector())?, rows.len() as isize)?;
@@ -101,30 +99,30 @@ fn types(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack) -
     if !failures.is_empty() {
         let failures = super::array_of(cx, core().exception, &failures, |failure| Ok(failure.get()))?;
         let message = cx.new_string("Unable to load one or more of the requested types.")?;
-        return Err(Thrown(cx.construct(FAILURE.get(), &[types.into(), failures.into(), message.into()])?));
+        return Err(Thrown(cx.construct(
+            known::ReflectionTypeLoadException::new.get(),
+            &[types.into(), failures.into(), message.into()],
+        )?));
     }
     result.set(Some(types));
     Ok(())
 }
 
-fn context(types: Ptr<usize>, type_count: i32, methods: Ptr<usize>, method_count: i32) -> Throws<GenericContext> {
-    let list = |handles, count| types_at(handles, count).map(|types| runtime().loader.intern(&types));
-    Ok(GenericContext { type_arguments: list(types, type_count)?, method_arguments: list(methods, method_count)? })
+fn context(types: Buffer<usize>, methods: Buffer<usize>) -> Throws<GenericContext> {
+    let list = |handles| types_at(handles).map(|types| runtime().loader.intern(&types));
+    Ok(GenericContext { type_arguments: list(types)?, method_arguments: list(methods)? })
 }
 
 #[qcall("ModuleHandle_ResolveType")]
-#[expect(clippy::too_many_arguments, reason = "CoreLib declares them")]
 fn resolve_type(
     cx: &Thread,
     QCall(assembly): QCall<Assembly>,
     token: u32,
-    types: Ptr<usize>,
-    type_count: i32,
-    methods: Ptr<usize>,
-    method_count: i32,
+    types: Buffer<usize>,
+    methods: Buffer<usize>,
     result: ObjectOnStack,
 ) -> Throws<()> {
-    let ty = assembly.resolve_type(Token(token), &context(types, type_count, methods, method_count)?)?;
+    let ty = assembly.resolve_type(Token(token), &context(types, methods)?)?;
     give_type(cx, result, ty.validated()?)
 }
 
@@ -133,33 +131,28 @@ fn resolve_method(
     _: &Thread,
     QCall(assembly): QCall<Assembly>,
     token: u32,
-    types: Ptr<usize>,
-    type_count: i32,
-    methods: Ptr<usize>,
-    method_count: i32,
+    types: Buffer<usize>,
+    methods: Buffer<usize>,
 ) -> Throws<Method> {
-    let method = assembly.resolve_method(Token(token), &context(types, type_count, methods, method_count)?)?;
+    let method = assembly.resolve_method(Token(token), &context(types, methods)?)?;
     Member::Method(method).validate()?;
     Ok(method)
 }
 
 #[qcall("ModuleHandle_ResolveField")]
-#[expect(clippy::too_many_arguments, reason = "CoreLib declares them")]
 fn resolve_field(
     cx: &Thread,
     QCall(assembly): QCall<Assembly>,
     token: u32,
-    types: Ptr<usize>,
-    type_count: i32,
-    methods: Ptr<usize>,
-    method_count: i32,
+    types: Buffer<usize>,
+    methods: Buffer<usize>,
     result: ObjectOnStack,
 ) -> Throws<()> {
-    let field = assembly.resolve_field(Token(token), &context(types, type_count, methods, method_count)?)?;
+    let field = assembly.resolve_field(Token(token), &context(types, methods)?)?;
     field.owner().validate()?;
     if field.is_literal() {
         // A literal has no handle. CoreLib catches this and reads it from metadata.
-        return Err(exception("System.MissingFieldException", &format!("Field not found: '{field}'.")));
+        return Err(exception(&known::MissingFieldException, &format!("Field not found: '{field}'.")));
     }
     result.set(Some(field_object(cx, field)?));
     Ok(())

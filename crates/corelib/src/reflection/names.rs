@@ -152,7 +152,8 @@ pub fn equal_ignoring_case(left: &str, right: &str) -> bool {
 }
 
 #[qcall("MdUtf8String_EqualsCaseInsensitive")]
-fn utf8_equal_ignoring_case(_: &Thread, left: Ptr<u8>, right: Ptr<u8>, length: i32) -> bool {
-    let (left, right) = (left.to_vec(length as usize), right.to_vec(length as usize));
+fn utf8_equal_ignoring_case(_: &Thread, left: Ptr<u8>, right: Buffer<u8>) -> bool {
+    // SAFETY: the length is that of both.
+    let (left, right) = (unsafe { left.buffer(right.len()) }.to_vec(), right.to_vec());
     equal_ignoring_case(&String::from_utf8_lossy(&left), &String::from_utf8_lossy(&right))
 }

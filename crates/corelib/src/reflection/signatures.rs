@@ -4,27 +4,17 @@ use claret_metadata::{Element, Result, SigReader};
 use claret_types::{GenericContext, Signature};
 
 use super::import::{BAD_IMAGE_FORMAT, Readable};
-use super::{TYPE, blob_at, type_array};
+use super::{Blob, blob_at, type_array};
 use crate::mirrors::type_of;
 use crate::prelude::*;
 use crate::runtime_type;
 
-const CLASS: &str = "System.Signature";
-static PARAMS: CoreField<Option<Obj>> = CoreField::new(CLASS, "_arguments");
-static OWNER: CoreField<Option<Obj>> = CoreField::new(CLASS, "_declaringType");
-static RESULT: CoreField<Option<Obj>> = CoreField::new(CLASS, "_returnTypeORfieldType");
-static START: CoreField<Ptr<u8>> = CoreField::new(CLASS, "_sig");
-static ADDRESS: CoreField<usize> = CoreField::new(CLASS, "_sig");
-static LENGTH: CoreField<i32> = CoreField::new(CLASS, "_csig");
-static CONVENTION: CoreField<i32> = CoreField::new(CLASS, "_managedCallingConventionAndArgIteratorFlags");
-pub static METHOD: CoreField<Option<Method>> = CoreField::new(CLASS, "_pMethod");
-
 /// The assembly whose tokens a `Signature` holds, and what its generic parameters stand for.
 fn scope(signature: Obj) -> Throws<(Assembly, GenericContext)> {
-    if let Some(method) = METHOD.get(signature) {
+    if let Some(method) = known::Signature::_pMethod.get(signature) {
         return Ok((method.assembly(), method.generic_context()));
     }
-    let owner = type_of(OWNER.get(signature).ok_or(Fault::NullReference)?);
+    let owner = type_of(known::Signature::_declaringType.get(signature).ok_or(Fault::NullReference)?);
     Ok((owner.assembly(), owner.generic_context()))
 }
 
@@ -38,8 +28,7 @@ fn convention(signature: &Signature) -> i32 {
 fn initialize(
     cx: &Thread,
     this: ObjectOnStack,
-    start: Ptr<u8>,
-    length: i32,
+    Blob(blob): Blob,
     field: Option<Field>,
     method: Option<Method>,
 ) -> Throws<()> {
@@ -48,16 +37,16 @@ fn initialize(
         (Some(method), _) => method.signature_blob().unwrap_or_default(),
         (_, Some(field)) => {
             let assembly = field.assembly();
-            OWNER.set(this, Some(runtime_type(cx, field.owner())?));
+            known::Signature::_declaringType.set(this, Some(runtime_type(cx, field.owner())?));
             assembly.metadata().get(claret_metadata::col::field::signature, field.token()).of(assembly)?
         }
-        _ => blob_at(start, length as usize),
+        _ => blob,
     };
-    ADDRESS.set(this, blob.as_ptr() as usize);
-    LENGTH.set(this, blob.len() as i32);
-    METHOD.set(this, method);
+    known::Signature::_sig.set(this, blob.as_ptr() as usize);
+    known::Signature::_csig.set(this, blob.len() as i32);
+    known::Signature::_pMethod.set(this, method);
     // A dynamic method's comes with its types.
-    if RESULT.get(this).is_some() {
+    if known::Signature::_returnTypeORfieldType.get(this).is_some() {
         return Ok(());
     }
     let (assembly, generics) = scope(this)?;
@@ -68,12 +57,12 @@ fn initialize(
     } else {
         let signature =
             method.map_or_else(|| assembly.parse_signature(blob, &generics), |it| it.signature().cloned())?;
-        CONVENTION.set(this, convention(&signature));
+        known::Signature::_managedCallingConventionAndArgIteratorFlags.set(this, convention(&signature));
         signature.params.iter().try_for_each(|param| param.validate())?;
-        PARAMS.set(this, Some(type_array(cx, core().runtime_type, &signature.params)?));
+        known::Signature::_arguments.set(this, Some(type_array(cx, core().runtime_type, &signature.params)?));
         signature.ret
     };
-    RESULT.set(this, Some(runtime_type(cx, result.validated()?)?));
+    known::Signature::_returnTypeORfieldType.set(this, Some(runtime_type(cx, result.validated()?)?));
     Ok(())
 }
 
@@ -81,25 +70,22 @@ fn initialize(
 #[qcall("Signature_AreEqual")]
 fn are_equal(
     _: &Thread,
-    left: Ptr<u8>,
-    left_length: i32,
+    Blob(left): Blob,
     QCall(left_owner): QCall<Type>,
-    right: Ptr<u8>,
-    right_length: i32,
+    Blob(right): Blob,
     QCall(right_owner): QCall<Type>,
 ) -> Throws<bool> {
     let longer = std::cmp::max_by_key(left_owner, right_owner, |owner| owner.arguments().len());
     let generics = longer.definition().generic_context();
-    let parse =
-        |owner: Type, start, length| owner.assembly().parse_signature(blob_at(start, length as usize), &generics);
-    Ok(parse(left_owner, left, left_length)? == parse(right_owner, right, right_length)?)
+    let parse = |owner: Type, blob| owner.assembly().parse_signature(blob, &generics);
+    Ok(parse(left_owner, left)? == parse(right_owner, right)?)
 }
 
 /// Where a reader that starts at `offset` ends up; -1 if `advance` finds nothing.
-fn seek(start: Ptr<u8>, length: i32, offset: i32, advance: impl FnOnce(&mut SigReader) -> Result<bool>) -> i32 {
-    let mut reader = SigReader::new(blob_at(start, length as usize).get(offset as usize..).unwrap_or_default());
+fn seek(blob: &'static [u8], offset: i32, advance: impl FnOnce(&mut SigReader) -> Result<bool>) -> i32 {
+    let mut reader = SigReader::new(blob.get(offset as usize..).unwrap_or_default());
     match advance(&mut reader) {
-        Ok(true) => length - reader.rest().len() as i32,
+        Ok(true) => (blob.len() - reader.rest().len()) as i32,
         Ok(false) => -1,
         Err(_) => BAD_IMAGE_FORMAT,
     }
@@ -111,10 +97,10 @@ fn skip(reader: &mut SigReader, count: u32) -> Result<bool> {
 
 /// Index 0 is the result.
 #[fcall("Signature::GetParameterOffsetInternal")]
-fn param_offset(_: &Thread, start: Ptr<u8>, length: i32, index: u32) -> i32 {
-    seek(start, length, 0, |reader| match reader.is_field() {
+fn param_offset(_: &Thread, Blob(blob): Blob, index: u32) -> i32 {
+    seek(blob, 0, |reader| match reader.is_field() {
         // The methods that the runtime provides have no written signature.
-        _ if length == 0 => Ok(true),
+        _ if blob.is_empty() => Ok(true),
         true => reader.field_header().map(|()| true),
         false => reader.method_header().and_then(|_| skip(reader, index)),
     })
@@ -122,9 +108,9 @@ fn param_offset(_: &Thread, start: Ptr<u8>, length: i32, index: u32) -> i32 {
 
 /// The offset of one of the types that the type at `offset` is made of.
 #[fcall("Signature::GetTypeParameterOffsetInternal")]
-fn part_offset(_: &Thread, start: Ptr<u8>, length: i32, offset: i32, index: u32) -> i32 {
-    seek(start, length, offset, |reader| match reader.unmodified_element()? {
-        _ if length == 0 => Ok(false),
+fn part_offset(_: &Thread, Blob(blob): Blob, offset: i32, index: u32) -> i32 {
+    seek(blob, offset, |reader| match reader.unmodified_element()? {
+        _ if blob.is_empty() => Ok(false),
         Element::FnPointer => reader.method_header().and_then(|_| skip(reader, index)),
         Element::Instance { count, .. } if index < count => skip(reader, index),
         Element::Vector | Element::Array | Element::ByRef | Element::Pointer => Ok(true),
@@ -133,8 +119,8 @@ fn part_offset(_: &Thread, start: Ptr<u8>, length: i32, offset: i32, index: u32)
 }
 
 #[fcall("Signature::GetCallingConventionFromFunctionPointerAtOffsetInternal")]
-fn function_convention(_: &Thread, start: Ptr<u8>, length: i32, offset: i32) -> i32 {
-    let mut reader = SigReader::new(blob_at(start, length as usize).get(offset as usize..).unwrap_or_default());
+fn function_convention(_: &Thread, Blob(blob): Blob, offset: i32) -> i32 {
+    let mut reader = SigReader::new(blob.get(offset as usize..).unwrap_or_default());
     let kind = reader.unmodified_element().and_then(|element| match element {
         Element::FnPointer => reader.method_header().map(|header| header.kind as i32),
         _ => Ok(0),
@@ -146,7 +132,8 @@ fn function_convention(_: &Thread, start: Ptr<u8>, length: i32, offset: i32) -> 
 fn modifiers(cx: &Thread, this: ObjectOnStack, offset: i32, wants_required: bool, result: ObjectOnStack) -> Throws<()> {
     let this = this.get().ok_or(Fault::NullReference)?;
     let (assembly, generics) = scope(this)?;
-    let blob = blob_at(START.get(this), LENGTH.get(this) as usize);
+    // SAFETY: `initialize` stored these.
+    let blob = unsafe { blob_at(known::Signature::_sig.get(this), known::Signature::_csig.get(this) as usize) };
     let mut reader = SigReader::new(blob.get(offset as usize..).unwrap_or_default());
     let mut found = Vec::new();
     while !reader.rest().is_empty() {
@@ -160,6 +147,6 @@ fn modifiers(cx: &Thread, this: ObjectOnStack, offset: i32, wants_required: bool
     }
     // Reflection lists the modifier nearest to the type first.
     found.reverse();
-    result.set(Some(type_array(cx, TYPE.get(), &found)?));
+    result.set(Some(type_array(cx, known::Type.get(), &found)?));
     Ok(())
 }

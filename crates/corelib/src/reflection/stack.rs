@@ -4,13 +4,13 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use claret_metadata::PdbLocation;
+use claret_stubs::is_hidden;
 use claret_types::{MethodFlags, MethodKind};
 use claret_vm::{Storable, compiled_code, method_of_entry};
 use rustc_hash::FxHashSet;
 
 use super::assembly_object;
 use crate::exceptions::trace::{self, TraceFrame};
-use crate::overlay::is_hidden;
 use crate::prelude::*;
 
 /// A `StackCrawlMarkHandle`. The mark says how many callers lie between the method that declared it and the one meant.
@@ -18,27 +18,9 @@ pub type CrawlMark = Ptr<i32>;
 
 /// Whether a method only passes on a call that a program made through reflection.
 fn is_invoker(method: Method) -> bool {
-    const CLASSES: &[&str] = &[
-        "Activator",
-        "ConstructorInfo",
-        "ConstructorInvoker",
-        "Delegate",
-        "DynamicMethod",
-        "MethodBase",
-        "MethodBaseInvoker",
-        "MethodInvoker",
-        "PropertyInfo",
-        "RuntimeConstructorInfo",
-        "RuntimeMethodHandle",
-        "RuntimeMethodInfo",
-        "RuntimePropertyInfo",
-        "RuntimeType",
-        "ActivatorCache",
-        "Type",
-    ];
     match method.kind() {
         MethodKind::Synthetic => method.name().starts_with("InvokeStub_"),
-        _ => method.assembly().is_corelib() && CLASSES.contains(&method.owner().name()),
+        _ => method.owner().is_any(known::INVOKERS),
     }
 }
 
@@ -120,14 +102,8 @@ struct Columns<'a> {
     frames: &'a [TraceFrame],
 }
 
-const HELPER: &str = "System.Diagnostics.StackFrameHelper";
-
 impl Columns<'_> {
-    fn fill<T: Storable>(
-        &self,
-        field: &CoreField<Option<Obj>>,
-        value: impl Fn(&TraceFrame) -> Throws<T>,
-    ) -> Throws<()> {
+    fn fill<T: Storable>(&self, field: &CoreField<Reference>, value: impl Fn(&TraceFrame) -> Throws<T>) -> Throws<()> {
         let array = self.cx.new_vector(TypeHandle::of(field.field().ty()?)?, self.frames.len() as isize)?;
         for (index, frame) in self.frames.iter().enumerate() {
             array.set_element(index, value(frame)?);
@@ -137,17 +113,9 @@ impl Columns<'_> {
     }
 }
 
-macro_rules! column {
-    ($name:literal) => {{
-        static FIELD: CoreField<Option<Obj>> = CoreField::new(HELPER, $name);
-        &FIELD
-    }};
-}
-
 /// The frames of an exception, or else of this thread.
 #[qcall("StackTrace_GetStackFramesInternal")]
 fn stack_frames(cx: &Thread, helper: ObjectOnStack, wants_files: bool, exception: ObjectOnStack) -> Throws<()> {
-    static COUNT: CoreField<i32> = CoreField::new(HELPER, "iFrameCount");
     let frames = exception.get().map(trace::frames).unwrap_or_else(|| {
         let mut frames = Vec::new();
         cx.frames(|frame| {
@@ -157,12 +125,14 @@ fn stack_frames(cx: &Thread, helper: ObjectOnStack, wants_files: bool, exception
         frames
     });
     let columns = Columns { cx, helper: helper.get().ok_or(Fault::NullReference)?, frames: &frames };
-    COUNT.set(columns.helper, frames.len() as i32);
-    column!("dynamicMethods").set(columns.helper, trace::keepers(cx, frames.iter().map(|it| it.frame.method))?);
-    columns.fill(column!("rgMethodHandle"), |it| Ok(Some(it.frame.method)))?;
-    columns.fill(column!("rgiILOffset"), |it| Ok(it.frame.il_offset))?;
-    columns.fill(column!("rgiOffset"), |it| Ok(it.frame.code_offset))?;
-    columns.fill(column!("rgiLastFrameFromForeignExceptionStackTrace"), |it| Ok(it.ends_foreign_trace))?;
+    known::StackFrameHelper::iFrameCount.set(columns.helper, frames.len() as i32);
+    known::StackFrameHelper::dynamicMethods
+        .set(columns.helper, trace::keepers(cx, frames.iter().map(|it| it.frame.method))?);
+    columns.fill(&known::StackFrameHelper::rgMethodHandle, |it| Ok(Some(it.frame.method)))?;
+    columns.fill(&known::StackFrameHelper::rgiILOffset, |it| Ok(it.frame.il_offset))?;
+    columns.fill(&known::StackFrameHelper::rgiOffset, |it| Ok(it.frame.code_offset))?;
+    columns
+        .fill(&known::StackFrameHelper::rgiLastFrameFromForeignExceptionStackTrace, |it| Ok(it.ends_foreign_trace))?;
     if wants_files { describe_images(&columns) } else { Ok(()) }
 }
 
@@ -177,15 +147,17 @@ fn describe_images(columns: &Columns) -> Throws<()> {
     // CoreLib passes over a frame that has no token.
     let token = |it: &TraceFrame| it.frame.method.token().present().filter(|_| with_symbols.contains(&assembly(it)));
     let path = |it: &TraceFrame| token(it).and(assembly(it).path()).map(|path| cx.new_string(&path.to_string_lossy()));
-    columns.fill(column!("rgiMethodToken"), |it| Ok(token(it).map_or(0, |token| token.0)))?;
-    columns.fill(column!("rgAssembly"), |it| assembly_object(cx, assembly(it)).map(Some))?;
-    columns.fill(column!("rgAssemblyPath"), |it| path(it).transpose())?;
-    columns.fill(column!("rgLoadedPeAddress"), |it| Ok(bytes(it).as_ptr() as usize))?;
-    columns.fill(column!("rgiLoadedPeSize"), |it| Ok(bytes(it).len() as i32))?;
-    columns.fill(column!("rgiIsFileLayout"), |_| Ok(true))?;
-    columns.fill(column!("rgInMemoryPdbAddress"), |it| Ok(pdb(it).map_or(0, |pdb| pdb.as_ptr() as usize)))?;
-    columns.fill(column!("rgiInMemoryPdbSize"), |it| Ok(pdb(it).map_or(0, |pdb| pdb.len() as i32)))?;
-    columns.fill(column!("rgFilename"), |_| Ok(None::<Obj>))?;
-    columns.fill(column!("rgiLineNumber"), |_| Ok(0i32))?;
-    columns.fill(column!("rgiColumnNumber"), |_| Ok(0i32))
+    columns.fill(&known::StackFrameHelper::rgiMethodToken, |it| Ok(token(it).map_or(0, |token| token.0)))?;
+    columns.fill(&known::StackFrameHelper::rgAssembly, |it| assembly_object(cx, assembly(it)).map(Some))?;
+    columns.fill(&known::StackFrameHelper::rgAssemblyPath, |it| path(it).transpose())?;
+    columns.fill(&known::StackFrameHelper::rgLoadedPeAddress, |it| Ok(bytes(it).as_ptr() as usize))?;
+    columns.fill(&known::StackFrameHelper::rgiLoadedPeSize, |it| Ok(bytes(it).len() as i32))?;
+    columns.fill(&known::StackFrameHelper::rgiIsFileLayout, |_| Ok(true))?;
+    columns.fill(&known::StackFrameHelper::rgInMemoryPdbAddress, |it| {
+        Ok(pdb(it).map_or(0, |pdb| pdb.as_ptr() as usize))
+    })?;
+    columns.fill(&known::StackFrameHelper::rgiInMemoryPdbSize, |it| Ok(pdb(it).map_or(0, |pdb| pdb.len() as i32)))?;
+    columns.fill(&known::StackFrameHelper::rgFilename, |_| Ok(None::<Obj>))?;
+    columns.fill(&known::StackFrameHelper::rgiLineNumber, |_| Ok(0i32))?;
+    columns.fill(&known::StackFrameHelper::rgiColumnNumber, |_| Ok(0i32))
 }

@@ -38,10 +38,7 @@ fn attributes(assembly: Assembly, name: &str, group: Type) -> Throws<Vec<Reader<
 fn string(assembly: Assembly, value: &mut Reader<'static>) -> Throws<&'static str> {
     let text = value.serialized_str().of(assembly)?;
     text.ok_or_else(|| {
-        exception(
-            "System.Runtime.InteropServices.COMException",
-            &format!("A type map's attribute in '{assembly}' has a null argument."),
-        )
+        exception(&known::COMException, &format!("A type map's attribute in '{assembly}' has a null argument."))
     })
 }
 
@@ -53,11 +50,10 @@ fn process(
     QCall(group): QCall<Type>,
     on_external: usize,
     on_proxy: usize,
-    context: Ptr<Option<Obj>>,
+    context: Ptr<u8>,
 ) -> Throws<()> {
-    static CURRENT: CoreField<Option<Obj>> =
-        CoreField::new("System.Runtime.InteropServices.TypeMapLazyDictionary+CallbackContext", "_currAssembly");
-    let current = context.cast::<u8>().skip(CURRENT.field().offset()? as usize).cast::<Option<Obj>>();
+    // SAFETY: CoreLib passes such a struct.
+    let current = unsafe { known::CallbackContext::_currAssembly.within(context) };
     let mut assemblies = vec![first];
     let mut next = 0;
     while let Some(&assembly) = assemblies.get(next) {
@@ -92,16 +88,11 @@ fn process(
 /// It must agree with CoreLib's hash of the name in an attribute, so CoreLib is asked for the hash of the type's name.
 #[qcall("VersionResilientHashCode_TypeHashCode")]
 fn hash(cx: &Thread, QCall(ty): QCall<Type>) -> Throws<i32> {
-    static PARSE: CoreMethod = CoreMethod::new(
-        "System.Reflection.Metadata.TypeNameParser",
-        "Parse",
-        &["ReadOnlySpan`1", "Boolean", "Nullable`1"],
-    );
-    static HASH: CoreMethod = CoreMethod::new("Internal.VersionResilientHashCode", "TypeHashCode", &["TypeName"]);
     let text = Vec::from_iter(names::assembly_qualified(ty).encode_utf16());
     // The span and the absent options take two words each.
     let (span, no) = ([text.as_ptr() as usize, text.len()].map(Word::from), Word::from(false));
-    let name = cx.call(PARSE.get(), &[span[0], span[1], no, no, no])?;
+    let name = cx.call(known::TypeNameParser::Parse.get(), &[span[0], span[1], no, no, no])?;
     // No attribute can be about a type that has no name, so any hash will do for one.
-    name.object().map_or(Ok(0), |name| Ok(cx.call(HASH.get(), &[name.into()])?.i32()))
+    name.object()
+        .map_or(Ok(0), |name| Ok(cx.call(known::VersionResilientHashCode::TypeHashCode.get(), &[name.into()])?.i32()))
 }

@@ -5,7 +5,7 @@ use claret_metadata::{Token, col};
 use claret_types::{ElementType, GenericContext, LoadError, LoadErrorKind, ParameterOwner, TypeFlags, TypeKind};
 
 use super::import::Readable;
-use super::{ARGUMENT, TYPE, give_arguments, give_type, refusal, type_array, types_at};
+use super::{give_arguments, give_type, refusal, type_array, types_at};
 use crate::method_object;
 use crate::mirrors::type_of;
 use crate::prelude::*;
@@ -143,7 +143,7 @@ fn is_open(_: &Thread, ty: Obj) -> bool {
 fn parameter(ty: Type) -> Throws<(ParameterOwner, u32)> {
     match *ty.kind() {
         TypeKind::Parameter { owner, index } => Ok((owner, index)),
-        _ => Err(refusal(ARGUMENT, "Arg_InvalidHandle")),
+        _ => Err(refusal(&known::ArgumentException, "Arg_InvalidHandle")),
     }
 }
 
@@ -211,14 +211,8 @@ fn definition(cx: &Thread, QCall(ty): QCall<Type>, result: ObjectOnStack) -> Thr
 }
 
 #[qcall("RuntimeTypeHandle_Instantiate")]
-fn instantiate(
-    cx: &Thread,
-    QCall(ty): QCall<Type>,
-    arguments: Ptr<usize>,
-    count: i32,
-    result: ObjectOnStack,
-) -> Throws<()> {
-    let instance = ty.instantiate(&types_at(arguments, count)?)?;
+fn instantiate(cx: &Thread, QCall(ty): QCall<Type>, arguments: Buffer<usize>, result: ObjectOnStack) -> Throws<()> {
+    let instance = ty.instantiate(&types_at(arguments)?)?;
     instance.check_constraints()?;
     give_type(cx, result, instance.validated()?)
 }
@@ -259,8 +253,10 @@ fn make_pointer(cx: &Thread, QCall(ty): QCall<Type>, result: ObjectOnStack) -> T
 /// The result first.
 #[qcall("RuntimeTypeHandle_GetArgumentTypesFromFunctionPointer")]
 fn function_types(cx: &Thread, QCall(ty): QCall<Type>, result: ObjectOnStack) -> Throws<()> {
-    let TypeKind::FnPointer(signature) = ty.kind() else { return Err(refusal(ARGUMENT, "Arg_InvalidHandle")) };
-    result.set(Some(type_array(cx, TYPE.get(), &[&[signature.ret], &signature.params[..]].concat())?));
+    let TypeKind::FnPointer(signature) = ty.kind() else {
+        return Err(refusal(&known::ArgumentException, "Arg_InvalidHandle"));
+    };
+    result.set(Some(type_array(cx, known::Type.get(), &[&[signature.ret], &signature.params[..]].concat())?));
     Ok(())
 }
 

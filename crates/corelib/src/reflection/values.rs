@@ -3,7 +3,7 @@
 use claret_types::TypeKind;
 use claret_vm::move_with_barrier;
 
-use super::{ARGUMENT, refusal};
+use super::refusal;
 use crate::prelude::*;
 use crate::runtime_type;
 
@@ -12,17 +12,16 @@ use crate::runtime_type;
 /// # Safety
 /// `address` must be that of a value of the type.
 pub unsafe fn load(cx: &Thread, ty: Type, address: usize) -> Throws<Option<Obj>> {
-    static WRAP: CoreMethod = CoreMethod::new("System.Reflection.Pointer", "Box", &["Void*", "Type"]);
     // SAFETY: the caller's promise; both kinds of pointer are a word.
     unsafe {
         match ty.kind() {
             TypeKind::Pointer(_) => {
                 let pointer = (address as *const usize).read_unaligned();
-                Ok(cx.call(WRAP.get(), &[pointer.into(), runtime_type(cx, ty)?.into()])?.object())
+                Ok(cx.call(known::Pointer::Box.get(), &[pointer.into(), runtime_type(cx, ty)?.into()])?.object())
             }
             TypeKind::FnPointer(_) => cx.box_value(core().isize, address),
             _ if ty.is_byref() || ty.is_byref_like() => {
-                Err(refusal("System.NotSupportedException", "NotSupported_ByRefLike"))
+                Err(refusal(&known::NotSupportedException, "NotSupported_ByRefLike"))
             }
             _ => cx.box_value(ty, address),
         }
@@ -31,14 +30,16 @@ pub unsafe fn load(cx: &Thread, ty: Type, address: usize) -> Throws<Option<Obj>>
 
 /// Widens a primitive or unwraps a pointer, as reflection may.
 fn convert(cx: &Thread, value: Obj, ty: Type) -> Throws<Obj> {
-    static CONVERT: CoreMethod = CoreMethod::new("System.RuntimeType", "TryChangeTypeSpecial", &["Object&"]);
     let mut converted = Some(value);
-    let failure = cx.call(CONVERT.get(), &[runtime_type(cx, ty)?.into(), (&raw mut converted as usize).into()])?;
+    let failure = cx.call(
+        known::RuntimeType::TryChangeTypeSpecial.get(),
+        &[runtime_type(cx, ty)?.into(), (&raw mut converted as usize).into()],
+    )?;
     converted.filter(|_| failure.i32() == 0).ok_or_else(|| mismatch(value, ty))
 }
 
 fn mismatch(value: Obj, ty: Type) -> Thrown {
-    resource_exception(ARGUMENT, "Arg_ObjObjEx", &[&value.ty().to_string(), &ty.to_string()])
+    resource_exception(&known::ArgumentException, "Arg_ObjObjEx", &[&value.ty().to_string(), &ty.to_string()])
 }
 
 /// The reverse of [`load`]. Null stands for any type's default value.
@@ -47,7 +48,7 @@ fn mismatch(value: Obj, ty: Type) -> Thrown {
 /// `address` must be that of a variable of the type.
 pub unsafe fn store(cx: &Thread, ty: Type, address: usize, value: Option<Obj>) -> Throws<()> {
     if ty.is_byref() || ty.is_byref_like() {
-        return Err(refusal("System.NotSupportedException", "NotSupported_ByRefLike"));
+        return Err(refusal(&known::NotSupportedException, "NotSupported_ByRefLike"));
     }
     let size = ty.storage()?.0 as usize;
     // SAFETY: the caller's promise. Each source is checked to hold a value of the type.

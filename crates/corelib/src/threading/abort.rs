@@ -1,25 +1,11 @@
 //! `Thread.Abort`, which only .NET Framework programs may use, and `ControlledExecution`, which stands on the same.
 
-use std::sync::Arc;
-
-use claret_metadata::il::op;
-use claret_types::{Body, LoadError};
-use claret_vm::Stub;
-
 use super::thread::{Handle, nudge, own_record};
+use crate::framework;
+use crate::loading::domains;
 use crate::prelude::*;
-use crate::{domains, framework};
 
 const UNSUPPORTED: &str = "PlatformNotSupported_ThreadAbort";
-
-/// In .NET, these only throw or give null.
-pub fn is_replaced(method: Method) -> bool {
-    match (method.owner().name(), method.name()) {
-        ("Thread", "Abort") => method.signature().is_ok_and(|signature| !signature.params.is_empty()),
-        ("Thread", "ResetAbort") | ("ThreadAbortException", "get_ExceptionState") => true,
-        _ => false,
-    }
-}
 
 fn request(cx: &Thread, Handle(record): Handle, state: Option<Obj>) -> Throws<()> {
     if !record.note_abort(state) {
@@ -45,13 +31,6 @@ pub fn end_abort(cx: &Thread) {
     }
 }
 
-/// The body of `Abort()`, which calls the other overload.
-pub fn abort_without_state(method: Method) -> Result<Arc<Body>, LoadError> {
-    let mut stub = Stub::default();
-    stub.ldarg(0).op(op::LDNULL).call(method.owner().method("Abort", 1)?).op(op::RET);
-    Ok(stub.finish())
-}
-
 #[fcall("Thread::Abort")]
 fn abort_with_state(cx: &Thread, thread: Obj, state: Option<Obj>) -> Throws<()> {
     framework::require(UNSUPPORTED)?;
@@ -63,7 +42,7 @@ fn reset(cx: &Thread) -> Throws<()> {
     framework::require(UNSUPPORTED)?;
     if !cx.is_aborting() {
         let message = "Unable to reset abort because no abort was requested.";
-        return Err(exception("System.Threading.ThreadStateException", message));
+        return Err(exception(&known::ThreadStateException, message));
     }
     end_abort(cx);
     Ok(())

@@ -9,7 +9,7 @@ mod thread;
 mod wait_handles;
 mod waitable;
 
-pub use abort::{abort_without_state, end_abort, is_replaced};
+pub use abort::end_abort;
 pub use monitor::{LockState, lock_state};
 pub use thread::{nudge, restore_flow, sleep_for, spawn, suspend_flow, thread_ending, wait_for_foreground_threads};
 
@@ -39,6 +39,9 @@ fn must_poll(cx: &Thread) -> bool {
     cx.resume();
     false
 }
+
+// Only the stub of `GC.Collect` calls it.
+crate::natives::register!(leaf, claret_vm::scrub_stack, "ThreadNative_PollGC");
 
 #[qcall("Interlocked_MemoryBarrierProcessWide")]
 fn process_wide_barrier(cx: &Thread) {

@@ -233,7 +233,7 @@ fn is_owner(object: Obj, id: u32) -> bool {
 }
 
 fn not_owner() -> Thrown {
-    resource_exception("System.Threading.SynchronizationLockException", "Arg_SynchronizationLockException", &[])
+    resource_exception(&known::SynchronizationLockException, "Arg_SynchronizationLockException", &[])
 }
 
 fn owned(cx: &Thread, object: ObjectOnStack) -> Throws<Obj> {
@@ -262,7 +262,7 @@ fn enter(cx: &Thread, object: ObjectOnStack) -> Throws<()> {
 fn enter_within(cx: &Thread, object: ObjectOnStack, timeout: i32) -> Throws<bool> {
     if timeout < -1 {
         let key = "ArgumentOutOfRange_NeedNonNegOrNegative1";
-        return Err(resource_exception("System.ArgumentOutOfRangeException", key, &[]));
+        return Err(resource_exception(&known::ArgumentOutOfRangeException, key, &[]));
     }
     let (object, id) = (object.get().expect("CoreLib has checked it"), cx.managed_id());
     if timeout != 0 && spin(|| try_enter(object, id)) {

@@ -55,7 +55,7 @@ impl From<Interrupted> for Thrown {
     fn from(cause: Interrupted) -> Thrown {
         match cause {
             Interrupted::ByProgram => {
-                exception("System.Threading.ThreadInterruptedException", "Thread was interrupted from a waiting state.")
+                exception(&known::ThreadInterruptedException, "Thread was interrupted from a waiting state.")
             }
             Interrupted::ByAbort => Fault::Abort.into(),
             Interrupted::ContextThrew(thrown) => thrown,

@@ -10,8 +10,6 @@ use super::wait_handles::WAIT_TIMEOUT;
 use super::waitable::{Handle, Kind, table};
 use crate::prelude::*;
 
-const CLASS: &str = "System.Threading.SynchronizationContext";
-
 pub struct Pump {
     context: Root,
     event: Handle,
@@ -19,9 +17,8 @@ pub struct Pump {
 
 /// What the thread is to wait with now. A context may run code that waits too, so each of its waits has its own.
 pub fn waiter(cx: &Thread) -> Arc<Parker> {
-    static WANTS_WAITS: CoreField<bool> = CoreField::new(CLASS, "_requireWaitNotification");
     match synchronization_context(cx) {
-        Some(context) if WANTS_WAITS.get(context) => {
+        Some(context) if known::SynchronizationContext::_requireWaitNotification.get(context) => {
             let event = table().create(Kind::Event { is_set: false, is_manual: false });
             Arc::new(Parker::pumping(Pump { context: Root::new(context), event }))
         }
@@ -37,10 +34,10 @@ impl Pump {
 
     /// Returns false if time ran out.
     pub fn wait(&self, cx: &Thread, patience: Patience) -> Throws<bool> {
-        static WAIT: CoreMethod = CoreMethod::new(CLASS, "Wait", &["IntPtr[]", "Boolean", "Int32"]);
         let handles = cx.new_vector_of(core().isize, &[self.event])?;
         let arguments = [handles.into(), false.into(), patience.milliseconds_left().into()];
-        Ok(cx.call_virtual(WAIT.get(), self.context.get(), &arguments)?.i32() != WAIT_TIMEOUT)
+        Ok(cx.call_virtual(known::SynchronizationContext::Wait.get(), self.context.get(), &arguments)?.i32()
+            != WAIT_TIMEOUT)
     }
 }
 

@@ -14,13 +14,6 @@ use super::waitable;
 use crate::gc::Weak;
 use crate::prelude::*;
 
-const CLASS_NAME: &str = "System.Threading.Thread";
-static CLASS: CoreType = CoreType::new(CLASS_NAME);
-static RECORD: CoreField<usize> = CoreField::new(CLASS_NAME, "_DONT_USE_InternalThread");
-static MANAGED_ID: CoreField<u32> = CoreField::new(CLASS_NAME, "_managedThreadId");
-static PRIORITY: CoreField<i32> = CoreField::new(CLASS_NAME, "_priority");
-static IS_DEAD: CoreField<bool> = CoreField::new(CLASS_NAME, "_isDead");
-
 const MAIN_THREAD_ID: u32 = 1;
 const NORMAL_PRIORITY: i32 = 2;
 
@@ -61,9 +54,9 @@ pub struct Record {
 impl Record {
     fn attach(object: Obj, number: u32, id: Option<ManagedId>, parker: Arc<Parker>) -> Arc<Record> {
         let record = Arc::new(Record { number, id, object: Weak::new(object), parker, status: Mutex::default() });
-        RECORD.set(object, Arc::into_raw(record.clone()) as usize);
-        MANAGED_ID.set(object, number);
-        PRIORITY.set(object, NORMAL_PRIORITY);
+        known::Thread::_DONT_USE_InternalThread.set(object, Arc::into_raw(record.clone()) as usize);
+        known::Thread::_managedThreadId.set(object, number);
+        known::Thread::_priority.set(object, NORMAL_PRIORITY);
         record
     }
 
@@ -120,7 +113,7 @@ impl Handle {
     }
 
     pub(super) fn of(object: Option<Obj>) -> Throws<Handle> {
-        match object.map_or(0, |object| RECORD.get(object)) {
+        match object.map_or(0, |object| known::Thread::_DONT_USE_InternalThread.get(object)) {
             0 => Err(state_error("Argument_InvalidHandle")),
             // SAFETY: finalization clears the field.
             address => Ok(unsafe { Handle::from_address(address) }),
@@ -136,7 +129,7 @@ impl Argument for Handle {
 }
 
 fn state_error(key: &str) -> Thrown {
-    resource_exception("System.Threading.ThreadStateException", key, &[])
+    resource_exception(&known::ThreadStateException, key, &[])
 }
 
 /// What each attached thread has. Both parts are made at first use.
@@ -159,10 +152,6 @@ pub fn sleep_for(cx: &Thread, time: Duration) -> Throws<()> {
     Ok(parker(cx).sleep(cx, Patience::milliseconds(time.as_millis() as i32))?)
 }
 
-/// What follows a thread's work about. It holds a domain's objects, so it stops at the domain's edge.
-static FLOW: [CoreField<Option<Obj>>; 2] =
-    [CoreField::new(CLASS_NAME, "_executionContext"), CoreField::new(CLASS_NAME, "_synchronizationContext")];
-
 /// What a thread had in those fields. Every call from a host passes here, and they are nearly always null.
 pub struct SuspendedFlow {
     thread: Option<Obj>,
@@ -179,11 +168,11 @@ pub(super) fn own_record(cx: &Thread) -> Option<&Record> {
 }
 
 pub(super) fn synchronization_context(cx: &Thread) -> Option<Obj> {
-    FLOW[1].get(own_object(cx)?)
+    known::Thread::_synchronizationContext.get(own_object(cx)?)
 }
 
 #[inline(always)]
-fn exchange(field: &CoreField<Option<Obj>>, thread: Option<Obj>, value: Option<Obj>) -> Option<Obj> {
+fn exchange(field: &CoreField<Reference>, thread: Option<Obj>, value: Option<Obj>) -> Option<Obj> {
     let old = field.get(thread?);
     if old != value {
         field.set(thread?, value);
@@ -194,14 +183,20 @@ fn exchange(field: &CoreField<Option<Obj>>, thread: Option<Obj>, value: Option<O
 #[inline(always)]
 pub fn suspend_flow(cx: &Thread) -> SuspendedFlow {
     let thread = own_object(cx);
-    SuspendedFlow { thread, values: [exchange(&FLOW[0], thread, None), exchange(&FLOW[1], thread, None)] }
+    SuspendedFlow {
+        thread,
+        values: [
+            exchange(&known::Thread::_executionContext, thread, None),
+            exchange(&known::Thread::_synchronizationContext, thread, None),
+        ],
+    }
 }
 
 #[inline(always)]
 pub fn restore_flow(cx: &Thread, flow: SuspendedFlow) {
     let thread = flow.thread.or_else(|| own_object(cx));
-    exchange(&FLOW[0], thread, flow.values[0]);
-    exchange(&FLOW[1], thread, flow.values[1]);
+    exchange(&known::Thread::_executionContext, thread, flow.values[0]);
+    exchange(&known::Thread::_synchronizationContext, thread, flow.values[1]);
 }
 
 /// The size of the main thread's stack, as in the C library.
@@ -239,7 +234,7 @@ pub fn thread_ending(cx: &Thread) {
         waitable::abandon_mutexes(parker);
     }
     if let Some((object, record)) = local.identity.get() {
-        IS_DEAD.set(object.get(), true);
+        known::Thread::_isDead.set(object.get(), true);
         record.stop();
     }
 }
@@ -260,8 +255,8 @@ fn initialize(_: &Thread, object: ObjectOnStack) {
 
 #[fcall("Thread::InternalFinalize")]
 fn finalize(_: &Thread, object: Obj) {
-    let address = RECORD.get(object);
-    RECORD.set(object, 0);
+    let address = known::Thread::_DONT_USE_InternalThread.get(object);
+    known::Thread::_DONT_USE_InternalThread.set(object, 0);
     if address != 0 {
         // SAFETY: this is the object's own count, and the field no longer holds it.
         drop(unsafe { Arc::from_raw(address as *const Record) });
@@ -272,7 +267,7 @@ fn finalize(_: &Thread, object: Obj) {
 fn current(cx: &Thread, result: ObjectOnStack) -> Throws<()> {
     let identity = &cx.local::<Local>().identity;
     if identity.get().is_none() {
-        let object = cx.in_default_domain(|| cx.new_object(CLASS.handle()))?;
+        let object = cx.in_default_domain(|| cx.new_object(known::Thread.handle()))?;
         let record = Record::attach(object, cx.managed_id(), None, parker(cx).clone());
         let is_background = cx.managed_id() != MAIN_THREAD_ID;
         let os_id = Some(claret_sys::thread::id());
@@ -284,17 +279,20 @@ fn current(cx: &Thread, result: ObjectOnStack) -> Throws<()> {
 }
 
 #[qcall("ThreadNative_Start")]
-fn start(cx: &Thread, Handle(record): Handle, stack_size: u32, _priority: i32, _: bool, name: Ptr<u16>) -> Throws<()> {
-    static CALLBACK: CoreMethod = CoreMethod::new(CLASS_NAME, "StartCallback", &[]);
+fn start(
+    cx: &Thread,
+    Handle(record): Handle,
+    stack_size: u32,
+    _priority: i32,
+    _: bool,
+    name: Terminated<u16>,
+) -> Throws<()> {
     // CoreLib holds the object's lock, so no other thread is starting it.
     if record.status.lock().phase != Phase::Unstarted {
-        return Err(exception(
-            "System.Threading.ThreadStateException",
-            "Thread is running or terminated; it cannot restart.",
-        ));
+        return Err(exception(&known::ThreadStateException, "Thread is running or terminated; it cannot restart."));
     }
     if record.status.lock().is_aborted {
-        return Err(exception("System.Threading.ThreadStateException", "Thread was aborted before it was started."));
+        return Err(exception(&known::ThreadStateException, "Thread was aborted before it was started."));
     }
     record.update(|status| status.phase = Phase::Running);
     let identity = (Root::new(record.object.get(cx).expect("the caller holds it")), record.clone());
@@ -308,7 +306,11 @@ fn start(cx: &Thread, Handle(record): Handle, stack_size: u32, _priority: i32, _
         if record.status.lock().is_aborted {
             return;
         }
-        _ = cx.visit(&domain, |stage| stage == Stage::Open, || cx.call_root(CALLBACK.get(), &[object.get().into()]));
+        _ = cx.visit(
+            &domain,
+            |stage| stage == Stage::Open,
+            || cx.call_root(known::Thread::StartCallback.get(), &[object.get().into()]),
+        );
     };
     let name = name.text().unwrap_or_default();
     spawn(&name, stack_size as usize, Some(record.clone()), run).map_err(|_| {
@@ -323,7 +325,7 @@ fn join(cx: &Thread, object: ObjectOnStack, timeout: i32) -> Throws<bool> {
     let phase = || record.status.lock().phase;
     match phase() {
         Phase::Unstarted => {
-            return Err(exception("System.Threading.ThreadStateException", "Thread has not been started."));
+            return Err(exception(&known::ThreadStateException, "Thread has not been started."));
         }
         Phase::Stopped => return Ok(true),
         Phase::Running => record.status.lock().joiners.push(parker.clone()),
@@ -381,22 +383,22 @@ fn set_background(_: &Thread, Handle(record): Handle, is_background: bool) {
 #[qcall("ThreadNative_SetPriority")]
 fn set_priority(_: &Thread, object: ObjectOnStack, priority: i32) -> Throws<()> {
     let object = object.get().expect("it is `this`");
-    if IS_DEAD.get(object) {
+    if known::Thread::_isDead.get(object) {
         return Err(state_error("ThreadState_Dead_Priority"));
     }
     if !(0..=2 * NORMAL_PRIORITY).contains(&priority) {
-        return Err(resource_exception("System.ArgumentOutOfRangeException", "Argument_InvalidFlag", &[]));
+        return Err(resource_exception(&known::ArgumentOutOfRangeException, "Argument_InvalidFlag", &[]));
     }
-    PRIORITY.set(object, priority);
+    known::Thread::_priority.set(object, priority);
     Ok(())
 }
 
 #[qcall("ThreadNative_InformThreadNameChange")]
-fn rename(_: &Thread, Handle(record): Handle, name: Ptr<u16>, length: u32) {
+fn rename(_: &Thread, Handle(record): Handle, name: Buffer<u16>) {
     // The first thread's name is the process's.
     if let Some(os_id) = record.status.lock().os_id.filter(|&id| id != std::process::id()) {
         // Only debuggers and `ps` see this name, so failure does not matter.
-        let name = String::from_utf16_lossy(&name.to_vec(length as usize));
+        let name = String::from_utf16_lossy(&name.to_vec());
         let _ = std::fs::write(format!("/proc/self/task/{os_id}/comm"), name);
     }
 }

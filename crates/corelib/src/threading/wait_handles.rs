@@ -109,7 +109,7 @@ fn open_named(cx: &Thread, name: &str, is_for_one_user: bool, if_missing: IfMiss
 }
 
 /// Reports the outcome of [`open_named`]. `details` is a buffer for a C string.
-fn opened(outcome: io::Result<(Handle, bool)>, details: Ptr<u8>, capacity: u32) -> Handle {
+fn opened(outcome: io::Result<(Handle, bool)>, details: Buffer<u8>) -> Handle {
     let error = match outcome {
         Ok((handle, is_new)) => {
             set_errno(if is_new { 0 } else { ALREADY_EXISTS });
@@ -118,8 +118,8 @@ fn opened(outcome: io::Result<(Handle, bool)>, details: Ptr<u8>, capacity: u32) 
         Err(error) => error,
     };
     let text = if error.raw_os_error().is_some() { error.to_string() } else { String::new() };
-    let bytes = text.bytes().take((capacity as usize).saturating_sub(1)).chain([0]);
-    details.each(capacity as usize).zip(bytes).for_each(|(slot, byte)| slot.set(byte));
+    let bytes = text.bytes().take(details.len().saturating_sub(1)).chain([0]);
+    details.fill(bytes);
     set_errno(match error.kind() {
         ErrorKind::NotFound => FILE_NOT_FOUND,
         ErrorKind::PermissionDenied => ACCESS_DENIED,
@@ -132,22 +132,22 @@ fn opened(outcome: io::Result<(Handle, bool)>, details: Ptr<u8>, capacity: u32) 
 }
 
 #[qcall("PAL_CreateMutexW")]
-fn create_mutex(cx: &Thread, is_owned: bool, name: Ptr<u16>, one_user: bool, details: Ptr<u8>, size: u32) -> Handle {
+fn create_mutex(cx: &Thread, is_owned: bool, name: Terminated<u16>, one_user: bool, details: Buffer<u8>) -> Handle {
     let name = name.text().unwrap_or_default();
     if !name.is_empty() {
         let if_missing = if is_owned { IfMissing::CreateOwned } else { IfMissing::Create };
-        return opened(open_named(cx, &name, one_user, if_missing), details, size);
+        return opened(open_named(cx, &name, one_user, if_missing), details);
     }
     let handle = create(Kind::mutex(None));
     if is_owned {
         table().try_acquire(&[handle], Mode::Any, parker(cx));
     }
-    opened(Ok((handle, true)), details, size)
+    opened(Ok((handle, true)), details)
 }
 
 #[qcall("PAL_OpenMutexW")]
-fn open_mutex(cx: &Thread, name: Ptr<u16>, one_user: bool, details: Ptr<u8>, size: u32) -> Handle {
-    opened(open_named(cx, &name.text().unwrap_or_default(), one_user, IfMissing::Fail), details, size)
+fn open_mutex(cx: &Thread, name: Terminated<u16>, one_user: bool, details: Buffer<u8>) -> Handle {
+    opened(open_named(cx, &name.text().unwrap_or_default(), one_user, IfMissing::Fail), details)
 }
 
 /// The second half of the wait for a named mutex. Nothing can interrupt the system's wait, so that is made in parts.
@@ -156,7 +156,7 @@ fn lock_file(cx: &Thread, file: &SharedFile, patience: Patience) -> Throws<Optio
     loop {
         let time = Duration::from_millis(patience.at_most(PART).milliseconds_left() as u64);
         let locked = cx.blocking(|| file.mutex().lock(time));
-        let locked = locked.map_err(|error| exception("System.IO.IOException", &error.to_string()))?;
+        let locked = locked.map_err(|error| exception(&known::IOException, &error.to_string()))?;
         if locked.is_some() || patience.is_exhausted() {
             return Ok(locked.map(|was_abandoned| Acquired { index: 0, was_abandoned }));
         }
@@ -165,7 +165,7 @@ fn lock_file(cx: &Thread, file: &SharedFile, patience: Patience) -> Throws<Optio
 }
 
 fn invalid_handle() -> Thrown {
-    exception("System.InvalidOperationException", "The handle is invalid.")
+    exception(&known::InvalidOperationException, "The handle is invalid.")
 }
 
 fn wait(cx: &Thread, locked: MutexGuard<Table>, handles: &[Handle], mode: Mode, patience: Patience) -> Throws<i32> {
@@ -174,9 +174,9 @@ fn wait(cx: &Thread, locked: MutexGuard<Table>, handles: &[Handle], mode: Mode, 
     let refusal: Option<fn() -> Thrown> = if !handles.iter().all(|&handle| locked.contains(handle)) {
         Some(invalid_handle)
     } else if file.is_some() && handles.len() > 1 {
-        Some(|| exception("System.PlatformNotSupportedException", "A named mutex can only be waited for alone."))
+        Some(|| exception(&known::PlatformNotSupportedException, "A named mutex can only be waited for alone."))
     } else if mode == Mode::All && (0..handles.len()).any(repeats) {
-        Some(|| resource_exception("System.DuplicateWaitObjectException", "Arg_DuplicateWaitObjectException", &[]))
+        Some(|| resource_exception(&known::DuplicateWaitObjectException, "Arg_DuplicateWaitObjectException", &[]))
     } else {
         None
     };
@@ -212,8 +212,8 @@ fn wait_prioritized(cx: &Thread, handle: Handle, timeout: i32) -> Throws<i32> {
 }
 
 #[qcall("WaitHandle_WaitMultipleIgnoringSyncContext")]
-fn wait_multiple(cx: &Thread, handles: Ptr<Handle>, count: u32, for_all: bool, timeout: i32) -> Throws<i32> {
-    let (handles, mode) = (handles.to_vec(count as usize), if for_all { Mode::All } else { Mode::Any });
+fn wait_multiple(cx: &Thread, handles: Buffer<Handle>, for_all: bool, timeout: i32) -> Throws<i32> {
+    let (handles, mode) = (handles.to_vec(), if for_all { Mode::All } else { Mode::Any });
     wait(cx, table(), &handles, mode, Patience::milliseconds(timeout))
 }
 
@@ -228,7 +228,7 @@ fn signal_and_wait(cx: &Thread, signalled: Handle, awaited: Handle, timeout: i32
         Refusal::TooManyPosts => Ok(TOO_MANY_POSTS),
         Refusal::InvalidHandle => Err(invalid_handle()),
         Refusal::NotOwner => {
-            Err(exception("System.ApplicationException", "Attempt to release mutex not owned by caller."))
+            Err(exception(&known::ApplicationException, "Attempt to release mutex not owned by caller."))
         }
     }
 }
@@ -236,7 +236,7 @@ fn signal_and_wait(cx: &Thread, signalled: Handle, awaited: Handle, timeout: i32
 /// The message of one of the codes above. Returns its length, or 0 if there is none.
 #[qcall("FormatMessageW")]
 #[allow(clippy::too_many_arguments)]
-fn message(_: &Thread, _: i32, _: usize, code: i32, _language: i32, buffer: Ptr<u16>, size: u32, _: usize) -> u32 {
+fn message(_: &Thread, _: i32, _: usize, code: i32, _language: i32, buffer: Buffer<u16>, _: usize) -> u32 {
     let text = match code {
         FILE_NOT_FOUND => "The system cannot find the file specified.",
         ACCESS_DENIED => "Access is denied.",
@@ -245,5 +245,5 @@ fn message(_: &Thread, _: i32, _: usize, code: i32, _language: i32, buffer: Ptr<
         INVALID_NAME => "The filename, directory name, or volume label syntax is incorrect.",
         _ => "",
     };
-    buffer.each(size as usize).zip(text.encode_utf16()).map(|(slot, unit)| slot.set(unit)).count() as u32
+    buffer.fill(text.encode_utf16()) as u32
 }

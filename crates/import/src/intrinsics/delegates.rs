@@ -2,6 +2,7 @@
 
 use claret_ir::{CacheKind, Callee, Helper, Ty};
 use claret_types::Shape;
+use claret_types::known;
 
 use super::Expansion;
 use crate::calls::Call;
@@ -19,7 +20,7 @@ impl Importer<'_> {
             }
             (".ctor", [_, _, _]) => self.bind_delegate(call)?,
             ("BeginInvoke" | "EndInvoke", _) => return Ok(Expansion::No),
-            _ => return self.throw_by("ThrowPlatformNotSupportedException"),
+            _ => return self.throw_by(&known::ThrowHelpers::ThrowPlatformNotSupportedException),
         }
         Ok(Expansion::Done)
     }
@@ -58,7 +59,7 @@ impl Importer<'_> {
             && let Some(invoke) = call.method.owner().methods_named("Invoke")?.first()
             && invoke.signature()?.params.len() == method.signature()?.params.len()
         {
-            let closed = self.core_method("System.MulticastDelegate", "CtorClosed", &["Object", "IntPtr"])?;
+            let closed = self.core_method(&known::MulticastDelegate::CtorClosed);
             return self.call_direct(closed, Vec::<Item>::from(call.arguments), false);
         }
         let mut address = |index| self.convert_value(call.value(index)?, Ty::I64);

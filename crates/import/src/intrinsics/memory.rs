@@ -3,6 +3,7 @@
 use claret_abi::ThreadContext;
 use claret_abi::object::{ARRAY_DATA_OFFSET, STRING_CHARS_OFFSET};
 use claret_ir::{Access, Atomic, Barrier, Binary, Cond, Helper, Mem, Op, Ty, Value};
+use claret_types::known;
 use claret_types::{Field, Primitive, Shape, Type};
 
 use super::Expansion;
@@ -92,7 +93,7 @@ impl Importer<'_> {
             ("IsBitwiseEquatable", &[ty]) => {
                 let is_integer =
                     ty.primitive().is_some_and(|primitive| !matches!(primitive, Primitive::F32 | Primitive::F64));
-                self.boolean(is_integer || ty.is_core("System.Text", "Rune"))
+                self.boolean(is_integer || ty.is(&known::Rune))
             }
             ("IsKnownConstant", _) => self.boolean(
                 call.value(0).is_ok_and(|value| self.b.integer(value).is_some() && self.b.ty(value) == Ty::I32),

@@ -9,6 +9,8 @@ mod vectors;
 mod x86;
 
 use claret_metadata::MethodImplFlags;
+use claret_types::CoreMethod;
+use claret_types::known;
 use claret_types::{Field, MethodKind};
 
 use crate::Result;
@@ -81,7 +83,7 @@ impl Importer<'_> {
         match field.name() {
             "Empty" if owner == self.core().string => Some(self.literal(Vec::new())),
             "Zero" if owner == self.core().isize || owner == self.core().usize => Some(self.b.i64(0).into()),
-            "IsLittleEndian" if owner.is_core("System", "BitConverter") => Some(self.b.i32(1).into()),
+            "IsLittleEndian" if owner.is(&known::BitConverter) => Some(self.b.i32(1).into()),
             _ => None,
         }
     }
@@ -91,9 +93,8 @@ impl Importer<'_> {
     }
 
     /// Calls one of CoreLib's ready-made throwers.
-    fn throw_by(&mut self, helper: &str) -> Result<Expansion> {
-        let thrower = self.core_method("Internal.Runtime.CompilerHelpers.ThrowHelpers", helper, &[])?;
-        self.call_direct(thrower, Vec::new(), false)?;
+    fn throw_by(&mut self, thrower: &CoreMethod) -> Result<Expansion> {
+        self.call_direct(self.core_method(thrower), Vec::new(), false)?;
         self.reachable = false;
         Ok(Expansion::Done)
     }

@@ -1,6 +1,8 @@
 //! Questions about types that have a constant answer in specialized code.
 
 use claret_ir::{Binary, Cond};
+use claret_types::CoreType;
+use claret_types::known;
 use claret_types::{Method, Primitive, Type};
 
 use super::Expansion;
@@ -114,18 +116,20 @@ impl Importer<'_> {
 
 /// The class of `EqualityComparer<T>.Default` or `Comparer<T>.Default`, as CoreLib's `ComparerHelpers` choose it.
 fn default_comparer(owner: Type) -> Option<Type> {
-    let (interface, kind) = match owner.name() {
-        "EqualityComparer`1" => ("System.IEquatable`1", "EqualityComparer"),
-        "Comparer`1" => ("System.IComparable`1", "Comparer"),
-        _ => return None,
+    let (interface, of_enums, generic) = if owner.is(&known::EqualityComparer) {
+        (&known::IEquatable, &known::EnumEqualityComparer, &known::GenericEqualityComparer)
+    } else if owner.is(&known::Comparer) {
+        (&known::IComparable, &known::EnumComparer, &known::GenericComparer)
+    } else {
+        return None;
     };
     let &[ty] = owner.arguments() else { return None };
-    let instantiate = |name: &str| ty.loader().core_type(name).ok()?.instantiate(&[ty]).ok();
-    let family = match () {
-        () if !ty.is_value_type() => return None,
-        () if ty.is_enum() => "Enum",
-        () if ty.can_cast_to(instantiate(interface)?).ok()? => "Generic",
-        () => return None,
-    };
-    instantiate(&format!("System.Collections.Generic.{family}{kind}`1"))
+    let instantiate = |class: &CoreType| class.get_in(ty.loader()).instantiate(&[ty]).ok();
+    if ty.is_enum() {
+        instantiate(of_enums)
+    } else if ty.is_value_type() && ty.can_cast_to(instantiate(interface)?).ok()? {
+        instantiate(generic)
+    } else {
+        None
+    }
 }

@@ -8,6 +8,7 @@ mod lanes;
 mod moves;
 
 use claret_ir::{Binary, Cond, Edge, Lanes, Op, Terminator, Ty, Value, VectorOp};
+use claret_types::known;
 use claret_types::{Shape, Type};
 
 use super::Expansion;
@@ -58,7 +59,7 @@ impl Importer<'_> {
             return Ok(self.boolean(REPORTED.contains(&class)));
         }
         if !REPORTED.contains(&class) {
-            return self.throw_by("ThrowPlatformNotSupportedException");
+            return self.throw_by(&known::ThrowHelpers::ThrowPlatformNotSupportedException);
         }
         let args = Vec::from_iter(call.arguments.iter().flat_map(Item::registers).copied());
         let Some(first) = signature.params.first().and_then(|&ty| element(ty)).filter(|_| class != "X86Base") else {

@@ -58,7 +58,7 @@ fn describe(method: Method) -> Report {
     report.field("Class", names::class(owner)).field("MethodTable", names::method_table(owner));
     report.field("mdToken", types::token(method.token())).field("Module", names::module(method.assembly()));
     report.field("IsJitted", code.is_some()).field("Current CodeAddr", Datum::Address(code.unwrap_or(usize::MAX)));
-    report.field("Tier", state.tier()).field("Entry", Datum::Address(claret_vm::entry(method)));
+    report.field("Tier", state.tier()).field("Entry", Datum::Address(claret_vm::entry(method).address()));
     report
 }
 
@@ -79,7 +79,7 @@ pub fn ip2md(_: &mut Target, arguments: &Arguments) -> Answer {
 /// Emitted code and stubs are made by calling into the program, which is stopped.
 fn body(method: Method) -> Result<std::sync::Arc<Body>, Refusal> {
     let body = if method.kind() == MethodKind::Metadata && method.pinvoke().is_none() {
-        claret_corelib::body(method)?
+        claret_stubs::body(method)?
     } else {
         None
     };

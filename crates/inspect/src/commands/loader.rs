@@ -1,6 +1,6 @@
 //! Modules, assemblies and domains.
 
-use claret_corelib::domains;
+use claret_domains as domains;
 use claret_types::{Assembly, Type};
 use claret_vm::runtime;
 

@@ -97,7 +97,7 @@ pub fn printexception(target: &mut Target, arguments: &Arguments) -> Answer {
             target.session.exception.ok_or("There is no current managed exception. Give an exception's address.")?
         }
     };
-    let base = first.ty().loader().core_type("System.Exception")?;
+    let base = first.ty().loader().core().exception;
     if !first.ty().ancestors()?.contains(&base) {
         return Err(format!("{:016x} is a {}, not an exception.", first.address(), first.ty()).into());
     }
@@ -105,7 +105,8 @@ pub fn printexception(target: &mut Target, arguments: &Arguments) -> Answer {
     let field = |exception: Obj, name: &str| Place::contents(exception).get(base.field(name).ok()?);
     let inner = |exception: &Obj| field(*exception, "_innerException")?.object(target.heap());
     let chain = std::iter::successors(Some(first), inner).take(if arguments.has("-nested") { MOST_NESTED } else { 1 });
-    each("Exceptions", chain.collect(), |exception| {
+    each("Exceptions", chain.map(claret_vm::Root::new).collect(), |exception| {
+        let exception = exception.get();
         let (mut report, none) = (Report::new(), || String::from("<none>"));
         let message = field(exception, "_message").and_then(|place| place.object(target.heap()));
         report

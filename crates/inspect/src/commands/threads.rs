@@ -1,6 +1,7 @@
 //! Threads and their stacks.
 
-use claret_vm::{Obj, StoppedThread, runtime};
+use claret_types::{CoreField, Reference, known};
+use claret_vm::{FieldAccess, Obj, StoppedThread};
 
 use super::{Arguments, each};
 use crate::memory::{Contents, Place};
@@ -11,14 +12,13 @@ use crate::{Answer, Datum, Report, names};
 const MOST_FRAMES: usize = 10_000;
 
 /// What a static field of CoreLib refers to, if it has been set.
-fn core_static(target: &Target, class: &str, name: &str, thread: Option<&StoppedThread>) -> Option<Obj> {
-    let field = runtime().loader.core_type(class).and_then(|ty| ty.field(name)).ok()?;
-    Place::of_static(field, thread).first()?.1.object(target.heap())
+fn core_static(target: &Target, field: &CoreField<Reference>, thread: Option<&StoppedThread>) -> Option<Obj> {
+    Place::of_static(field.field(), thread).first()?.1.object(target.heap())
 }
 
 pub fn threads(target: &mut Target, _: &Arguments) -> Answer {
     let row = |thread: StoppedThread| {
-        let object = core_static(target, "System.Threading.Thread", "t_currentThread", Some(&thread));
+        let object = core_static(target, &known::Thread::t_currentThread, Some(&thread));
         let name =
             object.and_then(|object| Place::contents(object).named("_name")?.object(target.heap())).map(Obj::text);
         let is_current = thread.managed_id() == target.session.thread;
@@ -76,7 +76,7 @@ pub fn clrstack(target: &mut Target, arguments: &Arguments) -> Answer {
 
 pub fn threadpool(target: &mut Target, _: &Arguments) -> Answer {
     let mut report = Report::new();
-    let Some(pool) = core_static(target, "System.Threading.PortableThreadPool", "ThreadPoolInstance", None) else {
+    let Some(pool) = core_static(target, &known::PortableThreadPool::ThreadPoolInstance, None) else {
         report.line("The thread pool has not been used.");
         return Ok(report);
     };

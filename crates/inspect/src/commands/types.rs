@@ -66,8 +66,11 @@ pub fn dumpmt(_: &mut Target, arguments: &Arguments) -> Answer {
         if arguments.has("-md") {
             let row = |(slot, method): (Option<u32>, Method)| {
                 let state = code::State::of(method);
-                let entry =
-                    if let code::State::Compiled(address, _) = state { address } else { claret_vm::entry(method) };
+                let entry = if let code::State::Compiled(address, _) = state {
+                    address
+                } else {
+                    claret_vm::entry(method).address()
+                };
                 let slot = Datum::Word(slot.map_or("-".into(), |slot| slot.to_string()));
                 [
                     Datum::Address(entry),

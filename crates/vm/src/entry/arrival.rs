@@ -2,14 +2,14 @@
 
 use std::sync::atomic::Ordering::*;
 
-use claret_abi::Ty;
 use claret_sys::keeping_errno;
-use claret_types::{Method, Shape};
+use claret_types::Method;
 
 use super::{
-    Cell, Target, callable, cell, interpreted, is_prepared, remote_entry, takes_byref_this, to_runtime, virtual_entry,
+    Cell, Entry, Target, callable, cell, interpreted, is_prepared, remote_entry, takes_byref_this, to_runtime,
+    virtual_entry,
 };
-use crate::arch::{Exit, Places, Registers};
+use crate::arch::{Exit, Registers};
 use crate::exception::{self, Origin};
 use crate::{
     Arguments, Implementation, NativeFn, Obj, Outcome, Prepared, Thread, Throws, TypeHandle, foreign, runtime, sharing,
@@ -26,7 +26,7 @@ impl Thread {
 
     /// False if the runtime has its own code for the method.
     pub fn runs_il(&self, method: Method) -> bool {
-        matches!(runtime().library.implementation(self, method), Ok(Implementation::Il))
+        matches!(implementation(self, method), Ok(Implementation::Il))
     }
 
     pub fn prepare_to_call(&self, method: Method) -> Throws<()> {
@@ -44,7 +44,7 @@ impl Thread {
 
     fn install(&self, method: Method, ahead: bool) -> Throws<()> {
         let (cell, began_with) = (cell(method), sharing());
-        match runtime().library.implementation(self, method)? {
+        match implementation(self, method)? {
             Implementation::Il => match runtime().engine.prepare(self, method, ahead)? {
                 prepared if sharing() == began_with => cell.install(prepared),
                 _ => return self.install(method, ahead),
@@ -52,7 +52,7 @@ impl Thread {
             Implementation::Custom(custom) => cell.install(Prepared::Interpreted(custom)),
             Implementation::Leaf(address) => cell.install(Prepared::Code(address)),
             Implementation::Native(function) => {
-                cell.stack_size.store(stack_size(method)?, Relaxed);
+                cell.stack_size.store(method.signature()?.passing()?.stack_size, Relaxed);
                 cell.operand.store(function as usize, Release);
             }
         }
@@ -61,23 +61,15 @@ impl Thread {
 
     fn prepare_override(&self, method: Method) -> Throws<usize> {
         self.prepare_to_call(method)?;
-        Ok(if takes_byref_this(method) { virtual_entry(method) } else { callable(method) })
+        Ok(if takes_byref_this(method) { virtual_entry(method).address() } else { callable(method) })
     }
 }
 
-fn stack_size(method: Method) -> Throws<usize> {
-    let signature = method.signature()?;
-    let mut places = Places::default();
-    if signature.has_this {
-        places.argument(Ty::I64);
+fn implementation(cx: &Thread, method: Method) -> Throws<Implementation> {
+    match runtime().crossings.redirector(method)? {
+        Some(redirector) => Ok(Implementation::Custom(redirector)),
+        None => runtime().library.implementation(cx, method),
     }
-    for param in &signature.params {
-        param.shape()?.registers().for_each(|ty| _ = places.argument(ty));
-    }
-    if let Shape::Memory(_) = signature.ret.shape()? {
-        places.argument(Ty::I64);
-    }
-    Ok(places.stack_size())
 }
 
 /// Called by [`crate::arch::runtime_entry`]. `thread` is garbage if the caller is native code.
@@ -110,11 +102,14 @@ pub(crate) unsafe extern "C" fn enter(thread: *const Thread, cell: &'static Cell
         // SAFETY: the operand of a cell that leads here is a `NativeFn`.
         let native = unsafe { std::mem::transmute::<usize, NativeFn>(operand) };
         registers.stack_size = cell.stack_size.load(Relaxed);
-        let outcome = match cell.target {
-            Target::Method(method) if cfg!(debug_assertions) => {
-                runtime().library.call_checked(cx, method, native, registers)
+        // SAFETY: managed code has called the method or the helper that the native was declared for.
+        let outcome = unsafe {
+            match cell.target {
+                Target::Method(method) if cfg!(debug_assertions) => {
+                    runtime().library.call_checked(cx, method, native, registers)
+                }
+                _ => native(cx, registers),
             }
-            _ => native(cx, registers),
         };
         outcome.map(|()| Exit::Return)
     };
@@ -138,7 +133,8 @@ fn resolve(cx: &Thread, cell: &'static Cell, registers: &mut Registers) -> Throw
         Target::Slot(slot) => {
             let handle = Arguments::new(registers).take::<Obj>().type_handle();
             let method = handle.ty().slot_method(slot)?;
-            let code = if is_remote(handle, method) { remote_entry(method) } else { cx.prepare_override(method)? };
+            let code =
+                if is_remote(handle, method) { remote_entry(method).address() } else { cx.prepare_override(method)? };
             handle.set_slot(slot, code);
             code
         }
@@ -146,14 +142,14 @@ fn resolve(cx: &Thread, cell: &'static Cell, registers: &mut Registers) -> Throw
             let receiver = Arguments::new(registers).take::<Obj>();
             let handle = receiver.type_handle();
             let code = match is_remote(handle, method) {
-                true => remote_entry(method),
+                true => remote_entry(method).address(),
                 false => cx.prepare_override(receiver.resolve_virtual(method)?)?,
             };
             handle.remember(cell.address(), code);
             code
         }
         Target::Mapped => crate::mapped::reached(cx, registers.spare())?,
-        Target::Remote(method) => return runtime().library.remote_call(cx, method, registers).map(|()| Exit::Return),
+        Target::Remote(method) => return runtime().crossings.remote_call(cx, method, registers).map(|()| Exit::Return),
         Target::Helper(helper) => return Ok(exception::transfer(cx, helper, registers)),
         Target::Unboxing(_) | Target::Foreign(_) | Target::Anonymous(_) => unreachable!("these never lead here"),
     };
@@ -167,17 +163,17 @@ fn is_forwarded(method: Method) -> bool {
 
 impl Obj {
     /// The stable address of this object's override of a virtual method.
-    pub fn override_entry(self, method: Method) -> Throws<usize> {
+    pub fn override_entry(self, method: Method) -> Throws<Entry> {
         if self.is_proxy() && is_forwarded(method) {
             return Ok(remote_entry(method));
         }
         // The method's cell is a key that no cast or dispatch uses.
         let (handle, key) = (self.type_handle(), cell(method).address());
         if let Some(known) = handle.recall(key) {
-            return Ok(known);
+            return Ok(Entry(known));
         }
         let found = virtual_entry(self.resolve_virtual(method)?);
-        handle.remember(key, found);
+        handle.remember(key, found.address());
         Ok(found)
     }
 }

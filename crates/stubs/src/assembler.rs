@@ -1,0 +1,239 @@
+//! An assembler for the IL that the runtime supplies in place of missing bodies.
+//!
+//! Stubs are IL so that every tier runs them alike.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use claret_metadata::Token;
+use claret_metadata::il::op;
+use claret_types::{
+    Body, Clause, ClauseKind, CoreField, CoreMethod, CoreType, Field, LoadError, Loader, Local, Member, Method, Scope,
+    Signature, Type,
+};
+
+#[derive(Clone, Copy)]
+pub struct Label(usize);
+
+/// A `finally` block that has been begun.
+pub struct Finally {
+    tried: Range<u32>,
+    after: Label,
+}
+
+enum Operand {
+    Member(Member),
+    Signature(Signature),
+    Text(String),
+}
+
+#[derive(Default)]
+struct Operands(Vec<Operand>);
+
+pub struct Stub {
+    pub loader: &'static Loader,
+    code: Vec<u8>,
+    locals: Vec<Local>,
+    clauses: Vec<Clause>,
+    operands: Operands,
+    labels: Vec<u32>,
+    /// The position of each branch's operand, and its target.
+    branches: Vec<(usize, Label)>,
+}
+
+/// A member as an operand: one that has been found, or one of the library's by its name.
+pub trait Named<T> {
+    fn found_in(self, loader: &'static Loader) -> T;
+}
+
+impl<T> Named<T> for T {
+    fn found_in(self, _: &'static Loader) -> T {
+        self
+    }
+}
+
+impl Named<Method> for &CoreMethod {
+    fn found_in(self, loader: &'static Loader) -> Method {
+        self.get_in(loader)
+    }
+}
+
+impl<T: 'static> Named<Field> for &CoreField<T> {
+    fn found_in(self, loader: &'static Loader) -> Field {
+        self.get_in(loader).0
+    }
+}
+
+impl Named<Type> for &CoreType {
+    fn found_in(self, loader: &'static Loader) -> Type {
+        self.get_in(loader)
+    }
+}
+
+impl Stub {
+    pub fn new(loader: &'static Loader) -> Stub {
+        Stub {
+            loader,
+            code: Vec::new(),
+            locals: Vec::new(),
+            clauses: Vec::new(),
+            operands: Operands::default(),
+            labels: Vec::new(),
+            branches: Vec::new(),
+        }
+    }
+
+    /// An instruction of [`op`] that has no operand.
+    pub fn op(&mut self, opcode: u16) -> &mut Stub {
+        self.code.extend(&opcode.to_be_bytes()[usize::from(opcode < 0x100)..]);
+        self
+    }
+
+    fn bytes(&mut self, bytes: &[u8]) -> &mut Stub {
+        self.code.extend(bytes);
+        self
+    }
+
+    fn operand(&mut self, opcode: u16, operand: Operand) -> &mut Stub {
+        self.operands.0.push(operand);
+        let token = self.operands.0.len() as u32 - 1;
+        self.op(opcode).bytes(&token.to_le_bytes())
+    }
+
+    pub fn ty(&mut self, opcode: u16, ty: Type) -> &mut Stub {
+        self.operand(opcode, Operand::Member(Member::Type(ty)))
+    }
+
+    pub fn method(&mut self, opcode: u16, method: impl Named<Method>) -> &mut Stub {
+        self.operand(opcode, Operand::Member(Member::Method(method.found_in(self.loader))))
+    }
+
+    pub fn field(&mut self, opcode: u16, field: impl Named<Field>) -> &mut Stub {
+        self.operand(opcode, Operand::Member(Member::Field(field.found_in(self.loader))))
+    }
+
+    pub fn call(&mut self, method: impl Named<Method>) -> &mut Stub {
+        self.method(op::CALL, method)
+    }
+
+    pub fn calli(&mut self, signature: Signature) -> &mut Stub {
+        self.operand(op::CALLI, Operand::Signature(signature))
+    }
+
+    pub fn ldstr(&mut self, text: &str) -> &mut Stub {
+        self.operand(op::LDSTR, Operand::Text(text.to_owned()))
+    }
+
+    pub fn ldc(&mut self, value: i32) -> &mut Stub {
+        self.op(op::LDC_I4).bytes(&value.to_le_bytes())
+    }
+
+    /// The long form of an instruction that names an argument or a local.
+    pub fn variable(&mut self, opcode: u16, index: usize) -> &mut Stub {
+        self.op(opcode).bytes(&(index as u16).to_le_bytes())
+    }
+
+    pub fn ldarg(&mut self, index: usize) -> &mut Stub {
+        self.variable(op::LDARG, index)
+    }
+
+    pub fn ldargs(&mut self, indexes: Range<usize>) -> &mut Stub {
+        indexes.fold(self, Stub::ldarg)
+    }
+
+    pub fn ldloc(&mut self, index: usize) -> &mut Stub {
+        self.variable(op::LDLOC, index)
+    }
+
+    pub fn stloc(&mut self, index: usize) -> &mut Stub {
+        self.variable(op::STLOC, index)
+    }
+
+    /// Declares a local, which starts as zero.
+    pub fn local(&mut self, ty: Type, pinned: bool) -> usize {
+        self.locals.push(Local { ty, pinned });
+        self.locals.len() - 1
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.labels.push(0);
+        Label(self.labels.len() - 1)
+    }
+
+    pub fn bind(&mut self, label: Label) -> &mut Stub {
+        self.labels[label.0] = self.offset();
+        self
+    }
+
+    /// The long form of a branch or of `leave`.
+    pub fn branch(&mut self, opcode: u16, target: Label) -> &mut Stub {
+        self.op(opcode);
+        self.branches.push((self.code.len(), target));
+        self.bytes(&[0; 4])
+    }
+
+    pub fn offset(&self) -> u32 {
+        self.code.len() as u32
+    }
+
+    /// Protects the code from `start` to here with a `finally` block, which is what follows until
+    /// [`Stub::end_finally`]. The evaluation stack must be empty.
+    pub fn begin_finally(&mut self, start: u32) -> Finally {
+        let after = self.label();
+        Finally { tried: start..self.branch(op::LEAVE, after).offset(), after }
+    }
+
+    pub fn end_finally(&mut self, Finally { tried, after }: Finally) -> &mut Stub {
+        let handler = tried.end..self.op(op::ENDFINALLY).offset();
+        self.clauses.push(Clause { kind: ClauseKind::Finally, try_range: tried, handler });
+        self.bind(after)
+    }
+
+    pub fn finish(mut self) -> Arc<Body> {
+        for (position, target) in self.branches {
+            let distance = self.labels[target.0].wrapping_sub(position as u32 + 4);
+            self.code[position..position + 4].copy_from_slice(&distance.to_le_bytes());
+        }
+        let Stub { code, locals, clauses, operands, .. } = self;
+        Arc::new(Body { code: code.into(), init_locals: true, locals, clauses, scope: Box::new(operands) })
+    }
+
+    /// A method with this body.
+    pub fn into_method(self, owner: Type, name: &str, signature: Signature) -> Method {
+        Method::synthetic(owner, name.to_owned(), signature, Box::new(Finished(self.finish())))
+    }
+
+    /// Whether a method was made by [`Stub::into_method`].
+    pub fn made(method: Method) -> bool {
+        method.source().is_some_and(|source| (source as &dyn std::any::Any).is::<Finished>())
+    }
+}
+
+struct Finished(Arc<Body>);
+
+impl claret_types::BodySource for Finished {
+    fn body(&self, _: Method) -> Result<Arc<Body>, LoadError> {
+        Ok(self.0.clone())
+    }
+}
+
+impl Scope for Operands {
+    fn member(&self, token: Token) -> Result<Member, LoadError> {
+        let Operand::Member(member) = self.0[token.0 as usize] else { unreachable!("the opcode takes a member") };
+        Ok(member)
+    }
+
+    fn signature(&self, token: Token) -> Result<Signature, LoadError> {
+        let Operand::Signature(signature) = &self.0[token.0 as usize] else { unreachable!("only calli takes one") };
+        Ok(signature.clone())
+    }
+
+    fn string(&self, token: Token) -> Result<Vec<u16>, LoadError> {
+        let Operand::Text(text) = &self.0[token.0 as usize] else { unreachable!("only ldstr takes one") };
+        Ok(text.encode_utf16().collect())
+    }
+
+    fn is_portable(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,5 @@
+//! What nearly every module needs.
+
+pub use claret_types::{Assembly, CoreMethod, CoreType, Field, Interner, Method, Type, known};
+
+pub use crate::assembler::Stub;
