@@ -4,13 +4,12 @@
 //! run that has the same assemblies. Its only exits are those by which a hot loop leaves it.
 
 use std::cell::RefCell;
-use std::error::Error;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use claret_codegen::{Code, RelocationKind};
 use claret_engine::{NotCompiled, Options, Refusal, contained};
-use claret_image::{Access, Encoder, Mapped, Record, Use, Variant, Writer, can_relocate};
+use claret_image::{Access, Builder, Encoder, Mapped, Record, Use, Writer, can_relocate};
 use claret_import::{FlowCache, Imported, Name, Profile, Resolver, StaticValue, Tactics, Tier};
 use claret_metadata::Token;
 use claret_types::{
@@ -21,6 +20,7 @@ use claret_vm::CodeMap;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use crate::journal::Wish;
 use crate::mentions::{add_member, assemblies_of};
 use crate::places::STUBS;
 use crate::symbols::{Symbol, subject};
@@ -40,14 +40,27 @@ pub struct Seen {
 
 thread_local!(static SEEN: RefCell<Seen> = RefCell::default());
 
-/// Binds each simple name to the file that a function gives.
-struct Files<F>(F);
+/// Says what names mean, where there is no program to ask.
+pub trait Files: Send + Sync + 'static {
+    fn load(&self, context: Context, name: &AssemblyName) -> Result<Assembly, LoadError>;
 
-impl<F: Fn(&AssemblyName) -> Option<PathBuf> + Send + Sync> Binder for Files<F> {
+    fn binds_exactly(&self, _name: &AssemblyName) -> bool {
+        false
+    }
+}
+
+struct Noting<F>(F);
+
+impl<F: Files> Binder for Noting<F> {
     fn bind(&self, context: Context, name: &AssemblyName, _: Option<Assembly>) -> Result<Assembly, LoadError> {
-        let assembly = context.load_file(&self.0(name).ok_or_else(|| LoadError::file_not_found(name))?)?;
+        let assembly = self.0.load(context, name)?;
         // A version that is too low may send a run to the program's handlers.
-        context.bound(name).filter(|&bound| bound == assembly).ok_or_else(|| LoadError::file_not_found(name))
+        let is_enough = name.version.is_none_or(|wanted| assembly.name().version.unwrap_or_default().satisfies(wanted));
+        if is_enough || self.binds_exactly(name) { Ok(assembly) } else { Err(LoadError::file_not_found(name)) }
+    }
+
+    fn binds_exactly(&self, name: &AssemblyName) -> bool {
+        self.0.binds_exactly(name)
     }
 
     fn type_named(&self, _: &str, _: Method) -> Result<Type, LoadError> {
@@ -100,29 +113,42 @@ impl Scope for Watched {
     }
 }
 
+pub fn new_loader(corelib: &Path, files: impl Files) -> Result<&'static Loader, LoadError> {
+    Loader::new(corelib, Box::new(Noting(files)))
+}
+
 pub struct General {
-    pub loader: &'static Loader,
-    pub encoder: Mutex<Encoder>,
+    scope: Context,
+    encoder: Mutex<Encoder>,
     sharing: Sharing,
     options: Options,
     flows: FlowCache,
 }
 
 impl General {
-    pub fn start(
-        corelib: &Path,
-        sharing: Sharing,
-        options: Options,
-        find: impl Fn(&AssemblyName) -> Option<PathBuf> + Send + Sync + 'static,
-    ) -> Result<General, Box<dyn Error>> {
-        let loader = Loader::new(corelib, Box::new(Files(find)))?;
-        Ok(General { loader, encoder: Mutex::new(Encoder::new(STUBS)), sharing, options, flows: FlowCache::default() })
+    /// For the methods of one context of a [`new_loader`].
+    pub fn new(scope: Context, sharing: Sharing, options: Options) -> General {
+        General {
+            scope,
+            encoder: Mutex::new(Encoder::new(STUBS, scope)),
+            sharing,
+            options,
+            flows: FlowCache::default(),
+        }
     }
 
-    /// Runs `work` on every core.
-    pub fn in_parallel(work: impl Fn() + Sync) {
+    /// The records so far.
+    pub fn take(&self) -> Builder {
+        std::mem::replace(&mut *self.encoder.lock(), Encoder::new(STUBS, self.scope)).builder
+    }
+
+    /// Runs `work` on every core. But code of any other context than the default one depends on all the names that have
+    /// been bound when it is compiled, so there one thread goes in the order of the run.
+    pub fn in_parallel(&self, work: impl Fn() + Sync) {
+        let threads =
+            if self.scope.is_default() { std::thread::available_parallelism().map_or(1, usize::from) } else { 1 };
         std::thread::scope(|scope| {
-            for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            for _ in 0..threads {
                 // With fewer threads, it only takes longer.
                 let _ = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, &work);
             }
@@ -130,12 +156,14 @@ impl General {
     }
 
     /// Adds the method's record, which says why if it has no code. Returns the names in the code.
-    /// `loops_long` says that a run spent long in one call of it.
-    pub fn add(&self, method: Method, loops_long: bool) -> Option<(Vec<Name>, Seen)> {
-        let key = STUBS.key(method, Variant::General)?;
+    pub fn add(&self, method: Method, wish: Wish) -> Option<(Vec<Name>, Seen)> {
+        let key = STUBS.key(method)?.key(wish.variant());
         SEEN.set(Seen { assemblies: assemblies_of(method), methods: Vec::new() });
-        let compiled = match contained(&self.options, method, || self.compile(method)) {
-            Ok((imported, ..)) if loops_long && imported.has_closed_loop => Err(CLOSED_LOOP.to_owned()),
+        let compiled = match contained(&self.options, method, || self.compile(method, wish.filter)) {
+            Ok((imported, ..)) if wish.loops_long && imported.has_closed_loop => Err(CLOSED_LOOP.to_owned()),
+            Ok((imported, ..)) if wish.filter.is_some() && !imported.exits.is_empty() => {
+                Err("its filter has a loop".to_owned())
+            }
             outcome => outcome.map_err(|refusal| refusal.to_string()),
         };
         let mut seen = SEEN.take();
@@ -156,14 +184,25 @@ impl General {
             Ok((body, code, names)) => (body, Some(code), Some(names)),
             Err(reason) => (report::excuse(method, &reason), None, None),
         };
-        let record =
-            Record { key, method: encoder.method(method)?, needs: encoder.needs(&seen.assemblies)?, body, code };
+        let record = match encoder.needs(&seen.assemblies) {
+            Some(needs) => Record { key, method: encoder.method(method)?, needs, body, code },
+            None => {
+                let (body, needs) = (
+                    report::excuse(method, Refusal::NotPortable.explanation()),
+                    encoder.needs(&assemblies_of(method))?,
+                );
+                Record { key, method: encoder.method(method)?, needs, body, code: None }
+            }
+        };
         encoder.builder.add(record);
         Some((names?, seen))
     }
 
-    fn compile(&self, method: Method) -> Result<(Imported, Code, CodeMap), NotCompiled> {
-        let mut imported = claret_import::import(self, method, Tier::Speculative)?;
+    fn compile(&self, method: Method, filter: Option<u32>) -> Result<(Imported, Code, CodeMap), NotCompiled> {
+        let mut imported = match filter {
+            Some(clause) => claret_import::import_filter(self, method, clause as usize, Tier::Optimized)?,
+            None => claret_import::import(self, method, Tier::Speculative)?,
+        };
         // A token that does not resolve here may in a run, through the program's handlers.
         if let Some(failure) = imported.failures.pop() {
             return Err(failure.into());
@@ -199,7 +238,7 @@ fn position_independent(encoder: &mut Encoder, imported: &Imported, code: &Code)
 impl Resolver for General {
     fn body(&self, method: Method) -> Result<Option<Arc<Body>>, LoadError> {
         let Some(body) = claret_stubs::body(method)?.filter(|body| body.scope.is_portable()) else { return Ok(None) };
-        let framework = self.loader.corelib().path().and_then(Path::parent).expect("CoreLib is a file");
+        let framework = self.scope.loader().corelib().path().and_then(Path::parent).expect("CoreLib is a file");
         let (code, init_locals, locals, clauses) =
             (body.code.clone(), body.init_locals, body.locals.clone(), body.clauses.clone());
         let scope = Box::new(Watched { body, framework });

@@ -7,6 +7,11 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use claret_engine::GeneralStage;
+use claret_image::PREAMBLE_SIZE;
+use claret_types::Method;
+use claret_vm::Thread;
+
+use crate::view::Run;
 
 const STAGE_SHIFT: u32 = 32;
 const SLOT_SHIFT: u32 = 36;
@@ -37,6 +42,28 @@ impl Counters {
     pub fn begin(self, stage: GeneralStage, calls: u32) {
         let low = usize::from(stage.0) << STAGE_SHIFT | calls as usize;
         let _ = self.calls.fetch_update(Relaxed, Relaxed, |word| Some(word >> SLOT_SHIFT << SLOT_SHIFT | low));
+    }
+
+    /// The method's calls have run out. Returns whether it stays in its general code, whose body is at that address.
+    pub fn end_stage(self, run: Run, cx: &Thread, method: Method, body: usize) -> bool {
+        let is_general = || claret_vm::current_code(method) == Some(body - PREAMBLE_SIZE);
+        if is_general() {
+            let is_profile_wanted = cx.interpreted_caller().is_some_and(|caller| run.tiers.wants_profiles(caller));
+            let next = self.stage().next(is_profile_wanted);
+            // What follows may call this very method. If it fails, the method stays as it is.
+            self.begin(next, next.calls().unwrap_or(i32::MAX as u32));
+            let has_moved = run.tiers.leave_for_saved_code(cx, method, run.sharing);
+            if !has_moved && next == GeneralStage::OVER {
+                self.renew_turns();
+                run.tiers.leave_to_be_profiled(cx, method, body);
+            }
+            if is_general() {
+                return true;
+            }
+        }
+        // Whoever still has this address comes here again.
+        self.begin(GeneralStage::OVER, 0);
+        false
     }
 
     /// Notes that a slot is about to hold the method's code, which saves two jumps on each call.

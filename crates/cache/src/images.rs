@@ -1,24 +1,40 @@
-//! The images of one run.
+//! The saved code of one run: what it finds, and what it notes for the next.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use claret_codegen::Code;
 use claret_engine::{Refusal, SavedCode, Tiers};
 use claret_host::App;
-use claret_image::{Build, Key, Reader, Stored, Variant, store};
+use claret_image::{AssemblyId, Build, Key, MethodKey, PREAMBLE_SIZE, Reader, Stored, Variant};
 use claret_import::{Imported, Profile, StaticValue};
-use claret_types::{Assembly, Field, Loader, Method, Sharing, without_loading};
+use claret_types::{Assembly, Context, Field, Lifetime, Loader, Method, MethodKind, Sharing, without_loading};
 use claret_vm::{Prepared, Thread, Throws};
-use parking_lot::{Mutex, RwLock};
-use rustc_hash::{FxHashMap, FxHashSet};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
-use crate::journal::Journal;
-use crate::linked::{Linked, Run};
+use crate::contents::Contents;
+use crate::journal::Wish;
+use crate::linked::Linked;
+use crate::manifest::Manifest;
+use crate::mentions::assemblies_of;
 use crate::optimized::{self, Assumptions, Optimized};
-use crate::places::{STUBS, cache_folder, cached_path, installed_folder, this_build};
+use crate::outbox::Outbox;
+use crate::places::{STUBS, cache_folder, this_build};
 use crate::profiles::SavedProfile;
-use crate::{saver, secrets};
+use crate::scope::Scope;
+use crate::shelf::Shelf;
+use crate::sources::Sources;
+use crate::view::{Run, View};
+use crate::{copied, report, secrets};
+
+/// Compiling a method with its profile costs about as much as interpreting this many.
+const WORTH_OF_COMPILING: usize = 10;
+/// Starting a saver costs about as much as interpreting this many. A small program bothers for fewer.
+const WORTH_OF_SAVING: usize = 30;
+/// Only a program that keeps compiling new assemblies gets this far.
+const MOST_NOTED: usize = 500_000;
 
 /// Those for code of one kind: that for the default domain alone, or domain-neutral code.
 pub struct Images {
@@ -26,87 +42,95 @@ pub struct Images {
     /// Takes over when the first domain is created.
     neutral: OnceLock<Option<&'static Images>>,
     build: Build,
-    /// Where this program's earlier runs left their code.
-    path: Option<PathBuf>,
-    /// That image first; then those that `ngen` made for the loaded assemblies.
-    images: RwLock<Vec<&'static Linked>>,
-    /// The library's code from other programs' runs, for a program that has no image yet.
-    seed: OnceLock<&'static Linked>,
-    installed: Option<PathBuf>,
-    journal: Journal,
+    sources: Sources,
+    default_scope: &'static Scope,
+    other_scopes: Mutex<FxHashMap<Context, &'static Scope>>,
+    /// `None` if there is no cache.
+    outbox: Option<Outbox>,
+    /// The records that this run has noted or asked for, each with the number of its context. Of many contexts that hold
+    /// the same assembly, only the first is heard.
+    noted: Mutex<FxHashMap<Key, u32>>,
+    /// How many methods no image can name, by cause.
+    passed_over: Mutex<BTreeMap<&'static str, usize>>,
+    /// What the journals hold, in interpreted methods.
+    unsaved: AtomicUsize,
     has_work: &'static (dyn Fn() + Sync),
-    /// Those that have been asked for.
-    profiles: Mutex<FxHashMap<Method, Option<&'static SavedProfile>>>,
-    /// The fields whose values have differed from those of an earlier run.
-    varying: Mutex<FxHashSet<Field>>,
+}
+
+/// A method that images can name.
+#[derive(Clone, Copy)]
+struct Named {
+    method: Method,
+    key: MethodKey,
+    scope: &'static Scope,
 }
 
 impl Images {
-    /// `None` if this build of Claret has no identity. `has_work` is called whenever there is more for [`Images::finish`].
+    /// `None` if this build of Claret has no identity. `has_work` is called whenever there is more to hand over.
     pub fn open(
         tiers: &'static Tiers,
         loader: &'static Loader,
         app: &'static App,
         has_work: &'static (dyn Fn() + Sync),
     ) -> Option<&'static Images> {
-        Images::open_for(Run { tiers, loader, app, sharing: claret_vm::sharing() }, has_work)
+        let contents = Box::leak(Box::new(Contents::new(app.framework_dirs.clone())));
+        Images::open_for(Run { tiers, loader, app, contents, sharing: claret_vm::sharing() }, has_work)
     }
 
     fn open_for(run: Run, has_work: &'static (dyn Fn() + Sync)) -> Option<&'static Images> {
-        let folder = cache_folder();
-        let cached = |root| folder.as_ref().map(|folder| cached_path(folder, root, run.sharing));
-        let this = &*Box::leak(Box::new(Images {
+        let build = this_build(run.sharing)?;
+        let folder = cache_folder().filter(|_| run.app.bundle.is_none());
+        let shelf = folder.map(|folder| Shelf::of(&folder, &run.app.program, run.sharing));
+        let sources = Sources::open(run, build, shelf.as_ref());
+        for assembly in run.loader.assemblies() {
+            sources.loaded(assembly);
+        }
+        let outbox = shelf.map(Outbox::new);
+        if outbox.as_ref().is_some_and(Outbox::is_busy) {
+            has_work();
+        }
+        Some(Box::leak(Box::new(Images {
             run,
             neutral: OnceLock::new(),
-            build: this_build(run.sharing)?,
-            path: cached(&run.app.program),
-            images: RwLock::default(),
-            seed: OnceLock::new(),
-            installed: installed_folder().filter(|folder| run.sharing == Sharing::Alone && folder.is_dir()),
-            journal: Journal::new(),
+            build,
+            sources,
+            default_scope: Scope::new(run.loader.default_context()),
+            other_scopes: Mutex::default(),
+            outbox,
+            noted: Mutex::default(),
+            passed_over: Mutex::default(),
+            unsaved: AtomicUsize::new(0),
             has_work,
-            profiles: Mutex::default(),
-            varying: Mutex::default(),
-        }));
-        if let Some(own) = this.link(this.path.clone()) {
-            this.images.write().push(own);
-        } else if let Some(seed) = this.link(cached(&run.app.framework_dir)) {
-            this.seed.get_or_init(|| seed);
-        }
-        for assembly in run.loader.assemblies() {
-            this.loaded(assembly);
-        }
-        Some(this)
+        })))
     }
 
-    /// Whatever is wrong with an image, the program runs without it.
-    fn link(&self, path: Option<PathBuf>) -> Option<&'static Linked> {
-        let linked = path.ok_or(Refusal::NoImage).and_then(|path| Linked::open(self.run, &path, self.build));
-        linked.inspect_err(|&refusal| self.run.tiers.stats().refused(refusal)).ok()
-    }
-
-    /// Looks for the image that `ngen` made of an assembly.
     pub fn loaded(&self, assembly: Assembly) {
-        if let (Some(folder), Some(path)) = (&self.installed, assembly.path())
-            && assembly.context().is_default()
-            && let Ok(path) = path.canonicalize()
-            && let Some(image) = self.link(Some(store::image_path(folder, &path)))
-        {
-            self.images.write().push(image);
+        self.sources.loaded(assembly);
+    }
+
+    fn name(&self, method: Method) -> Option<Named> {
+        let key = STUBS.key(method)?;
+        if key.scope.is_default() {
+            return Some(Named { method, key, scope: self.default_scope });
         }
+        // What is noted about it is forgotten with its scope.
+        if method.lifetime() != key.scope.lifetime() {
+            return None;
+        }
+        let scope = *self.other_scopes.lock().entry(key.scope).or_insert_with(|| Scope::new(key.scope));
+        Some(Named { method, key, scope })
     }
 
-    fn is_seed(&self, image: &Linked) -> bool {
-        self.seed.get().is_some_and(|&seed| std::ptr::eq(seed, image))
-    }
-
-    fn find(&self, method: Method, key: Key) -> Result<(&'static Linked, Stored), Refusal> {
-        // No lock is held, since checking a record may load an assembly.
-        let images = (0..).map_while(|index| self.images.read().get(index).copied());
+    fn find(
+        &self,
+        named: Named,
+        key: Key,
+        images: impl Iterator<Item = &'static Linked>,
+    ) -> Result<(&'static Linked, Stored), Refusal> {
         let mut refusal = Refusal::NoRecord;
-        for image in images.chain(self.seed.get().copied()) {
-            let Some(stored) = image.decoder.image.find(key) else { continue };
-            match image.check(method, &stored) {
+        for image in images {
+            let Some(stored) = image.image().find(key) else { continue };
+            match named.scope.view(image).check(named.method, &stored) {
                 Ok(()) => return Ok((image, stored)),
                 // The method is not to be saved again while any record of it may yet be good.
                 Err(_) if refusal == Refusal::AssemblyPending => {}
@@ -116,42 +140,186 @@ impl Images {
         Err(refusal)
     }
 
-    /// Only runs make records other than general code, and those load nothing.
-    fn record(&self, method: Method, variant: Variant) -> Result<(&'static Linked, Reader<'static>), Refusal> {
-        let image = self.images.read().first().copied().ok_or(Refusal::NoRecord)?;
-        let key = STUBS.key(method, variant).ok_or(Refusal::Unnameable)?;
-        let stored = image.decoder.image.find(key).ok_or(Refusal::NoRecord)?;
-        without_loading(|| image.check(method, &stored))?;
-        Ok((image, stored.body().ok_or(Refusal::DamagedImage)?))
+    /// Finds general code, and asks for it if the program's own images have none.
+    fn general(&self, named: Named, wish: Wish, is_last_try: bool) -> Result<(&'static Linked, Stored), Refusal> {
+        let key = named.key.key(wish.variant());
+        let refusal = match self.find(named, key, self.sources.lasting()) {
+            Err(Refusal::AssemblyPending) if !is_last_try => return Err(Refusal::AssemblyPending),
+            Err(refusal) => refusal,
+            found => return found,
+        };
+        let library = if named.scope.context.is_default() { self.sources.library_for(named.method) } else { None };
+        let borrowed = self.find(named, key, library.into_iter());
+        let is_new = refusal == Refusal::NoRecord && matches!(borrowed, Ok(_) | Err(Refusal::NoRecord));
+        self.want(named, Wish { replaces: !is_new, ..wish });
+        borrowed.map_err(|_| refusal)
     }
 
-    fn has_varied(&self, field: Field) -> bool {
-        let variant = Variant::Varies(field.token().row());
-        self.varying.lock().contains(&field)
-            || matches!(field.owner().initializer(), Ok(Some(initializer)) if self.record(initializer, variant).is_ok())
+    fn link(
+        &self,
+        cx: &Thread,
+        named: Named,
+        (image, stored): (&'static Linked, Stored),
+    ) -> Throws<Result<usize, Refusal>> {
+        if named.scope.context.is_default() {
+            image.link(cx, &stored)
+        } else {
+            copied::link(named.scope.view(image), cx, named.method, &stored)
+        }
     }
 
-    /// Hands what this run has learnt to another process.
+    /// Only runs make records other than general code, and those load nothing. Only the latest of a kind counts.
+    fn record(&self, named: Named, variant: Variant) -> Result<(&'static View, Reader<'static>), Refusal> {
+        let key = named.key.key(variant);
+        let latest = self.sources.own().iter().find_map(|&image| Some((image, image.image().find(key)?)));
+        let (image, stored) = latest.ok_or(Refusal::NoRecord)?;
+        let view = named.scope.view(image);
+        without_loading(|| view.check(named.method, &stored))?;
+        Ok((view, stored.body().ok_or(Refusal::DamagedImage)?))
+    }
+
+    fn initializer_of(&self, field: Field) -> Option<Named> {
+        self.name(field.owner().initializer().ok()??)
+    }
+
+    fn link_optimized(&self, cx: &Thread, named: Named, loop_offset: Option<u32>) -> Result<Prepared, Refusal> {
+        let (view, mut body) = match self.record(named, Variant::starting_at(loop_offset)) {
+            Err(Refusal::NoRecord) => return Err(Refusal::NoOptimizedCode),
+            found => found?,
+        };
+        // An earlier run dropped it.
+        if body.rest().is_empty() {
+            return Err(Refusal::NoOptimizedCode);
+        }
+        match optimized::check(&view.decoder, &mut body) {
+            Assumptions::Hold => {}
+            Assumptions::NotYet => return Err(Refusal::AssumptionPending),
+            Assumptions::Differs(field) => {
+                if let Some(initializer) = self.initializer_of(field)
+                    && initializer.scope.varying.lock().insert(field)
+                {
+                    initializer.scope.journal.varies(initializer.method, field);
+                }
+                return Err(Refusal::ValueDiffers);
+            }
+        }
+        let code = Optimized::read(&view.decoder, &mut body).ok_or(Refusal::AssumptionPending)?;
+        let prepared = if code.has_exits() { Prepared::Provisional } else { Prepared::Code };
+        let (tiers, traces) = (self.run.tiers, code.traces);
+        let address = code.install(cx, tiers.guard_exits(named.method, loop_offset)).map_err(|_| Refusal::LinkThrew)?;
+        tiers.stats().optimized_from_image.increment();
+        tiers.stats().traces_compiled.add(traces.into());
+        Ok(prepared(address))
+    }
+}
+
+/// Noting what the next run should have.
+impl Images {
+    fn add_work(&self, worth: usize) {
+        self.unsaved.fetch_add(worth, Relaxed);
+        (self.has_work)();
+    }
+
+    fn is_noted(&self, named: Named, variant: Variant) -> bool {
+        self.noted.lock().contains_key(&named.key.key(variant))
+    }
+
+    fn may_note(&self, named: Named, variant: Variant) -> bool {
+        let (mut noted, context) = (self.noted.lock(), named.scope.context.id());
+        self.outbox.is_some()
+            && noted.len() < MOST_NOTED
+            && *noted.entry(named.key.key(variant)).or_insert(context) == context
+    }
+
+    fn want(&self, named: Named, wish: Wish) {
+        let context = named.scope.context;
+        let is_known =
+            |&assembly: &Assembly| AssemblyId::of(assembly).and_then(|id| id.loaded_for(context)) == Some(assembly);
+        if !context.is_default() && !assemblies_of(named.method).iter().all(is_known) {
+            self.pass_over(Refusal::Unnameable);
+        } else if !self.is_noted(named, wish.variant()) && self.may_note(named, wish.variant()) {
+            named.scope.journal.want(named.method, wish);
+            self.add_work(1);
+        }
+    }
+
+    fn pass_over(&self, refusal: Refusal) {
+        *self.passed_over.lock().entry(refusal.explanation()).or_default() += 1;
+    }
+
+    fn why_unnameable(&self, method: Method) -> Refusal {
+        let is_emitted = method.kind() == MethodKind::Synthetic && !claret_stubs::is_hidden(method)
+            || assemblies_of(method).iter().any(|assembly| assembly.is_dynamic());
+        let refusal = if is_emitted { Refusal::Emitted } else { Refusal::Unnameable };
+        self.pass_over(refusal);
+        refusal
+    }
+
+    fn post(&self, scope: &Scope) {
+        let Some(outbox) = &self.outbox else { return };
+        if scope.journal.is_empty() {
+            return;
+        }
+        let mut notes = self.sources.notes();
+        notes.extend(self.passed_over.lock().iter().map(|(cause, count)| report::heading(*count, cause)));
+        let notes = notes.join("\n");
+        let manifest = Manifest::of_run(scope.context, self.run.sharing, &self.run.app.program, &notes);
+        outbox.add(|| scope.journal.take(self.build, &manifest));
+    }
+
+    fn other_scopes(&self) -> Vec<&'static Scope> {
+        self.other_scopes.lock().values().copied().collect()
+    }
+
+    fn kinds(&self) -> impl Iterator<Item = &Images> {
+        [self].into_iter().chain(self.neutral.get().copied().flatten())
+    }
+
+    fn is_worth_saving(&self) -> bool {
+        let records: usize = self.sources.own().iter().map(|image| image.image().record_count()).sum();
+        self.outbox.is_some() && self.unsaved.load(Relaxed) > (records / 200).min(WORTH_OF_SAVING)
+    }
+
+    /// A number that grows with what [`Images::close_journals`] would hand over, and is 0 if that is too little.
+    pub fn unsaved(&self) -> usize {
+        self.kinds().filter(|kind| kind.is_worth_saving()).map(|kind| kind.unsaved.load(Relaxed)).sum()
+    }
+
+    /// Makes what the run has learnt so far ready for [`Images::send`]. The thread must be in the runtime, so that nothing
+    /// is unloaded meanwhile.
+    pub fn close_journals(&self) {
+        for kind in self.kinds() {
+            if !kind.is_worth_saving() {
+                let refusal = if kind.outbox.is_some() { Refusal::TooLittleToSave } else { Refusal::NowhereToSave };
+                self.run.tiers.stats().refused(refusal);
+                continue;
+            }
+            kind.unsaved.store(0, Relaxed);
+            kind.post(kind.default_scope);
+            for scope in kind.other_scopes() {
+                kind.post(scope);
+            }
+        }
+    }
+
+    /// Hands the closed journals to another process. Returns whether to call it again later, while that is at work.
+    pub fn send(&self) -> bool {
+        let mut is_busy = false;
+        for outbox in self.kinds().filter_map(|kind| kind.outbox.as_ref()) {
+            if let Err(refusal) = outbox.send() {
+                self.run.tiers.stats().refused(refusal);
+            }
+            is_busy |= outbox.is_busy();
+        }
+        is_busy
+    }
+
+    /// Does both, as the run ends.
     pub fn finish(&self) {
-        if let Err(refusal) = self.save() {
-            self.run.tiers.stats().refused(refusal);
-        }
-        if let Some(Some(neutral)) = self.neutral.get() {
-            neutral.finish();
-        }
-    }
-
-    fn save(&self) -> Result<(), Refusal> {
-        let known = self.images.read().first().map_or(0, |image| image.decoder.image.record_count());
-        if !self.journal.is_worth_saving(known) {
-            return Err(Refusal::TooLittleToSave);
-        }
-        let path = self.path.as_ref().ok_or(Refusal::SaverNotStarted)?;
-        let journal = || self.journal.to_bytes(self.build, self.run.loader, &self.run.app.program);
-        match saver::start(path, self.run.sharing, &self.journal.passed_over(), journal) {
-            Ok(true) => Ok(()),
-            Ok(false) => Err(Refusal::SaverBusy),
-            Err(_) => Err(Refusal::SaverNotStarted),
+        self.close_journals();
+        self.send();
+        for outbox in self.kinds().filter_map(|kind| kind.outbox.as_ref()) {
+            outbox.wait_if_first_process();
         }
     }
 }
@@ -164,79 +332,94 @@ impl SavedCode for Images {
         Some((*self.neutral.get_or_init(|| Images::open_for(Run { sharing, ..self.run }, self.has_work)))?)
     }
 
-    fn prepare(&'static self, cx: &Thread, method: Method) -> Throws<Result<Prepared, Refusal>> {
-        let Some(key) = STUBS.key(method, Variant::General) else {
-            self.journal.pass_over(method);
-            return Ok(Err(Refusal::Unnameable));
-        };
-        let general = self.find(method, key);
-        match general {
-            Ok((image, _)) if !self.is_seed(image) => {}
-            Err(Refusal::AssemblyPending) => {}
-            _ => {
-                self.journal.want(method);
-                (self.has_work)();
-            }
-        }
-        match self.optimized(cx, method, None) {
+    fn prepare(&'static self, cx: &Thread, method: Method, is_imported: bool) -> Throws<Result<Prepared, Refusal>> {
+        let Some(named) = self.name(method) else { return Ok(Err(self.why_unnameable(method))) };
+        let general = self.general(named, Wish::default(), is_imported);
+        match self.link_optimized(cx, named, None) {
             Ok(prepared) => return Ok(Ok(prepared)),
             // Most methods never get hot.
             Err(Refusal::NoOptimizedCode) => {}
             Err(refusal) => self.run.tiers.stats().refused(refusal),
         }
         match general {
-            Ok((image, stored)) => Ok(image.link(cx, &stored)?.map(Prepared::Provisional)),
+            Ok(found) => Ok(self.link(cx, named, found)?.map(Prepared::Provisional)),
+            Err(refusal) => Ok(Err(refusal)),
+        }
+    }
+
+    fn filter(&'static self, cx: &Thread, method: Method, clause: usize) -> Throws<Result<usize, Refusal>> {
+        let Some(named) = self.name(method) else { return Ok(Err(self.why_unnameable(method))) };
+        match self.general(named, Wish { filter: Some(clause as u32), ..Wish::default() }, true) {
+            // A filter is never promoted, so its calls are not counted.
+            Ok(found) => Ok(self.link(cx, named, found)?.map(|start| start + PREAMBLE_SIZE)),
             Err(refusal) => Ok(Err(refusal)),
         }
     }
 
     fn optimized(&'static self, cx: &Thread, method: Method, loop_offset: Option<u32>) -> Result<Prepared, Refusal> {
-        let (image, mut body) = match self.record(method, Variant::starting_at(loop_offset)) {
-            Err(Refusal::NoRecord) => return Err(Refusal::NoOptimizedCode),
-            found => found?,
-        };
-        // An earlier run dropped it.
-        if body.rest().is_empty() {
-            return Err(Refusal::NoOptimizedCode);
-        }
-        match optimized::check(&image.decoder, &mut body) {
-            Assumptions::Hold => {}
-            Assumptions::NotYet => return Err(Refusal::AssumptionPending),
-            Assumptions::Differs(field) => {
-                if self.varying.lock().insert(field) {
-                    self.journal.varies(field);
-                }
-                return Err(Refusal::ValueDiffers);
-            }
-        }
-        let code = Optimized::read(&image.decoder, &mut body).ok_or(Refusal::AssumptionPending)?;
-        let prepared = if code.has_exits() { Prepared::Provisional } else { Prepared::Code };
-        let (tiers, traces) = (self.run.tiers, code.traces);
-        let address = code.install(cx, tiers.guard_exits(method, loop_offset)).map_err(|_| Refusal::LinkThrew)?;
-        tiers.stats().optimized_from_image.increment();
-        tiers.stats().traces_compiled.add(traces.into());
-        Ok(prepared(address))
+        self.link_optimized(cx, self.name(method).ok_or(Refusal::NoOptimizedCode)?, loop_offset)
     }
 
-    fn profile(&self, method: Method) -> Option<&'static dyn Profile> {
-        let (image, mut body) = self.record(method, Variant::Profile).ok()?;
-        let read = || Some(&*Box::leak(Box::new(SavedProfile::read(&image.decoder, &mut body)?)));
-        let known = self.profiles.lock().get(&method).copied();
+    fn profile(&'static self, method: Method) -> Option<&'static dyn Profile> {
+        let named = self.name(method)?;
+        let (view, mut body) = self.record(named, Variant::Profile).ok()?;
+        let read = || Some(method.lifetime().keep(SavedProfile::read(&view.decoder, &mut body)?));
+        let known = named.scope.profiles.lock().get(&method).copied();
         let profile = known.unwrap_or_else(read);
-        Some((*self.profiles.lock().entry(method).or_insert(profile))?)
+        Some((*named.scope.profiles.lock().entry(method).or_insert(profile))?)
     }
 
     /// It must be no secret, and likely to be the same in the next run.
-    fn may_fold(&self, field: Field, value: StaticValue) -> bool {
-        secrets::is_public(field, value) && !self.has_varied(field)
+    fn may_fold(&'static self, field: Field, value: StaticValue) -> bool {
+        let has_varied = |initializer: Named| {
+            initializer.scope.varying.lock().contains(&field)
+                || self.record(initializer, Variant::Varies(field.token().row())).is_ok()
+        };
+        secrets::is_public(field, value) && !self.initializer_of(field).is_some_and(has_varied)
     }
 
-    fn compiled(&self, loop_offset: Option<u32>, imported: &Imported, code: &Code) -> Result<(), Refusal> {
-        (self.has_work)();
-        self.journal.compiled(loop_offset, imported, code)
+    fn compiled(&'static self, loop_offset: Option<u32>, imported: &Imported, code: &Code) -> Result<(), Refusal> {
+        if self.outbox.is_none() {
+            return Err(Refusal::NowhereToSave);
+        }
+        let is_portable = imported.body.as_ref().is_none_or(|body| body.scope.is_portable());
+        let named = self.name(imported.frames[0].method).filter(|_| is_portable).ok_or(Refusal::Unnameable)?;
+        if !self.may_note(named, Variant::starting_at(loop_offset)) {
+            return Ok(());
+        }
+        // General code that could not leave such a loop must not be saved, even if it has been asked for already.
+        if loop_offset.is_some() && self.is_noted(named, Variant::General) {
+            named.scope.journal.want(named.method, Wish { loops_long: true, replaces: true, filter: None });
+        }
+        named.scope.journal.compiled(loop_offset, imported, code)?;
+        for inlined in imported.frames.iter().filter_map(|frame| self.name(frame.method)) {
+            inlined.scope.journal.profiled(inlined.method);
+        }
+        self.add_work(WORTH_OF_COMPILING);
+        Ok(())
     }
 
-    fn dropped(&self, method: Method, loop_offset: Option<u32>) {
-        self.journal.dropped(method, loop_offset);
+    fn dropped(&'static self, method: Method, loop_offset: Option<u32>) {
+        if let Some(named) = self.name(method)
+            && self.may_note(named, Variant::starting_at(loop_offset))
+        {
+            named.scope.journal.dropped(method, loop_offset);
+            named.scope.journal.profiled(method);
+            self.add_work(WORTH_OF_COMPILING);
+        }
+    }
+
+    fn unloading(&self, has_ended: &dyn Fn(Lifetime) -> bool) {
+        for kind in self.kinds() {
+            for scope in kind.other_scopes() {
+                if has_ended(scope.context.lifetime()) {
+                    kind.post(scope);
+                }
+            }
+        }
+        // Only now: writing a profile looks up the saved one, and would bring its scope back.
+        for kind in self.kinds() {
+            kind.other_scopes.lock().retain(|context, _| !has_ended(context.lifetime()));
+        }
     }
 }

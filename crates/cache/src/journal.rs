@@ -1,28 +1,53 @@
-//! What a run has learnt that its image lacks. It reaches the saver as an image without general code.
-
-use std::collections::BTreeMap;
-use std::path::Path;
+//! What a run has learnt in one load context that its images lack. It reaches the saver as a [`Manifest`], followed by an
+//! image whose general records only ask for code.
 
 use claret_codegen::Code;
 use claret_engine::{Baseline, Refusal};
-use claret_image::{Build, Encoder, Record, Variant, Writer};
+use claret_image::{Build, Encoder, Reader, Record, Variant, Writer};
 use claret_import::Imported;
-use claret_types::{Assembly, Field, Loader, Method};
+use claret_types::{Assembly, Context, Field, Method};
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
+use xxhash_rust::xxh3::xxh3_64;
 
+use crate::manifest::Manifest;
 use crate::mentions::assemblies_of;
 use crate::places::STUBS;
-use crate::{optimized, profiles, report};
+use crate::{libraries, optimized, profiles};
 
-/// Compiling a method with its profile costs about as much as interpreting this many.
-const WORTH_OF_COMPILING: usize = 10;
+/// A request for general code.
+#[derive(Clone, Copy, Default)]
+pub struct Wish {
+    /// For a clause's filter, and not the method itself.
+    pub filter: Option<u32>,
+    /// The run spent long in one call of it.
+    pub loops_long: bool,
+    /// What the images have for it would not do, however sound it may look to the saver.
+    pub replaces: bool,
+}
+
+impl Wish {
+    pub fn variant(self) -> Variant {
+        self.filter.map_or(Variant::General, Variant::Filter)
+    }
+
+    fn write(self, library: &str) -> Writer {
+        let mut body = Writer::default();
+        body.optional(self.filter).number(self.loops_long).number(self.replaces).slice(library.as_bytes());
+        body
+    }
+
+    /// With it, the name of the library's image that may have the code and is to get it. That is empty if there is none.
+    pub fn read<'a>(body: &mut Reader<'a>) -> Option<(Wish, &'a str)> {
+        let wish = Wish { filter: body.optional()?, loops_long: body.flag()?, replaces: body.flag()? };
+        Some((wish, str::from_utf8(body.slice()?).ok()?))
+    }
+}
 
 pub struct Journal {
-    /// Those that need general code, in the order of their first calls.
-    wanted: Mutex<Vec<Method>>,
-    /// How many methods no image can name, by cause.
-    passed_over: Mutex<BTreeMap<String, usize>>,
+    scope: Context,
+    /// In the order of their first calls.
+    wanted: Mutex<Vec<(Method, Wish)>>,
     written: Mutex<Written>,
 }
 
@@ -30,108 +55,95 @@ struct Written {
     encoder: Encoder,
     /// Those whose profiles have shaped compiled code.
     profiled: FxHashSet<Method>,
-    /// Those whose loops have been compiled while they ran.
-    looping: FxHashSet<Method>,
 }
 
 fn add(encoder: &mut Encoder, method: Method, variant: Variant, mentioned: &[Assembly], body: Writer) -> Option<()> {
-    let (key, needs) = (STUBS.key(method, variant)?, encoder.needs(mentioned)?);
+    let (key, needs) = (STUBS.key(method)?.key(variant), encoder.needs(mentioned)?);
     let record = Record { key, method: encoder.method(method)?, needs, body, code: None };
     encoder.builder.add(record);
     Some(())
 }
 
+impl Written {
+    fn new(scope: Context) -> Written {
+        Written { encoder: Encoder::new(STUBS, scope), profiled: FxHashSet::default() }
+    }
+}
+
 impl Journal {
-    pub fn new() -> Journal {
-        Journal {
-            wanted: Mutex::default(),
-            passed_over: Mutex::default(),
-            written: Mutex::new(Written {
-                encoder: Encoder::new(STUBS),
-                profiled: FxHashSet::default(),
-                looping: FxHashSet::default(),
-            }),
-        }
+    pub fn new(scope: Context) -> Journal {
+        Journal { scope, wanted: Mutex::default(), written: Mutex::new(Written::new(scope)) }
     }
 
-    pub fn want(&self, method: Method) {
-        self.wanted.lock().push(method);
-    }
-
-    pub fn pass_over(&self, method: Method) {
-        let is_saveable =
-            |assembly: &Assembly| assembly.context().is_default() && assembly.metadata().stamp().is_some();
-        let cause = match assemblies_of(method).into_iter().find(|assembly| !is_saveable(assembly)) {
-            Some(assembly) if !assembly.is_dynamic() => {
-                format!("{} is in a load context of its own, or was loaded from bytes", assembly.name().name)
-            }
-            _ => "they were emitted, or made by the runtime".into(),
-        };
-        *self.passed_over.lock().entry(cause).or_default() += 1;
-    }
-
-    /// A line for each cause.
-    pub fn passed_over(&self) -> String {
-        self.passed_over.lock().iter().map(|(cause, count)| report::heading(*count, cause) + "\n").collect()
+    pub fn want(&self, method: Method, wish: Wish) {
+        self.wanted.lock().push((method, wish));
     }
 
     pub fn compiled(&self, loop_offset: Option<u32>, imported: &Imported, code: &Code) -> Result<(), Refusal> {
-        let method = imported.frames[0].method;
-        let variant = Variant::starting_at(loop_offset);
-        if STUBS.key(method, variant).is_none() || imported.body.as_ref().is_some_and(|body| !body.scope.is_portable())
-        {
-            return Err(Refusal::Unnameable);
-        }
-        let written = &mut *self.written.lock();
-        if loop_offset.is_some() {
-            written.looping.insert(method);
-        }
-        let mut mentioned = Vec::new();
-        let body =
-            optimized::write(&mut written.encoder, imported, code, &mut mentioned).ok_or(Refusal::NotPortable)?;
-        written.profiled.extend(imported.frames.iter().map(|frame| frame.method));
-        add(&mut written.encoder, method, variant, &mentioned, body).ok_or(Refusal::NotPortable)
+        let (encoder, mut mentioned) = (&mut self.written.lock().encoder, Vec::new());
+        let body = optimized::write(encoder, imported, code, &mut mentioned).ok_or(Refusal::NotPortable)?;
+        add(encoder, imported.frames[0].method, Variant::starting_at(loop_offset), &mentioned, body)
+            .ok_or(Refusal::NotPortable)
+    }
+
+    /// Its profile is to be saved, as it is when the journal is taken.
+    pub fn profiled(&self, method: Method) {
+        self.written.lock().profiled.insert(method);
     }
 
     /// A record with nothing in it replaces the saved code.
     pub fn dropped(&self, method: Method, loop_offset: Option<u32>) {
-        let variant = Variant::starting_at(loop_offset);
-        if STUBS.key(method, variant).is_some() {
-            let written = &mut *self.written.lock();
-            written.profiled.insert(method);
-            add(&mut written.encoder, method, variant, &assemblies_of(method), Writer::default());
-        }
+        let (encoder, variant) = (&mut self.written.lock().encoder, Variant::starting_at(loop_offset));
+        add(encoder, method, variant, &assemblies_of(method), Writer::default());
     }
 
     /// The record belongs to the initializer that sets the field.
-    pub fn varies(&self, field: Field) {
-        let Ok(Some(initializer)) = field.owner().initializer() else { return };
+    pub fn varies(&self, initializer: Method, field: Field) {
         let variant = Variant::Varies(field.token().row());
         add(&mut self.written.lock().encoder, initializer, variant, &assemblies_of(initializer), Writer::default());
     }
 
-    /// Saving rewrites the image, so a large one waits for more than a little.
-    pub fn is_worth_saving(&self, records: usize) -> bool {
-        let compiled = self.written.lock().encoder.builder.len();
-        self.wanted.lock().len() + WORTH_OF_COMPILING * compiled > records / 200
+    pub fn is_empty(&self) -> bool {
+        let written = self.written.lock();
+        written.encoder.builder.is_empty() && written.profiled.is_empty() && self.wanted.lock().is_empty()
     }
 
-    pub fn to_bytes(&self, build: Build, loader: &'static Loader, program: &Path) -> Vec<u8> {
-        let Written { encoder, profiled, looping } = &mut *self.written.lock();
-        // The saver binds names to these files alone.
-        for assembly in loader.assemblies() {
-            encoder.assembly(assembly);
-        }
-        for (method, baseline) in profiled.drain().filter_map(|method| Some((method, Baseline::of(method)?))) {
+    /// Empties it into the bytes of a file. It loads nothing, and never waits for a collection.
+    pub fn take(&self, build: Build, manifest: &Manifest) -> Vec<u8> {
+        let Written { mut encoder, profiled } = std::mem::replace(&mut *self.written.lock(), Written::new(self.scope));
+        for (method, baseline) in profiled.into_iter().filter_map(|method| Some((method, Baseline::of(method)?))) {
             let mut mentioned = assemblies_of(method);
-            let body = profiles::write(encoder, baseline, &baseline.profiled_offsets(), &mut mentioned);
-            add(encoder, method, Variant::Profile, &mentioned, body);
+            let body = profiles::write(&mut encoder, baseline, &baseline.profiled_offsets(), &mut mentioned);
+            add(&mut encoder, method, Variant::Profile, &mentioned, body);
         }
-        for method in std::mem::take(&mut *self.wanted.lock()) {
-            let mut body = Writer::default();
-            body.number(looping.contains(&method));
-            add(encoder, method, Variant::General, &assemblies_of(method), body);
+        let mut names = rustc_hash::FxHashMap::default();
+        for (method, wish) in std::mem::take(&mut *self.wanted.lock()) {
+            let (Some(key), Some(entry)) = (STUBS.key(method), encoder.method(method)) else { continue };
+            let mut library = "";
+            if self.scope.is_default()
+                && let Some(owner) = libraries::owner(method, manifest.program)
+            {
+                library = names.entry(owner).or_insert_with(|| libraries::name(owner, manifest.sharing));
+            }
+            // What the code needs is for the saver to find out.
+            let (key, body) = (key.key(wish.variant()), wish.write(library));
+            encoder.builder.add(Record { key, method: entry, needs: entry, body, code: None });
         }
-        encoder.builder.to_bytes(build, program)
+        let mut file = Writer::default();
+        manifest.write(&mut file);
+        file.bytes.extend(encoder.builder.to_bytes(build, manifest.program));
+        let checksum = xxh3_64(&file.bytes);
+        file.bytes.extend(checksum.to_le_bytes());
+        file.bytes
     }
+}
+
+/// A journal's manifest, and its image. `None` if it is damaged.
+pub fn parse(bytes: &'static [u8]) -> Option<(Manifest<'static>, &'static [u8])> {
+    let (bytes, checksum) = bytes.split_last_chunk()?;
+    if xxh3_64(bytes) != u64::from_le_bytes(*checksum) {
+        return None;
+    }
+    let mut reader = Reader::new(bytes);
+    Some((Manifest::read(&mut reader)?, reader.rest()))
 }

@@ -2,27 +2,43 @@
 //!
 //! | Modules | Hold |
 //! |---|---|
-//! | `places`, `mentions`, `secrets` | Where images are, what a record depends on, and what it may not hold |
-//! | `maps`, `symbols`, `profiles`, `optimized`, `report` | How each kind of record is written and read |
-//! | `journal`, `general`, `saver`, `reach`, `ngen` | Making images, in a run and in a process that runs no program |
-//! | `hot`, `linked`, `images` | Using them |
+//! | `places`, `shelf`, `spool`, `contents`, `mentions`, `secrets` | Where images and journals are, what a record depends on, and what it may not hold |
+//! | `maps`, `symbols`, `profiles`, `optimized`, `manifest`, `report` | How each kind of record is written and read |
+//! | `view`, `hot`, `linked`, `copied`, `ahead`, `sources`, `scope`, `images` | Using images in a run |
+//! | `journal`, `outbox` | What a run hands over |
+//! | `general`, `replay`, `merging`, `libraries`, `saver`, `reach`, `ngen`, `shipping` | Making images, in a process that runs no program |
 
+mod ahead;
+mod contents;
+mod copied;
 mod general;
 mod hot;
 mod images;
 mod journal;
+mod libraries;
 mod linked;
+mod manifest;
 mod maps;
 mod mentions;
+mod merging;
 pub mod ngen;
 mod optimized;
+mod outbox;
 mod places;
 mod profiles;
 mod reach;
+mod replay;
 pub mod report;
 pub mod saver;
+mod scope;
 mod secrets;
+mod shelf;
+pub mod shipping;
+mod sources;
+pub mod spool;
 mod symbols;
+mod view;
 
+pub use claret_codegen::Processor;
 pub use images::Images;
-pub use places::cache_folder;
+pub use places::{cache_folder, limit};

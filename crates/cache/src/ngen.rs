@@ -7,16 +7,20 @@ use std::path::{Path, PathBuf};
 use claret_engine::Options;
 use claret_engine::prejit::{closed_methods, is_shared, with_references};
 use claret_host::App;
-use claret_image::{Image, ImageError, store};
-use claret_types::{Assembly, Sharing};
+use claret_image::{Builder, Image, ImageError, store};
+use claret_types::{Assembly, AssemblyName, Context, LoadError, Sharing, known};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::general::General;
-use crate::places::{installed_folder, this_build};
+use crate::contents::Contents;
+use crate::general::{Files, General, new_loader};
+use crate::journal::Wish;
+use crate::places::{installed_folder, installed_path, this_build};
 use crate::reach::Reach;
 
 /// How many more methods than its own a program may reach. The nearest are taken.
-const MOST_REACHED: usize = 30_000;
+const MOST_REACHED: usize = 150_000;
+
+pub(crate) const NO_BUILD: &str = "this build of Claret has no build identifier";
 
 /// Is told of each method that is done, with how many are known to be wanted by then.
 pub type Progress<'a> = &'a (dyn Fn(usize) + Sync);
@@ -33,74 +37,105 @@ pub struct Installed {
     pub state: Result<usize, String>,
 }
 
-pub fn installed() -> Result<Vec<Installed>, Box<dyn Error>> {
-    let build = this_build(Sharing::Alone).ok_or("this build of Claret has no build identifier")?;
-    let describe = |file: PathBuf| {
-        let (root, state) = match Image::open(&file, build) {
-            Ok((image, _)) => {
-                let changed = image.assemblies().find(|file| !file.is_unchanged());
-                let (whole, methods) =
-                    image.records().fold((0, 0), |(all, some), it| (all + 1, some + it.code().iter().len()));
-                let state = match changed {
-                    Some(file) => Err(format!("{} has changed", file.path.display())),
-                    None if whole < image.record_count() => Err(ImageError::Damaged.to_string()),
-                    None => Ok(methods),
-                };
-                (Some(image.root().to_owned()), state)
-            }
-            Err(error) => (Image::root_of(&file), Err(error.to_string())),
-        };
-        Installed { file, root, state }
-    };
+/// The file that a program means by a name, as far as can be told without running it.
+pub(crate) fn file_for(app: &App, name: &str) -> Option<PathBuf> {
+    let beside = || Some(app.program.with_file_name(format!("{name}.dll"))).filter(|path| path.is_file());
+    app.find_assembly(name).map(Path::to_owned).or_else(beside)
+}
+
+/// How many methods an image has for a program, or why some of it is not used.
+pub(crate) fn state(image: &Image, program: &Path) -> Result<usize, String> {
+    let (app, contents) = (App::resolve(program).map_err(|error| error.to_string())?, Contents::new(Vec::new()));
+    for (id, content) in image.assemblies().filter(|(id, _)| id.is_plain) {
+        if let Some(path) = file_for(&app, id.name).filter(|path| !contents.file_matches(path, content)) {
+            return Err(format!("{} has changed", path.display()));
+        }
+    }
+    if image.records().count() < image.record_count() {
+        return Err(ImageError::Damaged.to_string());
+    }
+    Ok(image.records().filter(|stored| stored.code().is_some()).count())
+}
+
+fn installed_files() -> Result<Vec<PathBuf>, &'static str> {
     let files = store::files(&folder()?).into_iter().map(|(file, _)| file);
-    let mut all =
-        Vec::from_iter(files.filter(|file| file.extension().is_some_and(|it| it == store::EXTENSION)).map(describe));
+    Ok(files.filter(|file| file.extension().is_some_and(|it| it == store::EXTENSION)).collect())
+}
+
+pub fn installed() -> Result<Vec<Installed>, Box<dyn Error>> {
+    let build = this_build(Sharing::Alone).ok_or(NO_BUILD)?;
+    let describe = |file: PathBuf| {
+        let opened = Image::open(&file, build).map_err(|error| error.to_string());
+        let state = opened.and_then(|(image, _)| state(&image, image.root()));
+        Installed { root: Image::root_of(&file), file, state }
+    };
+    let mut all = Vec::from_iter(installed_files()?.into_iter().map(describe));
     all.sort_by(|a, b| a.root.cmp(&b.root));
     Ok(all)
 }
 
-/// Compiles an assembly and those that it refers to. Of the framework, it takes what they reach.
-/// Returns the number of methods. A process can do this once.
-pub fn install(path: &Path, progress: Progress) -> Result<usize, Box<dyn Error>> {
-    let (build, folder) =
-        (this_build(Sharing::Alone).ok_or("this build of Claret has no build identifier")?, folder()?);
-    let app = &*Box::leak(Box::new(App::resolve(path)?));
-    let general = General::start(&app.corelib, Sharing::Alone, Options::default(), |name| {
-        let beside = || Some(app.program.with_file_name(format!("{}.dll", name.name))).filter(|path| path.is_file());
-        app.find_assembly(&name.name).map(Path::to_owned).or_else(beside)
-    })?;
-    let root = general.loader.default_context().load_file(&app.program)?;
-    let about = |cause| format!("{}: {cause}", folder.display());
-    store::create_folder(&folder).map_err(about)?;
+struct ProgramFiles(App);
 
-    let mut reach = Reach::default();
-    let is_own = |assembly: Assembly| assembly == root || !is_shared(assembly);
-    for method in root.entry_point()?.into_iter().chain(claret_corelib::start_up_methods(general.loader)) {
-        reach.add(method);
+impl Files for ProgramFiles {
+    fn load(&self, context: Context, name: &AssemblyName) -> Result<Assembly, LoadError> {
+        context.load_file(&file_for(&self.0, &name.name).ok_or_else(|| LoadError::file_not_found(name))?)
     }
-    reach.create(general.loader.core().string);
-    reach.create(general.loader.core().runtime_type);
-    for method in with_references(root, is_own).into_iter().flat_map(closed_methods) {
-        reach.add(method);
-    }
-    let compiled = compile_all(&general, reach, progress);
-    let bytes = general.encoder.into_inner().builder.to_bytes(build, &app.program);
-    store::replace(&store::image_path(&folder, &app.program), &bytes).map_err(about)?;
-    Ok(compiled)
 }
 
-/// Returns the number of methods that have code.
-fn compile_all(general: &General, reach: Reach, progress: Progress) -> usize {
+/// Compiles an assembly and those that it refers to. Of the framework, it takes what they reach.
+/// Returns the assembly, and the records.
+pub(crate) fn compile(app: &App, progress: Progress) -> Result<(Assembly, Builder), LoadError> {
+    let loader = new_loader(&app.corelib, ProgramFiles(app.clone()))?;
+    let root = loader.default_context().load_file(&app.program)?;
+    let mut reach = Reach::default();
+    let is_own = |assembly: Assembly| assembly == root || !is_shared(assembly);
+    let called_by_runtime = known::ALL.iter().copied().flatten().flat_map(|class| class.methods);
+    for method in root.entry_point()?.into_iter().chain(called_by_runtime.map(|method| method.get_in(loader))) {
+        reach.add(method);
+    }
+    reach.create(loader.core().string);
+    reach.create(loader.core().runtime_type);
+    for method in with_references(root, is_own).into_iter().flat_map(closed_methods) {
+        // Frameworks create a program's classes by reflection.
+        if method.is_constructor() && method.assembly() == root {
+            reach.reflect(method.owner());
+        }
+        reach.add(method);
+    }
+    let general = General::new(loader.default_context(), Sharing::Alone, Options::default());
+    compile_all(&general, reach, progress);
+    let (mut builder, contents) = (general.take(), Contents::new(Vec::new()));
+    builder.describe_assemblies(|id| contents.of(id.loaded_for(loader.default_context())?));
+    Ok((root, builder))
+}
+
+/// Makes the image that is used wherever an assembly is loaded. Returns the number of methods.
+pub fn install(path: &Path, progress: Progress) -> Result<usize, Box<dyn Error>> {
+    let (build, folder, app) = (this_build(Sharing::Alone).ok_or(NO_BUILD)?, folder()?, App::resolve(path)?);
+    let about = |cause| format!("{}: {cause}", folder.display());
+    store::create_folder(&folder).map_err(about)?;
+    let (root, builder) = compile(&app, progress)?;
+    let file = installed_path(&folder, root);
+    store::replace(&file, &builder.to_bytes(build, &app.program)).map_err(about)?;
+    // Those of the assembly's earlier builds.
+    for old in installed_files()? {
+        if old != file && Image::root_of(&old).as_ref() == Some(&app.program) {
+            fs::remove_file(old).map_err(about)?;
+        }
+    }
+    Ok(builder.methods_with_code())
+}
+
+fn compile_all(general: &General, reach: Reach, progress: Progress) {
     struct Work {
         reach: Reach,
         /// How many more may be started.
         room: usize,
         running: usize,
-        compiled: usize,
     }
     let most = 2 * reach.methods.len() + MOST_REACHED;
-    let (work, changed) = (Mutex::new(Work { reach, room: most, running: 0, compiled: 0 }), Condvar::new());
-    General::in_parallel(|| {
+    let (work, changed) = (Mutex::new(Work { reach, room: most, running: 0 }), Condvar::new());
+    general.in_parallel(|| {
         let mut work = work.lock();
         while work.room > 0 && (!work.reach.pending.is_empty() || work.running > 0) {
             let Some(method) = work.reach.pending.pop_front() else {
@@ -109,16 +144,14 @@ fn compile_all(general: &General, reach: Reach, progress: Progress) -> usize {
             };
             work.room -= 1;
             work.running += 1;
-            if let Some((names, seen)) = MutexGuard::unlocked(&mut work, || general.add(method, false)) {
+            if let Some((names, seen)) = MutexGuard::unlocked(&mut work, || general.add(method, Wish::default())) {
                 work.reach.extend(&names, &seen.methods);
-                work.compiled += 1;
             }
             work.running -= 1;
             progress(work.reach.methods.len().min(most));
             changed.notify_all();
         }
     });
-    work.into_inner().compiled
 }
 
 pub fn uninstall(image: &Installed) -> Result<(), String> {

@@ -134,7 +134,8 @@ impl Optimized {
     }
 
     pub fn install(self, cx: &Thread, exit: impl Fn(&Exit) -> usize) -> Throws<usize> {
-        let values = self.symbols.iter().map(|symbol| symbol.value(cx, &exit)).collect::<Throws<Vec<_>>>()?;
+        let lifetime = self.map.method().lifetime();
+        let values = self.symbols.iter().map(|symbol| symbol.value(cx, lifetime, &exit)).collect::<Throws<Vec<_>>>()?;
         let value = |relocation: &Relocation| match relocation.target {
             Target::Symbol(place) => values[place.index()],
             Target::Helper(_) => unreachable!("helpers are among the symbols"),

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use claret_codegen::Processor;
 use claret_image::{Build, Stubs, store};
-use claret_types::Sharing;
+use claret_types::{Assembly, Sharing};
 
 /// How images name the methods that the runtime makes.
 pub const STUBS: Stubs = Stubs { number: claret_stubs::stub_number, make: claret_stubs::numbered_stub };
@@ -11,17 +12,15 @@ pub const STUBS: Stubs = Stubs { number: claret_stubs::stub_number, make: claret
 /// Each has images of its own.
 pub const SHARINGS: [Sharing; 3] = [Sharing::Alone, Sharing::Framework, Sharing::All];
 
+const DEFAULT_LIMIT_IN_MEGABYTES: u64 = 1024;
+
 /// `None` if the linker gave this program no identity.
-pub fn this_build(sharing: Sharing) -> Option<Build> {
-    Some(Build::new(buildid::build_id()?, claret_codegen::fingerprint() << 2 | sharing as u64))
+pub fn build_for(sharing: Sharing, processor: Processor) -> Option<Build> {
+    Some(Build::new(buildid::build_id()?, sharing as u64, processor.0))
 }
 
-/// Domain-neutral code has images of its own.
-pub fn cached_path(folder: &Path, root: &Path, sharing: Sharing) -> PathBuf {
-    match sharing {
-        Sharing::Alone => store::image_path(folder, root),
-        _ => store::image_path(folder, &root.with_added_extension(format!("{sharing:?}"))),
-    }
+pub fn this_build(sharing: Sharing) -> Option<Build> {
+    build_for(sharing, Processor::current())
 }
 
 /// Where runs leave their code.
@@ -29,7 +28,32 @@ pub fn cache_folder() -> Option<PathBuf> {
     Some(claret_host::cache_folder()?.join("images"))
 }
 
+/// The most bytes that it may hold.
+pub fn limit() -> u64 {
+    let given = std::env::var("CLARET_CACHE_LIMIT").ok().and_then(|megabytes| megabytes.trim().parse().ok());
+    given.unwrap_or(DEFAULT_LIMIT_IN_MEGABYTES).saturating_mul(1 << 20)
+}
+
+/// A name in the cache, without an extension. Each kind of code and each processor has its own.
+pub fn cached_name(label: &str, identity: &[u8], sharing: Sharing) -> String {
+    store::file_name(label, &[identity, &[sharing as u8], &Processor::current().0.to_le_bytes()].concat())
+}
+
 /// Where `ngen` installs images.
 pub fn installed_folder() -> Option<PathBuf> {
     Some(claret_host::data_folder()?.join("ngen"))
+}
+
+/// It is named after what the assembly is, so that it still serves when that has moved.
+pub fn installed_path(folder: &Path, assembly: Assembly) -> PathBuf {
+    folder.join(store::file_name(&assembly.name().name, &assembly.mvid())).with_added_extension(store::EXTENSION)
+}
+
+/// Where an image that ships with a program is.
+pub fn shipped_path(program: &Path, sharing: Sharing) -> PathBuf {
+    program.with_extension(match sharing {
+        Sharing::Alone => "claret",
+        Sharing::Framework => "domains.claret",
+        Sharing::All => "shared-domains.claret",
+    })
 }

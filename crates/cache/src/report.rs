@@ -5,19 +5,18 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use claret_codegen::Processor;
 use claret_image::{Image, Stored, Writer, store};
 use claret_types::Method;
+use rustc_hash::FxHashSet;
 
-use crate::places::{SHARINGS, this_build};
+use crate::places::{SHARINGS, build_for};
+use crate::shelf::Shelf;
 
 /// The last line of the log of a saver that has done its work.
 pub(crate) const FINISHED: &str = "finished";
-
-pub(crate) fn log_path(image: &Path) -> PathBuf {
-    image.with_extension("log")
-}
 
 pub(crate) fn heading(count: usize, reason: &str) -> String {
     format!("{count} not saved: {reason}")
@@ -36,16 +35,18 @@ fn read_excuse(stored: &Stored) -> Option<(&'static str, &'static str)> {
     Some((str::from_utf8(body.slice()?).ok()?, str::from_utf8(body.slice()?).ok()?))
 }
 
-fn describe_image(image: &Image, most_names: usize, lines: &mut Vec<String>) {
+/// The images are a shelf's, the oldest first.
+fn describe_images(images: &[Image], most_names: usize, lines: &mut Vec<String>) {
     let (mut saved, mut refused) = (0, BTreeMap::<&str, Vec<&str>>::new());
-    for stored in image.records().filter(|stored| stored.key.is_general()) {
+    let mut seen = FxHashSet::default();
+    for stored in images.iter().rev().flat_map(Image::records).filter(|it| it.key.is_general() && seen.insert(it.key)) {
         if stored.code().is_some() {
             saved += 1;
         } else if let Some((name, reason)) = read_excuse(&stored) {
             refused.entry(reason).or_default().push(name);
         }
     }
-    lines.push(format!("{}: {saved} methods saved", image.root().display()));
+    lines.push(format!("{}: {saved} methods saved", images[images.len() - 1].root().display()));
     for (reason, mut names) in refused {
         lines.push(format!("  {}", heading(names.len(), reason)));
         names.sort_unstable();
@@ -59,15 +60,20 @@ fn describe_image(image: &Image, most_names: usize, lines: &mut Vec<String>) {
 /// Describes each program whose code a run has tried to save, with up to `most_names` methods for each reason.
 pub fn describe(folder: &Path, most_names: usize) -> Vec<String> {
     let mut logs = Vec::from_iter(store::files(folder).into_iter().map(|(path, _)| path));
-    logs.retain(|path| *path == log_path(path));
+    logs.retain(|path| *path == Shelf::holding(path).log());
     logs.sort();
     let mut lines = Vec::new();
     for log in logs {
-        let path = log.with_extension(store::EXTENSION);
-        let builds = SHARINGS.into_iter().filter_map(this_build);
-        match builds.filter_map(|build| Image::open(&path, build).ok()).next() {
-            Some((image, _)) => describe_image(&image, most_names, &mut lines),
-            None => lines.push(format!("{}: there is no image for this build of Claret", path.display())),
+        let shelf = Shelf::holding(&log);
+        let processors = Processor::LEVELS.into_iter().map(|(_, level)| level).chain([Processor::of_host()]);
+        let builds =
+            processors.flat_map(|processor| SHARINGS.into_iter().filter_map(move |it| build_for(it, processor)));
+        match builds.map(|build| shelf.images(build)).find(|images| !images.is_empty()) {
+            Some(images) => describe_images(&images, most_names, &mut lines),
+            None => lines.push(format!(
+                "{}: there is no image for this build of Claret and this processor",
+                shelf.piece(0).display()
+            )),
         }
         let text = String::from_utf8_lossy(&fs::read(&log).unwrap_or_default()).into_owned();
         lines.extend(text.lines().filter(|line| !line.is_empty() && *line != FINISHED).map(|line| format!("  {line}")));

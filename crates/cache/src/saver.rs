@@ -1,157 +1,232 @@
-//! The process that turns a run's journal into an image, after the run has ended.
+//! The process that turns journals into images, while their runs go on or after they have ended.
+//!
+//! It compiles only what no image has, in the order of the run, and writes a piece after each step. So a run that starts
+//! meanwhile has the code that it needs first, and a saver that is killed loses one step.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::error::Error;
-use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::fs::{self, File};
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use claret_engine::Options;
-use claret_image::{AssemblyFile, Build, Builder, Decoder, Image, Stored, store};
-use claret_types::Sharing;
+use claret_image::{Build, Builder, Decoder, Image, Key, Stored, store};
 use parking_lot::Mutex;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::general::General;
-use crate::places::{SHARINGS, STUBS, cached_path, this_build};
-use crate::report;
+use crate::journal::{self, Wish};
+use crate::merging::combine;
+use crate::places::{STUBS, limit, this_build};
+use crate::replay::Replay;
+use crate::shelf::Shelf;
+use crate::{libraries, report, spool};
 
-/// The hidden subcommand that calls [`save`].
-pub const COMMAND: &str = "save";
-const DEFAULT_LIMIT_IN_MEGABYTES: u64 = 1024;
-/// The records that a seed holds. One run adds at most half as many.
-const SEED_SIZE: usize = 12_000;
+/// How many methods the first step compiles. Each later one takes twice as many, up to the most.
+const FIRST_STEP: usize = 2000;
+const LARGEST_STEP: usize = 8000;
+/// What a method takes in an image, roughly.
+const BYTES_PER_METHOD: u64 = 700;
+/// Each piece costs a run a mapping, and a lookup for each method.
+const MOST_PIECES: usize = 3;
+/// While more journals are waiting.
+const MOST_PIECES_MEANWHILE: usize = 16;
 
-/// The most bytes that the cache may hold.
-pub fn limit() -> u64 {
-    let given = std::env::var("CLARET_CACHE_LIMIT").ok().and_then(|megabytes| megabytes.trim().parse().ok());
-    given.unwrap_or(DEFAULT_LIMIT_IN_MEGABYTES).saturating_mul(1 << 20)
-}
+type Outcome<T> = Result<T, Box<dyn Error>>;
 
-/// Starts a saver, or returns false if one is at work on that image. Its input is the journal, its output the lock, and
-/// its standard error the log, which begins with `notes`.
-pub(crate) fn start(
-    image: &Path,
-    sharing: Sharing,
-    notes: &str,
-    journal: impl FnOnce() -> Vec<u8>,
-) -> io::Result<bool> {
-    // The saver creates no folder, so that one deleted after the run stays deleted.
-    store::create_folder(image.parent().unwrap_or(image))?;
-    let Some(lock) = store::lock(image)? else { return Ok(false) };
-    let log = File::create(report::log_path(image))?;
-    store::write_all(&log, notes.as_bytes())?;
-    let mut input = claret_sys::files::in_memory(c"claret-journal")?;
-    store::write_all(&input, &journal())?;
-    input.rewind()?;
-    let mut command = Command::new("/proc/self/exe");
-    command
-        .arg0("claret")
-        .args(["cache", COMMAND])
-        .arg(image)
-        .arg((sharing as u8).to_string())
-        .current_dir("/")
-        .process_group(0);
-    command.stdin(input).stdout(lock).stderr(log).spawn()?;
-    Ok(true)
-}
-
-/// Whether all the files that each record of an image depends on pass a test.
-fn depending_on(image: &Image, test: impl Fn(&AssemblyFile) -> bool) -> impl FnMut(&Stored) -> bool {
-    let (mut needs, mut files) = (FxHashMap::default(), FxHashMap::default());
-    move |stored| {
-        *needs.entry(stored.needs).or_insert_with(|| {
-            let passes =
-                |file| *files.entry(file).or_insert_with(|| image.assembly(file).is_some_and(|file| test(&file)));
-            image.entry(stored.needs).is_some_and(|needs| needs.children.into_iter().all(passes))
-        })
-    }
-}
-
-fn open(path: &Path, build: Build) -> Option<Image> {
-    Image::open(path, build).ok().map(|(image, _)| image)
-}
-
-/// Takes the arguments that `start` gave.
-pub fn save(path: &Path, sharing: usize, options: Options) -> Result<(), Box<dyn Error>> {
+/// Saves the journals of the shelf that has this image, unless another process is doing so.
+pub fn save(image: &Path, options: Options) -> Outcome<()> {
     claret_sys::process::leave_parent();
-    let sharing = *SHARINGS.get(sharing).ok_or("no such kind of code")?;
-    let (build, folder) = this_build(sharing).zip(path.parent()).ok_or("there is nowhere to save")?;
-    let mut bytes = Vec::new();
-    io::stdin().read_to_end(&mut bytes)?;
-    let journal = Image::parse(bytes.leak(), build)?;
-    let files: HashMap<_, _> = journal.assemblies().map(|file| (file.name.to_lowercase(), file)).collect();
-    let corelib = files.get("system.private.corelib").ok_or("the journal lacks CoreLib")?.path;
-    let framework = corelib.parent().ok_or("CoreLib is in no folder")?;
-    let is_current =
-        |file: &AssemblyFile| file.is_unchanged() && files.get(&file.name.to_lowercase()).is_none_or(|now| now == file);
-    let known = files.clone();
-    let general = General::start(corelib, sharing, options, move |name| {
-        Some(known.get(&name.name.to_lowercase())?.path.to_owned())
-    })?;
-    let journal = Decoder::new(journal, general.loader, STUBS);
-
-    let seed_path = cached_path(folder, framework, sharing);
-    let (old, seed) = (open(path, build), open(&seed_path, build));
-    let mut wanted = Vec::from_iter(journal.image.records().filter(|stored| stored.key.is_general()));
-    let keys = FxHashSet::from_iter(wanted.iter().map(|stored| stored.key));
-    {
-        let builder = &mut general.encoder.lock().builder;
-        if let Some(old) = &old {
-            let mut is_current = depending_on(old, is_current);
-            builder.merge(old, |stored| !keys.contains(&stored.key) && is_current(stored));
+    let shelf = Shelf::holding(image);
+    let Some(lock) = store::lock(image)? else { return Ok(()) };
+    if let Some(path) = spool::begin(&shelf)? {
+        File::options().write(true).open(shelf.log())?.set_len(0)?;
+        match save_journal(&shelf, &path, options) {
+            Ok(()) => eprintln!("{}", report::FINISHED),
+            Err(error) => eprintln!("nothing more was saved: {error}\n{}", report::FINISHED),
         }
-        if let Some(seed) = &seed {
-            let mut is_current = depending_on(seed, is_current);
-            builder.merge(seed, |stored| keys.contains(&stored.key) && is_current(stored));
-        }
-        wanted.retain(|stored| !builder.has(stored.key));
+        fs::remove_file(path)?;
+        store::evict(shelf.folder(), limit());
+        spool::remove_disused(shelf.folder());
     }
-    // In the order of the run, so that assemblies load as they did then.
-    let next = AtomicUsize::new(0);
-    let unloadable = Mutex::new(BTreeMap::<String, usize>::new());
-    General::in_parallel(|| {
-        while let Some(stored) = wanted.get(next.fetch_add(1, Relaxed)) {
-            let loops_long = stored.body().and_then(|mut body| body.flag()) == Some(true);
-            match journal.method(stored.method) {
-                Ok(method) => _ = general.add(method, loops_long),
-                Err(error) => *unloadable.lock().entry(error.message().to_owned()).or_default() += 1,
+    // A run that adds a journal and then finds the lock taken relies on this order.
+    drop(lock);
+    if spool::journals(&shelf).is_empty() {
+        return Ok(());
+    }
+    // Each journal has its own assemblies, and a loader frees nothing.
+    Err(spool::saver(&shelf)?.exec().into())
+}
+
+fn save_journal(shelf: &Shelf, path: &Path, options: Options) -> Outcome<()> {
+    let file = claret_sys::files::open_own(path)?.ok_or("another user could have written the journal")?;
+    let (manifest, image) = journal::parse(claret_sys::files::map(&file)?).ok_or("the journal is damaged")?;
+    eprintln!("{}", manifest.notes);
+    if !manifest.processor.choose() {
+        return Err("the journal is for another processor".into());
+    }
+    let build = this_build(manifest.sharing).ok_or("this build of Claret has no build identifier")?;
+    let journal = Image::parse(image, build).map_err(|error| format!("the journal cannot be used: {error}"))?;
+    let mut saver = Saver::new(shelf, build, Replay::start(manifest)?);
+    let outcome = saver.take(journal, options);
+    saver.compact()?;
+    shelf.announce(saver.replay.manifest.program, saver.replay.manifest.sharing);
+    outcome
+}
+
+/// A method that a run wants general code for.
+struct Wanted {
+    stored: Stored,
+    wish: Wish,
+    library: &'static str,
+}
+
+struct Saver<'a> {
+    shelf: &'a Shelf,
+    build: Build,
+    replay: &'static Replay,
+    /// Those on the shelf, by number.
+    images: Vec<Image>,
+}
+
+impl Saver<'_> {
+    fn new<'a>(shelf: &'a Shelf, build: Build, replay: &'static Replay) -> Saver<'a> {
+        let images = Vec::from_iter(shelf.paths().map_while(|path| Some(Image::open(&path, build).ok()?.0)));
+        // What is damaged, or another build's, makes room.
+        shelf.truncate(images.len());
+        Saver { shelf, build, replay, images }
+    }
+
+    fn size(&self) -> u64 {
+        self.images.iter().map(|image| image.size() as u64).sum()
+    }
+
+    /// Makes it the image with this number, and the last one.
+    fn write(&mut self, number: usize, mut builder: Builder) -> Outcome<()> {
+        builder.describe_assemblies(|id| self.replay.content_of(id));
+        let path = self.shelf.piece(number);
+        store::replace(&path, &builder.to_bytes(self.build, self.replay.manifest.program))?;
+        self.shelf.truncate(number + 1);
+        self.images.truncate(number);
+        self.images.push(Image::open(&path, self.build)?.0);
+        Ok(())
+    }
+
+    fn add_piece(&mut self, builder: Builder) -> Outcome<()> {
+        if builder.is_empty() { Ok(()) } else { self.write(self.images.len(), builder) }
+    }
+
+    fn take(&mut self, journal: Image, options: Options) -> Outcome<()> {
+        let replay = self.replay;
+        let mut wanted = Vec::new();
+        for stored in journal.records().filter(|stored| stored.key.is_general()) {
+            let (wish, library) =
+                stored.body().and_then(|mut body| Wish::read(&mut body)).ok_or("the journal is damaged")?;
+            wanted.push(Wanted { stored, wish, library });
+        }
+        // Another run's journal may have asked for the same.
+        for image in &self.images {
+            let mut is_current = image.depending_on(|id, content| replay.agrees(id, content));
+            wanted.retain(|it| it.wish.replaces || !image.find(it.stored.key).is_some_and(|found| is_current(&found)));
+        }
+        let size = self.size() + journal.size() as u64;
+        let room = (limit().saturating_sub(size) / BYTES_PER_METHOD) as usize;
+        if size > limit() {
+            return Err("the program's images would be larger than CLARET_CACHE_LIMIT".into());
+        }
+        if wanted.len() > room {
+            eprintln!("{}", report::heading(wanted.len() - room, "there is no room under CLARET_CACHE_LIMIT"));
+            wanted.truncate(room);
+        }
+
+        let mut ready = self.borrow(&wanted);
+        wanted.retain(|it| !ready.has(it.stored.key));
+        ready.merge(&journal, journal.records().filter(|stored| !stored.key.is_general()));
+        self.add_piece(ready)?;
+
+        let first = self.images.len();
+        self.compile(&Decoder::new(journal, STUBS, Box::new(move |id, _| replay.find(id))), &wanted, options)?;
+        if 2 * self.size() <= limit() {
+            self.share(&self.images[first..], &wanted)?;
+        }
+        Ok(())
+    }
+
+    /// Copies what the libraries' images have.
+    fn borrow(&self, wanted: &[Wanted]) -> Builder {
+        let mut by_library = BTreeMap::<&str, Vec<Key>>::new();
+        for it in wanted.iter().filter(|it| !it.library.is_empty() && !it.wish.replaces) {
+            by_library.entry(it.library).or_default().push(it.stored.key);
+        }
+        let mut builder = Builder::default();
+        for (name, keys) in by_library {
+            let Ok((image, _)) = Image::open(&libraries::path(self.shelf.folder(), name), self.build) else { continue };
+            let mut is_current = image.depending_on(|id, content| self.replay.agrees(id, content));
+            builder.merge(&image, keys.into_iter().filter_map(|key| image.find(key)).filter(|found| is_current(found)));
+        }
+        builder
+    }
+
+    fn compile(&mut self, journal: &Decoder, mut wanted: &[Wanted], options: Options) -> Outcome<()> {
+        let general = General::new(self.replay.scope(), self.replay.manifest.sharing, options);
+        let unloadable = Mutex::new(BTreeMap::<String, usize>::new());
+        let mut size = FIRST_STEP;
+        while !wanted.is_empty() {
+            let (step, rest) = wanted.split_at(size.min(wanted.len()));
+            let next = AtomicUsize::new(0);
+            general.in_parallel(|| {
+                while let Some(Wanted { stored, wish, .. }) = step.get(next.fetch_add(1, Relaxed)) {
+                    match journal.method(stored.method) {
+                        Ok(method) => _ = general.add(method, *wish),
+                        Err(error) => *unloadable.lock().entry(error.message().trim_end().to_owned()).or_default() += 1,
+                    }
+                }
+            });
+            self.add_piece(general.take())?;
+            (wanted, size) = (rest, LARGEST_STEP.min(2 * size));
+        }
+        for (reason, count) in unloadable.into_inner() {
+            eprintln!("{}", report::heading(count, &reason));
+        }
+        Ok(())
+    }
+
+    /// Gives the libraries' images what has just been compiled of them.
+    fn share(&self, pieces: &[Image], wanted: &[Wanted]) -> io::Result<()> {
+        let owners = FxHashMap::from_iter(wanted.iter().map(|it| (it.stored.key, it.library)));
+        let mut by_library = BTreeMap::<&str, Vec<(&Image, Vec<Stored>)>>::new();
+        for piece in pieces {
+            let mut records = BTreeMap::<&str, Vec<Stored>>::new();
+            for stored in piece.records().filter(|stored| stored.code().is_some()) {
+                records.entry(owners.get(&stored.key).copied().unwrap_or_default()).or_default().push(stored);
+            }
+            records.remove("");
+            for (library, records) in records {
+                by_library.entry(library).or_default().push((piece, records));
             }
         }
-    });
-
-    for (reason, count) in unloadable.into_inner() {
-        eprintln!("{}", report::heading(count, &reason));
-    }
-    let mut builder = general.encoder.into_inner().builder;
-    builder.merge(&journal.image, |stored| !stored.key.is_general());
-    let bytes = builder.to_bytes(build, journal.image.root());
-    if bytes.len() as u64 <= limit() {
-        store::replace(path, &bytes)?;
-        let is_shared = |file: &AssemblyFile| file.path.parent() == Some(framework) && is_current(file);
-        if let Some(grown) = grow_seed(seed.as_ref(), &Image::parse(bytes.leak(), build)?, is_shared) {
-            store::replace(&seed_path, &grown.to_bytes(build, framework))?;
+        for (name, new) in by_library {
+            libraries::extend(&libraries::path(self.shelf.folder(), name), self.build, &new)?;
         }
-    } else {
-        eprintln!("nothing was saved: the image would be larger than CLARET_CACHE_LIMIT");
+        Ok(())
     }
-    eprintln!("{}", report::FINISHED);
-    store::evict(folder, limit());
-    Ok(())
-}
 
-/// The seed with the library's code from another image added. `None` if that adds too little.
-fn grow_seed(seed: Option<&Image>, image: &Image, is_shared: impl Fn(&AssemblyFile) -> bool + Copy) -> Option<Builder> {
-    let mut builder = Builder::default();
-    let mut add = |image: &Image, room: usize| {
-        let (mut is_shared, mut room) = (depending_on(image, is_shared), 0..room);
-        builder.merge(image, |stored| stored.code().is_some() && is_shared(stored) && room.next().is_some());
-        builder.len()
-    };
-    let known = seed.map_or(0, |seed| add(seed, SEED_SIZE));
-    let grown = add(image, (SEED_SIZE - known).min(SEED_SIZE / 2));
-    (grown > known + known / 100).then_some(builder)
+    /// Joins the pieces to the first image once they are a fair part of it, and else to each other once they are many.
+    /// So the cost of writing stays in proportion to the new work.
+    fn compact(&mut self) -> Outcome<()> {
+        let Some((first, pieces)) = self.images.split_first() else { return Ok(()) };
+        let is_last = spool::journals(self.shelf).len() <= 1;
+        if pieces.is_empty() || !is_last && pieces.len() <= MOST_PIECES_MEANWHILE {
+            return Ok(());
+        }
+        if 8 * pieces.iter().map(Image::record_count).sum::<usize>() >= first.record_count() {
+            self.write(0, combine(&self.images, |_, _| true))
+        } else if pieces.len() > MOST_PIECES {
+            self.write(1, combine(pieces, |_, _| true))
+        } else {
+            Ok(())
+        }
+    }
 }

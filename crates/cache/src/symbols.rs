@@ -2,11 +2,11 @@
 
 use claret_abi::{Helper, Ty};
 use claret_codegen::Target;
-use claret_engine::link;
+use claret_engine::{Refusal, link};
 use claret_image::{Decoder, Encoder, Entry, Reader, Ref, Writer};
 use claret_import::{Exit, ExitCause, Imported, Name, SavedFrame, SavedItem, SavedVariable};
 use claret_types::{Field, Lifetime, LoadError, Member, Method, Type};
-use claret_vm::{Thread, Throws};
+use claret_vm::{Thread, Thrown, Throws};
 
 pub enum Symbol {
     Helper(Helper),
@@ -63,14 +63,21 @@ impl Symbol {
         if let Symbol::Name(name) = self { Some(name) } else { None }
     }
 
-    pub fn value(&self, cx: &Thread, exits: &dyn Fn(&Exit) -> usize) -> Throws<usize> {
+    /// `user` is the lifetime of the code that has it.
+    pub fn value(&self, cx: &Thread, user: Lifetime, exits: &dyn Fn(&Exit) -> usize) -> Throws<usize> {
         match self {
             Symbol::Helper(helper) => Ok(claret_vm::helper_entry(*helper)),
             Symbol::Name(name) => {
-                link::resolve(cx, Lifetime::PERMANENT, name, &[], &|_| unreachable!("an exit is a symbol of its own"))
+                link::resolve(cx, user, name, &[], &|_| unreachable!("an exit is a symbol of its own"))
             }
             Symbol::Exit(exit) => Ok(exits(exit)),
         }
+    }
+
+    /// What becomes of a method whose symbol has no value. Most are interpreted, which throws in the right place.
+    pub fn refuse(&self, thrown: Thrown) -> Throws<Refusal> {
+        // Looking for a library may have run the program's handlers, which must not run twice.
+        if let Symbol::Name(Name::Import(_)) = self { Err(thrown) } else { Ok(Refusal::UnresolvedSymbol) }
     }
 
     /// `None` if it means nothing in another process.

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use std::{fs, io};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use claret_cache::{report, saver};
+use claret_cache::{report, saver, shipping, spool};
+use claret_host::App;
 use claret_image::store;
 use claret_launch::Settings;
 
@@ -21,24 +22,30 @@ fn define(command: Command) -> Command {
     command.subcommand_required(true).arg_required_else_help(true).subcommands([
         Command::new("show")
             .about("Show where the cache is, its size, and what was not saved")
-            .arg(Arg::new("all").long("all").action(ArgAction::SetTrue).help("Name every method that was not saved")),
+            .arg(Arg::new("all").long("all").action(ArgAction::SetTrue).help("Name every method that was not saved"))
+            .arg(
+                Arg::new("PROGRAM")
+                    .value_parser(value_parser!(PathBuf))
+                    .help("Show the images that ship with this program instead"),
+            ),
         Command::new("clear").about("Delete everything in it"),
-        Command::new("wait").about("Wait until the runs that have ended have saved their code"),
-        Command::new(saver::COMMAND)
+        Command::new("wait").about("Wait until all that runs have handed over is saved"),
+        Command::new(spool::COMMAND)
             .hide(true)
-            .arg(Arg::new("IMAGE").required(true).value_parser(value_parser!(PathBuf)))
-            .arg(Arg::new("SHARING").required(true).value_parser(value_parser!(usize))),
+            .arg(Arg::new("IMAGE").required(true).value_parser(value_parser!(PathBuf))),
     ])
 }
 
 fn execute(matches: &ArgMatches) -> Outcome {
     let (action, matches) = matches.subcommand().expect("it is required");
-    if action == saver::COMMAND {
-        let (image, sharing) =
-            matches.get_one::<PathBuf>("IMAGE").zip(matches.get_one("SHARING")).expect("they are required");
+    if action == spool::COMMAND {
+        let image = matches.get_one::<PathBuf>("IMAGE").expect("it is required");
         // The run took its options from these, unless it was given others.
         let settings = Settings::from_variables().unwrap_or_default();
-        return saver::save(image, *sharing, settings.engine).map(|()| ExitCode::SUCCESS);
+        return saver::save(image, settings.engine).map(|()| ExitCode::SUCCESS);
+    }
+    if let Ok(Some(program)) = matches.try_get_one::<PathBuf>("PROGRAM") {
+        return print(shipping::describe(&App::resolve(program)?));
     }
     let (cache, images) = claret_host::cache_folder()
         .zip(claret_cache::cache_folder())
@@ -47,8 +54,11 @@ fn execute(matches: &ArgMatches) -> Outcome {
         "show" => {
             let megabytes = |bytes: u64| bytes.div_ceil(1 << 20);
             let size = megabytes(store::files(&cache).iter().map(|(_, facts)| facts.len()).sum());
-            let total =
-                format!("{}: {size} MB; images are limited to {} MB", cache.display(), megabytes(saver::limit()));
+            let total = format!(
+                "{}: {size} MB; images are limited to {} MB",
+                cache.display(),
+                megabytes(claret_cache::limit())
+            );
             let most_names = if matches.get_flag("all") { usize::MAX } else { USUAL_NAMES };
             print([total].into_iter().chain(report::describe(&images, most_names)))
         }
@@ -58,7 +68,7 @@ fn execute(matches: &ArgMatches) -> Outcome {
             }
             _ => Ok(ExitCode::SUCCESS),
         },
-        _ => store::wait_for_locks(&images)
+        _ => spool::drain(&images)
             .map(|()| ExitCode::SUCCESS)
             .map_err(|cause| format!("{}: {cause}", images.display()).into()),
     }

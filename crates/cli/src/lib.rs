@@ -6,7 +6,9 @@ mod gac;
 mod info;
 mod inspect;
 mod ngen;
+mod pack;
 mod run;
+mod shipping;
 mod sn;
 mod source;
 
@@ -17,6 +19,7 @@ use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use clap::{ArgMatches, Command};
+use claret_host::bundle::Bundle;
 
 /// There is one global allocator, and the executable chooses it.
 static TRIM_ALLOCATOR: OnceLock<fn()> = OnceLock::new();
@@ -36,6 +39,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     run::COMMAND,
     inspect::COMMAND,
     ngen::COMMAND,
+    pack::COMMAND,
     cache::COMMAND,
     gac::COMMAND,
     sn::COMMAND,
@@ -62,13 +66,20 @@ fn command() -> Command {
         .arg_required_else_help(true)
 }
 
-/// `trim_allocator` makes the global allocator return its free memory to the system.
-pub fn main(trim_allocator: fn()) -> ExitCode {
-    TRIM_ALLOCATOR.get_or_init(|| trim_allocator);
+fn execute() -> Outcome {
+    if let Some(bundle) = Bundle::own()? {
+        return pack::run(bundle);
+    }
     let matches = command().get_matches();
     let (name, matches) = matches.subcommand().unwrap_or((run::COMMAND.name, &matches));
     let subcommand = SUBCOMMANDS.iter().find(|each| each.name == name).expect("only these are defined");
-    (subcommand.execute)(matches).unwrap_or_else(|error| {
+    (subcommand.execute)(matches)
+}
+
+/// `trim_allocator` makes the global allocator return its free memory to the system.
+pub fn main(trim_allocator: fn()) -> ExitCode {
+    TRIM_ALLOCATOR.get_or_init(|| trim_allocator);
+    execute().unwrap_or_else(|error| {
         eprintln!("claret: {}", error.to_string().trim_end());
         ExitCode::FAILURE
     })

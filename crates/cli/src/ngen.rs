@@ -5,9 +5,9 @@ use std::process::{self, ExitCode};
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 use claret_cache::ngen::{self, Installed};
-use indicatif::{ProgressBar, ProgressStyle};
+use claret_launch::{self as launch, Settings};
 
-use super::{Outcome, Subcommand, print};
+use super::{Outcome, Subcommand, print, shipping};
 
 pub const COMMAND: Subcommand = Subcommand { name: "ngen", about: "Compile programs ahead of time", define, execute };
 
@@ -18,6 +18,7 @@ fn define(command: Command) -> Command {
         Command::new("install")
             .about("Make an image of an assembly and what it refers to")
             .arg(assembly.required(true)),
+        shipping::arguments(Command::new("publish")).about("Put an image beside a program, to ship with it"),
         Command::new("uninstall").about("Delete an assembly's image").arg(known.clone().required(true)),
         Command::new("display").about("Show the images, and whether each is up to date").arg(known),
         Command::new("update").about("Make the images that are out of date again"),
@@ -26,6 +27,9 @@ fn define(command: Command) -> Command {
 
 fn execute(matches: &ArgMatches) -> Outcome {
     let (action, matches) = matches.subcommand().expect("it is required");
+    if action == "publish" {
+        return publish(matches);
+    }
     let given = matches.try_get_one::<PathBuf>("ASSEMBLY").ok().flatten();
     if let ("install", Some(path)) = (action, given) {
         return install(path);
@@ -59,14 +63,16 @@ fn describe(image: &Installed) -> String {
 }
 
 fn install(path: &Path) -> Outcome {
-    // It draws only on a terminal.
-    let progress = ProgressBar::new(0).with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} methods")?);
-    let outcome = ngen::install(path, &|wanted| {
-        progress.set_length(wanted as u64);
-        progress.inc(1);
-    });
-    progress.finish_and_clear();
-    print([format!("Installed {}: {} methods", path.display(), outcome?)])
+    launch::choose_processor(&Settings::from_variables()?)?;
+    let methods = shipping::with_progress(|progress| ngen::install(path, progress))?;
+    print([format!("Installed {}: {methods} methods", path.display())])
+}
+
+fn publish(matches: &ArgMatches) -> Outcome {
+    let (app, shipment) = shipping::gather(matches)?;
+    claret_cache::shipping::publish(&app, &shipment)?;
+    let files = Vec::from_iter(shipment.images.iter().map(|(path, _)| path.display().to_string()));
+    print([format!("Published {}: {}", files.join(", "), shipping::summary(&shipment))])
 }
 
 fn uninstall(image: &Installed) -> Outcome {

@@ -1,7 +1,7 @@
-//! The processor that code is compiled for: the one that this process runs on.
+//! The processor that code is compiled for: the one that this process runs on, or a lower level.
 
 use std::arch::is_x86_feature_detected;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use cranelift_codegen::isa::{self, OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
@@ -17,35 +17,64 @@ pub struct Features {
     pub lzcnt: bool,
 }
 
-pub fn features() -> Features {
-    Features {
-        fma: is_x86_feature_detected!("fma") && is_x86_feature_detected!("avx"),
-        sse41: is_x86_feature_detected!("sse4.1"),
-        popcnt: is_x86_feature_detected!("popcnt"),
-        lzcnt: is_x86_feature_detected!("lzcnt"),
+/// A set of the instruction sets that code may use beyond SSE4.2. Processors that agree in it get the same code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Processor(pub u32);
+
+/// Cranelift's names for them, by bit.
+const EXTENSIONS: [&str; 6] = ["has_avx", "has_avx2", "has_bmi1", "has_bmi2", "has_fma", "has_lzcnt"];
+
+static CHOSEN: OnceLock<Processor> = OnceLock::new();
+
+impl Processor {
+    /// The levels of the x86-64 ABI that make a difference to the code, from the lowest.
+    pub const LEVELS: [(&str, Processor); 2] =
+        [("x86-64-v2", Processor(0)), ("x86-64-v3", Processor((1 << EXTENSIONS.len()) - 1))];
+
+    pub fn of_host() -> Processor {
+        let present = [
+            is_x86_feature_detected!("avx"),
+            is_x86_feature_detected!("avx2"),
+            is_x86_feature_detected!("bmi1"),
+            is_x86_feature_detected!("bmi2"),
+            is_x86_feature_detected!("fma") && is_x86_feature_detected!("avx"),
+            is_x86_feature_detected!("lzcnt"),
+        ];
+        Processor(present.into_iter().rev().fold(0, |bits, is_present| bits << 1 | u32::from(is_present)))
+    }
+
+    /// That for which this process compiles. It cannot change afterwards.
+    pub fn current() -> Processor {
+        *CHOSEN.get_or_init(Processor::of_host)
+    }
+
+    /// Makes it the current one, and says whether it is. That fails if the host lacks some of it, or one has been chosen.
+    pub fn choose(self) -> bool {
+        Processor::of_host().includes(self) && *CHOSEN.get_or_init(|| self) == self
+    }
+
+    pub fn includes(self, other: Processor) -> bool {
+        self.0 & other.0 == other.0
+    }
+
+    /// The highest that it includes.
+    pub fn level(self) -> (&'static str, Processor) {
+        Processor::LEVELS.into_iter().rfind(|&(_, level)| self.includes(level)).expect("the lowest is empty")
+    }
+
+    fn extensions(self) -> impl Iterator<Item = &'static str> {
+        (0..EXTENSIONS.len()).filter(move |bit| self.0 >> bit & 1 == 1).map(|bit| EXTENSIONS[bit])
     }
 }
 
-fn extensions() -> [(&'static str, bool); 6] {
-    [
-        ("has_avx", is_x86_feature_detected!("avx")),
-        ("has_avx2", is_x86_feature_detected!("avx2")),
-        ("has_bmi1", is_x86_feature_detected!("bmi1")),
-        ("has_bmi2", is_x86_feature_detected!("bmi2")),
-        ("has_fma", features().fma),
-        ("has_lzcnt", features().lzcnt),
-    ]
-}
-
-/// Processors that agree in this get the same code.
-pub fn fingerprint() -> u64 {
-    let Features { sse41, popcnt, .. } = features();
-    let all = extensions().map(|(_, is_present)| is_present).into_iter().chain([
-        sse41,
-        popcnt,
-        is_x86_feature_detected!("sse4.2"),
-    ]);
-    all.fold(0, |bits, is_present| bits << 1 | u64::from(is_present))
+pub fn features() -> Features {
+    let has = |wanted| Processor::current().extensions().any(|name| name == wanted);
+    Features {
+        fma: has("has_fma"),
+        sse41: is_x86_feature_detected!("sse4.1"),
+        popcnt: is_x86_feature_detected!("popcnt"),
+        lzcnt: has("has_lzcnt"),
+    }
 }
 
 pub(crate) fn isa() -> Result<&'static dyn TargetIsa, Error> {
@@ -75,7 +104,7 @@ fn build() -> Result<OwnedTargetIsa, Error> {
         flags.set(name, value).map_err(failed)?;
     }
     let mut isa = isa::lookup_by_name("x86_64-unknown-linux-gnu").map_err(failed)?;
-    let present = extensions().into_iter().filter_map(|(name, is_present)| is_present.then_some(name));
+    let present = Processor::current().extensions();
     for name in ["has_sse3", "has_ssse3", "has_sse41", "has_sse42", "has_popcnt"].into_iter().chain(present) {
         isa.enable(name).map_err(failed)?;
     }

@@ -17,7 +17,7 @@ use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 
 pub use code::{Code, CodeSite, Landing, Relocation, RelocationKind, Target};
-pub use host::{Features, features, fingerprint};
+pub use host::{Features, Processor, features};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {

@@ -6,23 +6,18 @@
 //! | Open | The delegate | A stub that drops it | The method, or its dispatch entry |
 //! | Multicast | The delegate | A stub that calls the list | The handle of `Invoke` |
 
-use claret_stubs::delegates::{StubKind, known_stub, stub_method};
+use claret_stubs::{StubKind, stub_of};
 use claret_vm::{Entry, dispatch_entry, entry, method_of_entry, virtual_entry};
 
 use crate::method_object;
 use crate::prelude::*;
 
 pub fn invoke_method(delegate_type: Type) -> Throws<Method> {
-    let invoke = delegate_type.methods_named("Invoke")?.first().copied();
-    invoke.ok_or_else(|| exception(&known::MissingMethodException, &format!("{delegate_type} has no Invoke method.")))
+    Ok(claret_stubs::invoke_method(delegate_type)?)
 }
 
 fn stub(delegate_type: Type, kind: StubKind) -> Throws<Entry> {
-    let stub = match known_stub(delegate_type, kind) {
-        Some(known) => known,
-        None => stub_method(invoke_method(delegate_type)?, kind)?,
-    };
-    Ok(entry(stub))
+    Ok(entry(stub_of(delegate_type, kind)?))
 }
 
 pub fn bind_closed(delegate: Obj, target: Option<Obj>, code: Entry) {

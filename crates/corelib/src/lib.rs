@@ -34,6 +34,6 @@ pub use jit_info::count_compilation;
 pub use library::CoreLibrary;
 pub use loading::{AppBinder, is_in_gac, on_assembly_load};
 pub use mirrors::{field_object, method_object, runtime_type};
-pub use program::{Program, app, at_exit, entry_assembly, open_library, shut_down, start_up_methods};
+pub use program::{Program, app, at_crash, at_exit, entry_assembly, open_library, shut_down};
 pub use strings::literal;
 pub use threading::{LockState, lock_state};

@@ -17,6 +17,7 @@ const SUPPORTED_VERSION: u16 = 10;
 
 static APP: OnceLock<App> = OnceLock::new();
 static ENTRY: OnceLock<Assembly> = OnceLock::new();
+static AT_CRASH: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
 static EXIT_CODE: AtomicI32 = AtomicI32::new(0);
 static AT_EXIT: parking_lot::Mutex<Vec<Box<dyn Fn() + Send + Sync>>> = parking_lot::Mutex::new(Vec::new());
 
@@ -24,6 +25,15 @@ static AT_EXIT: parking_lot::Mutex<Vec<Box<dyn Fn() + Send + Sync>>> = parking_l
 /// Before [`Program::load`].
 pub fn app() -> &'static App {
     APP.get().expect("a program has been loaded")
+}
+
+pub(crate) fn try_app() -> Option<&'static App> {
+    APP.get()
+}
+
+/// An assembly's file as programs see it. As in `dotnet`'s single files, one that is packed has none.
+pub fn location(assembly: Assembly) -> Option<&'static Path> {
+    assembly.path().filter(|path| !app().bundle.is_some_and(|bundle| bundle.has(path)))
 }
 
 pub fn entry_assembly() -> Option<Assembly> {
@@ -41,6 +51,18 @@ pub fn set_exit_code(code: i32) {
 /// Sets what the runtime does last, after `ProcessExit`.
 pub fn at_exit(hook: impl Fn() + Send + Sync + 'static) {
     AT_EXIT.lock().push(Box::new(hook));
+}
+
+/// Sets what the runtime does before an unhandled exception ends the process.
+pub fn at_crash(hook: impl Fn() + Send + Sync + 'static) {
+    AT_CRASH.get_or_init(|| Box::new(hook));
+}
+
+pub(crate) fn crash() -> ! {
+    if let Some(hook) = AT_CRASH.get() {
+        hook();
+    }
+    std::process::abort()
 }
 
 pub fn exit(cx: &Thread) -> ! {
@@ -137,7 +159,10 @@ impl Program {
     }
 
     fn run_main(&self, cx: &Thread, arguments: &[String]) -> Throws<()> {
-        let path = WideStrings::new([&*self.main.assembly().path().unwrap_or(&app().program).to_string_lossy()]);
+        // A packed program's own path is two below its executable's.
+        let executable =
+            app().program.ancestors().nth(if app().bundle.is_some() { 2 } else { 0 }).unwrap_or(&app().program);
+        let path = WideStrings::new([&*location(self.main.assembly()).unwrap_or(executable).to_string_lossy()]);
         let strings = WideStrings::new(arguments.iter().map(String::as_str));
         let array = cx.call(
             known::Environment::InitializeCommandLineArgs.get(),
@@ -205,10 +230,4 @@ pub fn run_startup_hooks(cx: &Thread) -> Throws<()> {
         cx.call(known::StartupHookProvider::ManagedStartup.get(), &[hooks.first()])?;
     }
     Ok(())
-}
-
-/// Those that the runtime calls in every run.
-pub fn start_up_methods(loader: &'static Loader) -> [Method; 3] {
-    [&known::AppContext::Setup, &known::Environment::InitializeCommandLineArgs, &known::AppContext::OnProcessExit]
-        .map(|method| method.get_in(loader))
 }

@@ -41,10 +41,12 @@ refusals! {
     UnreadableImage: "the image cannot be read or mapped",
     UntrustedImage: "another user could have written the image",
     DamagedImage: "the image is damaged",
-    ForeignImage: "the image is for another build of Claret or another processor",
+    ForeignImage: "the image is for another build of Claret",
+    ImageForOtherProcessor: "the image is for another processor",
 
     // Linking saved code
-    Unnameable: "it is emitted, or its assembly is not a file in the default load context",
+    Emitted: "it is emitted, or instantiated over a type that is",
+    Unnameable: "the runtime made it for this process, or it joins load contexts that do not know each other",
     NoRecord: "no image has it",
     AssemblyPending: "it depends on an assembly that only the program can find",
     StaleRecord: "an assembly that it depends on has changed",
@@ -56,8 +58,9 @@ refusals! {
 
     // Saving
     NotPortable: "its code names something that has no meaning in another process",
-    TooLittleToSave: "the run added too little to be worth writing the image again",
-    SaverBusy: "another process is saving this program, or too many are saving others",
+    TooLittleToSave: "the run added too little to be worth a process that saves it",
+    NowhereToSave: "there is no cache, or it cannot be written, or has no room",
+    SaverBusy: "another process is saving this program and will take this too, or too many are saving others",
     SaverNotStarted: "the process that saves could not be started",
 }
 

@@ -43,7 +43,12 @@ impl Speculation {
 
 /// The address that general code calls when one of its loops has run long.
 pub(crate) fn loop_exit(recovery: &'static dyn Recovery, exit: &Exit) -> usize {
-    Continuation::entry(recovery, Lifetime::PERMANENT, exit.clone(), Source::GeneralCode { is_known: false.into() })
+    Continuation::entry(
+        recovery,
+        exit.frames[0].method.lifetime(),
+        exit.clone(),
+        Source::GeneralCode { is_known: false.into() },
+    )
 }
 
 /// What calls a continuation.

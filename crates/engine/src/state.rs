@@ -27,9 +27,9 @@ impl GeneralStage {
         Self::CALLS.get(usize::from(self.0)).copied()
     }
 
-    /// An interpreted caller is being profiled, and will want this method's profile to inline it.
-    pub fn next(self, is_called_by_interpreter: bool) -> GeneralStage {
-        if is_called_by_interpreter { Self::OVER } else { GeneralStage((self.0 + 1).min(Self::OVER.0)) }
+    /// A caller that is being profiled will want this method's profile to inline it.
+    pub fn next(self, is_profile_wanted: bool) -> GeneralStage {
+        if is_profile_wanted { Self::OVER } else { GeneralStage((self.0 + 1).min(Self::OVER.0)) }
     }
 }
 
@@ -138,6 +138,10 @@ impl State {
     fn demote(&mut self) -> Action {
         self.move_to(Stage::Profiling);
         Action::Demote
+    }
+
+    pub fn has_left_general_code(self) -> bool {
+        self.has_left_general_code
     }
 
     pub fn is_profiling(self) -> bool {

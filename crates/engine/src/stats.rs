@@ -21,7 +21,7 @@ impl Counter {
         self.add(1);
     }
 
-    fn get(&self) -> u64 {
+    pub fn get(&self) -> u64 {
         self.0.load(Relaxed)
     }
 }
@@ -55,6 +55,8 @@ pub struct Stats {
     pub methods_compiled: Counter,
     pub methods_interpreted: Counter,
     pub methods_from_image: Counter,
+    /// Those that were not emitted, and had to start without saved code although that is on.
+    pub methods_not_from_image: Counter,
     pub optimized_from_image: Counter,
     pub deoptimizations: Counter,
     pub traces_compiled: Counter,
@@ -108,6 +110,7 @@ impl Stats {
             "methods_compiled": self.methods_compiled.get(),
             "methods_interpreted": self.methods_interpreted.get(),
             "methods_from_image": self.methods_from_image.get(),
+            "methods_not_from_image": self.methods_not_from_image.get(),
             "optimized_from_image": self.optimized_from_image.get(),
             "deoptimizations": self.deoptimizations.get(),
             "compiler_failures": self.refusals[Refusal::CompilerFailed as usize].get(),

@@ -91,12 +91,22 @@ impl Tiers {
     }
 
     /// `None` if saved code is off.
-    fn first_saved_code(&self, cx: &Thread, method: Method) -> Throws<Option<Result<Prepared, Refusal>>> {
+    fn first_saved_code(
+        &self,
+        cx: &Thread,
+        method: Method,
+        is_imported: bool,
+    ) -> Throws<Option<Result<Prepared, Refusal>>> {
         let Some(saved) = self.jit.saved() else { return Ok(None) };
-        let outcome = self.stats().time(Phase::LinkSavedCode, || saved.prepare(cx, method))?;
+        let outcome = self.stats().time(Phase::LinkSavedCode, || saved.prepare(cx, method, is_imported))?;
         match outcome {
             Ok(_) => self.stats().methods_from_image.increment(),
-            Err(refusal) => self.stats().refused(refusal),
+            Err(Refusal::AssemblyPending) if !is_imported => {}
+            Err(Refusal::Emitted) => self.stats().refused(Refusal::Emitted),
+            Err(refusal) => {
+                self.stats().methods_not_from_image.increment();
+                self.stats().refused(refusal);
+            }
         }
         Ok(Some(outcome))
     }
@@ -107,7 +117,7 @@ impl Tiers {
             return;
         }
         let sharing = claret_vm::sharing();
-        let prepared = match self.first_saved_code(cx, method) {
+        let prepared = match self.first_saved_code(cx, method, false) {
             Ok(Some(Ok(saved))) => Ok(saved),
             _ => self.jit.import_early(method, Tier::Optimized).and_then(|imported| self.final_code(cx, imported)),
         };
@@ -146,12 +156,15 @@ impl Engine for &'static Tiers {
 
     fn unloading(&self, has_ended: &dyn Fn(Lifetime) -> bool) {
         self.queue.forget(has_ended);
+        if let Some(saved) = self.jit.saved.get() {
+            saved.unloading(has_ended);
+        }
     }
 
     fn prepare(&self, cx: &Thread, method: Method, ahead: bool) -> Throws<Prepared> {
         let mut not_linked = None;
         if !Baseline::of(method).is_some_and(Baseline::is_current) {
-            match self.first_saved_code(cx, method)? {
+            match self.first_saved_code(cx, method, false)? {
                 Some(Ok(prepared)) => return Ok(prepared),
                 Some(Err(refusal)) => not_linked = Some(refusal),
                 None => {}
@@ -160,6 +173,12 @@ impl Engine for &'static Tiers {
         let must_interpret = self.options().policy == Policy::Interpret;
         if must_interpret || self.options().policy != Policy::Jit && !ahead {
             let imported = self.jit.import_to_interpret(method, Part::Whole)?;
+            if not_linked == Some(Refusal::AssemblyPending)
+                && imported.failures.is_empty()
+                && let Some(Ok(prepared)) = self.first_saved_code(cx, method, true)?
+            {
+                return Ok(prepared);
+            }
             if must_interpret || !imported.has_closed_loop {
                 let baseline = self.new_baseline(imported);
                 if let Some(refusal) = not_linked {
@@ -172,6 +191,12 @@ impl Engine for &'static Tiers {
     }
 
     fn filter(&self, cx: &Thread, method: Method, clause: usize) -> Throws<usize> {
+        if let Some(saved) = self.jit.saved() {
+            match self.stats().time(Phase::LinkSavedCode, || saved.filter(cx, method, clause))? {
+                Ok(code) => return Ok(code),
+                Err(refusal) => self.stats().refused(refusal),
+            }
+        }
         let prepared = if self.options().policy == Policy::Interpret {
             Prepared::Interpreted(self.new_baseline(self.jit.import_to_interpret(method, Part::Filter(clause))?))
         } else {
@@ -301,6 +326,13 @@ impl Tiers {
             return None;
         }
         self.saved_optimized(cx, baseline.method(), part, baseline.sharing())
+    }
+
+    /// Whether an interpreted method is on its way to being compiled, and will want the profiles of those that it calls.
+    /// One that runs once, as most do at start-up, has no use for them.
+    pub fn wants_profiles(&self, method: Method) -> bool {
+        let warm = self.options().policy.promotion_heat() / 16;
+        Baseline::of(method).is_some_and(|baseline| baseline.heat() >= warm || baseline.state().has_left_general_code())
     }
 
     /// One of a method's stages in general code has ended. Returns whether it has moved to saved optimized code.

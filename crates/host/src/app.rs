@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::HostError;
+use crate::bundle::{self, Bundle};
 use crate::deps::{self, AssetKind, RUNTIME_IDENTIFIERS};
 use crate::installation::{BASE_FRAMEWORK, CORELIB, Search, find_framework};
 use crate::runtime_config::RuntimeConfig;
@@ -19,6 +20,8 @@ pub struct App {
     pub corelib: PathBuf,
     /// The folder of CoreLib and its native libraries.
     pub framework_dir: PathBuf,
+    /// That, and those of any other installed frameworks that the program runs on.
+    pub framework_dirs: Vec<PathBuf>,
     /// Where to look for native libraries, in order.
     pub native_dirs: Vec<PathBuf>,
     /// The folders that hold a folder of satellite assemblies for each culture.
@@ -27,9 +30,23 @@ pub struct App {
     pub properties: Vec<(String, String)>,
     /// The `.config` file of a .NET Framework program, which need not exist. `None` for a .NET program.
     pub framework_config: Option<PathBuf>,
+    /// What holds the files of a packed program.
+    pub bundle: Option<&'static Bundle>,
     /// By [`key`].
     assemblies: BTreeMap<String, PathBuf>,
 }
+
+/// The properties that say where the program's files are, or what it runs on.
+const HOST_PROPERTIES: [&str; 8] = [
+    "APP_CONTEXT_BASE_DIRECTORY",
+    "APP_CONTEXT_DEPS_FILES",
+    "FX_DEPS_FILE",
+    "NATIVE_DLL_SEARCH_DIRECTORIES",
+    "PLATFORM_RESOURCE_ROOTS",
+    "PROBING_DIRECTORIES",
+    "RUNTIME_IDENTIFIER",
+    "TRUSTED_PLATFORM_ASSEMBLIES",
+];
 
 fn key(simple_name: &str) -> String {
     simple_name.to_lowercase()
@@ -248,9 +265,11 @@ impl App {
             program,
             corelib,
             framework_dir,
+            framework_dirs: frameworks.into_iter().map(|framework| framework.folder).collect(),
             native_dirs,
             resource_dirs,
             properties,
+            bundle: None,
             framework_config,
             assemblies,
         })
@@ -275,13 +294,62 @@ impl App {
         Ok(App {
             program,
             corelib,
+            framework_dirs: vec![framework_dir.clone()],
             framework_dir,
             native_dirs,
             resource_dirs,
             properties,
+            bundle: None,
             framework_config: None,
             assemblies,
         })
+    }
+
+    /// As for `dotnet`'s single files, the properties list no assembly, and the base is the executable's folder.
+    pub fn of_bundle(bundle: &'static Bundle) -> App {
+        let [own, framework_dir, native] = [bundle::PROGRAM_FOLDER, bundle::FRAMEWORK_FOLDER, bundle::NATIVE_FOLDER]
+            .map(|name| bundle.executable.join(name));
+        let is_assembly =
+            |name: &&str| name.matches('/').count() == 1 && (name.ends_with(".dll") || name.ends_with(".exe"));
+        let assemblies =
+            bundle.names().filter(is_assembly).map(|name| (key_of(Path::new(name)), bundle.executable.join(name)));
+        let folder = bundle.executable.parent().unwrap_or(&bundle.executable).to_owned();
+        let mut properties = bundle.properties.clone();
+        for name in HOST_PROPERTIES {
+            let value = match name {
+                "APP_CONTEXT_BASE_DIRECTORY" => folder.join("").to_string_lossy().into_owned(),
+                "NATIVE_DLL_SEARCH_DIRECTORIES" => terminated(std::slice::from_ref(&folder), "/:"),
+                "RUNTIME_IDENTIFIER" => RUNTIME_IDENTIFIERS[0].to_owned(),
+                _ => String::new(),
+            };
+            properties.push((name.to_owned(), value));
+        }
+        App {
+            program: own.join(&bundle.program),
+            corelib: framework_dir.join(CORELIB),
+            framework_dirs: Vec::new(),
+            framework_dir,
+            native_dirs: vec![native, folder.clone()],
+            resource_dirs: vec![own, folder],
+            properties,
+            framework_config: None,
+            bundle: Some(bundle),
+            assemblies: assemblies.collect(),
+        }
+    }
+
+    /// Those that come from configuration files, and so do not depend on where the program is.
+    pub fn configured_properties(&self) -> Vec<(String, String)> {
+        self.properties.iter().filter(|(name, _)| !HOST_PROPERTIES.contains(&name.as_str())).cloned().collect()
+    }
+
+    pub fn assembly_files(&self) -> impl Iterator<Item = &Path> {
+        self.assemblies.values().map(PathBuf::as_path)
+    }
+
+    /// Whether there is such a file, in the file system or in the program's bundle.
+    pub fn has_file(&self, path: &Path) -> bool {
+        self.bundle.is_some_and(|bundle| bundle.has(path)) || path.is_file()
     }
 
     /// The file of one of the program's or its frameworks' assemblies. Case is ignored.

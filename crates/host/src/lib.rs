@@ -1,9 +1,10 @@
 //! Finds .NET and reads an application's configuration, as the `dotnet` host would.
 //!
-//! It reads folders and JSON files only: it never opens an assembly or loads a library.
+//! It reads folders, JSON files and bundles only: it never opens an assembly or loads a library.
 #![forbid(unsafe_code)]
 
 mod app;
+pub mod bundle;
 mod deps;
 mod error;
 mod home;

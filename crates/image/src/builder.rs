@@ -1,5 +1,6 @@
 //! Putting an image together.
 
+use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -7,7 +8,10 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::format::{Counts, MAGIC, PAGE};
-use crate::{Access, Build, Data, Image, Key, Mapped, PREAMBLE_SIZE, Record, Ref, Stored, Table, Word, Writer, x86};
+use crate::{
+    Access, AssemblyId, Build, Content, Data, Image, Key, Mapped, PREAMBLE_SIZE, Reader, Record, Ref, Stored, Table,
+    Word, Writer, x86,
+};
 
 /// Past this much code, further records are left out, so that displacements stay in range.
 const MOST_CODE: usize = 256 << 20;
@@ -19,6 +23,8 @@ pub struct Builder {
     records: Vec<Record>,
     places: FxHashMap<Key, usize>,
     code_bytes: usize,
+    /// Of each entry for an assembly. It is the default until it is known.
+    pub(crate) contents: BTreeMap<Ref, Content>,
 }
 
 /// The slot of each symbol, by the way in which it is used.
@@ -59,6 +65,10 @@ impl Builder {
         self.records.is_empty()
     }
 
+    pub fn methods_with_code(&self) -> usize {
+        self.records.iter().filter(|record| record.code.is_some()).count()
+    }
+
     pub fn has(&self, key: Key) -> bool {
         self.places.contains_key(&key)
     }
@@ -76,10 +86,30 @@ impl Builder {
         }
     }
 
-    /// Adds those of an image's records that are whole and wanted.
-    pub fn merge(&mut self, from: &Image, mut is_wanted: impl FnMut(&Stored) -> bool) {
+    /// Has `find` describe each assembly whose content is not known yet. No code runs that needs one which it cannot.
+    pub fn describe_assemblies(&mut self, find: impl Fn(AssemblyId) -> Option<Content>) {
+        for (&entry, content) in self.contents.iter_mut().filter(|(_, content)| **content == Content::default()) {
+            *content =
+                AssemblyId::read(&mut Reader::new(self.table.operand(entry))).and_then(&find).unwrap_or_default();
+        }
+    }
+
+    /// Adds some of an image's records, less those that need another content for an assembly than is known here.
+    pub fn merge(&mut self, from: &Image, records: impl IntoIterator<Item = Stored>) {
         let mut copies = vec![None; from.counts().entries];
-        for stored in from.records().filter(|stored| is_wanted(stored)) {
+        let known = Vec::from_iter(
+            self.contents
+                .iter()
+                .filter(|(_, content)| **content != Content::default())
+                .map(|(&entry, &content)| (self.table.operand(entry).to_vec(), content)),
+        );
+        let mut agrees = from.depending_on(|id, content| {
+            let is_rival = |(name, held): &(Vec<u8>, Content)| {
+                *held != content && AssemblyId::read(&mut Reader::new(name)) == Some(id)
+            };
+            content == Content::default() || !known.iter().any(is_rival)
+        });
+        for stored in records.into_iter().filter(|stored| agrees(stored)) {
             let copy = stored.to_record().and_then(|mut record| {
                 let symbols = record.code.iter_mut().flat_map(|code| &mut code.uses).map(|each| &mut each.symbol);
                 for entry in [&mut record.method, &mut record.needs]
@@ -91,7 +121,17 @@ impl Builder {
                 }
                 Some(record)
             });
-            copy.into_iter().for_each(|record| self.add(record));
+            if let Some(record) = copy {
+                self.add(record);
+            }
+        }
+        for (entry, content) in from.contents() {
+            if let Some(&Some(copy)) = copies.get(entry.0 as usize) {
+                let known = self.contents.entry(copy).or_default();
+                if *known == Content::default() {
+                    *known = content;
+                }
+            }
         }
     }
 
@@ -105,6 +145,7 @@ impl Builder {
             call_slots: slots.assign(&self.records, Access::Call),
             slots: slots.assign(&self.records, Access::Value),
             records: self.records.len(),
+            assemblies: self.contents.len(),
             ..Counts::default()
         };
         counts.code_bytes = counts.stub_bytes() + self.records.iter().map(code_size).sum::<usize>();
@@ -114,7 +155,9 @@ impl Builder {
         x86::align(&mut code);
         for (record, number) in self.records.iter().zip(0..) {
             let start = code.len();
-            record.code.iter().for_each(|mapped| place(mapped, number, &slots, counts.data(), &mut code));
+            if let Some(mapped) = &record.code {
+                place(mapped, number, &slots, counts.data(), &mut code);
+            }
             let bytes = describe(record, &slots);
             records.extend((xxh3_64_with_seed(&bytes, xxh3_64(&code[start..])) as u32).to_le_bytes());
             records.extend(bytes);
@@ -127,14 +170,27 @@ impl Builder {
         tables.extend(self.table.ends.iter().flat_map(|end| end.to_le_bytes()));
         tables.extend(&self.table.contents.bytes);
         tables.extend(slots.symbols.iter().flat_map(|symbol| symbol.0.to_le_bytes()));
+        for (entry, content) in &self.contents {
+            tables.extend(entry.0.to_le_bytes());
+            tables.extend(content.to_bytes());
+        }
         tables.extend(directory);
         tables.extend(self.index(counts.index_length()).into_iter().flat_map(u32::to_le_bytes));
 
         let root = root.as_os_str().as_bytes();
         let checksum = xxh3_64_with_seed(&tables, xxh3_64(&code[..counts.stub_bytes()]));
         let length = (root.len() as u32).to_le_bytes();
-        let mut file =
-            [MAGIC, &length[..], root, &build.0.to_le_bytes(), &checksum.to_le_bytes(), &tables, &records].concat();
+        let mut file = [
+            MAGIC,
+            &length[..],
+            root,
+            &build.identity.to_le_bytes(),
+            &build.processor.to_le_bytes(),
+            &checksum.to_le_bytes(),
+            &tables,
+            &records,
+        ]
+        .concat();
         file.resize(file.len().next_multiple_of(PAGE), 0);
         file.extend(code);
         file
@@ -152,7 +208,7 @@ impl Builder {
 }
 
 fn place(mapped: &Mapped, record: u32, slots: &Slots, data: Data, code: &mut Vec<u8>) {
-    code.extend(x86::preamble(code.len(), data.offset(Word::Calls(record))));
+    code.extend(x86::preamble(code.len(), data.offset(Word::Calls(record)), 0));
     let start = code.len();
     code.extend(&mapped.bytes);
     for each in &mapped.uses {

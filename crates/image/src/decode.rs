@@ -3,11 +3,11 @@
 use std::sync::OnceLock;
 
 use claret_metadata::{Table, Token};
-use claret_types::{Assembly, AssemblyName, Field, LoadError, Loader, Member, Method, Result, Type};
+use claret_types::{Assembly, Field, LoadError, Member, Method, Result, Type};
 use smallvec::SmallVec;
 
 use crate::entry::MOST_DEPTH;
-use crate::{AssemblyFile, Entry, Image, Kind, Ref, Stubs};
+use crate::{AssemblyId, Content, Entry, Image, Kind, Ref, Stubs};
 
 const PAGE: usize = 64;
 
@@ -21,18 +21,21 @@ enum Known {
     Met(bool),
 }
 
-/// An image, and what its entries have turned out to mean in this process.
+/// Gives the assembly that an image means, loading it if need be, or fails.
+pub type FindAssembly = Box<dyn Fn(AssemblyId, Content) -> Result<Assembly> + Send + Sync>;
+
+/// An image, and what its entries have turned out to mean in one load context.
 pub struct Decoder {
     pub image: Image,
-    loader: &'static Loader,
+    find: FindAssembly,
     stubs: Stubs,
     known: Box<[OnceLock<Page>]>,
 }
 
 impl Decoder {
-    pub fn new(image: Image, loader: &'static Loader, stubs: Stubs) -> Decoder {
+    pub fn new(image: Image, stubs: Stubs, find: FindAssembly) -> Decoder {
         let known = (0..image.counts().entries.div_ceil(PAGE)).map(|_| OnceLock::new()).collect();
-        Decoder { image, loader, stubs, known }
+        Decoder { image, find, stubs, known }
     }
 
     #[inline]
@@ -51,22 +54,30 @@ impl Decoder {
         LoadError::bad_image(self.image.root().display(), "its saved code is damaged")
     }
 
-    /// Binds its name, and fails unless that gives the same build.
-    pub fn assembly(&self, entry: Ref) -> Result<Assembly> {
-        if let Some(Known::Assembly(assembly)) = self.recall(entry) {
-            return Ok(assembly);
-        }
-        let file = self.image.assembly(entry).ok_or_else(|| self.damaged())?;
-        let assembly = self.loader.default_context().bind(&AssemblyName::simple(file.name))?;
-        if AssemblyFile::of(assembly) != Some(file) || !assembly.context().is_default() {
-            return Err(LoadError::file_load(file.name, "It is not the assembly that saved code was compiled with."));
-        }
+    pub fn known_assembly(&self, entry: Ref) -> Option<Assembly> {
+        if let Known::Assembly(assembly) = self.recall(entry)? { Some(assembly) } else { None }
+    }
+
+    /// Says what an assembly's entry means. False if it already means another.
+    pub fn identify(&self, entry: Ref, assembly: Assembly) -> bool {
         self.remember(entry, Known::Assembly(assembly));
-        Ok(assembly)
+        self.known_assembly(entry) == Some(assembly)
+    }
+
+    pub fn assembly(&self, entry: Ref) -> Result<Assembly> {
+        if self.known_assembly(entry).is_none() {
+            let (id, content) = self.image.assembly(entry).ok_or_else(|| self.damaged())?;
+            self.identify(entry, (self.find)(id, content)?);
+        }
+        self.known_assembly(entry).ok_or_else(|| self.damaged())
+    }
+
+    pub fn is_decided(&self, needs: Ref) -> bool {
+        self.recall(needs).is_some()
     }
 
     /// Whether code with these needs may run. `check` decides, given the assemblies that it mentions and then
-    /// all of them. An answer of `None` means not yet, and is not kept.
+    /// all that it needs. An answer of `None` means not yet, and is not kept.
     #[inline]
     pub fn is_met(&self, needs: Ref, check: impl FnOnce(&[Ref], &[Ref]) -> Option<bool>) -> Option<bool> {
         if let Some(Known::Met(is_met)) = self.recall(needs) {

@@ -1,11 +1,13 @@
 //! From types and members to entries.
 
+use std::sync::Arc;
+
 use claret_metadata::Table::AssemblyRef;
 use claret_metadata::col;
-use claret_types::{Assembly, AssemblyName, Field, Member, Method, MethodKind, Type, TypeKind, without_loading};
+use claret_types::{Assembly, Context, Field, Member, Method, MethodKind, Type, TypeKind, without_loading};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{AssemblyFile, Builder, Key, Kind, Ref, Refs, Variant};
+use crate::{AssemblyId, Builder, Content, Kind, MethodKey, Ref, Refs, Writer};
 
 /// The methods that the runtime makes alike in every process, by their owner and a number.
 #[derive(Clone, Copy)]
@@ -16,36 +18,68 @@ pub struct Stubs {
 
 impl Stubs {
     /// `None` for a method that cannot be saved.
-    pub fn key(self, method: Method, variant: Variant) -> Option<Key> {
+    pub fn key(self, method: Method) -> Option<MethodKey> {
         let stub = if method.kind() == MethodKind::Synthetic { (self.number)(method)? } else { 0 };
-        Key::new(method, stub, variant)
+        MethodKey::new(method, stub)
     }
 }
 
+/// One of an assembly's references that has been bound.
+#[derive(Clone, Copy)]
+struct Edge {
+    target: Assembly,
+    /// `None` where it goes without saying.
+    binding: Option<Ref>,
+}
+
+/// What has been worked out from the bindings, while there have been this many.
+#[derive(Default)]
+struct Graph {
+    bindings_made: u32,
+    edges: FxHashMap<Assembly, Option<Arc<[Edge]>>>,
+    needs: FxHashMap<Vec<Ref>, Option<Ref>>,
+}
+
+/// Names things as code in one load context sees them. It must not outlast that.
 /// Each method gives `None` for what has no name outside this process.
 pub struct Encoder {
     pub builder: Builder,
     stubs: Stubs,
-    assemblies: FxHashMap<Assembly, Option<Ref>>,
+    scope: Context,
+    /// Each one's entry, and whether it is plain.
+    assemblies: FxHashMap<Assembly, (Ref, bool)>,
     types: FxHashMap<Type, Ref>,
-    /// For as long as the number of loaded assemblies is this.
-    needs: (usize, FxHashMap<Vec<Ref>, Option<Ref>>),
+    graph: Graph,
 }
 
 impl Encoder {
-    pub fn new(stubs: Stubs) -> Encoder {
-        let (assemblies, types, needs) = Default::default();
-        Encoder { builder: Builder::default(), stubs, assemblies, types, needs }
+    pub fn new(stubs: Stubs, scope: Context) -> Encoder {
+        Encoder {
+            builder: Builder::default(),
+            stubs,
+            scope,
+            assemblies: FxHashMap::default(),
+            types: FxHashMap::default(),
+            graph: Graph::default(),
+        }
     }
 
     pub fn assembly(&mut self, assembly: Assembly) -> Option<Ref> {
-        *self.assemblies.entry(assembly).or_insert_with(|| {
-            // Its simple name must be enough to find it.
-            let found = assembly.loader().default_context().bound(&AssemblyName::simple(&assembly.name().name));
-            let file =
-                AssemblyFile::of(assembly).filter(|_| found == Some(assembly) && assembly.context().is_default())?;
-            Some(self.builder.table.add(Kind::Assembly, &[], &file.to_bytes()))
-        })
+        if let Some(&(known, _)) = self.assemblies.get(&assembly) {
+            return Some(known);
+        }
+        if !self.scope.lifetime().may_use(assembly.lifetime()) {
+            return None;
+        }
+        let (id, mut operand) = (AssemblyId::of(assembly)?, Writer::default());
+        id.write(&mut operand);
+        let entry = self.builder.table.add(Kind::Assembly, &[], &operand.bytes);
+        // The name is taken, by a copy in another context.
+        if self.builder.contents.insert(entry, Content::default()).is_some() {
+            return None;
+        }
+        self.assemblies.insert(assembly, (entry, id.is_plain));
+        Some(entry)
     }
 
     /// What code depends on if it mentions these assemblies. Layouts and inherited members reach further,
@@ -54,20 +88,65 @@ impl Encoder {
         let mut entries = mentioned.iter().map(|&assembly| self.assembly(assembly)).collect::<Option<Vec<_>>>()?;
         entries.sort_unstable();
         entries.dedup();
-        let loaded = mentioned.first()?.loader().assemblies().len();
-        if std::mem::replace(&mut self.needs.0, loaded) != loaded {
-            self.needs.1.clear();
+        let bindings_made = self.scope.loader().bindings_made();
+        if self.graph.bindings_made != bindings_made {
+            self.graph = Graph { bindings_made, ..Graph::default() };
         }
-        if let Some(&known) = self.needs.1.get(&entries) {
+        if let Some(&known) = self.graph.needs.get(&entries) {
             return known;
         }
-        let further = reach(mentioned)
-            .and_then(|all| all.into_iter().map(|each| self.assembly(each)).collect::<Option<Vec<_>>>());
-        let needs = further.map(|mut further| {
-            further.sort_unstable();
+        let needs = self.reach(mentioned).map(|further| {
             self.builder.table.add_numbered(Kind::Needs, &[&entries[..], &further].concat(), entries.len() as u32)
         });
-        *self.needs.1.entry(entries).or_insert(needs)
+        *self.graph.needs.entry(entries).or_insert(needs)
+    }
+
+    /// The other assemblies that these refer to, directly or not, and the bindings on the way.
+    fn reach(&mut self, mentioned: &[Assembly]) -> Option<Vec<Ref>> {
+        let mut seen = FxHashSet::from_iter(mentioned.iter().copied());
+        let mut pending = Vec::from_iter(seen.iter().copied());
+        let (mut found, mut bound) = (Vec::new(), Vec::new());
+        while let Some(assembly) = pending.pop() {
+            for &Edge { target, binding } in self.edges(assembly)?.iter() {
+                if let Some(binding) = binding {
+                    found.push(binding);
+                    bound.push(target);
+                }
+                if seen.insert(target) {
+                    pending.push(target);
+                    found.push(self.assemblies[&target].0);
+                }
+            }
+        }
+        // The linker must be able to find each, by its name or through another.
+        let is_found = |&assembly: &Assembly| {
+            self.assemblies[&assembly].1
+                || bound.contains(&assembly)
+                || AssemblyId::of(assembly).and_then(|id| id.loaded_for(self.scope)) == Some(assembly)
+        };
+        found.sort_unstable();
+        mentioned.iter().all(is_found).then_some(found)
+    }
+
+    fn edges(&mut self, assembly: Assembly) -> Option<Arc<[Edge]>> {
+        if let Some(known) = self.graph.edges.get(&assembly) {
+            return known.clone();
+        }
+        let mut find = || {
+            let (metadata, mut edges) = (assembly.metadata(), Vec::new());
+            for row in metadata.rows(AssemblyRef) {
+                let Ok(target) = without_loading(|| assembly.reference(row)) else { continue };
+                let ends = [self.assembly(assembly)?, self.assembly(target)?];
+                let is_implied = self.assemblies[&assembly].1
+                    && self.assemblies[&target].1
+                    && metadata.get(col::assembly_ref::name, row).ok()?.eq_ignore_ascii_case(&target.name().name);
+                let binding = (!is_implied).then(|| self.builder.table.add_numbered(Kind::Binding, &ends, row.row()));
+                edges.push(Edge { target, binding });
+            }
+            Some(edges.into())
+        };
+        let edges = find();
+        self.graph.edges.entry(assembly).or_insert(edges).clone()
     }
 
     fn types(&mut self, first: Type, rest: &[Type]) -> Option<Refs> {
@@ -115,23 +194,4 @@ impl Encoder {
         let owner = self.ty(field.owner())?;
         Some(self.builder.table.add_numbered(Kind::Field, &[owner], field.token().row()))
     }
-}
-
-/// The other loaded assemblies that these refer to, directly or not. `None` if a handler has given one for another name.
-fn reach(mentioned: &[Assembly]) -> Option<Vec<Assembly>> {
-    let mut seen = FxHashSet::from_iter(mentioned.iter().copied());
-    let (mut pending, mut found) = (Vec::from_iter(seen.iter().copied()), Vec::new());
-    while let Some(assembly) = pending.pop() {
-        for token in assembly.metadata().rows(AssemblyRef) {
-            let Ok(other) = without_loading(|| assembly.reference(token)) else { continue };
-            if !assembly.metadata().get(col::assembly_ref::name, token).ok()?.eq_ignore_ascii_case(&other.name().name) {
-                return None;
-            }
-            if seen.insert(other) {
-                pending.push(other);
-                found.push(other);
-            }
-        }
-    }
-    Some(found)
 }

@@ -27,10 +27,12 @@ macro_rules! kinds {
 }
 
 kinds! {
-    /// None; an [`crate::AssemblyFile`].
+    /// None; an [`crate::AssemblyId`].
     Assembly,
-    /// The assemblies that code mentions, then all that those refer to; the length of the first part.
+    /// The assemblies that code mentions, then all that those refer to and their bindings; the length of the first part.
     Needs,
+    /// An assembly, and the one that its `AssemblyRef` row means; the row. Between plain ones it goes without saying.
+    Binding,
     /// The assembly; a `TypeDef` row.
     Definition,
     /// The definition and its arguments.
@@ -92,6 +94,10 @@ pub struct Table {
 pub(crate) const MOST_DEPTH: u32 = 600;
 
 impl Table {
+    pub(crate) fn operand(&self, entry: Ref) -> &[u8] {
+        Entry::parse(&self.contents.bytes[self.range(entry)], entry).expect("`add` wrote it").operand
+    }
+
     fn range(&self, entry: Ref) -> Range<usize> {
         let index = entry.0 as usize;
         index.checked_sub(1).map_or(0, |previous| self.ends[previous]) as usize..self.ends[index] as usize

@@ -2,8 +2,8 @@
 //!
 //! ```text
 //! prefix    magic, the length of the root's path, the path: the same in every build of Claret
-//! header    the build, a checksum of the rest of it and the tables, and the counts
-//! tables    ends of entries | entries | slots' symbols | directory | index
+//! header    the build, the processor, a checksum of the rest of it and the tables, and the counts
+//! tables    ends of entries | entries | slots' symbols | assemblies' contents | directory | index
 //! records   each with a checksum of itself and its code
 //! code      from a page boundary: a stub for each call slot, checksummed with the tables; then the methods
 //! ```
@@ -11,17 +11,27 @@
 use std::ops::Range;
 
 pub(crate) const MAGIC: &[u8; 8] = b"ClaretIm";
-pub(crate) const PAGE: usize = 4096;
+pub const PAGE: usize = 4096;
 /// A record's key, then where it and its code end.
 pub(crate) const DIRECTORY_ROW: usize = 16;
 
-/// The build of Claret and the processor's features. Code is good only for these.
+/// An entry, then a [`crate::Content`].
+pub(crate) const ASSEMBLY_ROW: usize = 4 + crate::Content::SIZE;
+
+/// Code is good only for these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Build(pub u64);
+pub struct Build {
+    /// Of the build of Claret, and the kind of code.
+    pub identity: u64,
+    /// The instruction sets that the code may use, as the code generator numbers them.
+    pub processor: u32,
+}
 
 impl Build {
-    pub fn new(identity: &[u8], features: u64) -> Build {
-        Build(xxhash_rust::xxh3::xxh3_64_with_seed(identity, features))
+    pub(crate) const SIZE: usize = 12;
+
+    pub fn new(build_id: &[u8], kind: u64, processor: u32) -> Build {
+        Build { identity: xxhash_rust::xxh3::xxh3_64_with_seed(build_id, kind), processor }
     }
 }
 
@@ -36,22 +46,44 @@ pub(crate) struct Counts {
     pub records: usize,
     pub record_bytes: usize,
     pub code_bytes: usize,
+    pub assemblies: usize,
 }
 
 impl Counts {
-    pub const SIZE: usize = 32;
+    pub const SIZE: usize = 36;
 
     pub fn to_bytes(self) -> [u8; Counts::SIZE] {
-        let Counts { entries, entry_bytes, lazy_slots, call_slots, slots, records, record_bytes, code_bytes } = self;
-        let counts = [entries, entry_bytes, lazy_slots, call_slots, slots, records, record_bytes, code_bytes];
-        counts.map(|count| (count as u32).to_le_bytes()).as_flattened().try_into().expect("eight counts")
+        let Counts {
+            entries,
+            entry_bytes,
+            lazy_slots,
+            call_slots,
+            slots,
+            records,
+            record_bytes,
+            code_bytes,
+            assemblies,
+        } = self;
+        let counts =
+            [entries, entry_bytes, lazy_slots, call_slots, slots, records, record_bytes, code_bytes, assemblies];
+        counts.map(|count| (count as u32).to_le_bytes()).as_flattened().try_into().expect("nine counts")
     }
 
     pub fn parse(bytes: &[u8]) -> Option<Counts> {
-        let counts: [[u8; 4]; 8] = *bytes.as_chunks().0.first_chunk()?;
-        let [entries, entry_bytes, lazy_slots, call_slots, slots, records, record_bytes, code_bytes] =
+        let counts: [[u8; 4]; 9] = *bytes.as_chunks().0.first_chunk()?;
+        let [entries, entry_bytes, lazy_slots, call_slots, slots, records, record_bytes, code_bytes, assemblies] =
             counts.map(|count| u32::from_le_bytes(count) as usize);
-        let counts = Counts { entries, entry_bytes, lazy_slots, call_slots, slots, records, record_bytes, code_bytes };
+        let counts = Counts {
+            entries,
+            entry_bytes,
+            lazy_slots,
+            call_slots,
+            slots,
+            records,
+            record_bytes,
+            code_bytes,
+            assemblies,
+        };
         (lazy_slots <= call_slots && call_slots <= slots && counts.stub_bytes() <= code_bytes).then_some(counts)
     }
 
@@ -70,10 +102,12 @@ impl Counts {
 }
 
 /// Where each part is in the file.
+#[derive(Clone)]
 pub(crate) struct Sections {
     pub ends: Range<usize>,
     pub entries: Range<usize>,
     pub symbols: Range<usize>,
+    pub assemblies: Range<usize>,
     pub directory: Range<usize>,
     pub index: Range<usize>,
     pub records: Range<usize>,
@@ -87,10 +121,11 @@ impl Sections {
             end - size..end
         };
         let (ends, entries, symbols) = (next(4 * counts.entries), next(counts.entry_bytes), next(4 * counts.slots));
+        let assemblies = next(ASSEMBLY_ROW * counts.assemblies);
         let (directory, index) = (next(DIRECTORY_ROW * counts.records), next(4 * counts.index_length()));
         let records = next(counts.record_bytes);
         let code = records.end.next_multiple_of(PAGE);
-        Sections { ends, entries, symbols, directory, index, records, code: code..code + counts.code_bytes }
+        Sections { ends, entries, symbols, assemblies, directory, index, records, code: code..code + counts.code_bytes }
     }
 }
 

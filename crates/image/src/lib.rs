@@ -19,13 +19,13 @@ mod tests;
 mod wire;
 mod x86;
 
-pub use assembly::AssemblyFile;
+pub use assembly::{AssemblyId, Content, is_nameable};
 pub use builder::Builder;
-pub use decode::Decoder;
+pub use decode::{Decoder, FindAssembly};
 pub use encode::{Encoder, Stubs};
 pub use entry::{Entry, Kind, Ref, Refs, Table};
-pub use format::{Build, Data, Word};
+pub use format::{Build, Data, PAGE, Word};
 pub use read::{Image, ImageError, Stored};
-pub use record::{Access, Key, Mapped, Record, Use, Variant};
+pub use record::{Access, Key, Mapped, MethodKey, Record, Use, Variant};
 pub use wire::{Reader, Writer};
-pub use x86::{PREAMBLE_SIZE, can_relocate};
+pub use x86::{PREAMBLE_SIZE, can_relocate, link_copy};

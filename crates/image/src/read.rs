@@ -8,11 +8,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use claret_sys::files;
+use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::format::{Counts, DIRECTORY_ROW, MAGIC, Sections};
+use crate::format::{ASSEMBLY_ROW, Counts, DIRECTORY_ROW, MAGIC, Sections};
 use crate::{
-    Access, AssemblyFile, Build, Data, Entry, Key, Kind, Mapped, PREAMBLE_SIZE, Reader, Record, Ref, Refs, Use, Writer,
+    Access, AssemblyId, Build, Content, Data, Entry, Key, Kind, Mapped, PREAMBLE_SIZE, Reader, Record, Ref, Refs, Use,
+    Writer,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -23,10 +25,13 @@ pub enum ImageError {
     Untrusted,
     #[error("it is damaged")]
     Damaged,
-    #[error("it is for another build of Claret or another processor")]
+    #[error("it is for another build of Claret")]
     OtherBuild,
+    #[error("it is for another processor")]
+    OtherProcessor,
 }
 
+#[derive(Clone)]
 pub struct Image {
     bytes: &'static [u8],
     root: &'static Path,
@@ -56,24 +61,42 @@ impl Image {
         Some(prefix(files::map(&files::open_own(path).ok()??).ok()?)?.0.to_owned())
     }
 
-    /// Maps an image for the life of the process. The file is returned so that its code can be mapped too.
+    /// What an image says that it is for.
+    pub fn build_of(bytes: &[u8]) -> Option<Build> {
+        let (_, header) = prefix(bytes)?;
+        Some(Build { identity: u64_at(bytes, header)?, processor: u32_at(bytes, header + 8)? as u32 })
+    }
+
+    /// Maps one of the user's own for the life of the process. The file is returned so that its code can be mapped too.
     pub fn open(path: &Path, build: Build) -> Result<(Image, File), ImageError> {
-        let file = files::open_own(path)?.ok_or(ImageError::Untrusted)?;
+        Image::map(files::open_own(path)?, build)
+    }
+
+    /// The same for one that is trusted as far as a program's file is.
+    pub fn open_beside(path: &Path, program: &Path, build: Build) -> Result<(Image, File), ImageError> {
+        Image::map(files::open_as_safe_as(path, program)?, build)
+    }
+
+    fn map(trusted: Option<File>, build: Build) -> Result<(Image, File), ImageError> {
+        let file = trusted.ok_or(ImageError::Untrusted)?;
         Ok((Image::parse(files::map(&file)?, build)?, file))
     }
 
     pub fn parse(bytes: &'static [u8], build: Build) -> Result<Image, ImageError> {
-        let (root, header) = prefix(bytes).ok_or(ImageError::Damaged)?;
-        if u64_at(bytes, header) != Some(build.0) {
+        let ((root, header), own) = prefix(bytes).zip(Image::build_of(bytes)).ok_or(ImageError::Damaged)?;
+        if own.identity != build.identity {
             return Err(ImageError::OtherBuild);
         }
+        if own.processor != build.processor {
+            return Err(ImageError::OtherProcessor);
+        }
         let checked = || {
-            let tables = header + 16;
+            let tables = header + Build::SIZE + 8;
             let counts = Counts::parse(bytes.get(tables..)?)?;
             let sections = Sections::new(tables + Counts::SIZE, counts);
             let stubs = &bytes.get(sections.code.clone())?[..counts.stub_bytes()];
             let checksum = xxh3_64_with_seed(&bytes[tables..sections.index.end], xxh3_64(stubs));
-            (u64_at(bytes, header + 8)? == checksum).then_some(Image { bytes, root, counts, sections })
+            (u64_at(bytes, tables - 8)? == checksum).then_some(Image { bytes, root, counts, sections })
         };
         checked().ok_or(ImageError::Damaged)
     }
@@ -89,6 +112,10 @@ impl Image {
 
     pub fn record_count(&self) -> usize {
         self.counts.records
+    }
+
+    pub fn size(&self) -> usize {
+        self.bytes.len()
     }
 
     /// Where the code is in the file.
@@ -113,12 +140,42 @@ impl Image {
         Entry::parse(self.section(&self.sections.entries).get(start..u32_at(ends, 4 * index)?)?, entry)
     }
 
-    pub fn assembly(&self, entry: Ref) -> Option<AssemblyFile<'static>> {
-        AssemblyFile::parse(self.entry(entry).filter(|entry| entry.kind == Kind::Assembly)?.operand)
+    fn assembly_rows(&self) -> &'static [[u8; ASSEMBLY_ROW]] {
+        self.section(&self.sections.assemblies).as_chunks().0
     }
 
-    pub fn assemblies(&self) -> impl Iterator<Item = AssemblyFile<'static>> {
-        (0..self.counts.entries as u32).filter_map(|entry| self.assembly(Ref(entry)))
+    pub fn assembly(&self, entry: Ref) -> Option<(AssemblyId<'static>, Content)> {
+        let rows = self.assembly_rows();
+        let row = &rows[rows.binary_search_by_key(&Some(entry.0 as usize), |row| u32_at(row, 0)).ok()?];
+        let entry = self.entry(entry).filter(|entry| entry.kind == Kind::Assembly)?;
+        AssemblyId::read(&mut entry.reader()).zip(Content::parse(&row[4..]))
+    }
+
+    pub(crate) fn contents(&self) -> impl DoubleEndedIterator<Item = (Ref, Content)> {
+        self.assembly_rows().iter().filter_map(|row| Some((Ref(u32_at(row, 0)? as u32), Content::parse(&row[4..])?)))
+    }
+
+    /// In the order in which records came to need them.
+    pub fn assemblies(&self) -> impl DoubleEndedIterator<Item = (AssemblyId<'static>, Content)> {
+        self.contents().filter_map(|(entry, _)| self.assembly(entry))
+    }
+
+    /// Tells whether all the assemblies that a record depends on pass a test.
+    pub fn depending_on(&self, test: impl Fn(AssemblyId, Content) -> bool) -> impl FnMut(&Stored) -> bool {
+        let mut verdicts = FxHashMap::default();
+        move |stored| {
+            if let Some(&known) = verdicts.get(&stored.needs) {
+                return known;
+            }
+            let mut passes = |entry| {
+                *verdicts.entry(entry).or_insert_with(|| match self.assembly(entry) {
+                    Some((id, content)) => test(id, content),
+                    None => self.entry(entry).is_some_and(|entry| entry.kind == Kind::Binding),
+                })
+            };
+            let verdict = self.entry(stored.needs).is_some_and(|needs| needs.children.into_iter().all(&mut passes));
+            *verdicts.entry(stored.needs).or_insert(verdict)
+        }
     }
 
     #[inline]
@@ -201,7 +258,7 @@ impl Stored {
         self.parts().map(|(references, bytes, _)| Reader::with_references(bytes, references))
     }
 
-    pub(crate) fn to_record(self) -> Option<Record> {
+    pub fn to_record(self) -> Option<Record> {
         let (references, bytes, mut rest) = self.parts()?;
         let code = self.code.get(PREAMBLE_SIZE..);
         let uses = rest.list(|reader| {

@@ -1,16 +1,18 @@
 //! Records: what an image says about a method.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 
-use claret_types::{Method, Type, TypeKind};
-use rustc_hash::FxHasher;
+use claret_types::{Context, Method, Type, TypeKind};
+use rustc_hash::{FxBuildHasher, FxHasher};
 
-use crate::{Ref, Writer};
+use crate::{Ref, Writer, is_nameable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Variant {
     /// Code that assumes nothing about the run. Without code, the record says that there can be none.
     General,
+    /// The same for the filter of this clause.
+    Filter(u32),
     /// Code with assumptions.
     Optimized,
     /// The same, from the loop at this IL offset on.
@@ -31,16 +33,34 @@ impl Variant {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key(pub(crate) u64);
 
-impl Key {
+/// What the keys of one method have in common.
+#[derive(Clone, Copy)]
+pub struct MethodKey {
+    hash: u64,
+    /// The youngest context among those of the assemblies in the method's name. Its records are read as from there.
+    pub scope: Context,
+}
+
+impl MethodKey {
     /// `stub` tells apart the methods that the runtime makes for one type.
-    /// `None` unless all that the method's name mentions is from files in the default context.
-    pub(crate) fn new(method: Method, stub: u32, variant: Variant) -> Option<Key> {
-        let mut hasher = FxHasher::default();
-        (variant, method.token().0, stub, method.kind()).hash(&mut hasher);
-        [method.owner()].iter().chain(method.arguments()).try_for_each(|&ty| hash_type(ty, &mut hasher))?;
-        Some(Key(hasher.finish() & !1 | u64::from(variant == Variant::General)))
+    /// `None` if the method's name mentions something that another process could not have.
+    pub(crate) fn new(method: Method, stub: u32) -> Option<MethodKey> {
+        let (mut hasher, mut scope) = (FxHasher::default(), method.assembly().context());
+        (method.token().0, stub, method.kind()).hash(&mut hasher);
+        for &ty in [method.owner()].iter().chain(method.arguments()) {
+            hash_type(ty, &mut hasher, &mut scope)?;
+        }
+        Some(MethodKey { hash: hasher.finish(), scope })
     }
 
+    pub fn key(self, variant: Variant) -> Key {
+        let is_general = matches!(variant, Variant::General | Variant::Filter(_));
+        Key(FxBuildHasher.hash_one((self.hash, variant)) & !1 | u64::from(is_general))
+    }
+}
+
+impl Key {
+    /// Whether its record is one that the saver compiles.
     pub fn is_general(self) -> bool {
         self.0 & 1 == 1
     }
@@ -51,14 +71,20 @@ impl Key {
     }
 }
 
-fn hash_type(ty: Type, hasher: &mut FxHasher) -> Option<()> {
-    let assembly = Some(ty.assembly()).filter(|it| it.context().is_default() && it.metadata().stamp().is_some())?;
-    (std::mem::discriminant(ty.kind()), ty.rank(), ty.token().0).hash(hasher);
-    hasher.write(assembly.name().name.as_bytes());
+fn hash_type(ty: Type, hasher: &mut FxHasher, scope: &mut Context) -> Option<()> {
+    let (assembly, context) = (ty.assembly(), ty.assembly().context());
+    if !is_nameable(assembly) {
+        return None;
+    }
+    if context.id() > scope.id() {
+        *scope = context;
+    }
+    (std::mem::discriminant(ty.kind()), ty.rank(), ty.token().0, context.is_default()).hash(hasher);
+    hasher.write(&assembly.mvid());
     match ty.kind() {
-        TypeKind::Instance => ty.arguments().iter().try_for_each(|&argument| hash_type(argument, hasher)),
+        TypeKind::Instance => ty.arguments().iter().try_for_each(|&argument| hash_type(argument, hasher, scope)),
         TypeKind::FnPointer(_) | TypeKind::Parameter { .. } => None,
-        _ => ty.element().into_iter().try_for_each(|element| hash_type(element, hasher)),
+        _ => ty.element().map_or(Some(()), |element| hash_type(element, hasher, scope)),
     }
 }
 

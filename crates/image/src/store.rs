@@ -1,9 +1,9 @@
 //! The folders of images: naming, writing and evicting their files.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use claret_sys::limits;
@@ -18,17 +18,17 @@ fn hash(path: &Path) -> u64 {
     xxh3_64(path.as_os_str().as_bytes())
 }
 
-/// The file in `folder` for the assembly at `root`.
-pub fn image_path(folder: &Path, root: &Path) -> PathBuf {
-    let name = root.file_stem().unwrap_or_default().to_string_lossy();
-    folder.join(format!("{}-{:016x}.{EXTENSION}", &name[..name.floor_char_boundary(64)], hash(root)))
+/// A name without an extension that starts with `label`, and is the same only for the same `identity`.
+pub fn file_name(label: &str, identity: &[u8]) -> String {
+    let label = label[..label.floor_char_boundary(64)].replace(['/', '\0'], "_");
+    format!("{label}-{:016x}", xxh3_64(identity))
 }
 
 pub fn create_folder(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
-/// The right to save an image, until every copy of the file is closed. `None` if another process has it, or too many
+/// The right to save an image, until the file is closed. `None` if another process has it, or too many
 /// are at work. It is a byte of the lock file for the image, and one of the first few.
 pub fn lock(image: &Path) -> io::Result<Option<File>> {
     let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(image.with_file_name(LOCK))?;
@@ -50,7 +50,12 @@ pub fn write_all(mut file: &File, bytes: &[u8]) -> io::Result<()> {
 
 /// Readers see the old file or the new one. It is not synchronized to disk: after a crash, checksums reject it.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    replace_with_mode(path, bytes, 0o600)
+}
+
+pub fn replace_with_mode(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    file.as_file().set_permissions(Permissions::from_mode(mode))?;
     write_all(file.as_file(), bytes)?;
     file.persist(path)?;
     Ok(())

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use crate::*;
 
-const BUILD: Build = Build(7);
+const BUILD: Build = Build { identity: 7, processor: 3 };
 
 /// `call`, `mov r10, imm64`, `mov rcx, imm64`, `ret`.
 fn record(builder: &mut Builder, key: u64) -> Record {
@@ -63,10 +63,21 @@ fn code_reaches_its_words_relative_to_itself() {
 }
 
 #[test]
+fn a_copy_of_code_gets_addresses_of_its_own() {
+    let Mapped { bytes, uses } = parse(bytes_of([1])).unwrap().find(Key(1)).unwrap().to_record().unwrap().code.unwrap();
+    let mut code = [&[0; PREAMBLE_SIZE], &bytes[..]].concat();
+    link_copy(&mut code, 0x1000, 0x2000, 0x3000, &Vec::from_iter(uses.into_iter().zip([0x4015, 0x55, 0x66])));
+    let body = &code[PREAMBLE_SIZE..];
+    assert_eq!(body[..8], [0xE8, 0x00, 0x30, 0, 0, 0x49, 0xBA, 0x55]);
+    assert_eq!(body[15..18], [0x48, 0xB9, 0x66]);
+}
+
+#[test]
 fn merging_gives_what_building_at_once_would() {
     let mut merged = Builder::default();
-    merged.merge(&parse(bytes_of([9, 1, 2])).unwrap(), |stored| stored.key != Key(9));
-    merged.merge(&parse(bytes_of([2, 3])).unwrap(), |_| true);
+    let [first, second] = [bytes_of([9, 1, 2]), bytes_of([2, 3])].map(|bytes| parse(bytes).unwrap());
+    merged.merge(&first, first.records().filter(|stored| stored.key != Key(9)));
+    merged.merge(&second, second.records());
     assert_eq!(merged.to_bytes(BUILD, Path::new("/a/Root.dll")), bytes_of([1, 2, 3]));
 }
 
@@ -87,13 +98,20 @@ fn any_damage_is_noticed_or_harmless() {
 #[test]
 fn an_image_of_another_build_or_that_others_can_write_is_refused() {
     let folder = tempfile::tempdir().unwrap();
-    let path = store::image_path(folder.path(), Path::new("/a/Root.dll"));
+    let path = folder.path().join("Root.image");
     store::replace(&path, &bytes_of([1])).unwrap();
     assert!(Image::open(&path, BUILD).is_ok());
-    assert!(matches!(Image::open(&path, Build(8)), Err(ImageError::OtherBuild)));
+    assert!(matches!(Image::open(&path, Build { identity: 8, ..BUILD }), Err(ImageError::OtherBuild)));
+    assert!(matches!(Image::open(&path, Build { processor: 1, ..BUILD }), Err(ImageError::OtherProcessor)));
     assert_eq!(Image::root_of(&path), Some("/a/Root.dll".into()));
     fs::set_permissions(&path, Permissions::from_mode(0o620)).unwrap();
     assert!(matches!(Image::open(&path, BUILD), Err(ImageError::Untrusted)));
+
+    let program = folder.path().join("Root.dll");
+    store::replace_with_mode(&program, b"", 0o664).unwrap();
+    assert!(Image::open_beside(&path, &program, BUILD).is_ok());
+    fs::set_permissions(&program, Permissions::from_mode(0o644)).unwrap();
+    assert!(matches!(Image::open_beside(&path, &program, BUILD), Err(ImageError::Untrusted)));
 }
 
 #[test]

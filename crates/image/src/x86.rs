@@ -2,7 +2,7 @@
 //!
 //! Code reaches the runtime with the address of a word in `rax`, which carries no argument.
 
-use crate::{Access, Data, Word};
+use crate::{Access, Data, Use, Word};
 
 /// The bytes before a method's code that count its calls.
 pub const PREAMBLE_SIZE: usize = 16;
@@ -43,8 +43,8 @@ pub(crate) fn align(code: &mut Vec<u8>) {
 }
 
 /// `nop; lea rax, [word]; dec dword [rax]; js runtime`
-pub(crate) fn preamble(at: usize, word: usize) -> [u8; PREAMBLE_SIZE] {
-    let ([a, b, c, d], [e, f, g, h]) = (displacement(word, at + 8), displacement(0, at + PREAMBLE_SIZE));
+pub(crate) fn preamble(at: usize, word: usize, runtime: usize) -> [u8; PREAMBLE_SIZE] {
+    let ([a, b, c, d], [e, f, g, h]) = (displacement(word, at + 8), displacement(runtime, at + PREAMBLE_SIZE));
     [0x90, 0x48, 0x8D, 0x05, a, b, c, d, 0xFF, 0x08, 0x0F, 0x88, e, f, g, h]
 }
 
@@ -78,4 +78,21 @@ pub(crate) fn relocate(code: &mut [u8], at: usize, access: Access, target: usize
     let (rex, opcode) = (0x48 | register >> 3 << 2, if access == Access::Value { 0x8B } else { 0x8D });
     let [a, b, c, d] = displacement(target, start + 7);
     code[start..start + 10].copy_from_slice(&[rex, opcode, (register & 7) << 3 | 5, a, b, c, d, 0x0F, 0x1F, 0x00]);
+}
+
+/// Binds a copy of a record's code, which will be at `start`, to addresses of this process. It has room for its preamble,
+/// which counts in the word `calls` and goes to `runtime`. Each use comes with its symbol's value.
+pub fn link_copy(code: &mut [u8], start: usize, calls: usize, runtime: usize, uses: &[(Use, usize)]) {
+    code[..PREAMBLE_SIZE].copy_from_slice(&preamble(start, calls, runtime));
+    for &(Use { offset, access, .. }, value) in uses {
+        let at = PREAMBLE_SIZE + offset as usize;
+        if let Access::LazyCall | Access::Call = access {
+            code[at..at + 4].copy_from_slice(&displacement(value, start + at + 4));
+        } else {
+            // `mov register, value`, as it was at first.
+            let register = destination(&code[at - 2..]).expect("it has been checked");
+            code[at - 2..at].copy_from_slice(&[0x48 | register >> 3, 0xB8 | register & 7]);
+            code[at..at + 8].copy_from_slice(&value.to_le_bytes());
+        }
+    }
 }

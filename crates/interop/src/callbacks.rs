@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 use std::sync::LazyLock;
 
-use claret_corelib::delegates::{bind_closed, invoke_method};
+use claret_corelib::delegates::bind_closed;
 use claret_corelib::gc::Weak;
 use claret_corelib::prelude::*;
 use claret_corelib::reflection::type_by_name;
-use claret_stubs::marshalling::{callback_stub, delegate_stub};
-use claret_vm::{Entry, bound_native_entry, entry, native_entry};
+use claret_stubs::marshalling::callback_stub;
+use claret_stubs::{StubKind, stub_of};
+use claret_vm::{bound_native_entry, entry, native_entry};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -110,7 +111,7 @@ fn function_pointer(cx: &Thread, delegate: ObjectOnStack) -> Throws<usize> {
     let stub = match STUBS.get(&ty) {
         Some(known) => known,
         None => {
-            let made = callback_stub(invoke_method(ty)?)?;
+            let made = stub_of(ty, StubKind::FromNative)?;
             ty.lifetime().at_end(move || THUNKS.lock().forget(ty));
             STUBS.publish_for(ty.lifetime(), ty, made)
         }
@@ -118,22 +119,12 @@ fn function_pointer(cx: &Thread, delegate: ObjectOnStack) -> Throws<usize> {
     Ok(THUNKS.lock().assign(cx, delegate, stub))
 }
 
-/// The code of this type's delegates that call native functions.
-fn caller(ty: Type) -> Throws<Entry> {
-    static CALLERS: Interner<Type, Entry> = Interner::new();
-    if let Some(known) = CALLERS.get(&ty) {
-        return Ok(known);
-    }
-    let code = entry(delegate_stub(invoke_method(ty)?)?);
-    Ok(CALLERS.publish_for(ty.lifetime(), ty, code))
-}
-
 #[qcall("MarshalNative_GetDelegateForFunctionPointerInternal")]
 fn delegate_for(cx: &Thread, function: usize, QCall(ty): QCall<TypeHandle>, result: ObjectOnStack) -> Throws<()> {
     let original = THUNKS.lock().by_address.get(&function).and_then(|thunk| thunk.delegate.get(cx));
     result.set(original);
     if original.is_none() {
-        let (code, delegate) = (caller(ty.ty())?, cx.new_object(ty)?);
+        let (code, delegate) = (entry(stub_of(ty.ty(), StubKind::ToNative)?), cx.new_object(ty)?);
         bind_closed(delegate, Some(delegate), code);
         known::Delegate::_methodPtrAux.set(delegate, function);
         known::MulticastDelegate::_invocationCount.set(delegate, NATIVE);

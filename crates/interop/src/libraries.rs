@@ -1,8 +1,12 @@
 //! Finding native libraries, and `NativeLibrary`.
 
 use std::ffi::CString;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use claret_corelib::app;
 use claret_corelib::loading::{host_function, managed_context};
@@ -37,7 +41,8 @@ impl Search {
             self.errors += &format!("{}: it is part of another runtime, which Claret does not load\n", path.display());
             return None;
         }
-        let path = CString::new(path.as_os_str().as_bytes()).ok()?;
+        let unpacked = unpack(path).map_err(|cause| self.errors += &format!("{}: {cause}\n", path.display())).ok()?;
+        let path = CString::new(unpacked.as_deref().unwrap_or(path).as_os_str().as_bytes()).ok()?;
         // SAFETY: the program vouches for the code.
         let opened = cx.blocking(|| unsafe { c_library::open_library(&path) });
         opened.map_err(|cause| self.errors += &format!("{cause}\n")).ok()
@@ -88,6 +93,23 @@ impl Search {
         let arguments = [cx.new_string(name)?.into(), assembly_object(cx, assembly)?.into(), context.into()];
         cx.call(known::AssemblyLoadContext::ResolveUnmanagedDllUsingEvent.get(), &arguments).map(library)
     }
+}
+
+/// A path by which `dlopen` can load one of a packed program's libraries. `None` for any other file.
+fn unpack(path: &Path) -> io::Result<Option<PathBuf>> {
+    /// Each stays open, or its number could come to name another library.
+    static COPIES: Interner<PathBuf, Arc<File>> = Interner::new();
+    let Some(bytes) = app().bundle.and_then(|bundle| bundle.read(path)) else { return Ok(None) };
+    let copy = match COPIES.get(path) {
+        Some(known) => known,
+        None => {
+            let mut copy =
+                claret_sys::files::in_memory(&CString::new(path.file_name().unwrap_or_default().as_bytes())?)?;
+            copy.write_all(bytes?)?;
+            COPIES.publish(path.to_owned(), Arc::new(copy))
+        }
+    };
+    Ok(Some(format!("/proc/self/fd/{}", copy.as_raw_fd()).into()))
 }
 
 fn library(result: Word) -> Option<Library> {

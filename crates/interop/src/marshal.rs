@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use claret_corelib::prelude::*;
-use claret_stubs::marshalling::{NativeLayout, Plan, Refusal, has_layout, struct_stub};
+use claret_stubs::marshalling::{NativeLayout, Plan, Refusal, has_layout};
+use claret_stubs::{StubKind, stub_of};
 use claret_vm::entry;
 
 use super::libraries::native_import;
@@ -34,20 +35,12 @@ fn offset_of(_: &Thread, field: Field) -> Throws<usize> {
 /// A blittable type has no stub: CoreLib copies it.
 #[qcall("MarshalNative_TryGetStructMarshalStub")]
 fn find_struct_stub(_: &Thread, ty: Type, code: Ptr<usize>, size: Ptr<usize>) -> Throws<bool> {
-    static STUBS: Interner<Type, usize> = Interner::new();
     if !has_layout(ty) {
         return Ok(false);
     }
     let layout = NativeLayout::of(ty, 0).map_err(Refusal::into_error)?;
     size.set(layout.size as usize);
-    let known = if layout.is_blittable { Some(0) } else { STUBS.get(&ty) };
-    code.set(match known {
-        Some(known) => known,
-        None => {
-            let stub = struct_stub(ty, &layout).map_err(Refusal::into_error)?;
-            STUBS.publish_for(ty.lifetime(), ty, entry(stub).address())
-        }
-    });
+    code.set(if layout.is_blittable { 0 } else { entry(stub_of(ty, StubKind::Struct)?).address() });
     Ok(true)
 }
 

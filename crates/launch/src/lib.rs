@@ -2,6 +2,7 @@
 
 mod ending;
 mod settings;
+mod steps;
 
 use std::convert::Infallible;
 use std::error::Error;
@@ -20,6 +21,7 @@ use claret_vm::{Runtime, Thread};
 
 use ending::Ending;
 pub use settings::{SETTINGS, Setting, Settings, Syntax};
+use steps::Steps;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -31,29 +33,48 @@ struct Started {
 
 /// For a host, which runs without saved code. No managed code has run when this returns.
 pub fn start(app: App, settings: &Settings) -> Result<&'static Loader> {
+    choose_processor(settings)?;
     Ok(start_engine(app, settings)?.loader)
 }
 
 /// Runs the program and ends the process. With a script, the inspector stops at each `Debugger.Break()`.
 pub fn run(app: App, settings: &Settings, script: Option<Script>, arguments: &[String]) -> Result<Infallible> {
+    choose_processor(settings)?;
+    if settings.uses_saved_code() {
+        claret_cache::shipping::adopt_processor(&app);
+    }
     let Started { loader, tiers, ending } = start_engine(app, settings)?;
     claret_sys::termination::intercept();
     if settings.stats.is_some() {
         ending.watch_signals();
     }
-    let has_work = Box::leak(Box::new(move || ending.watch_signals()));
+    let steps = &*Box::leak(Box::new(Steps::default()));
+    let has_work = Box::leak(Box::new(move || {
+        ending.watch_signals();
+        steps.wake();
+    }));
     if settings.uses_saved_code()
         && let Some(images) = Images::open(tiers, loader, claret_corelib::app(), has_work)
     {
         tiers.use_saved_code(images);
         claret_corelib::on_assembly_load(|assembly| images.loaded(assembly));
+        claret_corelib::at_crash(|| images.finish());
         ending.images.get_or_init(|| images);
+        steps.images.get_or_init(|| images);
     }
     if let Some(script) = script {
         claret_inspect::stop_at_breaks(tiers, script);
     }
     let program = Program::open(loader, &claret_corelib::app().program)?;
     Ok(Thread::enter(None, |cx| program.run(cx, arguments, || start_prejit(cx, loader, tiers, settings)))?)
+}
+
+/// It must precede anything that asks which one is current.
+pub fn choose_processor(settings: &Settings) -> Result<()> {
+    match settings.processor {
+        Some(level) if !level.choose() => Err(format!("this processor is not of the level {}", level.level().0).into()),
+        _ => Ok(()),
+    }
 }
 
 fn start_engine(app: App, settings: &Settings) -> Result<Started> {

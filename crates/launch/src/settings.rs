@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
+use claret_cache::Processor;
 use claret_engine::prejit::When;
 use claret_engine::{Options, Policy};
 
@@ -12,6 +13,7 @@ pub struct Settings {
     pub engine: Options,
     /// `None` leaves it to [`Settings::uses_saved_code`].
     pub cache: Option<bool>,
+    pub processor: Option<Processor>,
     pub prejit: Option<When>,
     pub prejit_framework: bool,
     pub gc_stress: Option<u32>,
@@ -72,6 +74,14 @@ pub const SETTINGS: &[Setting] = &[
         "CLARET_CACHE",
         "Whether to use saved code, and to save this run's [default: on]",
         Syntax::Switch(|it, on| it.cache = Some(on)),
+    ),
+    setting(
+        "processor",
+        "CLARET_PROCESSOR",
+        "Compile for this level [default: that of the program's shipped image, or all that this processor has]",
+        Syntax::Choice("LEVEL", &[Processor::LEVELS[0].0, Processor::LEVELS[1].0], |it, index| {
+            it.processor = Some(Processor::LEVELS[index].1)
+        }),
     ),
     setting(
         "prejit",

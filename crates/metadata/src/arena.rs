@@ -71,8 +71,14 @@ impl Kept {
     }
 }
 
-/// Lets the readers, which want lasting bytes, find a name in bytes that are only borrowed.
-pub(crate) fn pretend_static(bytes: &[u8], read: fn(&'static [u8]) -> Option<AssemblyName>) -> Option<AssemblyName> {
-    // SAFETY: a name owns its parts, and this crate's readers keep nothing in statics.
+/// A result that owns all of its parts.
+pub(crate) trait Owned {}
+
+impl Owned for AssemblyName {}
+impl Owned for [u8; 16] {}
+
+/// Lets the readers, which want lasting bytes, find something in bytes that are only borrowed.
+pub(crate) fn pretend_static<T: Owned>(bytes: &[u8], read: fn(&'static [u8]) -> Option<T>) -> Option<T> {
+    // SAFETY: the result borrows nothing, and this crate's readers keep nothing in statics.
     read(unsafe { &*std::ptr::from_ref(bytes) })
 }

@@ -97,19 +97,28 @@ impl Metadata {
         Ok(Metadata { stamp: Some(stamp), ..Metadata::from_image(bytes)? })
     }
 
-    /// That of its file when it was mapped.
+    /// That of its file when it was mapped or read.
     pub fn stamp(&self) -> Option<Stamp> {
         self.stamp
     }
 
     /// Copies a PE file into an arena.
     pub fn read(path: &Path, arena: &crate::Arena) -> std::result::Result<Metadata, OpenError> {
-        Ok(Metadata::from_image(arena.keep_all(crate::mapping::read(path)?))?)
+        let (bytes, stamp) = crate::mapping::read(path)?;
+        Ok(Metadata { stamp, ..Metadata::from_image(arena.keep_all(bytes))? })
     }
 
     /// The name of the assembly in a PE file, if it has one. Nothing is kept.
     pub fn peek_name(bytes: &[u8]) -> Option<crate::AssemblyName> {
         crate::arena::pretend_static(bytes, |bytes| Metadata::from_image(bytes).ok()?.assembly_name().ok()?)
+    }
+
+    pub fn peek_mvid(bytes: &[u8]) -> Option<[u8; 16]> {
+        crate::arena::pretend_static(bytes, |bytes| Some(Metadata::from_image(bytes).ok()?.mvid()))
+    }
+
+    pub fn mvid(&self) -> [u8; 16] {
+        self.get(crate::col::module::mvid, Metadata::MODULE).unwrap_or_default()
     }
 
     pub fn peek_file_name(path: &Path) -> Option<crate::AssemblyName> {

@@ -198,10 +198,7 @@ impl Image {
     }
 
     pub fn signed_layout(&self) -> Result<SignedLayout> {
-        let range = |part: &[u8]| {
-            let start = part.as_ptr().addr() - self.bytes.as_ptr().addr();
-            start..start + part.len()
-        };
+        let range = |part: &[u8]| self.range_of(part);
         let header = Reader::new(self.at(self.cli.rva)?, "the CLI header").bytes(40)?;
         let signature = match Directory::read(&mut Reader::at(header, 32, "the CLI header")?)? {
             Directory { rva: 0, .. } | Directory { size: 0, .. } => 0..0,
@@ -220,6 +217,31 @@ impl Image {
             cli_flags: range(header).start + 16,
             signature,
         })
+    }
+
+    /// Where a part of the file is in it.
+    pub(crate) fn range_of(&self, part: &[u8]) -> Range<usize> {
+        let start = part.as_ptr().addr().saturating_sub(self.bytes.as_ptr().addr());
+        start..start + part.len()
+    }
+
+    /// The headers and directories that are read here, and by the library for a stack trace.
+    pub(crate) fn directories_in_use(&self) -> Result<Vec<Range<usize>>> {
+        let mut ranges = Vec::new();
+        ranges.push(0..self.optional_header.0 + self.optional_header.1 + 40 * self.sections.len());
+        for directory in [self.cli, self.metadata, self.resources, self.ready_to_run, self.debug] {
+            if directory.rva != 0 {
+                ranges.push(self.range_of(self.directory(directory, "a directory")?));
+            }
+        }
+        if self.debug.rva != 0 {
+            for entry in self.directory(self.debug, "the debug directory")?.chunks_exact(28) {
+                let mut entry = Reader::at(entry, 16, "the debug directory")?;
+                let (size, _rva, offset) = (entry.u32()? as usize, entry.u32()?, entry.u32()? as usize);
+                ranges.push(offset..offset + size);
+            }
+        }
+        Ok(ranges)
     }
 
     /// What the debug directory says about portable PDBs.

@@ -161,7 +161,7 @@ impl Metadata {
             && self.has_attribute(Metadata::ASSEMBLY, "System.Runtime.CompilerServices.ReferenceAssemblyAttribute")
     }
 
-    fn require_image(&self) -> Result<&Image> {
+    pub(crate) fn require_image(&self) -> Result<&Image> {
         self.image().ok_or(MetadataError::NotPe)
     }
 

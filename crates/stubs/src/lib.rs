@@ -8,9 +8,9 @@
 mod accessors;
 mod assembler;
 mod async_calls;
-pub mod delegates;
 pub mod marshalling;
 mod natives;
+mod of_types;
 mod prelude;
 mod wrappers;
 
@@ -20,6 +20,7 @@ use claret_metadata::{MethodImplFlags, Token};
 use claret_types::{Body, LoadError, MethodKind};
 
 pub use natives::native_name;
+pub use of_types::{StubKind, invoke_method, stub_of};
 use prelude::*;
 pub use wrappers::original;
 
@@ -53,17 +54,17 @@ pub fn body(method: Method) -> Result<Option<Arc<Body>>, LoadError> {
     }
 }
 
-/// With its owner, this names a method that the runtime made in any process: a token, or a small number for a delegate.
+/// With its owner, this names a method that the runtime made in any process: a token, or the number of a [`StubKind`].
 pub fn stub_number(method: Method) -> Option<u32> {
     method.source()?;
     match wrappers::wrapped_by(method) {
         Some(own) => own.arguments().is_empty().then(|| own.token().0),
-        None => delegates::stub_number(method),
+        None => of_types::stub_number(method),
     }
 }
 
 pub fn numbered_stub(owner: Type, number: u32) -> Option<Method> {
-    delegates::numbered_stub(owner, number).or_else(|| original(owner.method_by_token(Token(number)).ok()?).ok())
+    of_types::numbered_stub(owner, number).or_else(|| original(owner.method_by_token(Token(number)).ok()?).ok())
 }
 
 /// Whether a method only serves another, and so is left out of stack traces.

@@ -18,8 +18,9 @@ mod structs;
 
 pub use as_any::{Step, array_stub};
 pub use callbacks::callback_stub;
-pub use calls::{calli_stub, delegate_stub, pinvoke_stub};
+pub use calls::calli_stub;
+pub(crate) use calls::{delegate_stub, pinvoke_stub};
 pub use marshaller::{Directive, Refusal, Text};
 pub use native_layout::{NativeLayout, has_layout};
 pub use plan::Plan;
-pub use structs::struct_stub;
+pub(crate) use structs::struct_stub;

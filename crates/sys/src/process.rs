@@ -3,8 +3,6 @@
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 
-use crate::thread;
-
 /// The effective user's number.
 pub fn user() -> u32 {
     // SAFETY: it has no preconditions.
@@ -27,12 +25,13 @@ pub fn own_peer(stream: &UnixStream) -> Option<u32> {
     (status == 0 && peer.uid == user()).then_some(peer.pid as u32)
 }
 
-/// Makes a new process a background one: it keeps none of its parent's pipes open, and yields the processors.
+/// Makes a new process a background one: it keeps none of its parent's pipes open, and takes only a tenth of a
+/// processor that another wants. With less, a program that is run in a loop would starve it.
 /// It must have one thread, and have opened nothing itself.
 pub fn leave_parent() {
-    thread::lower_priority();
     // SAFETY: nothing in this process owns the descriptors that it inherited. The rest take only numbers.
     unsafe {
+        libc::setpriority(libc::PRIO_PROCESS, 0, 10);
         if libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) != 0 {
             for descriptor in 3..libc::sysconf(libc::_SC_OPEN_MAX).min(1 << 16) as i32 {
                 libc::close(descriptor);

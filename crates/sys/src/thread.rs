@@ -1,7 +1,9 @@
 //! The system's threads.
 
 use std::io;
+use std::os::unix::thread::JoinHandleExt;
 use std::ptr::{null, null_mut};
+use std::thread::Builder;
 use std::time::Duration;
 
 pub fn id() -> u32 {
@@ -17,6 +19,36 @@ pub fn name(id: u32) -> String {
 pub fn lower_priority() {
     // SAFETY: it takes only numbers. On Linux each thread has its own priority.
     unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, 19) };
+}
+
+/// Starts a thread that runs at once, on another processor than this one's. `None` if there is none, or no thread.
+///
+/// Left to itself, the kernel often queues a new thread behind its parent, or in front of it, for some milliseconds.
+pub fn spawn_beside(builder: Builder, work: impl FnOnce() + Send + 'static) -> Option<()> {
+    // SAFETY: all-zero bytes are an empty set, and the calls are given its size.
+    let (allowed, others) = unsafe {
+        let mut allowed: libc::cpu_set_t = std::mem::zeroed();
+        libc::sched_getaffinity(0, size_of_val(&allowed), &mut allowed);
+        let (mut others, own) = (allowed, usize::try_from(libc::sched_getcpu()).ok()?);
+        if own >= libc::CPU_SETSIZE as usize || libc::CPU_COUNT(&allowed) < 2 {
+            return None;
+        }
+        libc::CPU_CLR(own, &mut others);
+        (allowed, others)
+    };
+    // SAFETY: the thread has not been joined or detached. If it fails, the thread only runs where it may.
+    let confine =
+        |thread, set: &libc::cpu_set_t| unsafe { libc::pthread_setaffinity_np(thread, size_of_val(set), set) };
+    // Whichever runs first moves it.
+    let spawned = builder.spawn(move || {
+        for set in [&others, &allowed] {
+            // SAFETY: it has no preconditions.
+            confine(unsafe { libc::pthread_self() }, set);
+        }
+        work();
+    });
+    confine(spawned.as_ref().ok()?.as_pthread_t(), &others);
+    Some(())
 }
 
 /// Starts a thread without Rust's bookkeeping, which allocates. Returns whether it could.

@@ -24,6 +24,7 @@ pub struct AssemblyData {
     lifetime: Lifetime,
     metadata: Metadata,
     name: AssemblyName,
+    mvid: [u8; 16],
     path: Option<PathBuf>,
     is_corelib: bool,
     pub(crate) is_framework: OnceLock<bool>,
@@ -90,6 +91,7 @@ impl Assembly {
             context,
             lifetime,
             name,
+            mvid: metadata.mvid(),
             path: path.map(|path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned())),
             is_corelib,
             is_framework: OnceLock::new(),
@@ -143,7 +145,7 @@ impl Assembly {
 
     /// The identifier of this build of the module.
     pub fn mvid(self) -> [u8; 16] {
-        self.metadata().get(col::module::mvid, Metadata::MODULE).unwrap_or_default()
+        self.0.mvid
     }
 
     pub fn entry_point(self) -> Result<Option<Method>> {

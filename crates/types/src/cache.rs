@@ -44,6 +44,13 @@ impl<K: Hash + Eq, V: Clone> Interner<K, V> {
         self.0.read().get(key).cloned()
     }
 
+    pub fn entries(&self) -> Vec<(K, V)>
+    where
+        K: Clone,
+    {
+        self.0.read().iter().map(|(key, value)| (key.clone(), value.clone())).collect()
+    }
+
     pub fn keys_of(&self, value: &V) -> Vec<K>
     where
         K: Clone,

@@ -2,10 +2,10 @@
 
 use std::cell::Cell;
 use std::fmt;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering::Release};
 
 use claret_metadata::{AssemblyName, Metadata, OpenError, Version};
 
@@ -21,6 +21,11 @@ pub trait Binder: Send + Sync {
     /// Whether a strong name means that one version from that one publisher, so that others can be loaded beside it.
     fn binds_exactly(&self, _name: &AssemblyName) -> bool {
         false
+    }
+
+    /// The bytes of a file that is inside the program's executable, and not in the file system.
+    fn bundled(&self, _path: &Path) -> Option<io::Result<&'static [u8]>> {
+        None
     }
 
     /// Called once for each assembly but CoreLib, after its context has it.
@@ -206,6 +211,7 @@ impl Context {
             standing
         };
         if standing == assembly {
+            self.loader().bindings.fetch_add(1, Release);
             upcall(|| self.loader().binder.loaded(assembly));
         } else if standing.mvid() != assembly.mvid() {
             return Err(LoadError::file_load(assembly, "Assembly with same name is already loaded"));
@@ -231,6 +237,17 @@ impl Context {
             .then_some(assembly)
     }
 
+    /// What each culture-neutral name means so far. It is in lower case, and has a version if it binds exactly.
+    pub fn bindings(self) -> Vec<(String, Option<Version>, Assembly)> {
+        let mut all = Vec::new();
+        for (Key(name, culture, exact), assembly) in [self.0.bound.entries(), self.0.owned.entries()].concat() {
+            if culture.is_empty() {
+                all.push((name, exact.map(|(version, _)| version), assembly));
+            }
+        }
+        all
+    }
+
     pub fn bind_for(self, name: &AssemblyName, requester: Option<Assembly>) -> Result<Assembly> {
         if let Some(assembly) = self.bound(name) {
             return Ok(assembly);
@@ -241,11 +258,16 @@ impl Context {
         let assembly = upcall(|| self.loader().binder.bind(self, name, requester))?;
         self.lifetime().need(assembly.lifetime());
         self.0.bound.publish(Key::of(name, self.loader()), assembly);
+        self.loader().bindings.fetch_add(1, Release);
         Ok(self.bound(name).unwrap_or(assembly))
     }
 
     /// A collectible context reads its files whole, so that they can be rebuilt in place while it lasts.
     fn open(self, path: &Path) -> Result<Metadata> {
+        if let Some(bytes) = self.loader().binder.bundled(path) {
+            let opened = bytes.map_err(OpenError::Io).and_then(|bytes| Ok(Metadata::from_image(bytes)?));
+            return opened.map_err(|error| unopened(path, error));
+        }
         let opened = match self.is_collectible() {
             true => Metadata::read(path, self.lifetime().arena()),
             false => Metadata::open(path),

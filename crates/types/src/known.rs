@@ -18,8 +18,9 @@ macro_rules! table {
             outer: table!(@option $(&$outer)?),
             name: table!(@name $class $($name)?),
             found: super::classes::Memo::new(),
+            methods: &[$(&$class::$method),*],
             #[cfg(test)]
-            members: &[$(&$class::$field,)* $(&$class::$method,)*],
+            fields: &[$(&$class::$field),*],
         };
 
         pub mod $class {
@@ -37,8 +38,8 @@ macro_rules! table {
     ($($namespace:literal $(in $assembly:literal)? { $($classes:tt)* })*) => {
         $(table!(@namespace super::classes::Home { namespace: $namespace, assembly: table!(@option $($assembly)?) }, { $($classes)* });)*
 
-        #[cfg(test)]
-        pub(crate) static ALL: &[&[&super::CoreType]] = &[$(table!(@list { $($classes)* })),*];
+        /// By namespace.
+        pub static ALL: &[&[&super::CoreType]] = &[$(table!(@list { $($classes)* })),*];
     };
 }
 

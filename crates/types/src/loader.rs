@@ -39,6 +39,7 @@ pub struct Loader {
     pub(crate) fn_pointers: Interner<&'static Signature, Type>,
     type_lists: Interner<&'static [Type], &'static [Type]>,
     contexts: AtomicU32,
+    pub(crate) bindings: AtomicU32,
     corelib: OnceLock<Assembly>,
     pub(crate) overlay: OnceLock<Assembly>,
     core: OnceLock<CoreTypes>,
@@ -55,6 +56,7 @@ impl Loader {
             fn_pointers: Interner::default(),
             type_lists: Interner::default(),
             contexts: AtomicU32::new(0),
+            bindings: AtomicU32::new(0),
             corelib: OnceLock::new(),
             overlay: OnceLock::new(),
             core: OnceLock::new(),
@@ -76,6 +78,11 @@ impl Loader {
     /// The assemblies of every context, in the order in which they were loaded.
     pub fn assemblies(&self) -> Vec<Assembly> {
         self.assemblies.read().clone()
+    }
+
+    /// It changes whenever a name gets a meaning in some context.
+    pub fn bindings_made(&self) -> u32 {
+        self.bindings.load(Ordering::Acquire)
     }
 
     #[inline]

@@ -275,7 +275,8 @@ fn the_library_has_everything_in_the_table() {
             Ok(ty) => assert!(ty.is(class), "{ty} is not recognized"),
             Err(error) => faults.push(error.to_string()),
         }
-        faults.extend(class.members.iter().filter_map(|member| Some(member.check(loader).err()?.to_string())));
+        faults.extend(class.methods.iter().filter_map(|method| Some(method.find(loader).err()?.to_string())));
+        faults.extend(class.fields.iter().filter_map(|field| Some(field.check(loader).err()?.to_string())));
     }
     assert_eq!(faults, [""; 0]);
 }

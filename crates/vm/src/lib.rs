@@ -55,7 +55,7 @@ pub use exception::{Fault, Origin, Thrown, Throws};
 pub use initializer::is_initialized;
 pub use invoke::Received;
 pub use lifetimes::{Hold, Lasting, add_pressure, began_in, keep_alive, keeper, lifetime_at};
-pub use mapped::{MappedCode, Region, is_mapped};
+pub use mapped::{CopiedCode, MappedCode, Region, is_mapped, words_for_copy};
 pub use members::{ClassAccess, FieldAccess, Held, MethodAccess};
 pub use native::{Argument, Arguments, NativeFn, NativeFunction, Return};
 pub use object::{Obj, Root, Storable, move_with_barrier};

@@ -1,15 +1,16 @@
-//! Position-independent code that runs from a mapped file.
+//! Position-independent code that runs from a mapped file, and copies of it.
 
 use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 
+use claret_types::{Lifetime, Method};
 use parking_lot::RwLock;
 
 use crate::code::Part;
 use crate::stack::Activation;
-use crate::{CompiledCode, Thread, Throws, runtime};
+use crate::{CompiledCode, Fault, Thread, Throws, lifetimes, runtime};
 
 const PAGE: usize = 4096;
 
@@ -28,6 +29,7 @@ pub struct Region {
     pub words: &'static [AtomicUsize],
 }
 
+/// In order of address.
 static REGIONS: RwLock<Vec<(Region, &'static dyn MappedCode)>> = RwLock::new(Vec::new());
 
 impl Region {
@@ -45,13 +47,16 @@ impl Region {
 
     /// Must precede any call of its code.
     pub fn publish(self, owner: &'static dyn MappedCode) {
-        REGIONS.write().push((self, owner));
+        let mut regions = REGIONS.write();
+        let index = regions.partition_point(|(other, _)| other.address < self.address);
+        regions.insert(index, (self, owner));
     }
 }
 
 fn region_at(address: usize) -> Option<(Region, &'static dyn MappedCode)> {
-    let holds = |region: &Region| (region.address..region.words.as_ptr_range().end as usize).contains(&address);
-    REGIONS.read().iter().find(|(region, _)| holds(region)).copied()
+    let regions = REGIONS.read();
+    let (region, owner) = regions[regions.partition_point(|(region, _)| region.address <= address).checked_sub(1)?];
+    (address < region.words.as_ptr_range().end as usize).then_some((region, owner))
 }
 
 pub fn is_mapped(address: usize) -> bool {
@@ -62,16 +67,49 @@ pub(crate) fn code_at(address: usize) -> Option<&'static CompiledCode> {
     region_at(address)?.1.code_at(address)
 }
 
+/// Knows a copy of such code, which belongs to one lifetime.
+pub trait CopiedCode: Send + Sync {
+    /// A call has gone to [`crate::mapped_entry`] with the address of the first word. Returns where it is to go on.
+    fn reached(&self, cx: &Thread, words: &'static [AtomicUsize; 2]) -> Throws<usize>;
+}
+
+#[repr(C)]
+struct CopiedWords {
+    words: [AtomicUsize; 2],
+    owner: &'static dyn CopiedCode,
+}
+
+/// Zeroed words within the reach of all code, which last as long as the lifetime.
+pub fn words_for_copy(lifetime: Lifetime, owner: &'static dyn CopiedCode) -> Throws<&'static [AtomicUsize; 2]> {
+    let room = lifetimes::allocate(lifetime, Part::Data, size_of::<CopiedWords>()).map_err(|_| Fault::OutOfMemory)?;
+    let room = room as *mut CopiedWords;
+    // SAFETY: the memory is unused and aligned.
+    unsafe {
+        room.write(CopiedWords { words: Default::default(), owner });
+        Ok(&(*room).words)
+    }
+}
+
 pub(crate) fn reached(cx: &Thread, word: usize) -> Throws<usize> {
+    if runtime().code.memory.data.contains(&word) {
+        // SAFETY: a region's words are not in that part, so `words_for_copy` gave these.
+        let CopiedWords { words, owner } = unsafe { &*(word as *const CopiedWords) };
+        return owner.reached(cx, words);
+    }
     let (region, owner) = region_at(word).expect("only mapped code comes here");
     owner.reached(cx, (word - region.words.as_ptr() as usize) / 8)
 }
 
 impl Thread {
-    /// Whether the call that has entered the runtime came from an interpreted frame.
-    pub fn is_called_by_interpreter(&self) -> bool {
-        let link = crate::stack::link_at(self.context.exit_frame.get());
-        link.is_some_and(|link| link.pc == crate::arch::entry_return_address())
-            && matches!(self.walk().next(), Some(Activation::Managed { .. }))
+    /// The interpreted method, if any, that made the call which has entered the runtime.
+    pub fn interpreted_caller(&self) -> Option<Method> {
+        let link = crate::stack::link_at(self.context.exit_frame.get())?;
+        if link.pc != crate::arch::entry_return_address() {
+            return None;
+        }
+        match self.walk().next()? {
+            Activation::Managed { map, .. } => Some(map.method()),
+            Activation::Entry { .. } => None,
+        }
     }
 }

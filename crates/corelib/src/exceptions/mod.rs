@@ -240,7 +240,7 @@ pub fn unhandled(cx: &Thread, exception: Obj) -> ! {
     if !HAS_REPORTED.get() {
         report_unhandled(cx, exception);
     }
-    std::process::abort()
+    crate::program::crash()
 }
 
 #[fcall("Exception::IsImmutableAgileException")]

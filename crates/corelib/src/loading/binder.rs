@@ -13,9 +13,9 @@ use super::domains;
 use super::failures::failed_by;
 use super::names::name_object;
 use super::strong;
-use crate::app;
 use crate::exceptions::through_loader;
 use crate::prelude::*;
+use crate::program::{app, try_app};
 use crate::reflection::{assembly_object, assembly_of, type_by_name};
 
 const SATELLITE_SUFFIX: &str = ".resources";
@@ -66,6 +66,10 @@ impl Binder for AppBinder {
 
     fn binds_exactly(&self, name: &AssemblyName) -> bool {
         strong::binds_exactly(name)
+    }
+
+    fn bundled(&self, path: &Path) -> Option<std::io::Result<&'static [u8]>> {
+        try_app()?.bundle?.read(path)
     }
 
     fn loaded(&self, assembly: Assembly) {
@@ -179,7 +183,7 @@ pub fn load_candidate(context: Context, path: Option<&Path>, name: &AssemblyName
 
 fn satellite_file(folder: &Path, name: &AssemblyName) -> Option<PathBuf> {
     let file = |culture: String| folder.join(culture).join(format!("{}.dll", name.name));
-    [name.culture().to_owned(), name.culture().to_lowercase()].map(file).into_iter().find(|path| path.is_file())
+    [name.culture().to_owned(), name.culture().to_lowercase()].map(file).into_iter().find(|path| app().has_file(path))
 }
 
 fn in_app(context: Context, name: &AssemblyName, tried: &mut Vec<PathBuf>) -> Found {

@@ -1,5 +1,7 @@
 //! `RuntimeAssembly`: what a loaded assembly says of itself.
 
+use std::path::Path;
+
 use claret_metadata::{Metadata, Table, Token, TypeName, col};
 use claret_types::{AssemblyName, LoadError};
 
@@ -126,12 +128,15 @@ fn hash_algorithm(_: &Thread, QCall(assembly): QCall<Assembly>) -> Throws<u32> {
 
 #[qcall("AssemblyNative_GetLocation")]
 fn location(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack) -> Throws<()> {
-    give_string(cx, result, &assembly.path().map(|path| path.to_string_lossy()).unwrap_or_default())
+    give_string(cx, result, &program::location(assembly).unwrap_or(Path::new("")).to_string_lossy())
 }
 
-/// It is empty for an image in memory. Only one in a single-file bundle would have none.
+/// It is empty for an image in memory. A packed one has none.
 #[qcall("AssemblyNative_GetCodeBase")]
 fn code_base(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack) -> Throws<bool> {
+    if program::location(assembly) != assembly.path() {
+        return Ok(false);
+    }
     let url = assembly.path().map(|path| format!("file://{}", path.display()));
     give_string(cx, result, url.as_deref().unwrap_or_default())?;
     Ok(true)

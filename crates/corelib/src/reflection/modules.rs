@@ -79,7 +79,7 @@ fn scope_name(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnSta
 #[qcall("RuntimeModule_GetFullyQualifiedName")]
 fn path(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack) -> Throws<()> {
     let unknown = if assembly.metadata().image().is_some() { "<Unknown>" } else { "<In Memory Module>" };
-    give_string(cx, result, &assembly.path().map_or(unknown.into(), |path| path.to_string_lossy()))
+    give_string(cx, result, &crate::program::location(assembly).map_or(unknown.into(), |path| path.to_string_lossy()))
 }
 
 #[qcall("RuntimeModule_GetTypes")]

@@ -80,7 +80,7 @@ pub fn keep_symbols(assembly: Assembly, pdb: Vec<u8>) {
 }
 
 fn kept_symbols(assembly: Assembly) -> Option<&'static [u8]> {
-    SYMBOLS.get(&assembly)
+    SYMBOLS.get(&assembly).or_else(|| crate::app().bundle?.read(&assembly.path()?.with_extension("pdb"))?.ok())
 }
 
 /// Whether CoreLib could find symbols. Asking it loads and compiles a whole metadata reader.

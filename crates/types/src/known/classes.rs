@@ -46,8 +46,9 @@ pub struct CoreType {
     pub(super) outer: Option<&'static CoreType>,
     pub(super) name: &'static str,
     pub(super) found: Memo<Type>,
+    pub methods: &'static [&'static super::CoreMethod],
     #[cfg(test)]
-    pub(crate) members: &'static [&'static dyn super::members::Checked],
+    pub(crate) fields: &'static [&'static dyn super::members::Checked],
 }
 
 impl CoreType {

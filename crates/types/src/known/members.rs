@@ -31,7 +31,7 @@ impl CoreMethod {
     }
 
     #[inline]
-    fn find(&self, loader: &'static Loader) -> Result<Method> {
+    pub fn find(&self, loader: &'static Loader) -> Result<Method> {
         self.found.get(loader, || {
             let found = self.owner.find(loader)?.overload(self.name, self.params)?;
             found
@@ -82,13 +82,6 @@ impl<T: 'static> CoreField<T> {
 #[cfg(test)]
 pub(crate) trait Checked: Sync {
     fn check(&self, loader: &'static Loader) -> Result<()>;
-}
-
-#[cfg(test)]
-impl Checked for CoreMethod {
-    fn check(&self, loader: &'static Loader) -> Result<()> {
-        self.find(loader).map(drop)
-    }
 }
 
 #[cfg(test)]

@@ -238,6 +238,10 @@ table! {
         IReadOnlyCollection = "IReadOnlyCollection`1" {}
         IReadOnlyList = "IReadOnlyList`1" {}
         KeyValuePair = "KeyValuePair`2" {}
+        NullableComparer = "NullableComparer`1" {}
+        NullableEqualityComparer = "NullableEqualityComparer`1" {}
+        ObjectComparer = "ObjectComparer`1" {}
+        ObjectEqualityComparer = "ObjectEqualityComparer`1" {}
     }
     "System.Diagnostics" {
         StackFrameHelper {

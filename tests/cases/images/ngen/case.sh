@@ -12,6 +12,8 @@ CLARET_STATS=stats.json $RUN Program.dll
 (($(count osr_entries) > 0)) && echo "the loop was compiled"
 touch Lib.dll
 ngen display Program
+echo >>Lib.dll
+ngen display Program
 ngen update
 ngen uninstall Program.dll
 ngen uninstall Program.dll

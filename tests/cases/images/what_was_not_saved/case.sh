@@ -6,4 +6,4 @@ $RUN program.dll
 $RUN cache wait
 $RUN cache show --all > shown
 grep -cE '/program.dll: [0-9]{3,} methods saved' shown
-grep -E 'accessor|Program.Reach|from bytes|failed' shown
+grep -E 'accessor|Program.Reach|failed' shown

@@ -1,0 +1,79 @@
+//! General code for a method of a load context other than the default one.
+//!
+//! A mapping of an image has one value for each symbol, and lasts for good. Many contexts may hold the same assembly, and
+//! come and go. So each gets a copy of the methods that it runs, which belongs to its lifetime as compiled code does.
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+
+use claret_engine::Refusal;
+use claret_image::{Access, PREAMBLE_SIZE, Stored, link_copy};
+use claret_types::Method;
+use claret_vm::{self as vm, CopiedCode, Thread, Throws};
+
+use crate::hot::Counters;
+use crate::maps;
+use crate::symbols::Symbol;
+use crate::view::{Run, View};
+
+struct Copied {
+    run: Run,
+    method: Method,
+    /// The address after the part that counts calls.
+    body: OnceLock<usize>,
+}
+
+fn counters([calls, turns]: &'static [AtomicUsize; 2]) -> Counters {
+    Counters { calls, turns }
+}
+
+impl CopiedCode for Copied {
+    fn reached(&self, cx: &Thread, words: &'static [AtomicUsize; 2]) -> Throws<usize> {
+        let body = *self.body.get().expect("it is set before the first call");
+        let stays = counters(words).end_stage(self.run, cx, self.method, body);
+        Ok(if stays { body } else { vm::entry(self.method).address() })
+    }
+}
+
+/// The address of a copy of a record's code, which has been checked.
+pub fn link(view: &View, cx: &Thread, method: Method, stored: &Stored) -> Throws<Result<usize, Refusal>> {
+    let Some(code) = stored.to_record().and_then(|record| record.code) else {
+        return Ok(Err(Refusal::SavedWithoutCode));
+    };
+    let Some(mut map) = stored.body().and_then(|mut body| maps::read(&view.decoder, &mut body)) else {
+        return Ok(Err(Refusal::UnresolvedSymbol));
+    };
+    for site in &mut map.sites {
+        site.return_offset += PREAMBLE_SIZE as u32;
+        if let Some(landing) = &mut site.landing {
+            landing.offset += PREAMBLE_SIZE as u32;
+        }
+    }
+    let (run, lifetime) = (view.run, method.lifetime());
+    let owner = lifetime.keep(Copied { run, method, body: OnceLock::new() });
+    let counters = counters(vm::words_for_copy(lifetime, owner)?);
+    counters.start();
+
+    let mut values = rustc_hash::FxHashMap::default();
+    let mut uses = Vec::with_capacity(code.uses.len());
+    for each in code.uses {
+        let value = if each.access == Access::Counter {
+            counters.turns.as_ptr() as usize
+        } else if let Some(&known) = values.get(&each.symbol) {
+            known
+        } else {
+            let symbol = view.decoder.image.entry(each.symbol).and_then(|entry| Symbol::read(&view.decoder, entry));
+            let Some(Ok(symbol)) = symbol else { return Ok(Err(Refusal::UnresolvedSymbol)) };
+            match symbol.value(cx, lifetime, &|exit| run.tiers.loop_exit(exit)) {
+                Ok(value) => *values.entry(each.symbol).or_insert(value),
+                Err(thrown) => return symbol.refuse(thrown).map(Err),
+            }
+        };
+        uses.push((each, value));
+    }
+    let bind =
+        |bytes: &mut [u8], start| link_copy(bytes, start, counters.calls.as_ptr() as usize, vm::mapped_entry(), &uses);
+    let installed = vm::install_code([&[0; PREAMBLE_SIZE], &code.bytes[..]].concat(), map, bind)?;
+    owner.body.get_or_init(|| installed.address + PREAMBLE_SIZE);
+    Ok(Ok(installed.address))
+}

@@ -1,0 +1,112 @@
+//! The journals that wait for a saver, in a folder on their program's shelf, and starting that process.
+//!
+//! A run only adds a file here. So its work is kept if a saver is busy with another run's, or is killed, and any later
+//! saver takes it up. A journal goes only when it has been saved.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, SystemTime};
+
+use claret_image::store;
+
+use crate::shelf::Shelf;
+
+/// The hidden subcommand that calls [`crate::saver::save`].
+pub const COMMAND: &str = "save";
+const EXTENSION: &str = "spool";
+/// A journal's extension counts the savers that have begun it. One that keeps killing them is given up.
+const ATTEMPTS: [&str; 4] = ["new", "begun", "again", "last"];
+const MOST_JOURNALS: usize = 256;
+const DISUSED_AFTER: Duration = Duration::from_hours(24);
+
+/// Those that are waiting, oldest first.
+pub(crate) fn journals(shelf: &Shelf) -> Vec<PathBuf> {
+    let mut paths =
+        Vec::from_iter(fs::read_dir(shelf.file(EXTENSION)).into_iter().flatten().flatten().map(|it| it.path()));
+    paths.retain(|path| ATTEMPTS.iter().any(|attempt| path.extension() == Some(attempt.as_ref())));
+    paths.sort();
+    paths
+}
+
+pub(crate) fn add(shelf: &Shelf, journal: &[u8]) -> io::Result<()> {
+    if journals(shelf).len() >= MOST_JOURNALS {
+        return Err(io::ErrorKind::QuotaExceeded.into());
+    }
+    let (folder, time) = (shelf.file(EXTENSION), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+    let path = folder.join(format!("{:020}-{}.{}", time.as_nanos(), std::process::id(), ATTEMPTS[0]));
+    let write = || store::create_folder(&folder).and_then(|()| store::replace(&path, journal));
+    // A saver may remove a disused folder between the two steps.
+    write().or_else(|_| write())
+}
+
+/// The oldest journal, under its new name. The caller must have the shelf's lock, and removes it when it is done.
+pub(crate) fn begin(shelf: &Shelf) -> io::Result<Option<PathBuf>> {
+    for path in journals(shelf) {
+        let attempt = ATTEMPTS.iter().position(|attempt| path.extension() == Some(attempt.as_ref()));
+        match attempt.and_then(|attempt| ATTEMPTS.get(attempt + 1)) {
+            Some(next) => {
+                return fs::rename(&path, path.with_extension(next)).map(|()| Some(path.with_extension(next)));
+            }
+            None => fs::remove_file(&path)?,
+        }
+    }
+    Ok(None)
+}
+
+fn spools(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| path.extension() == Some(EXTENSION.as_ref()))
+}
+
+/// Removes the spools that have long been empty. One in use stays, so that it does not vanish under a tool that is
+/// walking the cache.
+pub(crate) fn remove_disused(folder: &Path) {
+    for spool in spools(folder) {
+        let changed = fs::metadata(&spool).and_then(|facts| facts.modified());
+        if changed.is_ok_and(|time| time.elapsed().unwrap_or_default() > DISUSED_AFTER) {
+            // It fails if there is a journal in it.
+            let _ = fs::remove_dir(spool);
+        }
+    }
+}
+
+/// A process that saves the shelf's journals. Its standard error is the shelf's log.
+pub(crate) fn saver(shelf: &Shelf) -> io::Result<Command> {
+    let log = File::options().append(true).create(true).open(shelf.log())?;
+    // The file may have been replaced by another build since this process started.
+    let own = Path::new("/proc/self/exe");
+    let mut command = Command::new(if own.exists() { own.to_owned() } else { std::env::current_exe()? });
+    command.arg0("claret").args(["cache", COMMAND]).arg(shelf.piece(0)).current_dir("/").process_group(0);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
+    Ok(command)
+}
+
+/// `None` if a saver is at work on the shelf, and so will find what has been added, or if too many are at work on others.
+pub(crate) fn start_saver(shelf: &Shelf) -> io::Result<Option<Child>> {
+    if store::lock(&shelf.piece(0))?.is_none() {
+        return Ok(None);
+    }
+    saver(shelf)?.spawn().map(Some)
+}
+
+/// Returns once every journal in the cache has been saved, starting savers for those that have none.
+pub fn drain(folder: &Path) -> io::Result<()> {
+    loop {
+        store::wait_for_locks(folder)?;
+        let mut shelves = spools(folder).map(|path| Shelf::holding(&path));
+        let Some(shelf) = shelves.find(|shelf| !journals(shelf).is_empty()) else {
+            // A saver is still at work for a moment after it has removed its journal.
+            return store::wait_for_locks(folder);
+        };
+        let before = journals(&shelf);
+        if let Some(mut saver) = start_saver(&shelf)?
+            && !saver.wait()?.success()
+            && journals(&shelf) == before
+        {
+            return Err(io::Error::other(format!("saving fails; see {}", shelf.log().display())));
+        }
+    }
+}

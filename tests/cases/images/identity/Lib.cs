@@ -1,0 +1,4 @@
+public static class Lib
+{
+    public static int Answer() => 0x12345678;
+}
