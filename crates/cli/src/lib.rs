@@ -3,8 +3,10 @@
 mod cache;
 mod completions;
 mod gac;
+mod host_options;
 mod info;
 mod inspect;
+mod lists;
 mod ngen;
 mod pack;
 mod run;
@@ -37,6 +39,7 @@ struct Subcommand {
 
 const SUBCOMMANDS: &[Subcommand] = &[
     run::COMMAND,
+    run::EXEC,
     inspect::COMMAND,
     ngen::COMMAND,
     pack::COMMAND,
@@ -44,6 +47,8 @@ const SUBCOMMANDS: &[Subcommand] = &[
     gac::COMMAND,
     sn::COMMAND,
     info::COMMAND,
+    lists::RUNTIMES,
+    lists::SDKS,
     completions::COMMAND,
 ];
 
@@ -56,7 +61,11 @@ fn print(lines: impl IntoIterator<Item = impl Display>) -> Outcome {
 }
 
 fn command() -> Command {
-    let subcommand = |each: &Subcommand| Command::new(each.name).about(each.about).defer(each.define);
+    let subcommand = |each: &Subcommand| {
+        let command = Command::new(each.name).about(each.about).defer(each.define);
+        // `dotnet` has these as flags.
+        if each.name.starts_with("list-") { command.long_flag(each.name) } else { command }
+    };
     (run::COMMAND.define)(Command::new("claret"))
         .version(env!("CARGO_PKG_VERSION"))
         .about("Runs .NET programs on the .NET 10 class library")

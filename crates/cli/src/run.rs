@@ -8,10 +8,14 @@ use claret_host::App;
 use claret_inspect::Script;
 use claret_launch::{SETTINGS, Setting, Settings, Syntax};
 
-use super::{Outcome, Subcommand, TRIM_ALLOCATOR, source};
+use super::{Outcome, Subcommand, TRIM_ALLOCATOR, host_options, source};
 
 pub const COMMAND: Subcommand =
     Subcommand { name: "run", about: "Run a program (the default)", define, execute: |matches| run(matches, None) };
+
+/// Test runners and build tools start their workers with it, through the host that runs them.
+pub const EXEC: Subcommand =
+    Subcommand { name: "exec", about: "The same, by the name that `dotnet` has for it", ..COMMAND };
 
 fn option(setting: &Setting) -> Arg {
     let arg = Arg::new(setting.option).long(setting.option).env(setting.variable).hide_env_values(true);
@@ -26,7 +30,7 @@ fn option(setting: &Setting) -> Arg {
 }
 
 fn define(command: Command) -> Command {
-    command.args(SETTINGS.iter().map(option)).arg(
+    command.args(SETTINGS.iter().map(option)).args(host_options::arguments()).arg(
         Arg::new("command")
             .value_names(["PROGRAM", "ARGUMENTS"])
             .num_args(1..)
@@ -54,5 +58,6 @@ pub fn run(matches: &ArgMatches, script: Option<Script>) -> Outcome {
     let path = PathBuf::from(words.next().expect("it is required"));
     let path = if source::is_source(&path) { source::assembly_for(&path)? } else { path };
     let arguments = Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned()));
-    match claret_launch::run(App::resolve(&path)?, &settings(matches)?, script, &arguments)? {}
+    let app = App::resolve_with(&path, &host_options::read(matches)?)?;
+    match claret_launch::run(app, &settings(matches)?, script, &arguments)? {}
 }

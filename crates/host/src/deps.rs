@@ -43,12 +43,12 @@ fn version(entry: Node, name: &str) -> Result<Version, HostError> {
 }
 
 /// The entries of `runtimeTargets` in one section for the best identifier that has any.
-fn specific_entries<'a>(library: Node<'a>, section: &str) -> Result<Vec<Node<'a>>, HostError> {
+fn specific_entries<'a>(library: Node<'a>, section: &str, identifiers: &[&str]) -> Result<Vec<Node<'a>>, HostError> {
     let mut ranked = Vec::new();
     for entry in library.get("runtimeTargets")?.members()? {
         let identifier = entry.get("rid")?.text()?;
         if entry.get("assetType")?.text()?.is_some_and(|kind| kind.eq_ignore_ascii_case(section))
-            && let Some(rank) = RUNTIME_IDENTIFIERS.iter().position(|&known| Some(known) == identifier)
+            && let Some(rank) = identifiers.iter().position(|&known| Some(known) == identifier)
         {
             ranked.push((rank, entry));
         }
@@ -58,7 +58,7 @@ fn specific_entries<'a>(library: Node<'a>, section: &str) -> Result<Vec<Node<'a>
 }
 
 /// `None` if there is no such file.
-pub fn read(path: &Path) -> Result<Option<Vec<Asset>>, HostError> {
+pub fn read(path: &Path, identifiers: &[&str]) -> Result<Option<Vec<Asset>>, HostError> {
     let Some(document) = Document::read(path)? else { return Ok(None) };
     let root = document.root();
     let target = root.get("runtimeTarget")?;
@@ -72,7 +72,7 @@ pub fn read(path: &Path) -> Result<Option<Vec<Asset>>, HostError> {
     for library in target.members()? {
         let package = Path::new(root.get("libraries")?.get(library.name)?.get("path")?.text()?.unwrap_or(library.name));
         for (section, kind) in SECTIONS {
-            let specific = specific_entries(library, section)?;
+            let specific = specific_entries(library, section, identifiers)?;
             // Publishing keeps the folders of platform-specific files and of cultures, and flattens the rest.
             let (entries, kept) = match kind {
                 _ if !specific.is_empty() => (specific, usize::MAX),

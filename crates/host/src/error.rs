@@ -1,6 +1,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::frameworks::RollForward;
+
 const ADVICE: &str = "install .NET 10 from https://dot.net/download, or set DOTNET_ROOT to the folder that holds it";
 
 /// Why a program cannot be started. Each message is one line.
@@ -12,8 +14,16 @@ pub enum HostError {
     Malformed { path: PathBuf, problem: String },
     #[error(".NET was not found on PATH or in the standard places; {ADVICE}")]
     NoDotnet,
-    #[error("{}: {name} 10.0 is not installed there{}; {ADVICE}", root.display(), others(found))]
-    MissingFramework { root: PathBuf, name: String, found: Vec<String> },
+    #[error("{}: {name} {wanted} is not installed there{}; {ADVICE}", root.display(), others(found))]
+    MissingFramework { root: PathBuf, name: String, wanted: String, found: Vec<String> },
+    #[error("the program and its frameworks need both {name} {} and {}", wanted[0], wanted[1])]
+    Conflict { name: String, wanted: [String; 2] },
+    #[error("{name} is {value:?}, but must be {}", RollForward::NAMES)]
+    NotAPolicy { name: &'static str, value: String },
+    #[error("--fx-version is {0:?}, but must be a version such as \"10.0.0\"")]
+    NotAVersion(String),
+    #[error("the default stack size is {0} bytes, but must be at least 64 KB and less than 2 GB")]
+    BadStackSize(usize),
     #[error("{}: it has no version for .NET 10; compiling C# needs the .NET 10 SDK, from https://dot.net/download", folder.display())]
     NoSdk { folder: PathBuf },
     #[error("the host's TRUSTED_PLATFORM_ASSEMBLIES does not list System.Private.CoreLib.dll")]

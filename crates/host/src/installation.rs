@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use crate::HostError;
-use crate::version::{SUPPORTED, Version};
+use crate::frameworks::Reference;
+use crate::version::Version;
 
 pub const BASE_FRAMEWORK: &str = "Microsoft.NETCore.App";
 pub const CORELIB: &str = "System.Private.CoreLib.dll";
@@ -45,7 +46,7 @@ impl Search {
     /// The first root that has .NET 10.
     pub fn find_root(&self) -> Result<PathBuf, HostError> {
         let check = |root: &Path| {
-            find_framework(root, BASE_FRAMEWORK)?;
+            Reference::any(BASE_FRAMEWORK).find(root)?;
             root.canonicalize().map_err(|error| HostError::unreadable(root, error))
         };
         if let Some(root) = &self.explicit_root {
@@ -64,25 +65,46 @@ impl Search {
 
 /// The folder of the class library that programs run on, unless they carry their own.
 pub fn base_framework() -> Result<PathBuf, HostError> {
-    find_framework(&Search::from_environment().find_root()?, BASE_FRAMEWORK)
+    Ok(Reference::any(BASE_FRAMEWORK).find(&Search::from_environment().find_root()?)?.folder)
 }
 
-/// The folder of a framework's newest supported version.
-pub fn find_framework(root: &Path, name: &str) -> Result<PathBuf, HostError> {
-    let essential = if name == BASE_FRAMEWORK { CORELIB.to_owned() } else { format!("{name}.deps.json") };
-    let missing = |found| HostError::MissingFramework { root: root.to_owned(), name: name.to_owned(), found };
-    newest(&root.join("shared").join(name), &essential).map_err(missing)
-}
-
-/// The newest supported one among folders that are named for versions, or else the versions that there are.
-pub fn newest(folder: &Path, essential: &str) -> Result<PathBuf, Vec<String>> {
-    let names = fs::read_dir(folder).into_iter().flatten().flatten().flat_map(|entry| entry.file_name().into_string());
-    // Uninstalling can leave empty folders behind.
-    let names = names.filter(|text| folder.join(text).join(essential).exists());
-    let mut found: Vec<(Version, String)> = names.filter_map(|text| Some((Version::parse(&text)?, text))).collect();
-    found.sort();
-    match found.iter().rfind(|(version, _)| version.series() == SUPPORTED) {
-        Some((_, text)) => Ok(folder.join(text)),
-        None => Err(found.into_iter().map(|(_, text)| text).collect()),
+/// Each framework's name and version, with the folder that holds its versions.
+pub fn installed_runtimes() -> Result<Vec<(String, PathBuf)>, HostError> {
+    let root = Search::from_environment().find_root()?;
+    let (shared, mut all) = (root.join("shared"), Vec::new());
+    let mut names = Vec::from_iter(names_in(&shared));
+    names.sort();
+    for name in names {
+        for (version, _) in framework_versions(&root, &name) {
+            all.push((format!("{name} {version}"), shared.join(&name)));
+        }
     }
+    Ok(all)
+}
+
+/// Each SDK's version, with the folder that holds them.
+pub fn installed_sdks() -> Result<Vec<(String, PathBuf)>, HostError> {
+    let folder = Search::from_environment().find_root()?.join("sdk");
+    Ok(versions_in(&folder, "dotnet.dll")
+        .into_iter()
+        .map(|(version, _)| (version.to_string(), folder.clone()))
+        .collect())
+}
+
+pub fn framework_versions(root: &Path, name: &str) -> Vec<(Version, PathBuf)> {
+    let essential = if name == BASE_FRAMEWORK { CORELIB.to_owned() } else { format!("{name}.deps.json") };
+    versions_in(&root.join("shared").join(name), &essential)
+}
+
+fn names_in(folder: &Path) -> impl Iterator<Item = String> {
+    fs::read_dir(folder).into_iter().flatten().flatten().flat_map(|entry| entry.file_name().into_string())
+}
+
+/// The folders that are named for versions, oldest first. Uninstalling can leave one behind without its essential file.
+pub fn versions_in(folder: &Path, essential: &str) -> Vec<(Version, PathBuf)> {
+    let mut found =
+        Vec::from_iter(names_in(folder).filter_map(|name| Some((Version::parse(&name)?, folder.join(name)))));
+    found.retain(|(_, path)| path.join(essential).exists());
+    found.sort();
+    found
 }

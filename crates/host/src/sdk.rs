@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use crate::HostError;
-use crate::app::assemblies_in;
-use crate::installation::{Search, newest};
+use crate::files::assemblies_in;
+use crate::installation::{Search, versions_in};
+use crate::version::SUPPORTED;
 
 const COMPILER: &str = "Roslyn/bincore/csc.dll";
 
@@ -29,7 +30,9 @@ impl Sdk {
     }
 
     fn part(root: &Path, folder: &str, essential: &str) -> Result<PathBuf, HostError> {
-        newest(&root.join(folder), essential).map_err(|_| HostError::NoSdk { folder: root.join(folder) })
+        let folder = root.join(folder);
+        let newest = versions_in(&folder, essential).into_iter().rfind(|(version, _)| version.series() == SUPPORTED);
+        newest.map(|(_, path)| path).ok_or(HostError::NoSdk { folder })
     }
 
     pub fn pack(&self, framework: &str) -> Result<Pack, HostError> {

@@ -1,11 +1,13 @@
 //! Settings of the runtime that a variable or `runtimeconfig.json` may give.
 
 use std::env;
+use std::ops::Range;
 
 use crate::{App, HostError};
 
 /// Less than this may not hold what the class library allocates as it starts.
 const LEAST_HEAP: usize = 2 << 20;
+const STACK_SIZES: Range<usize> = 64 << 10..2 << 30;
 
 /// Variables are hexadecimal even without `0x`.
 fn number(text: &str, default_radix: u32) -> Option<usize> {
@@ -16,18 +18,28 @@ fn number(text: &str, default_radix: u32) -> Option<usize> {
 
 impl App {
     /// A variable wins over the file. As on `dotnet`, 0 means that it is not set.
-    fn gc_setting(&self, name: &str) -> Result<Option<usize>, HostError> {
-        let variables = ["DOTNET", "COMPlus"].into_iter().map(|prefix| format!("{prefix}_GC{name}"));
+    fn setting(&self, variable: &str, properties: &[&str]) -> Result<Option<usize>, HostError> {
+        let variables = ["DOTNET", "COMPlus"].into_iter().map(|prefix| format!("{prefix}_{variable}"));
         let mut variables = variables.filter_map(|name| Some((env::var(&name).ok()?, name, 16)));
-        let property = || {
-            [format!("System.GC.{name}"), format!("GC{name}")]
-                .into_iter()
-                .find_map(|name| Some((self.property(&name)?.to_owned(), name, 10)))
-        };
+        let property =
+            || properties.iter().find_map(|&name| Some((self.property(name)?.to_owned(), name.to_owned(), 10)));
         let Some((value, name, radix)) = variables.find(|(value, ..)| !value.is_empty()).or_else(property) else {
             return Ok(None);
         };
         Ok(Some(number(&value, radix).ok_or(HostError::NotANumber { name, value })?).filter(|&number| number > 0))
+    }
+
+    fn gc_setting(&self, name: &str) -> Result<Option<usize>, HostError> {
+        let short = format!("GC{name}");
+        self.setting(&short, &[&format!("System.GC.{name}"), &short])
+    }
+
+    /// For the threads that ask for no size.
+    pub fn default_stack_size(&self) -> Result<Option<usize>, HostError> {
+        match self.setting("Thread_DefaultStackSize", &["System.Threading.DefaultStackSize"])? {
+            Some(size) if !STACK_SIZES.contains(&size) => Err(HostError::BadStackSize(size)),
+            size => Ok(size),
+        }
     }
 
     /// The bytes that `GCHeapHardLimit` or `GCHeapHardLimitPercent` allows the heap.

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::App;
 use crate::installation::Search;
+use crate::{App, HostOptions};
 
 const BASE: &str = "dotnet/shared/Microsoft.NETCore.App/10.0.12";
 const CONFIG: &str = "app/my.app.runtimeconfig.json";
@@ -51,7 +51,8 @@ impl Machine {
 
     fn search(&self, search: &Search) -> Result<App, String> {
         let root = self.path("").display().to_string();
-        App::resolve_with(&self.path("app/my.app.dll"), search).map_err(|error| error.to_string().replace(&root, ""))
+        App::resolve_in(&self.path("app/my.app.dll"), search, &HostOptions::default())
+            .map_err(|error| error.to_string().replace(&root, ""))
     }
 
     fn resolve(&self) -> Result<App, String> {

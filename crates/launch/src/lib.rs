@@ -78,6 +78,7 @@ pub fn choose_processor(settings: &Settings) -> Result<()> {
 }
 
 fn start_engine(app: App, settings: &Settings) -> Result<Started> {
+    app.default_stack_size()?;
     let loader = claret_corelib::open_library(app)?;
     let app = claret_corelib::app();
     let heap =

@@ -199,10 +199,16 @@ pub fn restore_flow(cx: &Thread, flow: SuspendedFlow) {
     exchange(&known::Thread::_synchronizationContext, thread, flow.values[1]);
 }
 
-/// The size of the main thread's stack, as in the C library.
-static DEFAULT_STACK_SIZE: LazyLock<usize> = LazyLock::new(|| match claret_sys::limits::stack_size() {
-    usize::MAX => 8 << 20,
-    limit => limit,
+/// What the program's settings say, or else the size of the main thread's stack, as in the C library.
+static DEFAULT_STACK_SIZE: LazyLock<usize> = LazyLock::new(|| {
+    // A bad setting is refused before the runtime starts.
+    if let Ok(Some(size)) = crate::app().default_stack_size() {
+        return size;
+    }
+    match claret_sys::limits::stack_size() {
+        usize::MAX => 8 << 20,
+        limit => limit,
+    }
 });
 
 /// Runs `work` on a new managed thread. A stack size of 0 is the default.
