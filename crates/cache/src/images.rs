@@ -1,6 +1,7 @@
 //! The saved code of one run: what it finds, and what it notes for the next.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -26,6 +27,7 @@ use crate::profiles::SavedProfile;
 use crate::scope::Scope;
 use crate::shelf::Shelf;
 use crate::sources::Sources;
+use crate::spool::SaverProgram;
 use crate::view::{Run, View};
 use crate::{copied, report, secrets};
 
@@ -40,7 +42,7 @@ const MOST_NOTED: usize = 500_000;
 pub struct Images {
     run: Run,
     /// Takes over when the first domain is created.
-    neutral: OnceLock<Option<&'static Images>>,
+    neutral: OnceLock<&'static Images>,
     build: Build,
     sources: Sources,
     default_scope: &'static Scope,
@@ -54,6 +56,7 @@ pub struct Images {
     passed_over: Mutex<BTreeMap<&'static str, usize>>,
     /// What the journals hold, in interpreted methods.
     unsaved: AtomicUsize,
+    saver: &'static SaverProgram,
     has_work: &'static (dyn Fn() + Sync),
 }
 
@@ -66,30 +69,32 @@ struct Named {
 }
 
 impl Images {
-    /// `None` if this build of Claret has no identity. `has_work` is called whenever there is more to hand over.
+    /// They are named after `program`, the entry assembly. `has_work` is called whenever there is more to hand over.
     pub fn open(
         tiers: &'static Tiers,
         loader: &'static Loader,
         app: &'static App,
+        program: &'static Path,
+        saver: &'static SaverProgram,
         has_work: &'static (dyn Fn() + Sync),
-    ) -> Option<&'static Images> {
+    ) -> &'static Images {
         let contents = Box::leak(Box::new(Contents::new(app.framework_dirs.clone())));
-        Images::open_for(Run { tiers, loader, app, contents, sharing: claret_vm::sharing() }, has_work)
+        Images::open_for(Run { tiers, loader, app, program, contents, sharing: claret_vm::sharing() }, saver, has_work)
     }
 
-    fn open_for(run: Run, has_work: &'static (dyn Fn() + Sync)) -> Option<&'static Images> {
-        let build = this_build(run.sharing)?;
+    fn open_for(run: Run, saver: &'static SaverProgram, has_work: &'static (dyn Fn() + Sync)) -> &'static Images {
+        let build = this_build(run.sharing);
         let folder = cache_folder().filter(|_| run.app.bundle.is_none());
-        let shelf = folder.map(|folder| Shelf::of(&folder, &run.app.program, run.sharing));
+        let shelf = folder.map(|folder| Shelf::of(&folder, run.program, run.sharing));
         let sources = Sources::open(run, build, shelf.as_ref());
         for assembly in run.loader.assemblies() {
             sources.loaded(assembly);
         }
-        let outbox = shelf.map(Outbox::new);
+        let outbox = shelf.map(|shelf| Outbox::new(shelf, saver));
         if outbox.as_ref().is_some_and(Outbox::is_busy) {
             has_work();
         }
-        Some(Box::leak(Box::new(Images {
+        Box::leak(Box::new(Images {
             run,
             neutral: OnceLock::new(),
             build,
@@ -100,8 +105,9 @@ impl Images {
             noted: Mutex::default(),
             passed_over: Mutex::default(),
             unsaved: AtomicUsize::new(0),
+            saver,
             has_work,
-        })))
+        }))
     }
 
     pub fn loaded(&self, assembly: Assembly) {
@@ -263,7 +269,7 @@ impl Images {
         let mut notes = self.sources.notes();
         notes.extend(self.passed_over.lock().iter().map(|(cause, count)| report::heading(*count, cause)));
         let notes = notes.join("\n");
-        let manifest = Manifest::of_run(scope.context, self.run.sharing, &self.run.app.program, &notes);
+        let manifest = Manifest::of_run(scope.context, self.run.sharing, self.run.program, &notes);
         outbox.add(|| scope.journal.take(self.build, &manifest));
     }
 
@@ -272,7 +278,7 @@ impl Images {
     }
 
     fn kinds(&self) -> impl Iterator<Item = &Images> {
-        [self].into_iter().chain(self.neutral.get().copied().flatten())
+        [self].into_iter().chain(self.neutral.get().copied())
     }
 
     fn is_worth_saving(&self) -> bool {
@@ -325,11 +331,11 @@ impl Images {
 }
 
 impl SavedCode for Images {
-    fn for_sharing(&'static self, sharing: Sharing) -> Option<&'static dyn SavedCode> {
+    fn for_sharing(&'static self, sharing: Sharing) -> &'static dyn SavedCode {
         if sharing == self.run.sharing {
-            return Some(self);
+            return self;
         }
-        Some((*self.neutral.get_or_init(|| Images::open_for(Run { sharing, ..self.run }, self.has_work)))?)
+        *self.neutral.get_or_init(|| Images::open_for(Run { sharing, ..self.run }, self.saver, self.has_work))
     }
 
     fn prepare(&'static self, cx: &Thread, method: Method, is_imported: bool) -> Throws<Result<Prepared, Refusal>> {

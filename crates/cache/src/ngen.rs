@@ -20,8 +20,6 @@ use crate::reach::Reach;
 /// How many more methods than its own a program may reach. The nearest are taken.
 const MOST_REACHED: usize = 150_000;
 
-pub(crate) const NO_BUILD: &str = "this build of Claret has no build identifier";
-
 /// Is told of each method that is done, with how many are known to be wanted by then.
 pub type Progress<'a> = &'a (dyn Fn(usize) + Sync);
 
@@ -63,7 +61,7 @@ fn installed_files() -> Result<Vec<PathBuf>, &'static str> {
 }
 
 pub fn installed() -> Result<Vec<Installed>, Box<dyn Error>> {
-    let build = this_build(Sharing::Alone).ok_or(NO_BUILD)?;
+    let build = this_build(Sharing::Alone);
     let describe = |file: PathBuf| {
         let opened = Image::open(&file, build).map_err(|error| error.to_string());
         let state = opened.and_then(|(image, _)| state(&image, image.root()));
@@ -111,7 +109,7 @@ pub(crate) fn compile(app: &App, progress: Progress) -> Result<(Assembly, Builde
 
 /// Makes the image that is used wherever an assembly is loaded. Returns the number of methods.
 pub fn install(path: &Path, progress: Progress) -> Result<usize, Box<dyn Error>> {
-    let (build, folder, app) = (this_build(Sharing::Alone).ok_or(NO_BUILD)?, folder()?, App::resolve(path)?);
+    let (build, folder, app) = (this_build(Sharing::Alone), folder()?, App::resolve(path)?);
     let about = |cause| format!("{}: {cause}", folder.display());
     store::create_folder(&folder).map_err(about)?;
     let (root, builder) = compile(&app, progress)?;

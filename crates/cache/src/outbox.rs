@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use crate::places::limit;
 use crate::shelf::Shelf;
-use crate::spool;
+use crate::spool::{self, SaverProgram};
 
 /// A program that keeps making load contexts leaves a journal for each. These many wait here at most.
 const MOST_JOURNALS: usize = 64;
@@ -17,6 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(8);
 
 pub struct Outbox {
     shelf: Shelf,
+    saver: &'static SaverProgram,
     journals: Mutex<Vec<Vec<u8>>>,
     /// Held while journals are being sent, so that the run does not end in the middle.
     sending: Mutex<Sending>,
@@ -32,11 +33,11 @@ struct Sending {
 }
 
 impl Outbox {
-    pub fn new(shelf: Shelf) -> Outbox {
+    pub fn new(shelf: Shelf, saver: &'static SaverProgram) -> Outbox {
         let is_unattended = !spool::journals(&shelf).is_empty();
         let sending = Mutex::new(Sending { is_unattended, savers: Vec::new() });
         let must_wait = std::process::id() == 1 && (is_unattended || shelf.piece(0).exists());
-        Outbox { shelf, journals: Mutex::default(), sending, must_wait }
+        Outbox { shelf, saver, journals: Mutex::default(), sending, must_wait }
     }
 
     /// `make` is called with a lock that [`Outbox::send`] takes too, so no journal is lost between the two.
@@ -66,7 +67,7 @@ impl Outbox {
             }
         }
         if std::mem::take(&mut sending.is_unattended) {
-            let saver = spool::start_saver(&self.shelf).map_err(|_| Refusal::SaverNotStarted)?;
+            let saver = self.saver.start(&self.shelf).map_err(|_| Refusal::SaverNotStarted)?;
             sending.savers.push(saver.ok_or(Refusal::SaverBusy)?);
         }
         outcome

@@ -14,12 +14,11 @@ pub const SHARINGS: [Sharing; 3] = [Sharing::Alone, Sharing::Framework, Sharing:
 
 const DEFAULT_LIMIT_IN_MEGABYTES: u64 = 1024;
 
-/// `None` if the linker gave this program no identity.
-pub fn build_for(sharing: Sharing, processor: Processor) -> Option<Build> {
-    Some(Build::new(buildid::build_id()?, sharing as u64, processor.0))
+pub fn build_for(sharing: Sharing, processor: Processor) -> Build {
+    Build::new(env!("CLARET_IDENTITY").as_bytes(), sharing as u64, processor.0)
 }
 
-pub fn this_build(sharing: Sharing) -> Option<Build> {
+pub fn this_build(sharing: Sharing) -> Build {
     build_for(sharing, Processor::current())
 }
 

@@ -66,8 +66,7 @@ pub fn describe(folder: &Path, most_names: usize) -> Vec<String> {
     for log in logs {
         let shelf = Shelf::holding(&log);
         let processors = Processor::LEVELS.into_iter().map(|(_, level)| level).chain([Processor::of_host()]);
-        let builds =
-            processors.flat_map(|processor| SHARINGS.into_iter().filter_map(move |it| build_for(it, processor)));
+        let builds = processors.flat_map(|processor| SHARINGS.into_iter().map(move |it| build_for(it, processor)));
         match builds.map(|build| shelf.images(build)).find(|images| !images.is_empty()) {
             Some(images) => describe_images(&images, most_names, &mut lines),
             None => lines.push(format!(

@@ -22,6 +22,7 @@ use crate::merging::combine;
 use crate::places::{STUBS, limit, this_build};
 use crate::replay::Replay;
 use crate::shelf::Shelf;
+use crate::spool::SaverProgram;
 use crate::{libraries, report, spool};
 
 /// How many methods the first step compiles. Each later one takes twice as many, up to the most.
@@ -37,7 +38,7 @@ const MOST_PIECES_MEANWHILE: usize = 16;
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
 /// Saves the journals of the shelf that has this image, unless another process is doing so.
-pub fn save(image: &Path, options: Options) -> Outcome<()> {
+pub fn save(image: &Path, options: Options, program: &SaverProgram) -> Outcome<()> {
     claret_sys::process::leave_parent();
     let shelf = Shelf::holding(image);
     let Some(lock) = store::lock(image)? else { return Ok(()) };
@@ -57,7 +58,7 @@ pub fn save(image: &Path, options: Options) -> Outcome<()> {
         return Ok(());
     }
     // Each journal has its own assemblies, and a loader frees nothing.
-    Err(spool::saver(&shelf)?.exec().into())
+    Err(program.command(&shelf)?.exec().into())
 }
 
 fn save_journal(shelf: &Shelf, path: &Path, options: Options) -> Outcome<()> {
@@ -67,7 +68,7 @@ fn save_journal(shelf: &Shelf, path: &Path, options: Options) -> Outcome<()> {
     if !manifest.processor.choose() {
         return Err("the journal is for another processor".into());
     }
-    let build = this_build(manifest.sharing).ok_or("this build of Claret has no build identifier")?;
+    let build = this_build(manifest.sharing);
     let journal = Image::parse(image, build).map_err(|error| format!("the journal cannot be used: {error}"))?;
     let mut saver = Saver::new(shelf, build, Replay::start(manifest)?);
     let outcome = saver.take(journal, options);

@@ -14,7 +14,7 @@ use claret_types::Sharing;
 
 use crate::contents::Contents;
 use crate::merging::combine;
-use crate::ngen::{self, NO_BUILD, Progress, file_for};
+use crate::ngen::{self, Progress, file_for};
 use crate::places::{SHARINGS, build_for, cache_folder, shipped_path, this_build};
 use crate::shelf::Shelf;
 use crate::spool;
@@ -31,22 +31,21 @@ pub struct Shipment {
 fn usable_processor(bytes: &[u8]) -> Option<Processor> {
     let build = Image::build_of(bytes)?;
     let processor = Processor(build.processor);
-    (Some(build) == build_for(Sharing::Alone, processor) && Processor::of_host().includes(processor))
-        .then_some(processor)
+    (build == build_for(Sharing::Alone, processor) && Processor::of_host().includes(processor)).then_some(processor)
 }
 
-fn shipped_processor(app: &App) -> Option<Processor> {
-    let path = shipped_path(&app.program, Sharing::Alone);
+fn shipped_processor(app: &App, program: &Path) -> Option<Processor> {
+    let path = shipped_path(program, Sharing::Alone);
     match app.bundle {
         Some(bundle) => usable_processor(bundle.read(&path)?.ok()?),
-        None => usable_processor(files::map(&files::open_as_safe_as(&path, &app.program).ok()??).ok()?),
+        None => usable_processor(files::map(&files::open_as_safe_as(&path, program).ok()??).ok()?),
     }
 }
 
 /// Makes this process compile for the level of the image that the program ships with, so that all of its code agrees.
 /// It does nothing once a processor has been chosen.
-pub fn adopt_processor(app: &App) {
-    if let Some(processor) = shipped_processor(app) {
+pub fn adopt_processor(app: &App, program: &Path) {
+    if let Some(processor) = shipped_processor(app, program) {
         processor.choose();
     }
 }
@@ -66,7 +65,7 @@ pub fn gather(app: &App, reach: bool, progress: Progress) -> Result<Shipment, Bo
     let root = Path::new(app.program.file_name().unwrap_or_default());
     let mut shipment = Shipment { images: Vec::new(), methods: 0, is_trained: false };
     for sharing in SHARINGS {
-        let (build, path) = (this_build(sharing).ok_or(NO_BUILD)?, shipped_path(&app.program, sharing));
+        let (build, path) = (this_build(sharing), shipped_path(&app.program, sharing));
         let mut images = Vec::from_iter(Image::open_beside(&path, &app.program, build).ok().map(|(image, _)| image));
         let trained = Vec::from_iter(folder.iter().flat_map(|it| Shelf::of(it, &app.program, sharing).images(build)));
         shipment.is_trained |= !trained.is_empty();
@@ -97,12 +96,10 @@ pub fn publish(app: &App, shipment: &Shipment) -> Result<(), String> {
 
 /// A line for each image beside a program: what it has, or why it is not used.
 pub fn describe(app: &App) -> Vec<String> {
-    let processor = shipped_processor(app).unwrap_or(Processor::of_host());
+    let processor = shipped_processor(app, &app.program).unwrap_or(Processor::of_host());
     let mut lines = Vec::new();
     for sharing in SHARINGS {
-        let (path, Some(build)) = (shipped_path(&app.program, sharing), build_for(sharing, processor)) else {
-            continue;
-        };
+        let (path, build) = (shipped_path(&app.program, sharing), build_for(sharing, processor));
         let state = match Image::open_beside(&path, &app.program, build) {
             Ok((image, _)) => ngen::state(&image, &app.program).map_err(|cause| format!("out of date: {cause}")),
             Err(ImageError::Io(cause)) if cause.kind() == ErrorKind::NotFound && sharing != Sharing::Alone => continue,

@@ -54,7 +54,7 @@ impl Sources {
             && paths.is_empty()
             && this.library_folder.is_some()
         {
-            paths = shelf.borrow(&run.app.program, run.sharing);
+            paths = shelf.borrow(run.program, run.sharing);
         }
         let mut own = Vec::from_iter(paths.iter().rev().filter_map(|path| this.link(path, Image::open(path, build))));
         own.extend(this.link_shipped());
@@ -68,7 +68,7 @@ impl Sources {
     }
 
     fn link_shipped(&self) -> Option<&'static Linked> {
-        let program = &self.run.app.program;
+        let program = self.run.program;
         let path = shipped_path(program, self.run.sharing);
         let Some(bundle) = self.run.app.bundle else {
             return self.link(&path, Image::open_beside(&path, program, self.build));
@@ -136,7 +136,7 @@ impl Sources {
     /// The image that other programs' runs may have left a method of the default context in.
     pub fn library_for(&self, method: Method) -> Option<&'static Linked> {
         let folder = self.library_folder.as_ref()?;
-        let library = libraries::owner(method, &self.run.app.program)?;
+        let library = libraries::owner(method, self.run.program)?;
         *self.libraries.lock().entry(library).or_insert_with(|| {
             let path = libraries::path(folder, &libraries::name(library, self.run.sharing));
             let (image, file) = Image::open(&path, self.build).ok()?;

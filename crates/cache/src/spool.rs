@@ -73,23 +73,44 @@ pub(crate) fn remove_disused(folder: &Path) {
     }
 }
 
-/// A process that saves the shelf's journals. Its standard error is the shelf's log.
-pub(crate) fn saver(shelf: &Shelf) -> io::Result<Command> {
-    let log = File::options().append(true).create(true).open(shelf.log())?;
-    // The file may have been replaced by another build since this process started.
-    let own = Path::new("/proc/self/exe");
-    let mut command = Command::new(if own.exists() { own.to_owned() } else { std::env::current_exe()? });
-    command.arg0("claret").args(["cache", COMMAND]).arg(shelf.piece(0)).current_dir("/").process_group(0);
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
-    Ok(command)
+/// What is started as a saver. It is given `cache save` and the shelf's first image.
+#[derive(Clone, Debug)]
+pub enum SaverProgram {
+    /// This process's executable, which must be the command.
+    Own,
+    Command(PathBuf),
+    /// The hosting library, which the dynamic loader runs.
+    Library(PathBuf),
 }
 
-/// `None` if a saver is at work on the shelf, and so will find what has been added, or if too many are at work on others.
-pub(crate) fn start_saver(shelf: &Shelf) -> io::Result<Option<Child>> {
-    if store::lock(&shelf.piece(0))?.is_none() {
-        return Ok(None);
+impl SaverProgram {
+    /// A process that saves the shelf's journals. Its standard error is the shelf's log.
+    pub(crate) fn command(&self, shelf: &Shelf) -> io::Result<Command> {
+        let log = File::options().append(true).create(true).open(shelf.log())?;
+        // The file may have been replaced by another build since this process started.
+        let own = Path::new("/proc/self/exe");
+        let mut command = Command::new(match self {
+            SaverProgram::Own if own.exists() => own.to_owned(),
+            SaverProgram::Own => std::env::current_exe()?,
+            SaverProgram::Command(path) => path.clone(),
+            SaverProgram::Library(_) => claret_sys::c_library::dynamic_loader().ok_or(io::ErrorKind::NotFound)?,
+        });
+        if let SaverProgram::Library(path) = self {
+            command.arg(path);
+        }
+        command.arg0("claret").args(["cache", COMMAND]).arg(shelf.piece(0)).current_dir("/").process_group(0);
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
+        Ok(command)
     }
-    saver(shelf)?.spawn().map(Some)
+
+    /// `None` if a saver is at work on the shelf, and so will find what has been added, or if too many are at work on
+    /// others.
+    pub(crate) fn start(&self, shelf: &Shelf) -> io::Result<Option<Child>> {
+        if store::lock(&shelf.piece(0))?.is_none() {
+            return Ok(None);
+        }
+        self.command(shelf)?.spawn().map(Some)
+    }
 }
 
 /// Returns once every journal in the cache has been saved, starting savers for those that have none.
@@ -102,7 +123,7 @@ pub fn drain(folder: &Path) -> io::Result<()> {
             return store::wait_for_locks(folder);
         };
         let before = journals(&shelf);
-        if let Some(mut saver) = start_saver(&shelf)?
+        if let Some(mut saver) = SaverProgram::Own.start(&shelf)?
             && !saver.wait()?.success()
             && journals(&shelf) == before
         {

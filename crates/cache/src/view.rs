@@ -1,5 +1,7 @@
 //! An image as the code of one load context sees it: what its names mean there, and which of its records hold.
 
+use std::path::Path;
+
 use claret_engine::{Refusal, Tiers};
 use claret_host::App;
 use claret_image::{AssemblyId, Content, Decoder, Image, Kind, Ref, Stored};
@@ -19,6 +21,8 @@ pub struct Run {
     pub tiers: &'static Tiers,
     pub loader: &'static Loader,
     pub app: &'static App,
+    /// The entry assembly. In a host, that is not the application's own file.
+    pub program: &'static Path,
     pub contents: &'static Contents,
     pub sharing: Sharing,
 }

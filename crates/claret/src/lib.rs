@@ -14,5 +14,5 @@ mod api;
 
 pub use api::{
     Assembly, Closure, ClosureResult, Domain, DomainOptions, Error, Exception, Function, Object, Output, Parameter,
-    Parameters, Received, Result, Runtime, Struct,
+    Parameters, Received, Result, Runtime, RuntimeOptions, Struct,
 };

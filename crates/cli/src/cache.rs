@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use std::{fs, io};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use claret_cache::{report, saver, shipping, spool};
+use claret_cache::{report, shipping, spool};
 use claret_host::App;
 use claret_image::store;
-use claret_launch::Settings;
+use claret_launch::SaverProgram;
 
 use super::{Outcome, Subcommand, print};
 
@@ -40,9 +40,7 @@ fn execute(matches: &ArgMatches) -> Outcome {
     let (action, matches) = matches.subcommand().expect("it is required");
     if action == spool::COMMAND {
         let image = matches.get_one::<PathBuf>("IMAGE").expect("it is required");
-        // The run took its options from these, unless it was given others.
-        let settings = Settings::from_variables().unwrap_or_default();
-        return saver::save(image, settings.engine).map(|()| ExitCode::SUCCESS);
+        return claret_launch::save(image, &SaverProgram::Own).map(|()| ExitCode::SUCCESS);
     }
     if let Ok(Some(program)) = matches.try_get_one::<PathBuf>("PROGRAM") {
         return print(shipping::describe(&App::resolve(program)?));

@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
-use claret_host::{HostError, HostOptions, RollForward};
+use claret_host::{HostOptions, RollForward};
 
 pub fn arguments() -> [Arg; 6] {
     let option = |name: &'static str, value: &'static str, help: &'static str| {
@@ -22,8 +22,7 @@ pub fn arguments() -> [Arg; 6] {
 }
 
 /// An option wins over its variable.
-pub fn read(matches: &ArgMatches) -> Result<HostOptions, HostError> {
-    let mut options = HostOptions::from_environment()?;
+pub fn apply(matches: &ArgMatches, options: &mut HostOptions) {
     options.runtime_config = matches.get_one("runtimeconfig").cloned();
     options.deps_file = matches.get_one("depsfile").cloned();
     options.framework_version = matches.get_one("fx-version").cloned();
@@ -34,5 +33,4 @@ pub fn read(matches: &ArgMatches) -> Result<HostOptions, HostError> {
     if let Some(list) = matches.get_one::<String>("additional-deps") {
         options.additional_deps = env::split_paths(list).collect();
     }
-    Ok(options)
 }

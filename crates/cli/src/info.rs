@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::ArgMatches;
 use claret_binding::Gac;
-use claret_host::{Sdk, base_framework, cache_folder, data_folder};
+use claret_host::{Installation, Root, Sdk, cache_folder, data_folder};
 
 use super::{Outcome, Subcommand, print};
 
@@ -18,7 +18,11 @@ pub const COMMAND: Subcommand = Subcommand {
 /// Fails, after the rest is shown, if no program could run.
 fn execute(_: &ArgMatches) -> Outcome {
     let show = |path: Option<PathBuf>| path.map_or("none".into(), |path| path.display().to_string());
-    let framework = base_framework();
+    let installation = Installation::find();
+    if let Some(complaint) = installation.as_ref().ok().and_then(|found| Root::at(&found.root)?.complaint()) {
+        eprintln!("claret: {complaint}");
+    }
+    let framework = installation.and_then(|found| found.base_framework());
     let gac = data_folder().map(|folder| Gac::within(&folder));
     let installed = gac.as_ref().map(|gac| gac.list(None)).transpose()?.unwrap_or_default().len();
     let lines = [

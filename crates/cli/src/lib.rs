@@ -6,10 +6,13 @@ mod gac;
 mod host_options;
 mod info;
 mod inspect;
+mod launcher;
 mod lists;
+mod muxer;
 mod ngen;
 mod pack;
 mod run;
+mod setup;
 mod shipping;
 mod sn;
 mod source;
@@ -40,6 +43,7 @@ struct Subcommand {
 const SUBCOMMANDS: &[Subcommand] = &[
     run::COMMAND,
     run::EXEC,
+    setup::COMMAND,
     inspect::COMMAND,
     ngen::COMMAND,
     pack::COMMAND,
@@ -78,6 +82,9 @@ fn command() -> Command {
 fn execute() -> Outcome {
     if let Some(bundle) = Bundle::own()? {
         return pack::run(bundle);
+    }
+    if let Some(path) = launcher::started_as() {
+        return launcher::execute(&path);
     }
     let matches = command().get_matches();
     let (name, matches) = matches.subcommand().unwrap_or((run::COMMAND.name, &matches));

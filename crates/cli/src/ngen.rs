@@ -1,7 +1,7 @@
 //! `claret ngen`.
 
 use std::path::{Path, PathBuf};
-use std::process::{self, ExitCode};
+use std::process::ExitCode;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 use claret_cache::ngen::{self, Installed};
@@ -86,12 +86,7 @@ fn update(images: &[Installed]) -> Outcome {
     for image in images.iter().filter(|image| image.state.is_err()) {
         match image.root.as_ref().filter(|root| root.exists()) {
             Some(root) => {
-                if !process::Command::new(std::env::current_exe()?)
-                    .args(["ngen", "install"])
-                    .arg(root)
-                    .status()?
-                    .success()
-                {
+                if !crate::launcher::own_command().args(["ngen", "install"]).arg(root).status()?.success() {
                     code = ExitCode::FAILURE;
                 }
             }

@@ -10,10 +10,10 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 use claret_cache::shipping::Shipment;
 use claret_host::App;
 use claret_host::bundle::{Bundle, BundleWriter, FRAMEWORK_FOLDER, NATIVE_FOLDER, PROGRAM_FOLDER};
-use claret_launch::Settings;
 use claret_metadata::Metadata;
 
-use super::{Outcome, Subcommand, TRIM_ALLOCATOR, print, shipping};
+use super::run::Run;
+use super::{Outcome, Subcommand, print, shipping};
 
 pub const COMMAND: Subcommand =
     Subcommand { name: "pack", about: "Make one executable of a program, which needs no .NET", define, execute };
@@ -98,8 +98,6 @@ fn add_files(bundle: &mut BundleWriter, app: &App, shipment: &Shipment) -> Resul
 
 /// Every argument is the program's, so only variables can give settings. Returns only if it cannot be started.
 pub fn run(bundle: Bundle) -> Outcome {
-    let mut settings = Settings::from_variables()?;
-    settings.engine.trim_allocator = TRIM_ALLOCATOR.get().copied();
-    let arguments = Vec::from_iter(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
-    match claret_launch::run(App::of_bundle(Box::leak(Box::new(bundle))), &settings, None, &arguments)? {}
+    Run::from_variables()?
+        .start(App::of_bundle(Box::leak(Box::new(bundle))), &Vec::from_iter(std::env::args_os().skip(1)))
 }

@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
-use claret_host::App;
+use claret_host::{App, HostOptions, Launcher};
 use claret_inspect::Script;
 use claret_launch::{SETTINGS, Setting, Settings, Syntax};
 
-use super::{Outcome, Subcommand, TRIM_ALLOCATOR, host_options, source};
+use super::{Outcome, Subcommand, TRIM_ALLOCATOR, host_options, launcher, source};
 
 pub const COMMAND: Subcommand =
     Subcommand { name: "run", about: "Run a program (the default)", define, execute: |matches| run(matches, None) };
@@ -29,21 +29,47 @@ fn option(setting: &Setting) -> Arg {
     }
 }
 
+pub fn program() -> Arg {
+    Arg::new("command")
+        .value_names(["PROGRAM", "ARGUMENTS"])
+        .num_args(1..)
+        .required(true)
+        .trailing_var_arg(true)
+        .value_parser(value_parser!(OsString))
+        .help("A .NET or .NET Framework assembly, a published executable or a C# file, and its arguments")
+}
+
+/// The program, and its arguments.
+pub fn words(matches: &ArgMatches) -> (PathBuf, Vec<OsString>) {
+    let mut words = matches.get_many::<OsString>("command").into_iter().flatten().cloned();
+    (words.next().expect("it is required").into(), words.collect())
+}
+
 fn define(command: Command) -> Command {
-    command.args(SETTINGS.iter().map(option)).args(host_options::arguments()).arg(
-        Arg::new("command")
-            .value_names(["PROGRAM", "ARGUMENTS"])
-            .num_args(1..)
-            .required(true)
-            .trailing_var_arg(true)
-            .value_parser(value_parser!(OsString))
-            .help("A .NET or .NET Framework assembly or a C# file, and its arguments"),
-    )
+    command.args(SETTINGS.iter().map(option)).args(host_options::arguments()).arg(program())
+}
+
+/// How a program is to be run, whichever that turns out to be.
+pub struct Run {
+    settings: Settings,
+    script: Option<Script>,
+}
+
+impl Run {
+    pub fn from_variables() -> Result<Run, String> {
+        Ok(Run { settings: Settings::from_variables()?, script: None })
+    }
+
+    /// Returns only if the program cannot be started.
+    pub fn start(mut self, app: App, arguments: &[OsString]) -> Outcome {
+        self.settings.engine.trim_allocator = TRIM_ALLOCATOR.get().copied();
+        let arguments = Vec::from_iter(arguments.iter().map(|word| word.to_string_lossy().into_owned()));
+        match claret_launch::run(app, self.settings, self.script, &arguments)? {}
+    }
 }
 
 fn settings(matches: &ArgMatches) -> Result<Settings, String> {
     let mut settings = Settings::default();
-    settings.engine.trim_allocator = TRIM_ALLOCATOR.get().copied();
     for setting in SETTINGS {
         for value in matches.get_raw(setting.option).into_iter().flatten() {
             setting.apply(&mut settings, value).map_err(|wanted| format!("--{} must be {wanted}", setting.option))?;
@@ -52,12 +78,17 @@ fn settings(matches: &ArgMatches) -> Result<Settings, String> {
     Ok(settings)
 }
 
-/// Returns only if the program cannot be started.
 pub fn run(matches: &ArgMatches, script: Option<Script>) -> Outcome {
-    let mut words = matches.get_many::<OsString>("command").into_iter().flatten();
-    let path = PathBuf::from(words.next().expect("it is required"));
-    let path = if source::is_source(&path) { source::assembly_for(&path)? } else { path };
-    let arguments = Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned()));
-    let app = App::resolve_with(&path, &host_options::read(matches)?)?;
-    match claret_launch::run(app, &settings(matches)?, script, &arguments)? {}
+    let run = Run { settings: settings(matches)?, script };
+    let (mut path, arguments) = words(matches);
+    let mut options = HostOptions::from_environment()?;
+    host_options::apply(matches, &mut options);
+    if source::is_source(&path) {
+        path = source::assembly_for(&path)?;
+    } else if path.extension() != Some("dll".as_ref())
+        && let Some(launcher) = Launcher::read(&path)?
+    {
+        return launcher::stand_in(&launcher, run, options, &arguments);
+    }
+    run.start(App::resolve_with(&path, &options)?, &arguments)
 }

@@ -48,7 +48,7 @@ pub fn gather(matches: &ArgMatches) -> Result<(App, Shipment), Box<dyn Error>> {
         }
         Some(_) => {}
         None => {
-            shipping::adopt_processor(&app);
+            shipping::adopt_processor(&app, &app.program);
             Processor::of_host().level().1.choose();
         }
     }

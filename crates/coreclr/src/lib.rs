@@ -4,6 +4,7 @@
 #![expect(clippy::missing_safety_doc, reason = "it is the same for all, and stated above")]
 
 mod host;
+mod saver;
 
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::io::Write;
@@ -76,7 +77,7 @@ pub unsafe extern "C" fn coreclr_initialize(
         let (executable, keys, values) = unsafe {
             (text(executable, "the executable's path")?, texts(keys, count, "a key")?, texts(values, count, "a value")?)
         };
-        let started = Host::start(Path::new(&executable), keys.into_iter().zip(values).collect())?;
+        let started = Host::new(Path::new(&executable), keys.into_iter().zip(values).collect())?;
         (*handle, *domain) = (ptr::from_ref(HOST.get_or_init(|| started)).cast(), DEFAULT_DOMAIN);
         Ok(())
     })

@@ -33,7 +33,7 @@ pub(crate) fn try_app() -> Option<&'static App> {
 
 /// An assembly's file as programs see it. As in `dotnet`'s single files, one that is packed has none.
 pub fn location(assembly: Assembly) -> Option<&'static Path> {
-    assembly.path().filter(|path| !app().bundle.is_some_and(|bundle| bundle.has(path)))
+    assembly.path().filter(|path| app().executable_holding(path).is_none())
 }
 
 pub fn entry_assembly() -> Option<Assembly> {
@@ -159,10 +159,8 @@ impl Program {
     }
 
     fn run_main(&self, cx: &Thread, arguments: &[String]) -> Throws<()> {
-        // A packed program's own path is two below its executable's.
-        let executable =
-            app().program.ancestors().nth(if app().bundle.is_some() { 2 } else { 0 }).unwrap_or(&app().program);
-        let path = WideStrings::new([&*location(self.main.assembly()).unwrap_or(executable).to_string_lossy()]);
+        let file = self.main.assembly().path().unwrap_or(&app().program);
+        let path = WideStrings::new([&*app().executable_holding(file).unwrap_or(file).to_string_lossy()]);
         let strings = WideStrings::new(arguments.iter().map(String::as_str));
         let array = cx.call(
             known::Environment::InitializeCommandLineArgs.get(),

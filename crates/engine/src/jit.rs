@@ -52,7 +52,7 @@ impl Jit {
 
     /// `None` once a first domain has made that kind of code useless.
     pub fn saved_for(&self, sharing: Sharing) -> Option<&'static dyn SavedCode> {
-        if sharing == claret_vm::sharing() { self.saved.get()?.for_sharing(sharing) } else { None }
+        if sharing == claret_vm::sharing() { Some(self.saved.get()?.for_sharing(sharing)) } else { None }
     }
 
     fn import(&self, method: Method, part: Part, tier: Tier) -> Result<Imported, LoadError> {

@@ -10,7 +10,7 @@ use crate::refusal::Refusal;
 /// The images for one kind of code: that for the default domain alone, or domain-neutral code.
 pub trait SavedCode: Sync {
     /// The same program's images for another kind, or these.
-    fn for_sharing(&'static self, sharing: Sharing) -> Option<&'static dyn SavedCode>;
+    fn for_sharing(&'static self, sharing: Sharing) -> &'static dyn SavedCode;
 
     /// Links what a method starts in. If it has nothing, the next run will.
     ///

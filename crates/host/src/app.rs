@@ -5,13 +5,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::bundle::{self, Bundle};
-use crate::deps::RUNTIME_IDENTIFIERS;
 use crate::files::{Files, Probe, additional_deps, key, key_of, push_new};
 use crate::frameworks::{self, Framework};
 use crate::installation::{BASE_FRAMEWORK, CORELIB, Search};
 use crate::runtime_config::RuntimeConfig;
 use crate::version::{SUPPORTED, Version};
-use crate::{HostError, HostOptions};
+use crate::{HostError, HostOptions, Installation, rid};
 
 /// A program, and everything that its configuration says about how to run it.
 #[derive(Clone, Debug)]
@@ -33,6 +32,12 @@ pub struct App {
     pub framework_config: Option<PathBuf>,
     /// What holds the files of a packed program.
     pub bundle: Option<&'static Bundle>,
+    /// The one whose frameworks it runs on.
+    pub installation: Option<Installation>,
+    /// The executable that Claret stands in for, and that the program is told it runs in.
+    pub launcher: Option<PathBuf>,
+    /// The folder into which a single file's assemblies were unpacked.
+    unpacked: Option<PathBuf>,
     /// By [`key`].
     assemblies: BTreeMap<String, PathBuf>,
     /// The stock host lists what `deps.json` does, without looking.
@@ -72,7 +77,8 @@ impl Component {
         let assembly = given.canonicalize().map_err(|error| HostError::unreadable(given, error))?;
         let folder = assembly.parent().unwrap_or(&assembly);
         let options = HostOptions::from_environment()?;
-        let probe = Probe { folder, packages: &[], identifiers: &options.runtime_identifiers() };
+        let identifiers = &rid::portable(options.runtime_identifier.as_deref());
+        let probe = Probe { folder, second_folder: None, packages: &[], identifiers };
         let Files { assemblies, native_dirs, resource_dirs } =
             Files::of_program(&assembly.with_extension("deps.json"), &probe)?;
         Ok(Component {
@@ -89,7 +95,11 @@ impl App {
     }
 
     pub fn resolve_with(program: &Path, options: &HostOptions) -> Result<App, HostError> {
-        App::resolve_in(program, &Search::from_environment(), options)
+        let mut search = Search::from_environment();
+        if options.root.is_some() {
+            search.explicit_root = options.root.clone();
+        }
+        App::resolve_in(program, &search, options)
     }
 
     /// For an executable that embeds the runtime. It is set up as a program of that name would be.
@@ -100,7 +110,10 @@ impl App {
     }
 
     pub(crate) fn resolve_in(given: &Path, search: &Search, options: &HostOptions) -> Result<App, HostError> {
-        let existing = |path: &Path| path.canonicalize().map_err(|error| HostError::unreadable(path, error));
+        let existing = |path: &Path| match path.canonicalize() {
+            Ok(path) => Ok(search.within_root(path)),
+            Err(error) => Err(HostError::unreadable(path, error)),
+        };
         let program = existing(given)?;
         if program.is_dir() {
             return Err(HostError::unreadable(given, io::ErrorKind::IsADirectory.into()));
@@ -124,7 +137,14 @@ impl App {
             root.as_ref().map_or(Ok(Vec::new()), |root| frameworks::resolve(&mut config, root, options))?;
 
         let packages = config.package_folders(root.as_deref(), options);
-        let probe = Probe { folder, packages: &packages, identifiers: &options.runtime_identifiers() };
+        let identifier = options.runtime_identifier.as_deref();
+        let identifiers = &match config.properties.get(rid::USES_GRAPH) {
+            Some(value) if value.eq_ignore_ascii_case("true") => {
+                rid::from_graph(identifier, &frameworks.last().map_or(deps_file.clone(), Framework::deps_file))?
+            }
+            _ => rid::portable(identifier),
+        };
+        let probe = Probe { folder, second_folder: options.second_folder.as_deref(), packages: &packages, identifiers };
         let mut files = Files::of_program(&deps_file, &probe)?;
         if framework_config.is_some() {
             // Its own assemblies are found by probing, after the GAC.
@@ -162,7 +182,7 @@ impl App {
             ("NATIVE_DLL_SEARCH_DIRECTORIES", terminated(&native_dirs, "/:")),
             ("PLATFORM_RESOURCE_ROOTS", terminated(&resource_dirs, "/:")),
             ("PROBING_DIRECTORIES", terminated(&packages, ":")),
-            ("RUNTIME_IDENTIFIER", probe.identifiers[0].to_owned()),
+            ("RUNTIME_IDENTIFIER", identifier.unwrap_or(rid::PORTABLE[0]).to_owned()),
             ("TRUSTED_PLATFORM_ASSEMBLIES", join(assemblies.values(), ":")),
         ];
         config.properties.extend(from_host.map(|(name, value)| (name.to_owned(), value)));
@@ -176,6 +196,9 @@ impl App {
             resource_dirs,
             properties,
             bundle: None,
+            installation: root.map(|root| Installation { root }),
+            launcher: None,
+            unpacked: None,
             framework_config,
             assemblies,
             may_list_absent_files: false,
@@ -205,6 +228,9 @@ impl App {
             resource_dirs,
             properties,
             bundle: None,
+            installation: None,
+            launcher: None,
+            unpacked: None,
             framework_config: None,
             assemblies,
             may_list_absent_files: true,
@@ -225,7 +251,7 @@ impl App {
             let value = match name {
                 "APP_CONTEXT_BASE_DIRECTORY" => folder.join("").to_string_lossy().into_owned(),
                 "NATIVE_DLL_SEARCH_DIRECTORIES" => terminated(std::slice::from_ref(&folder), "/:"),
-                "RUNTIME_IDENTIFIER" => RUNTIME_IDENTIFIERS[0].to_owned(),
+                "RUNTIME_IDENTIFIER" => rid::PORTABLE[0].to_owned(),
                 _ => String::new(),
             };
             properties.push((name.to_owned(), value));
@@ -240,8 +266,39 @@ impl App {
             properties,
             framework_config: None,
             bundle: Some(bundle),
+            installation: None,
+            launcher: None,
+            unpacked: None,
             assemblies: assemblies.collect(),
             may_list_absent_files: false,
+        }
+    }
+
+    /// Makes a program that was unpacked from this executable seem to be still in it.
+    pub(crate) fn put_back_in(&mut self, executable: &Path) {
+        let (unpacked, base) = (self.program.with_file_name(""), executable.with_file_name(""));
+        push_new(&mut self.native_dirs, &base);
+        let prefix = unpacked.to_string_lossy().into_owned();
+        for (name, value) in &mut self.properties {
+            let outside = |separator| {
+                Vec::from_iter(value.split(separator).filter(|it| !it.starts_with(&prefix))).join(separator)
+            };
+            match name.as_str() {
+                "APP_CONTEXT_BASE_DIRECTORY" => *value = base.to_string_lossy().into_owned(),
+                "APP_CONTEXT_DEPS_FILES" => *value = outside(";"),
+                "TRUSTED_PLATFORM_ASSEMBLIES" => *value = outside(":"),
+                _ => {}
+            }
+        }
+        self.unpacked = Some(unpacked);
+    }
+
+    /// The executable that has this file in it. As on `dotnet`, the program is not told where such an assembly is.
+    pub fn executable_holding(&self, file: &Path) -> Option<&Path> {
+        match (self.bundle, &self.unpacked) {
+            (Some(bundle), _) if bundle.has(file) => Some(&bundle.executable),
+            (_, Some(folder)) if file.starts_with(folder) => self.launcher.as_deref(),
+            _ => None,
         }
     }
 

@@ -6,10 +6,6 @@ use crate::HostError;
 use crate::json::{Document, Node};
 use crate::version::Version;
 
-pub const ARCHITECTURE: &str = "x64";
-/// The runtime identifiers whose assets can be used here, the most specific first.
-pub const RUNTIME_IDENTIFIERS: [&str; 5] = ["linux-x64", "linux", "unix-x64", "unix", "any"];
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum AssetKind {
     Assembly,
@@ -31,24 +27,17 @@ pub struct Asset {
     pub versions: [Version; 2],
 }
 
-impl Asset {
-    pub fn locate(&self, folder: &Path, probing_paths: &[PathBuf]) -> Option<PathBuf> {
-        let packaged = probing_paths.iter().map(|packages| packages.join(&self.packaged));
-        [folder.join(&self.local)].into_iter().chain(packaged).find(|path| path.is_file())
-    }
-}
-
 fn version(entry: Node, name: &str) -> Result<Version, HostError> {
     Ok(entry.get(name)?.text()?.and_then(Version::parse).unwrap_or_default())
 }
 
 /// The entries of `runtimeTargets` in one section for the best identifier that has any.
-fn specific_entries<'a>(library: Node<'a>, section: &str, identifiers: &[&str]) -> Result<Vec<Node<'a>>, HostError> {
+fn specific_entries<'a>(library: Node<'a>, section: &str, identifiers: &[String]) -> Result<Vec<Node<'a>>, HostError> {
     let mut ranked = Vec::new();
     for entry in library.get("runtimeTargets")?.members()? {
         let identifier = entry.get("rid")?.text()?;
         if entry.get("assetType")?.text()?.is_some_and(|kind| kind.eq_ignore_ascii_case(section))
-            && let Some(rank) = identifiers.iter().position(|&known| Some(known) == identifier)
+            && let Some(rank) = identifiers.iter().position(|known| Some(known.as_str()) == identifier)
         {
             ranked.push((rank, entry));
         }
@@ -58,7 +47,7 @@ fn specific_entries<'a>(library: Node<'a>, section: &str, identifiers: &[&str]) 
 }
 
 /// `None` if there is no such file.
-pub fn read(path: &Path, identifiers: &[&str]) -> Result<Option<Vec<Asset>>, HostError> {
+pub fn read(path: &Path, identifiers: &[String]) -> Result<Option<Vec<Asset>>, HostError> {
     let Some(document) = Document::read(path)? else { return Ok(None) };
     let root = document.root();
     let target = root.get("runtimeTarget")?;

@@ -26,6 +26,8 @@ pub enum HostError {
     BadStackSize(usize),
     #[error("{}: it has no version for .NET 10; compiling C# needs the .NET 10 SDK, from https://dot.net/download", folder.display())]
     NoSdk { folder: PathBuf },
+    #[error("{}: it is a Native AOT program, which has no IL for Claret to run", .0.display())]
+    NativeAot(PathBuf),
     #[error("the host's TRUSTED_PLATFORM_ASSEMBLIES does not list System.Private.CoreLib.dll")]
     NoCoreLib,
     #[error("{name} is {value:?}, which is not a number")]

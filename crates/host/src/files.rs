@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::HostError;
-use crate::deps::{self, AssetKind};
+use crate::deps::{self, Asset, AssetKind};
 use crate::frameworks::Framework;
 use crate::installation::versions_in;
 use crate::version::Version;
@@ -52,8 +52,16 @@ pub struct Files {
 /// Where the files that a `deps.json` lists are looked for.
 pub struct Probe<'a> {
     pub folder: &'a Path,
+    pub second_folder: Option<&'a Path>,
     pub packages: &'a [PathBuf],
-    pub identifiers: &'a [&'a str],
+    pub identifiers: &'a [String],
+}
+
+impl Probe<'_> {
+    fn locate(&self, asset: &Asset) -> Option<PathBuf> {
+        let local = [self.folder].into_iter().chain(self.second_folder).map(|folder| folder.join(&asset.local));
+        local.chain(self.packages.iter().map(|packages| packages.join(&asset.packaged))).find(|path| path.is_file())
+    }
 }
 
 impl Files {
@@ -88,7 +96,7 @@ impl Files {
         let Some(assets) = deps::read(deps_file, probe.identifiers)? else { return Ok(false) };
         for asset in assets {
             // A file that is listed but absent matters only if the program asks for it.
-            let Some(path) = asset.locate(probe.folder, probe.packages) else { continue };
+            let Some(path) = probe.locate(&asset) else { continue };
             let ancestor = |levels| path.ancestors().nth(levels).unwrap_or(probe.folder);
             match asset.kind {
                 AssetKind::Native => push_new(&mut self.native_dirs, ancestor(1)),
@@ -115,7 +123,7 @@ impl Files {
         }
         // The framework's list of versions is long, so it is read only to settle a contest.
         if !contested.is_empty() {
-            let assets = deps::read(&framework.deps_file(), &deps::RUNTIME_IDENTIFIERS)?.unwrap_or_default();
+            let assets = deps::read(&framework.deps_file(), &crate::rid::portable(None))?.unwrap_or_default();
             let assets = assets.into_iter().filter(|asset| asset.kind == AssetKind::Assembly);
             let mut listed: BTreeMap<_, _> = assets.map(|asset| (key_of(&asset.local), asset.versions)).collect();
             for path in contested {

@@ -149,7 +149,9 @@ fn add(references: &mut Vec<Reference>, new: &Reference) -> Result<Option<usize>
 /// Their properties are added to the program's, which take precedence.
 pub fn resolve(config: &mut RuntimeConfig, root: &Path, options: &HostOptions) -> Result<Vec<Framework>, HostError> {
     let mut references = Vec::new();
-    let included = Vec::from_iter(config.included.iter().map(|(name, _)| Reference::any(name)));
+    // A self-contained program falls back on its own copy of any other framework than the base one.
+    let mut included = Vec::from_iter(config.included.iter().map(|(name, _)| Reference::any(name)));
+    included.retain(|reference| reference.find(root).is_ok());
     for reference in config.frameworks.iter().chain(&included) {
         add(&mut references, reference)?;
     }

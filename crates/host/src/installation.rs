@@ -8,6 +8,7 @@ use crate::frameworks::Reference;
 use crate::version::Version;
 
 pub const BASE_FRAMEWORK: &str = "Microsoft.NETCore.App";
+pub const HOSTFXR: &str = "libhostfxr.so";
 pub const CORELIB: &str = "System.Private.CoreLib.dll";
 
 /// Where to look for .NET, in order.
@@ -33,6 +34,19 @@ impl Search {
             registrations: vec!["/etc/dotnet/install_location_x64".into(), "/etc/dotnet/install_location".into()],
             standard_roots: standard.into_iter().map(PathBuf::from).chain(home).collect(),
         }
+    }
+
+    /// The SDK finds `dotnet` from its own path. So in a [root](crate::Root), whose `sdk` is a link, that link is not
+    /// followed.
+    pub fn within_root(&self, path: PathBuf) -> PathBuf {
+        if let Some(link) = self.explicit_root.as_ref().map(|root| root.join("sdk"))
+            && let Ok(target) = link.read_link()
+            && let Ok(rest) = path.strip_prefix(target)
+            && let Ok(root) = link.with_file_name("").canonicalize()
+        {
+            return root.join("sdk").join(rest);
+        }
+        path
     }
 
     fn roots(&self) -> impl Iterator<Item = PathBuf> {
@@ -63,32 +77,48 @@ impl Search {
     }
 }
 
-/// The folder of the class library that programs run on, unless they carry their own.
-pub fn base_framework() -> Result<PathBuf, HostError> {
-    Ok(Reference::any(BASE_FRAMEWORK).find(&Search::from_environment().find_root()?)?.folder)
+/// A folder that has .NET 10's frameworks, and perhaps SDKs.
+#[derive(Clone, Debug)]
+pub struct Installation {
+    pub root: PathBuf,
 }
 
-/// Each framework's name and version, with the folder that holds its versions.
-pub fn installed_runtimes() -> Result<Vec<(String, PathBuf)>, HostError> {
-    let root = Search::from_environment().find_root()?;
-    let (shared, mut all) = (root.join("shared"), Vec::new());
-    let mut names = Vec::from_iter(names_in(&shared));
-    names.sort();
-    for name in names {
-        for (version, _) in framework_versions(&root, &name) {
-            all.push((format!("{name} {version}"), shared.join(&name)));
-        }
+impl Installation {
+    pub fn find() -> Result<Installation, HostError> {
+        Ok(Installation { root: Search::from_environment().find_root()? })
     }
-    Ok(all)
-}
 
-/// Each SDK's version, with the folder that holds them.
-pub fn installed_sdks() -> Result<Vec<(String, PathBuf)>, HostError> {
-    let folder = Search::from_environment().find_root()?.join("sdk");
-    Ok(versions_in(&folder, "dotnet.dll")
-        .into_iter()
-        .map(|(version, _)| (version.to_string(), folder.clone()))
-        .collect())
+    /// The folder of the class library that programs run on, unless they carry their own.
+    pub fn base_framework(&self) -> Result<PathBuf, HostError> {
+        Ok(Reference::any(BASE_FRAMEWORK).find(&self.root)?.folder)
+    }
+
+    /// Each framework's name and version, with the folder that holds its versions, as `dotnet` lists them.
+    pub fn runtimes(&self) -> Vec<String> {
+        let (shared, mut all) = (self.root.join("shared"), Vec::new());
+        let mut names = Vec::from_iter(names_in(&shared));
+        names.sort();
+        for name in names {
+            for (version, _) in framework_versions(&self.root, &name) {
+                all.push(format!("{name} {version} [{}]", shared.join(&name).display()));
+            }
+        }
+        all
+    }
+
+    /// The same for SDKs.
+    pub fn sdks(&self) -> Vec<String> {
+        let folder = self.root.join("sdk");
+        versions_in(&folder, "dotnet.dll")
+            .iter()
+            .map(|(version, _)| format!("{version} [{}]", folder.display()))
+            .collect()
+    }
+
+    /// The library that launchers load, and that tools ask about SDKs.
+    pub fn hostfxr(&self) -> Option<PathBuf> {
+        Some(versions_in(&self.root.join("host/fxr"), HOSTFXR).pop()?.1.join(HOSTFXR))
+    }
 }
 
 pub fn framework_versions(root: &Path, name: &str) -> Vec<(Version, PathBuf)> {

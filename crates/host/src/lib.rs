@@ -1,6 +1,6 @@
 //! Finds .NET and reads an application's configuration, as the `dotnet` host would.
 //!
-//! It reads folders, JSON files and bundles only: it never opens an assembly or loads a library.
+//! It reads folders, JSON files and launchers only: it never opens an assembly or loads a library.
 #![forbid(unsafe_code)]
 
 mod app;
@@ -12,10 +12,15 @@ mod frameworks;
 mod home;
 mod installation;
 mod json;
+mod kept;
+mod launcher;
 mod options;
+mod rid;
+mod root;
 mod runtime_config;
 mod sdk;
 mod settings;
+mod single_file;
 #[cfg(test)]
 mod tests;
 mod version;
@@ -24,6 +29,9 @@ pub use app::{App, Component};
 pub use error::HostError;
 pub use frameworks::RollForward;
 pub use home::{cache_folder, data_folder};
-pub use installation::{base_framework, installed_runtimes, installed_sdks};
+pub use installation::Installation;
+pub use kept::Kept;
+pub use launcher::{LAUNCHER_VARIABLE, Launcher};
 pub use options::HostOptions;
+pub use root::Root;
 pub use sdk::{Pack, Sdk};

@@ -26,6 +26,10 @@ pub struct HostOptions {
     pub stores: Vec<PathBuf>,
     /// Its assets are preferred to those for Linux in general.
     pub runtime_identifier: Option<String>,
+    /// The installation to use, whatever the variables say.
+    pub root: Option<PathBuf>,
+    /// Where the program's files are that are not in its own folder.
+    pub(crate) second_folder: Option<PathBuf>,
 }
 
 impl HostOptions {
@@ -43,10 +47,5 @@ impl HostOptions {
             runtime_identifier: text("DOTNET_RUNTIME_ID"),
             ..HostOptions::default()
         })
-    }
-
-    /// Those whose assets can be used, the most specific first.
-    pub(crate) fn runtime_identifiers(&self) -> Vec<&str> {
-        self.runtime_identifier.as_deref().into_iter().chain(crate::deps::RUNTIME_IDENTIFIERS).collect()
     }
 }

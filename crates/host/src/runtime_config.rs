@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::deps::ARCHITECTURE;
 use crate::frameworks::{Reference, RollForward};
 use crate::json::{Document, Node};
+use crate::rid::ARCHITECTURE;
 use crate::version::{SUPPORTED, Version};
 use crate::{HostError, HostOptions};
 

@@ -10,7 +10,7 @@ use crate::version::SUPPORTED;
 const COMPILER: &str = "Roslyn/bincore/csc.dll";
 
 pub struct Sdk {
-    root: PathBuf,
+    pub root: PathBuf,
     /// `csc.dll`.
     pub compiler: PathBuf,
 }

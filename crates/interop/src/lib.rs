@@ -3,6 +3,7 @@
 
 mod as_any;
 mod callbacks;
+mod children;
 mod com_wrappers;
 mod custom;
 mod hresults;
@@ -13,4 +14,5 @@ mod marshal;
 mod trail_bytes;
 
 pub use callbacks::callback_by_name;
+pub use children::keep_children;
 pub use libraries::{bound_import, native_import};

@@ -12,17 +12,18 @@ use claret_corelib::app;
 use claret_corelib::loading::{host_function, managed_context};
 use claret_corelib::prelude::*;
 use claret_corelib::reflection::assembly_object;
+use claret_host::Installation;
 use claret_metadata::{Metadata, Token};
 use claret_sys::c_library::{self, errno, set_errno};
 use claret_vm::Word;
 
-use super::icu;
+use super::{children, icu};
 
 const SEARCH_PATHS: &str = "System.Runtime.InteropServices.DefaultDllImportSearchPathsAttribute";
 /// The one `DllImportSearchPath` that means anything outside Windows.
 const ASSEMBLY_DIRECTORY: u32 = 2;
 /// These lie beside the framework's own libraries, and would bring a second runtime into the process.
-const OTHER_RUNTIME: [&str; 4] = ["libcoreclr.so", "libclrjit.so", "libhostpolicy.so", "libhostfxr.so"];
+const OTHER_RUNTIME: [&str; 3] = ["libcoreclr.so", "libclrjit.so", "libhostpolicy.so"];
 
 /// What `dlopen` returns.
 type Library = usize;
@@ -37,6 +38,9 @@ impl Search {
     fn open(&mut self, cx: &Thread, path: &Path) -> Option<Library> {
         // `libc.so` is a linker script.
         let path = if path == Path::new("libc") { Path::new("libc.so.6") } else { path };
+        // Tools ask it about SDKs. The stock launcher has loaded it, so they need not say where it is.
+        let hostfxr = app().installation.as_ref().filter(|_| path == "libhostfxr.so").and_then(Installation::hostfxr);
+        let path = hostfxr.as_deref().unwrap_or(path);
         if OTHER_RUNTIME.iter().any(|name| path.ends_with(name)) {
             self.errors += &format!("{}: it is part of another runtime, which Claret does not load\n", path.display());
             return None;
@@ -182,7 +186,7 @@ fn find_import(cx: &Thread, method: Method) -> Throws<usize> {
         library = library.map(|found| IMPORTED.publish_for(assembly.lifetime(), (assembly, import.library), found));
     }
     let library = search.report(import.library, library, true)?;
-    let address = symbol(cx, library, import.entry);
+    let address = symbol(cx, library, import.entry).map(|function| children::stand_in(import.entry, function));
     icu::catch_up(cx, import.entry, || symbol(cx, library, icu::LOAD));
     set_errno(saved);
     address.ok_or_else(|| {

@@ -1,7 +1,7 @@
 //! What a run leaves behind, whether it exits or a signal ends it: its code for the next run, and its counters.
 
 use std::path::PathBuf;
-use std::sync::{Once, OnceLock};
+use std::sync::{Once, OnceLock, mpsc};
 use std::thread::Builder;
 use std::time::Duration;
 
@@ -59,6 +59,21 @@ impl Ending {
             // Without the thread, signals end the process at once.
             let _ = Builder::new().name("Claret signals".into()).spawn(|| self.finish_at_signal());
         });
+    }
+
+    /// For a host that calls C's `exit` without shutting the runtime down.
+    pub fn watch_exit(&'static self) {
+        static WATCHED: OnceLock<&'static Ending> = OnceLock::new();
+        extern "C" fn finish_at_exit() {
+            let (ending, (done, waiting)) = (*WATCHED.wait(), mpsc::channel());
+            // The exiting thread has lost its thread-local values, and may be in the middle of managed code.
+            let finish = move || _ = done.send(Thread::enter(None, |_| ending.finish()).is_ok());
+            if !ending.finished.is_completed() && Builder::new().spawn(finish).is_ok() {
+                let _ = waiting.recv_timeout(PATIENCE);
+            }
+        }
+        WATCHED.get_or_init(|| self);
+        claret_sys::process::at_exit(finish_at_exit);
     }
 
     fn finish_at_signal(&self) -> ! {

@@ -1,7 +1,9 @@
 //! What managed code shares with C: `errno`, the C heap and shared libraries.
 
 use std::cell::Cell;
-use std::ffi::CStr;
+use std::ffi::{CStr, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 /// For compiled code, which calls them directly.
 pub use libc::{memmove, memset};
@@ -77,4 +79,52 @@ pub unsafe fn find_symbol(library: usize, name: &CStr) -> Option<usize> {
 pub unsafe fn close_library(library: usize) -> bool {
     // SAFETY: the caller's promise.
     unsafe { libc::dlclose(library as *mut _) == 0 }
+}
+
+/// The file that is loaded at this address, as it was named then.
+pub fn module_at(address: usize) -> Option<PathBuf> {
+    // SAFETY: it takes any address, and on success the name is a C string.
+    unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        let is_known = libc::dladdr(address as *const _, &mut found) != 0 && !found.dli_fname.is_null();
+        is_known.then(|| OsStr::from_bytes(CStr::from_ptr(found.dli_fname).to_bytes()).into())
+    }
+}
+
+/// The program that loads shared libraries. It can also run one that has an entry point.
+pub fn dynamic_loader() -> Option<PathBuf> {
+    // SAFETY: it has no preconditions.
+    module_at(unsafe { libc::getauxval(libc::AT_BASE) } as usize)
+}
+
+/// A copy on the C heap, or null.
+pub fn duplicate(text: &CStr) -> *mut c_char {
+    // SAFETY: it reads a C string.
+    unsafe { libc::strdup(text.as_ptr()) }
+}
+
+/// Defines the entry point of a shared library, which starts the C library and calls `$main` as C's `main`.
+#[macro_export]
+macro_rules! library_entry_point {
+    ($name:ident => $main:path) => {
+        #[unsafe(naked)]
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name() -> ! {
+            // The System V ABI has the count and the arguments on the stack, and the loader's finalizer in `rdx`.
+            std::arch::naked_asm!(
+                "xor ebp, ebp",
+                "mov r9, rdx",
+                "mov esi, [rsp]",
+                "lea rdx, [rsp + 8]",
+                "push rsp",
+                "push rsp",
+                "xor ecx, ecx",
+                "xor r8d, r8d",
+                "mov rdi, [rip + {main}@GOTPCREL]",
+                "call [rip + __libc_start_main@GOTPCREL]",
+                "ud2",
+                main = sym $main,
+            )
+        }
+    };
 }

@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 use std::fs::{File, Metadata, OpenOptions};
 use std::io;
+use std::ops::Deref;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
@@ -53,6 +54,18 @@ pub fn map(file: &File) -> io::Result<&'static [u8]> {
     // SAFETY: the mapping is read-only and never unmapped, and such a file does not change.
     let mapping = unsafe { memmap2::Mmap::map(file) }?;
     Ok(Box::leak(Box::new(mapping)))
+}
+
+/// Maps such a file for a while.
+pub fn view(file: &File) -> io::Result<impl Deref<Target = [u8]> + use<>> {
+    // SAFETY: the mapping is read-only, and such a file does not change.
+    unsafe { memmap2::Mmap::map(file) }
+}
+
+/// Makes a file one of the process's modules, as `/proc` lists them.
+pub fn map_as_module(file: &File) -> io::Result<()> {
+    // SAFETY: nothing reads the mapping.
+    unsafe { memmap2::MmapOptions::new().len(1).map_exec(file) }.map(std::mem::forget)
 }
 
 /// `length` bytes of a file from `offset` on, which belong at `place`. Both are multiples of the page size.

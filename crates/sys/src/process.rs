@@ -1,5 +1,6 @@
 //! This process, and others.
 
+use std::ffi::CStr;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 
@@ -12,6 +13,18 @@ pub fn user() -> u32 {
 pub fn session() -> i32 {
     // SAFETY: it has no preconditions.
     unsafe { libc::getsid(0) }
+}
+
+/// Names the calling thread, and so the process if that is its first. Only 15 bytes are kept.
+pub fn set_name(name: &CStr) {
+    // SAFETY: it reads a C string.
+    unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+}
+
+/// Has C's `exit` call it.
+pub fn at_exit(hook: extern "C" fn()) {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::atexit(hook) };
 }
 
 /// The process at the other end, if it is this user's.

@@ -14,5 +14,5 @@ pub use domain::{Assembly, Domain, DomainOptions};
 pub use error::{Error, Exception, Result};
 pub use function::{Function, Parameters, Received};
 pub use object::Object;
-pub use runtime::Runtime;
+pub use runtime::{Runtime, RuntimeOptions};
 pub use values::{Output, Parameter, Struct};

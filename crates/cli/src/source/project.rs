@@ -1,4 +1,4 @@
-//! How one C# file is compiled: the defaults of `dotnet run app.cs`, and the file's `#:` directives.
+//! How a C# file is compiled that needs only the compiler: the defaults of `dotnet run app.cs`, and simple `#:` directives.
 
 use std::path::Path;
 
@@ -7,6 +7,9 @@ use serde_json::json;
 
 const BASE: &str = "Microsoft.NETCore.App";
 const WEB: &str = "Microsoft.AspNetCore.App";
+
+/// MSBuild imports these from any folder above a project.
+pub const IMPLICIT_IMPORTS: [&str; 2] = ["Directory.Build.props", "Directory.Build.targets"];
 
 const USINGS: &str =
     "System System.Collections.Generic System.IO System.Linq System.Net.Http System.Threading System.Threading.Tasks";
@@ -32,22 +35,25 @@ pub struct Project<'a> {
 }
 
 impl<'a> Project<'a> {
-    pub fn read(source: &'a Path, bytes: &[u8]) -> Result<Project<'a>, String> {
+    /// `None` if it takes the SDK's build.
+    pub fn read(source: &'a Path, bytes: &[u8]) -> Option<Project<'a>> {
+        if source.ancestors().skip(1).any(|folder| IMPLICIT_IMPORTS.iter().any(|name| folder.join(name).exists())) {
+            return None;
+        }
         let text = encoding_rs::UTF_8.decode(bytes).0;
         let mut project = Project { source, text: text.to_string(), is_web: false, options: Vec::new() };
         let mut in_comment = false;
-        for (index, line) in text.lines().map(str::trim).enumerate() {
+        for line in text.lines().map(str::trim) {
             if in_comment || line.starts_with("/*") {
                 in_comment = !line.contains("*/");
             } else if let Some(directive) = line.strip_prefix("#:") {
-                let refusal = || format!("{}({}): Claret does not support {line}", source.display(), index + 1);
-                project.follow(directive).ok_or_else(refusal)?;
+                project.follow(directive)?;
             } else if !(line.is_empty() || line.starts_with('#') || line.starts_with("//")) {
                 // The compiler refuses directives after the first token.
                 break;
             }
         }
-        Ok(project)
+        Some(project)
     }
 
     fn follow(&mut self, directive: &str) -> Option<()> {
