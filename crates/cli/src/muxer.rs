@@ -50,7 +50,9 @@ pub fn execute(muxer: &Launcher, run: Run, mut options: HostOptions, words: &[Os
         _ => {
             let Some(folder) = sdk::resolve(&installation, true)? else { return Ok(NO_SDK.into()) };
             // A `global.json` may name an SDK in another installation.
-            options.root = folder.ancestors().nth(2).map(Path::to_owned);
+            if !installation.root.join("sdk").canonicalize().is_ok_and(|own| folder.starts_with(own)) {
+                options.root = folder.ancestors().nth(2).map(Path::to_owned);
+            }
             let mut app = App::resolve_with(&folder.join(sdk::PROGRAM), &options)?;
             app.properties
                 .extend(installation.hostfxr().map(|path| ("HOSTFXR_PATH".into(), path.display().to_string())));
