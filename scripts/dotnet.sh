@@ -3,6 +3,7 @@
 #
 #   cs OUT [csc arguments]     build for .NET 10 (an executable unless -t:library)
 #   cs48 OUT [csc arguments]   build for .NET Framework, with no runtimeconfig.json
+#   publish ARGUMENTS          make a launcher or a single file; see tests/tools/publish.cs
 #
 # Assemblies are cached by the content of their inputs, in target/csharp.
 
@@ -67,4 +68,14 @@ cs() {
 
 cs48() {
   _cs_compile _cs_net48 "$@"
+}
+
+# Builds tests/tools/publish.cs in the working folder, unless it is there, and runs it.
+publish() {
+  local libraries=("$DOTNET_ROOT"/sdk/10.*/Microsoft.NET.HostModel.dll)
+  if [[ ! -e .publish/publish.dll ]]; then
+    mkdir -p .publish && cp "${libraries[-1]}" .publish &&
+      cs .publish/publish.dll -r:"${libraries[-1]}" "$claret_checkout/tests/tools/publish.cs" || return
+  fi
+  "$DOTNET_ROOT/dotnet" .publish/publish.dll "$@"
 }

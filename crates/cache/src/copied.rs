@@ -36,19 +36,12 @@ impl CopiedCode for Copied {
 }
 
 /// The address of a copy of a record's code, which has been checked.
-pub fn link(view: &View, cx: &Thread, method: Method, stored: &Stored) -> Throws<Result<usize, Refusal>> {
+pub fn link(view: &'static View, cx: &Thread, method: Method, stored: &Stored) -> Throws<Result<usize, Refusal>> {
     let Some(code) = stored.to_record().and_then(|record| record.code) else {
         return Ok(Err(Refusal::SavedWithoutCode));
     };
-    let Some(mut map) = stored.body().and_then(|mut body| maps::read(&view.decoder, &mut body)) else {
-        return Ok(Err(Refusal::UnresolvedSymbol));
-    };
-    for site in &mut map.sites {
-        site.return_offset += PREAMBLE_SIZE as u32;
-        if let Some(landing) = &mut site.landing {
-            landing.offset += PREAMBLE_SIZE as u32;
-        }
-    }
+    let Some(body) = stored.body() else { return Ok(Err(Refusal::DamagedImage)) };
+    let map = maps::read_later(&view.decoder, body, PREAMBLE_SIZE as u32);
     let (run, lifetime) = (view.run, method.lifetime());
     let owner = lifetime.keep(Copied { run, method, body: OnceLock::new() });
     let counters = counters(vm::words_for_copy(lifetime, owner)?);
@@ -73,7 +66,7 @@ pub fn link(view: &View, cx: &Thread, method: Method, stored: &Stored) -> Throws
     }
     let bind =
         |bytes: &mut [u8], start| link_copy(bytes, start, counters.calls.as_ptr() as usize, vm::mapped_entry(), &uses);
-    let installed = vm::install_code([&[0; PREAMBLE_SIZE], &code.bytes[..]].concat(), map, bind)?;
+    let installed = vm::install_code([&[0; PREAMBLE_SIZE], &code.bytes[..]].concat(), method, map, bind)?;
     owner.body.get_or_init(|| installed.address + PREAMBLE_SIZE);
     Ok(Ok(installed.address))
 }

@@ -167,7 +167,8 @@ impl General {
             outcome => outcome.map_err(|refusal| refusal.to_string()),
         };
         let mut seen = SEEN.take();
-        if let Ok((imported, ..)) = &compiled {
+        if let Ok((imported, _, map)) = &compiled {
+            maps::add_mentions(map, &mut seen.assemblies);
             for member in imported.names.iter().filter_map(subject) {
                 add_member(member, &mut seen.assemblies);
             }

@@ -209,10 +209,12 @@ impl Images {
                 return Err(Refusal::ValueDiffers);
             }
         }
-        let code = Optimized::read(&view.decoder, &mut body).ok_or(Refusal::AssumptionPending)?;
+        let code = Optimized::read(&view.decoder, body).ok_or(Refusal::AssumptionPending)?;
         let prepared = if code.has_exits() { Prepared::Provisional } else { Prepared::Code };
         let (tiers, traces) = (self.run.tiers, code.traces);
-        let address = code.install(cx, tiers.guard_exits(named.method, loop_offset)).map_err(|_| Refusal::LinkThrew)?;
+        let address = code
+            .install(cx, named.method, tiers.guard_exits(named.method, loop_offset))
+            .map_err(|_| Refusal::LinkThrew)?;
         tiers.stats().optimized_from_image.increment();
         tiers.stats().traces_compiled.add(traces.into());
         Ok(prepared(address))

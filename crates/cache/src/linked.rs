@@ -131,9 +131,8 @@ impl MappedCode for Linked {
         let stored = self.image().record(record)?;
         let (code, map) = (stored.code()?, maps::read(&self.view.decoder, &mut stored.body()?)?);
         let (address, size) = (self.region.address + code.start + PREAMBLE_SIZE, code.len() - PREAMBLE_SIZE);
-        Some(
-            self.maps.write().entry(record).or_insert_with(|| Box::leak(Box::new(CompiledCode { address, size, map }))),
-        )
+        let compiled = CompiledCode { address, size, method: map.method(), map: map.into_lazy() };
+        Some(self.maps.write().entry(record).or_insert_with(|| Box::leak(Box::new(compiled))))
     }
 
     fn reached(&'static self, cx: &Thread, word: usize) -> Throws<usize> {

@@ -4,11 +4,26 @@ use std::sync::OnceLock;
 
 use claret_abi::Leftovers;
 use claret_image::{Decoder, Encoder, Reader, Writer};
-use claret_vm::{Clause, ClauseKind, CodeMap, CodeSite, InlineFrame, Landing};
+use claret_types::{Assembly, Member, without_loading};
+use claret_vm::{Clause, ClauseKind, CodeMap, CodeSite, InlineFrame, Landing, LazyMap};
+
+use crate::mentions::add_member;
 
 const CLEANUP: u8 = 0;
 const FILTER: u8 = 1;
 const CATCH: u8 = 2;
+
+/// Adds the assemblies that reading it will need.
+pub fn add_mentions(map: &CodeMap, mentioned: &mut Vec<Assembly>) {
+    for frame in &map.frames {
+        add_member(Member::Method(frame.method), mentioned);
+    }
+    for clause in &map.clauses {
+        if let ClauseKind::Catch(Some(ty)) = clause.kind {
+            add_member(Member::Type(ty), mentioned);
+        }
+    }
+}
 
 /// `None` if it mentions something that cannot be saved.
 pub fn write(encoder: &mut Encoder, map: &CodeMap, writer: &mut Writer) -> Option<()> {
@@ -40,6 +55,21 @@ pub fn write(encoder: &mut Encoder, map: &CodeMap, writer: &mut Writer) -> Optio
         }
     }
     Some(())
+}
+
+/// For a record that has been checked. `start` is added to the offsets in the code.
+pub fn read_later(decoder: &'static Decoder, mut reader: Reader<'static>, start: u32) -> LazyMap {
+    LazyMap::new(Box::new(move || {
+        let map = without_loading(|| read(decoder, &mut reader));
+        let mut map = map.expect("the record is sound, and the assemblies that it mentions are loaded");
+        for site in &mut map.sites {
+            site.return_offset += start;
+            if let Some(landing) = &mut site.landing {
+                landing.offset += start;
+            }
+        }
+        map
+    }))
 }
 
 pub fn read(decoder: &Decoder, reader: &mut Reader) -> Option<CodeMap> {

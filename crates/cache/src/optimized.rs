@@ -6,8 +6,8 @@ use claret_codegen::{Code, Relocation, RelocationKind, Target};
 use claret_engine::link;
 use claret_image::{Decoder, Encoder, Reader, Writer};
 use claret_import::{Assumption, Exit, Imported, StaticValue};
-use claret_types::{Assembly, Field, Member, without_loading};
-use claret_vm::{CodeMap, Thread, Throws};
+use claret_types::{Assembly, Field, Member, Method, without_loading};
+use claret_vm::{LazyMap, Thread, Throws};
 use rustc_hash::FxHashMap;
 
 use crate::maps;
@@ -38,10 +38,8 @@ pub fn write(encoder: &mut Encoder, imported: &Imported, code: &Code, mentioned:
     for member in imported.names.iter().filter_map(subject) {
         add_member(member, mentioned);
     }
-    for frame in &imported.frames {
-        add_member(Member::Method(frame.method), mentioned);
-    }
-    maps::write(encoder, &claret_engine::maps::describe(imported, code), &mut writer)?;
+    let map = claret_engine::maps::describe(imported, code);
+    maps::add_mentions(&map, mentioned);
 
     let mut places = FxHashMap::default();
     let mut targets = Vec::new();
@@ -60,6 +58,7 @@ pub fn write(encoder: &mut Encoder, imported: &Imported, code: &Code, mentioned:
         writer.number(*offset).number(*kind == RelocationKind::Relative4).count(places[target]).signed(*addend);
     }
     writer.slice(&code.bytes);
+    maps::write(encoder, &map, &mut writer)?;
     Some(writer)
 }
 
@@ -98,7 +97,7 @@ pub fn check(decoder: &Decoder, reader: &mut Reader) -> Assumptions {
 
 /// Code whose assumptions hold.
 pub struct Optimized {
-    map: CodeMap,
+    map: LazyMap,
     pub traces: u32,
     symbols: Vec<Symbol>,
     /// Their targets are places among the symbols.
@@ -108,9 +107,9 @@ pub struct Optimized {
 
 impl Optimized {
     /// `None` if that would load an assembly.
-    pub fn read(decoder: &Decoder, reader: &mut Reader) -> Option<Optimized> {
+    pub fn read(decoder: &'static Decoder, mut reader: Reader<'static>) -> Option<Optimized> {
         without_loading(|| {
-            let (map, traces) = (maps::read(decoder, reader)?, reader.number()?);
+            let traces = reader.number()?;
             let symbols: Vec<_> =
                 reader.list(|reader| Symbol::read(decoder, decoder.image.entry(reader.reference()?)?)?.ok())?;
             link::load_types(symbols.iter().filter_map(Symbol::name)).ok()?;
@@ -124,7 +123,8 @@ impl Optimized {
                     addend: reader.signed()?,
                 })
             })?;
-            Some(Optimized { map, traces, symbols, relocations, bytes: reader.slice()?.to_vec() })
+            let bytes = reader.slice()?.to_vec();
+            Some(Optimized { map: maps::read_later(decoder, reader, 0), traces, symbols, relocations, bytes })
         })
     }
 
@@ -133,14 +133,14 @@ impl Optimized {
         self.symbols.iter().any(|symbol| matches!(symbol, Symbol::Exit(_)))
     }
 
-    pub fn install(self, cx: &Thread, exit: impl Fn(&Exit) -> usize) -> Throws<usize> {
-        let lifetime = self.map.method().lifetime();
+    pub fn install(self, cx: &Thread, method: Method, exit: impl Fn(&Exit) -> usize) -> Throws<usize> {
+        let lifetime = method.lifetime();
         let values = self.symbols.iter().map(|symbol| symbol.value(cx, lifetime, &exit)).collect::<Throws<Vec<_>>>()?;
         let value = |relocation: &Relocation| match relocation.target {
             Target::Symbol(place) => values[place.index()],
             Target::Helper(_) => unreachable!("helpers are among the symbols"),
         };
         let targets = Vec::from_iter(self.relocations.iter().map(value));
-        Ok(link::place(self.bytes, &self.relocations, &targets, self.map)?.address)
+        Ok(link::place(self.bytes, &self.relocations, &targets, method, self.map)?.address)
     }
 }

@@ -56,12 +56,14 @@ pub fn execute(path: &Path) -> Outcome {
         }
         options.root = Some(root.folder);
     }
-    stand_in(&launcher, Run::from_variables()?, options, &Vec::from_iter(env::args_os().skip(1)))
+    let name = env::args_os().next().map_or(path.to_owned(), PathBuf::from);
+    stand_in(&launcher, &name, Run::from_variables()?, options, &Vec::from_iter(env::args_os().skip(1)))
 }
 
-pub fn stand_in(launcher: &Launcher, run: Run, options: HostOptions, arguments: &[OsString]) -> Outcome {
+/// `name` is that by which it was started, which may be a link's.
+pub fn stand_in(launcher: &Launcher, name: &Path, run: Run, options: HostOptions, arguments: &[OsString]) -> Outcome {
     // `Process` reads its name and its main module from `/proc`.
-    claret_sys::process::set_name(&CString::new(launcher.path.file_name().unwrap_or_default().as_bytes())?);
+    claret_sys::process::set_name(&CString::new(name.file_name().unwrap_or_default().as_bytes())?);
     // On a file system that lets nothing be executed, the main module is Claret's.
     let _ = File::open(&launcher.path).and_then(|file| claret_sys::files::map_as_module(&file));
     match launcher.app(&options)? {

@@ -88,7 +88,7 @@ pub fn run(matches: &ArgMatches, script: Option<Script>) -> Outcome {
     } else if path.extension() != Some("dll".as_ref())
         && let Some(launcher) = Launcher::read(&path)?
     {
-        return launcher::stand_in(&launcher, run, options, &arguments);
+        return launcher::stand_in(&launcher, &path, run, options, &arguments);
     }
     run.start(App::resolve_with(&path, &options)?, &arguments)
 }

@@ -33,7 +33,7 @@ pub(crate) fn try_app() -> Option<&'static App> {
 
 /// An assembly's file as programs see it. As in `dotnet`'s single files, one that is packed has none.
 pub fn location(assembly: Assembly) -> Option<&'static Path> {
-    assembly.path().filter(|path| app().executable_holding(path).is_none())
+    assembly.path().filter(|path| !app().hides(path))
 }
 
 pub fn entry_assembly() -> Option<Assembly> {

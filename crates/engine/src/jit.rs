@@ -115,7 +115,7 @@ impl Jit {
         let code = self.stats.time(Phase::Link, || link::install(cx, imported, code, exits));
         let code = code.map_err(NotCompiled::Link)?;
         if self.options.dump.as_deref() == Some("names") {
-            let method = code.map.method();
+            let method = code.method;
             eprintln!("{}::{} (installed at {:x} {:x})", method.owner(), method.name(), code.address, code.size);
         }
         Ok(code)

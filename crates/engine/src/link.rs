@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU32;
 
 use claret_codegen::{Code, Relocation, RelocationKind, Target};
 use claret_import::{Imported, Name};
-use claret_types::{Lifetime, LoadError, LoadErrorKind};
+use claret_types::{Lifetime, LoadError, LoadErrorKind, Method};
 use claret_vm::{self as vm, CompiledCode, Thread, Throws, TypeHandle, Word};
 
 use crate::baseline::Baseline;
@@ -34,7 +34,7 @@ pub(crate) fn install(cx: &Thread, imported: &Imported, code: Code, exits: Exits
         targets.push(address);
     }
     let map = maps::describe(imported, &code);
-    place(code.bytes, &code.relocations, &targets, map)
+    place(code.bytes, &code.relocations, &targets, map.method(), map.into_lazy())
 }
 
 /// `targets` has an address for each relocation.
@@ -42,7 +42,8 @@ pub fn place(
     bytes: Vec<u8>,
     relocations: &[Relocation],
     targets: &[usize],
-    map: vm::CodeMap,
+    method: Method,
+    map: vm::LazyMap,
 ) -> Throws<&'static CompiledCode> {
     let link = |bytes: &mut [u8], start: usize| {
         for (relocation, &target) in relocations.iter().zip(targets) {
@@ -56,7 +57,7 @@ pub fn place(
             }
         }
     };
-    vm::install_code(bytes, map, link)
+    vm::install_code(bytes, method, map, link)
 }
 
 /// Loads the types that installing the code will need.

@@ -3,9 +3,10 @@
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use claret_import::{Exit, SavedFrame};
+use claret_import::{Exit, ExitCause, SavedFrame};
 use claret_types::{Lifetime, LoadError, Method};
 use claret_vm::{Interpreted, Outcome, Prepared, Registers, Thread, Throws, anonymous_entry};
+use parking_lot::Mutex;
 
 use crate::baseline::{Baseline, Continues};
 
@@ -25,6 +26,9 @@ pub(crate) struct Speculation {
     pub method: Method,
     pub loop_offset: Option<u32>,
     pub failures: AtomicU32,
+    /// The guards that have failed in methods with no profile in this run, which would take importing them. It matters only
+    /// if the code is dropped.
+    pub unnoted: Mutex<Vec<(Method, u32, ExitCause)>>,
     /// Of the trace trees that it was compiled with.
     pub trees_version: u32,
 }
@@ -32,7 +36,7 @@ pub(crate) struct Speculation {
 impl Speculation {
     pub fn new(method: Method, loop_offset: Option<u32>) -> Arc<Speculation> {
         let trees_version = Baseline::of(method).map_or(0, |baseline| baseline.trees.version());
-        Arc::new(Speculation { method, loop_offset, failures: 0.into(), trees_version })
+        Arc::new(Speculation { method, loop_offset, failures: 0.into(), unnoted: Mutex::default(), trees_version })
     }
 
     /// The address that one of its exits calls.

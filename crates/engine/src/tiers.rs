@@ -456,8 +456,8 @@ impl Recovery for Tiers {
     fn guard_failed(&'static self, speculation: &Speculation, Exit { cause, frames }: &Exit) {
         self.stats().exited(*cause);
         let innermost = frames.last().expect("an exit saves a frame");
-        let Some(baseline) = self.baseline(speculation.method) else { return };
         if frames.len() == 1
+            && let Some(baseline) = Baseline::of(speculation.method).filter(|baseline| baseline.is_current())
             && let Some(limits) = Limits::of(self.options())
             && baseline.trees.has_lost_patience(innermost.il_offset, limits)
         {
@@ -470,10 +470,25 @@ impl Recovery for Tiers {
         let failures = speculation.failures.fetch_add(1, Relaxed);
         // Each exit from a loop nests a frame, so that code is dropped at once.
         let tolerated = if speculation.loop_offset.is_some() { 0 } else { self.options().policy.tolerated_failures() };
-        if failures <= tolerated
-            && self.baseline(innermost.method).is_some_and(|guessed| guessed.note_exit(innermost.il_offset))
-        {
-            baseline.history.add(Event::GuardFailed(innermost.method, innermost.il_offset, *cause));
+        if failures > tolerated {
+            return;
+        }
+        let guard = (innermost.method, innermost.il_offset, *cause);
+        let mut unnoted = speculation.unnoted.lock();
+        if !unnoted.contains(&guard) {
+            unnoted.push(guard);
+        }
+        if failures < tolerated && [speculation.method, innermost.method].iter().any(|&it| Baseline::of(it).is_none()) {
+            return;
+        }
+        // Importing may run managed code.
+        let guards = std::mem::take(&mut *unnoted);
+        drop(unnoted);
+        let Some(baseline) = self.baseline(speculation.method) else { return };
+        for (method, il_offset, cause) in guards {
+            if self.baseline(method).is_some_and(|guessed| guessed.note_exit(il_offset)) {
+                baseline.history.add(Event::GuardFailed(method, il_offset, cause));
+            }
         }
         if failures == tolerated {
             self.drop_code(baseline, speculation.loop_offset, failures + 1);

@@ -37,7 +37,9 @@ pub struct App {
     /// The executable that Claret stands in for, and that the program is told it runs in.
     pub launcher: Option<PathBuf>,
     /// The folder into which a single file's assemblies were unpacked.
-    unpacked: Option<PathBuf>,
+    pub(crate) unpacked: Option<PathBuf>,
+    /// The program is not told where the assemblies in its executable are.
+    hides_files: bool,
     /// By [`key`].
     assemblies: BTreeMap<String, PathBuf>,
     /// The stock host lists what `deps.json` does, without looking.
@@ -199,6 +201,7 @@ impl App {
             installation: root.map(|root| Installation { root }),
             launcher: None,
             unpacked: None,
+            hides_files: false,
             framework_config,
             assemblies,
             may_list_absent_files: false,
@@ -231,6 +234,7 @@ impl App {
             installation: None,
             launcher: None,
             unpacked: None,
+            hides_files: false,
             framework_config: None,
             assemblies,
             may_list_absent_files: true,
@@ -269,6 +273,7 @@ impl App {
             installation: None,
             launcher: None,
             unpacked: None,
+            hides_files: true,
             assemblies: assemblies.collect(),
             may_list_absent_files: false,
         }
@@ -290,10 +295,15 @@ impl App {
                 _ => {}
             }
         }
-        self.unpacked = Some(unpacked);
+        self.hides_files = true;
     }
 
-    /// The executable that has this file in it. As on `dotnet`, the program is not told where such an assembly is.
+    /// As on `dotnet`, an assembly in a single file has no location.
+    pub fn hides(&self, file: &Path) -> bool {
+        self.hides_files && self.executable_holding(file).is_some()
+    }
+
+    /// The executable that has this file in it.
     pub fn executable_holding(&self, file: &Path) -> Option<&Path> {
         match (self.bundle, &self.unpacked) {
             (Some(bundle), _) if bundle.has(file) => Some(&bundle.executable),

@@ -104,7 +104,7 @@ impl Root {
                 }
             }
         };
-        Some(format!("{0} is out of date, since {cause}; run `claret setup {0}` again", self.folder.display()))
+        Some(format!("{} is out of date, since {cause}; run `claret setup` on it again", self.folder.display()))
     }
 
     /// Makes one, or brings one up to date. Files are replaced by renaming, so its programs may be running.

@@ -99,6 +99,7 @@ impl SingleFile {
         if app.installation.is_none() {
             app.native_dirs.push(Installation::find()?.base_framework()?);
         }
+        app.unpacked = Some(folder);
         if !self.unpacks_all {
             app.put_back_in(executable);
         }

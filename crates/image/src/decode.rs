@@ -16,7 +16,7 @@ type Page = Box<[OnceLock<Known>; PAGE]>;
 #[derive(Clone, Copy)]
 enum Known {
     Assembly(Assembly),
-    Type(Type),
+    Member(Member),
     /// For an entry of kind [`Kind::Needs`].
     Met(bool),
 }
@@ -96,14 +96,13 @@ impl Decoder {
     #[inline]
     fn nested_type(&self, entry: Ref, depth: u32) -> Result<Type> {
         match self.recall(entry) {
-            Some(Known::Type(ty)) => Ok(ty),
-            _ => self.load_type(entry, depth + 1).inspect(|&ty| self.remember(entry, Known::Type(ty))),
+            Some(Known::Member(Member::Type(ty))) => Ok(ty),
+            _ => self.load_type(entry, depth + 1).inspect(|&ty| self.remember(entry, Known::Member(Member::Type(ty)))),
         }
     }
 
     /// An entry's kind, first child, further children and number.
-    fn parts(&self, entry: Ref, depth: u32) -> Result<(Kind, Ref, SmallVec<[Type; 4]>, u32)> {
-        let entry: Entry = self.image.entry(entry).filter(|_| depth < MOST_DEPTH).ok_or_else(|| self.damaged())?;
+    fn parts(&self, entry: &Entry, depth: u32) -> Result<(Kind, Ref, SmallVec<[Type; 4]>, u32)> {
         let ((&first, rest), number) =
             entry.children.split_first().zip(entry.number()).ok_or_else(|| self.damaged())?;
         Ok((
@@ -115,7 +114,8 @@ impl Decoder {
     }
 
     fn load_type(&self, entry: Ref, depth: u32) -> Result<Type> {
-        let (kind, first, arguments, number) = self.parts(entry, depth)?;
+        let entry = self.image.entry(entry).filter(|_| depth < MOST_DEPTH).ok_or_else(|| self.damaged())?;
+        let (kind, first, arguments, number) = self.parts(&entry, depth)?;
         if kind == Kind::Definition {
             return self.assembly(first)?.type_def(Token::new(Table::TypeDef, number));
         }
@@ -131,13 +131,17 @@ impl Decoder {
     }
 
     pub fn member(&self, entry: Ref) -> Result<Member> {
-        if !self
-            .image
-            .entry(entry)
-            .is_some_and(|entry| matches!(entry.kind, Kind::Method | Kind::ArrayMethod | Kind::Stub | Kind::Field))
-        {
+        if let Some(Known::Member(member)) = self.recall(entry) {
+            return Ok(member);
+        }
+        let parsed = self.image.entry(entry).ok_or_else(|| self.damaged())?;
+        if !matches!(parsed.kind, Kind::Method | Kind::ArrayMethod | Kind::Stub | Kind::Field) {
             return self.ty(entry).map(Member::Type);
         }
+        self.load_member(&parsed).inspect(|&member| self.remember(entry, Known::Member(member)))
+    }
+
+    fn load_member(&self, entry: &Entry) -> Result<Member> {
         let (kind, owner, arguments, number) = self.parts(entry, 0)?;
         let owner = self.ty(owner)?;
         let method = match kind {

@@ -28,7 +28,7 @@ pub fn write_perf_map() -> io::Result<()> {
 
 impl Observer for PerfMap {
     fn installed(&self, code: &CompiledCode) {
-        let name = code.map.method().to_string().replace(char::is_control, " ");
+        let name = code.method.to_string().replace(char::is_control, " ");
         let _ = (&self.0).write_all(format!("{:x} {:x} {name}\n", code.address, code.size).as_bytes());
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use claret_abi::Leftovers;
 use claret_sys::code_memory::CodeMemory;
@@ -16,8 +16,12 @@ use crate::{Fault, Frame, Throws, lifetimes, runtime};
 pub struct CompiledCode {
     pub address: usize,
     pub size: usize,
-    pub map: CodeMap,
+    pub method: Method,
+    pub map: LazyMap,
 }
+
+/// Most saved code is never met by a stack walk, so its map is not read. Making it must load no assembly.
+pub type LazyMap = LazyLock<CodeMap, Box<dyn FnOnce() -> CodeMap + Send>>;
 
 pub struct CodeMap {
     /// The first is the compiled method itself.
@@ -79,6 +83,10 @@ impl CompiledCode {
 }
 
 impl CodeMap {
+    pub fn into_lazy(self) -> LazyMap {
+        LazyMap::new(Box::new(|| self))
+    }
+
     pub fn method(&self) -> Method {
         self.frames[0].method
     }
@@ -107,10 +115,11 @@ pub fn code_in_use() -> (usize, usize) {
 /// Makes `bytes` executable, after `link` has adjusted them for their address.
 pub fn install_code(
     bytes: Vec<u8>,
-    map: CodeMap,
+    method: Method,
+    map: LazyMap,
     link: impl FnOnce(&mut [u8], usize),
 ) -> Throws<&'static CompiledCode> {
-    runtime().code.install(bytes, map, link).map_err(|_| Fault::OutOfMemory.into())
+    runtime().code.install(bytes, method, map, link).map_err(|_| Fault::OutOfMemory.into())
 }
 
 /// The code that holds an address.
@@ -191,15 +200,16 @@ impl CodeSpace {
     fn install(
         &self,
         mut bytes: Vec<u8>,
-        map: CodeMap,
+        method: Method,
+        map: LazyMap,
         link: impl FnOnce(&mut [u8], usize),
     ) -> io::Result<&'static CompiledCode> {
-        let lifetime = map.method().lifetime();
+        let lifetime = method.lifetime();
         // One more byte, so that the return address of a last call is in the same lifetime.
         let address = lifetimes::allocate(lifetime, Part::Code, bytes.len() + usize::from(lifetime.is_collectible()))?;
         link(&mut bytes, address);
         self.memory.write(address, &bytes)?;
-        let code = lifetime.keep(CompiledCode { address, size: bytes.len(), map });
+        let code = lifetime.keep(CompiledCode { address, size: bytes.len(), method, map });
         let mut installed = self.installed.write();
         let index = installed.partition_point(|other| other.address < address);
         installed.insert(index, code);

@@ -5,12 +5,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 use std::{env, thread};
 
-use claret::{Assembly, Closure, Domain, DomainOptions, Error, Object, Result, Runtime, Struct};
-use libtest_mimic::Trial;
+use claret::{Assembly, Closure, Domain, DomainOptions, Error, Object, Result, Runtime, RuntimeOptions, Struct};
+use libtest_mimic::{Failed, Trial};
 
 use crate::sandbox::{Sandbox, checkout};
 
 const VARIABLE: &str = "CLARET_TEST_EMBEDDING";
+const SAVING: &str = "saving";
 
 type Check = fn(&Domain, &Assembly) -> Result<()>;
 
@@ -38,11 +39,39 @@ pub fn trials() -> Vec<Trial> {
             }
         })
     };
-    CHECKS.iter().map(trial).collect()
+    CHECKS.iter().map(trial).chain([Trial::test("embedding/saved_code", saved_code)]).collect()
+}
+
+/// The host ends by `exit`, and the command saves for it.
+fn saved_code() -> std::result::Result<(), Failed> {
+    const SCRIPT: &str = r#"cs Api.dll -t:library "$SOURCE"
+        export CLARET_HOME=$PWD/home CLARET_CACHE=on
+        for run in first second; do "$HOST"; "$RUN" cache wait; done
+        ls home/cache/images | grep -c '^Api-.*image$' > /dev/null"#;
+    let (source, host) = (checkout("crates/claret/tests/suite/embedding.cs"), env::current_exe()?);
+    let variables = [("SOURCE", &*source.to_string_lossy()), ("HOST", &*host.to_string_lossy()), (VARIABLE, SAVING)];
+    let outcome = Sandbox::new()?.run(SCRIPT, &variables)?;
+    if outcome.result() == "cold\nwarm\n" {
+        Ok(())
+    } else {
+        Err(format!("{}{}", outcome.result(), outcome.stderr).into())
+    }
+}
+
+fn serve_with_saved_code() -> ! {
+    let options = RuntimeOptions::new().saved_code("Api.dll").saver(env!("CARGO_BIN_EXE_claret"));
+    let domain = Runtime::start_with(&options).expect("it starts").default_domain();
+    values(&domain, &domain.load("Api.dll").expect("it loads")).expect("no call fails");
+    let maps = std::fs::read_to_string("/proc/self/maps").expect("it is readable");
+    println!("{}", if maps.contains("/images/Api-") { "warm" } else { "cold" });
+    std::process::exit(0)
 }
 
 /// Runs one check, if this is the copy that was started for that.
 pub fn serve() {
+    if env::var(VARIABLE).is_ok_and(|wanted| wanted == SAVING) {
+        serve_with_saved_code();
+    }
     let Some((_, check)) = CHECKS.iter().find(|(name, _)| env::var(VARIABLE).is_ok_and(|wanted| wanted == *name))
     else {
         return;

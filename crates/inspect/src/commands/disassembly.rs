@@ -98,7 +98,7 @@ fn disassemble(target: &Target, code: &CompiledCode, known: &FxHashMap<usize, St
         offset += instruction.len().max(1);
     }
     let mut report = Report::new();
-    report.field("Name", names::method_name(code.map.method())).field("Begin", Datum::Address(code.address));
+    report.field("Name", names::method_name(code.method)).field("Begin", Datum::Address(code.address));
     report.field("Size", Datum::Size(code.size)).table("Code", &["Address", "Instruction", "Note"], rows);
     report
 }

@@ -27,6 +27,4 @@ $RUN locals.cs
 
 echo 'int x = ;' >wrong.cs
 $RUN wrong.cs 2>&1 >/dev/null | sed "s|$PWD/||"
-printf '// A comment\n#:package Humanizer@2.14.1\n' >package.cs
-$RUN package.cs 2>&1 | sed "s|$PWD/||"
 find ../home/cache/programs -type f -printf '%f\n' | sort

@@ -1,0 +1,4 @@
+public static class Lib
+{
+    public static string Text => "library";
+}

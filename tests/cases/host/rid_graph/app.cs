@@ -1,0 +1,1 @@
+System.Console.WriteLine(System.IO.Path.GetFileName(System.IO.Path.GetDirectoryName(typeof(Lib).Assembly.Location)));
