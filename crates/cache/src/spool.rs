@@ -20,6 +20,9 @@ const EXTENSION: &str = "spool";
 /// A journal's extension counts the savers that have begun it. One that keeps killing them is given up.
 const ATTEMPTS: [&str; 4] = ["new", "begun", "again", "last"];
 const MOST_JOURNALS: usize = 256;
+/// A saver changes nothing until its journal is this old. The command that follows a program often walks, archives or
+/// deletes its folders, and fails if files come and go meanwhile.
+const QUIET: Duration = Duration::from_millis(80);
 const DISUSED_AFTER: Duration = Duration::from_hours(24);
 
 /// Those that are waiting, oldest first.
@@ -45,6 +48,8 @@ pub(crate) fn add(shelf: &Shelf, journal: &[u8]) -> io::Result<()> {
 /// The oldest journal, under its new name. The caller must have the shelf's lock, and removes it when it is done.
 pub(crate) fn begin(shelf: &Shelf) -> io::Result<Option<PathBuf>> {
     for path in journals(shelf) {
+        let age = fs::metadata(&path)?.modified()?.elapsed().unwrap_or(QUIET);
+        std::thread::sleep(QUIET.saturating_sub(age));
         let attempt = ATTEMPTS.iter().position(|attempt| path.extension() == Some(attempt.as_ref()));
         match attempt.and_then(|attempt| ATTEMPTS.get(attempt + 1)) {
             Some(next) => {
