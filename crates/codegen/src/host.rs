@@ -24,6 +24,16 @@ pub struct Processor(pub u32);
 /// Cranelift's names for them, by bit.
 const EXTENSIONS: [&str; 6] = ["has_avx", "has_avx2", "has_bmi1", "has_bmi2", "has_fma", "has_lzcnt"];
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extension {
+    Avx,
+    Avx2,
+    Bmi1,
+    Bmi2,
+    Fma,
+    Lzcnt,
+}
+
 static CHOSEN: OnceLock<Processor> = OnceLock::new();
 
 impl Processor {
@@ -51,6 +61,10 @@ impl Processor {
     /// Makes it the current one, and says whether it is. That fails if the host lacks some of it, or one has been chosen.
     pub fn choose(self) -> bool {
         Processor::of_host().includes(self) && *CHOSEN.get_or_init(|| self) == self
+    }
+
+    pub fn has(self, extension: Extension) -> bool {
+        self.0 >> extension as u32 & 1 == 1
     }
 
     pub fn includes(self, other: Processor) -> bool {

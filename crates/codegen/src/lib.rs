@@ -4,20 +4,27 @@
 //! drop volatile loads, and could leave a pointer outside its object as the only trace of that object.
 #![cfg_attr(not(test), forbid(unsafe_code))]
 
+mod allocate;
 mod code;
+mod frame;
 mod host;
+mod layout;
 mod lower;
+mod machine;
+mod survey;
 #[cfg(test)]
 mod tests;
+mod x86;
 
 use std::cell::RefCell;
+use std::sync::LazyLock;
 
 use claret_ir::Function;
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 
 pub use code::{Code, CodeSite, Landing, Relocation, RelocationKind, Target};
-pub use host::{Features, Processor, features};
+pub use host::{Extension, Features, Processor, features};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -27,6 +34,8 @@ pub enum Error {
     UnsupportedOperation(String),
     #[error("code generation failed: {0}")]
     Backend(String),
+    #[error("registers were allocated wrongly: {0}")]
+    Allocation(String),
 }
 
 thread_local!(static CONTEXT: RefCell<Context> = RefCell::new(Context::new()));
@@ -38,6 +47,11 @@ pub fn release_buffers() {
 
 /// Compiles a function that [`claret_ir::verify`] accepts, whether or not it has been optimized.
 pub fn compile(f: &Function) -> Result<Code, Error> {
+    static USES_ORACLE: LazyLock<bool> = LazyLock::new(|| std::env::var_os("CLARET_CRANELIFT").is_some());
+    if *USES_ORACLE { compile_with_cranelift(f) } else { x86::compile(f, Processor::current()) }
+}
+
+fn compile_with_cranelift(f: &Function) -> Result<Code, Error> {
     let isa = host::isa()?;
     let compile_in = |context: &mut Context| {
         context.clear();

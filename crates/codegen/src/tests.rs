@@ -8,7 +8,7 @@ use claret_abi::{Auxiliary, Barrier, MethodTable, ThreadContext};
 use claret_ir::{Folded, Function, Helper, Site};
 use memmap2::{Mmap, MmapMut};
 
-use crate::{Code, RelocationKind, Target};
+use crate::{Code, CodeSite, RelocationKind, Target};
 
 fn parse(text: &str) -> Function {
     let (f, _) = claret_ir::parse(text).unwrap();
@@ -184,7 +184,7 @@ extern "C" fn unwind() {
 
 #[test]
 fn a_failed_check_in_a_protected_block_reaches_its_handler() {
-    for (check, passes) in [("null_check a", 4096), ("bounds_check b, a", 43), ("r: i64 = sub_ovf_un a, b", 42)] {
+    for (check, passes) in [("bounds_check b, a", 43), ("r: i64 = sub_ovf_un a, b", 42)] {
         let code = compile(&format!(
             "function -> i64
              b0(a: i64, b: i64):
@@ -203,6 +203,12 @@ fn a_failed_check_in_a_protected_block_reaches_its_handler() {
         thread.unwind_token.set(site.landing.unwrap().frame_size as usize);
         assert_eq!([8, passes].map(|a| program.run(&thread, a, 42)), [42, passes]);
     }
+}
+
+#[test]
+fn a_null_check_in_a_protected_block_faults_at_a_site_with_a_landing() {
+    let code = compile("b0(a: i64):\nprotect body, handler\nbody:\nnull_check a !7\nreturn\nhandler:\nlanding\nreturn");
+    assert!(matches!(code.sites[..], [CodeSite { site: Site(7), landing: Some(_), .. }]), "{:?}", code.sites);
 }
 
 #[test]

@@ -1,0 +1,201 @@
+//! A buffer of code with labels. Jumps and padding are left as gaps until the end, when their lengths can be chosen.
+
+use super::opcodes::Flag;
+
+const LOOP_ALIGNMENT: u32 = 16;
+/// Each round shortens the jumps that the one before has brought within reach.
+const ROUNDS: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label(u32);
+
+impl Label {
+    /// The first labels are the blocks'.
+    pub fn of_block(block: u32) -> Label {
+        Label(block)
+    }
+}
+
+/// A place in the code, before the gaps have been filled.
+#[derive(Clone, Copy, Default)]
+pub struct Mark {
+    offset: u32,
+    gaps: u32,
+}
+
+#[derive(Clone, Copy)]
+enum Filling {
+    Jump(Option<Flag>, Label),
+    Padding,
+}
+
+struct Gap {
+    offset: u32,
+    filling: Filling,
+    length: u8,
+}
+
+/// Four bytes that hold the distance to a label from `origin`, plus `addend`.
+struct Distance {
+    at: Mark,
+    to: Label,
+    origin: Mark,
+    addend: i32,
+}
+
+pub struct Assembler {
+    pub bytes: Vec<u8>,
+    pub has_avx: bool,
+    labels: Vec<Mark>,
+    gaps: Vec<Gap>,
+    distances: Vec<Distance>,
+    /// Once it is finished, the total length of the gaps before each, and of all.
+    shifts: Vec<u32>,
+}
+
+impl Assembler {
+    pub fn new(blocks: usize, insts: usize, has_avx: bool) -> Assembler {
+        Assembler {
+            bytes: Vec::with_capacity(8 * insts),
+            has_avx,
+            labels: vec![Mark::default(); blocks],
+            gaps: Vec::with_capacity(2 * blocks),
+            distances: Vec::new(),
+            shifts: Vec::new(),
+        }
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark { offset: self.bytes.len() as u32, gaps: self.gaps.len() as u32 }
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.labels.push(Mark::default());
+        Label(self.labels.len() as u32 - 1)
+    }
+
+    pub fn bind(&mut self, label: Label) {
+        self.labels[label.0 as usize] = self.mark();
+    }
+
+    pub fn label_here(&mut self) -> Label {
+        let label = self.label();
+        self.bind(label);
+        label
+    }
+
+    fn gap(&mut self, filling: Filling, length: u8) {
+        self.gaps.push(Gap { offset: self.bytes.len() as u32, filling, length });
+    }
+
+    pub fn jump(&mut self, to: Label) {
+        self.gap(Filling::Jump(None, to), 5);
+    }
+
+    pub fn jump_if(&mut self, flag: Flag, to: Label) {
+        self.gap(Filling::Jump(Some(flag), to), 6);
+    }
+
+    pub fn align(&mut self) {
+        self.gap(Filling::Padding, LOOP_ALIGNMENT as u8 - 1);
+    }
+
+    /// From the end of an instruction, which has `more` bytes after these four.
+    pub fn distance_to(&mut self, to: Label, more: u8) {
+        let at = self.mark();
+        self.distances.push(Distance { at, to, origin: at, addend: -4 - i32::from(more) });
+        self.bytes.extend([0; 4]);
+    }
+
+    /// An entry of a table of jumps that starts at `origin`.
+    pub fn table_entry(&mut self, origin: Mark, to: Label) {
+        self.distances.push(Distance { at: self.mark(), to, origin, addend: 0 });
+        self.bytes.extend([0; 4]);
+    }
+
+    /// These two are final once the code is finished.
+    pub fn offset(&self, mark: Mark) -> u32 {
+        mark.offset + self.shifts[mark.gaps as usize]
+    }
+
+    pub fn offset_of(&self, label: Label) -> u32 {
+        self.offset(self.labels[label.0 as usize])
+    }
+
+    /// Padding counts as the longest that it can be, unless `exactly`.
+    fn measure(&mut self, exactly: bool) {
+        self.shifts.clear();
+        let mut shift = 0;
+        for gap in &mut self.gaps {
+            self.shifts.push(shift);
+            if exactly && matches!(gap.filling, Filling::Padding) {
+                gap.length = ((gap.offset + shift).wrapping_neg() % LOOP_ALIGNMENT) as u8;
+            }
+            shift += u32::from(gap.length);
+        }
+        self.shifts.push(shift);
+    }
+
+    /// From the end of the jump that is this gap.
+    fn reach(&self, index: usize, to: Label) -> i32 {
+        self.offset_of(to) as i32 - (self.gaps[index].offset + self.shifts[index + 1]) as i32
+    }
+
+    /// Gaps start at their longest and only shrink, so a jump that is within reach stays so.
+    pub fn finish(&mut self) -> Vec<u8> {
+        for _ in 0..ROUNDS {
+            self.measure(false);
+            for index in 0..self.gaps.len() {
+                if let Filling::Jump(_, to) = self.gaps[index].filling
+                    && i8::try_from(self.reach(index, to)).is_ok()
+                {
+                    self.gaps[index].length = 2;
+                }
+            }
+        }
+        self.measure(true);
+
+        let mut code = Vec::with_capacity(self.bytes.len() + self.shifts[self.gaps.len()] as usize);
+        let mut copied = 0;
+        for (index, gap) in self.gaps.iter().enumerate() {
+            code.extend_from_slice(&self.bytes[copied..gap.offset as usize]);
+            copied = gap.offset as usize;
+            let Filling::Jump(flag, to) = gap.filling else {
+                pad(&mut code, gap.length.into());
+                continue;
+            };
+            let [a, b, c, d] = self.reach(index, to).to_le_bytes();
+            match (flag, gap.length) {
+                (None, 2) => code.extend([0xEB, a]),
+                (None, _) => code.extend([0xE9, a, b, c, d]),
+                (Some(flag), 2) => code.extend([0x70 + flag as u8, a]),
+                (Some(flag), _) => code.extend([0x0F, 0x80 + flag as u8, a, b, c, d]),
+            }
+        }
+        code.extend_from_slice(&self.bytes[copied..]);
+        for distance in &self.distances {
+            let value = self.offset_of(distance.to) as i32 - self.offset(distance.origin) as i32 + distance.addend;
+            code[self.offset(distance.at) as usize..][..4].copy_from_slice(&value.to_le_bytes());
+        }
+        code
+    }
+}
+
+/// With as few instructions as will do.
+fn pad(code: &mut Vec<u8>, mut length: usize) {
+    const NOPS: [&[u8]; 8] = [
+        &[0x90],
+        &[0x66, 0x90],
+        &[0x0F, 0x1F, 0x00],
+        &[0x0F, 0x1F, 0x40, 0x00],
+        &[0x0F, 0x1F, 0x44, 0x00, 0x00],
+        &[0x66, 0x0F, 0x1F, 0x44, 0x00, 0x00],
+        &[0x0F, 0x1F, 0x80, 0x00, 0x00, 0x00, 0x00],
+        &[0x0F, 0x1F, 0x84, 0x00, 0x00, 0x00, 0x00, 0x00],
+    ];
+    while length > 0 {
+        let nop = NOPS[length.min(NOPS.len()) - 1];
+        code.extend_from_slice(nop);
+        length -= nop.len();
+    }
+}

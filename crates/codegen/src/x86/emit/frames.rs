@@ -1,0 +1,108 @@
+//! Prologues and epilogues.
+
+use claret_ir::Site;
+
+use super::Emitter;
+use crate::frame::PAGE_SIZE;
+use crate::x86::encode::{Size, at};
+use crate::x86::inst::Callee;
+use crate::x86::opcodes::{self, Alu, Flag};
+use crate::x86::registers::{R10, R11, RAX, RBP, RSP, SCRATCH};
+
+impl Emitter<'_> {
+    pub(super) fn enter(&mut self) {
+        if self.frame.links_at_entry {
+            self.link();
+        }
+        if self.frame.is_complete[0] {
+            self.complete_prologue();
+        }
+    }
+
+    fn link(&mut self) {
+        self.push(RBP);
+        self.a.op(opcodes::MOV, Size::Quad, RBP, RSP);
+    }
+
+    pub(super) fn complete_prologue(&mut self) {
+        if !self.frame.links_at_entry {
+            self.link();
+        }
+        for register in self.frame.saved.iter() {
+            self.push(register);
+        }
+        let mut room = self.frame.size - 8 * self.frame.saved.len();
+        if room >= PAGE_SIZE {
+            // Such a prologue is at the entry, where this register is free.
+            self.integer(R11, (room / PAGE_SIZE).into(), false);
+            let again = self.a.label_here();
+            self.alu(Alu::Sub, Size::Quad, RSP, PAGE_SIZE as i32);
+            self.a.op(opcodes::TEST, Size::Double, RAX, at(RSP, 0));
+            self.alu(Alu::Sub, Size::Double, R11, 1);
+            self.a.jump_if(Flag::NotEqual, again);
+            room %= PAGE_SIZE;
+        }
+        if room > 0 {
+            self.alu(Alu::Sub, Size::Quad, RSP, room as i32);
+        }
+        // Only a call of managed code can deepen the stack without bound.
+        if self.code.calls_managed_code {
+            self.check_stack(Site::default(), Default::default());
+        }
+    }
+
+    pub(super) fn leave(&mut self) {
+        self.epilogue();
+        match u16::try_from(self.code.stack_size).map(u16::to_le_bytes) {
+            Ok([0, 0]) => self.a.bytes.push(0xC3),
+            Ok([low, high]) => self.a.bytes.extend([0xC2, low, high]),
+            Err(_) => {
+                self.pop(R11);
+                self.alu(Alu::Add, Size::Quad, RSP, self.code.stack_size as i32);
+                self.push(R11);
+                self.a.bytes.push(0xC3);
+            }
+        }
+    }
+
+    fn epilogue(&mut self) {
+        self.narrow_vectors();
+        let is_complete = self.frame.is_complete[self.block];
+        if is_complete {
+            let room = self.frame.size - 8 * self.frame.saved.len();
+            if room > 0 {
+                self.alu(Alu::Add, Size::Quad, RSP, room as i32);
+            }
+            for register in Vec::from_iter(self.frame.saved.iter()).into_iter().rev() {
+                self.pop(register);
+            }
+        }
+        if is_complete || self.frame.links_at_entry {
+            self.pop(RBP);
+        }
+    }
+
+    /// The callee pops its own stack arguments, so they must end where this function's did.
+    pub(super) fn tail_call(&mut self, callee: Callee, stack_size: u32) {
+        if stack_size == 0 && self.code.stack_size == 0 {
+            self.epilogue();
+            return self.transfer(callee, 0xE9, opcodes::JMP);
+        }
+        self.narrow_vectors();
+        for (position, register) in (1..).zip(self.frame.saved.iter()) {
+            self.load(Size::Quad, register, at(RBP, -8 * position));
+        }
+        let (return_address, new_top) = (RAX, R10);
+        self.load(Size::Quad, return_address, at(RBP, 8));
+        self.a.op(opcodes::LEA, Size::Quad, new_top, at(RBP, 8 + self.code.stack_size as i32 - stack_size as i32));
+        self.load(Size::Quad, RBP, at(RBP, 0));
+        // They move up the stack, perhaps over themselves.
+        for offset in (0..stack_size as i32).step_by(16).rev() {
+            self.load(Size::Xmm, SCRATCH, at(RSP, offset));
+            self.store(Size::Xmm, at(new_top, 8 + offset), SCRATCH);
+        }
+        self.store(Size::Quad, at(new_top, 0), return_address);
+        self.load(Size::Quad, RSP, new_top.into());
+        self.transfer(callee, 0xE9, opcodes::JMP);
+    }
+}

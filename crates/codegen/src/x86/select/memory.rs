@@ -1,0 +1,279 @@
+//! Addresses, accesses to memory, their null checks and their write barriers.
+
+use claret_abi::object::CARD_SHIFT;
+use claret_ir::{Access, Atomic, Barrier, Binary, Helper, Mem, Op, Ty, Value};
+
+use super::forms::Source;
+use super::integers::alu_of;
+use super::{Selector, size_of};
+use crate::Extension;
+use crate::machine::{Role, Traits, Virtual};
+use crate::x86::encode::{Immediate, Opcode, Size};
+use crate::x86::inst::{Address, Base, Inst};
+use crate::x86::opcodes::{self, Alu, float, sized};
+use crate::x86::registers::RAX;
+
+const MAX_INLINE_COPY: u32 = 128;
+const MAX_INLINE_ZERO: u32 = 256;
+/// It leaves room for what is added later: a slot's offset, or the length of a copy.
+const MAX_DISPLACEMENT: i64 = 1 << 30;
+
+/// The widest accesses that cover a number of bytes, with their offsets.
+fn pieces(size: u32) -> impl Iterator<Item = (Mem, i32)> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        let mem =
+            [Mem::V128, Mem::I64, Mem::I32, Mem::U16, Mem::U8].into_iter().find(|mem| mem.size() <= size - done)?;
+        done += mem.size();
+        Some((mem, (done - mem.size()) as i32))
+    })
+}
+
+/// The instruction that reads such a thing into a whole register.
+pub fn loading(mem: Mem) -> (Opcode, Size) {
+    match mem {
+        Mem::I8 => (opcodes::MOVSX_BYTE, Size::Double),
+        Mem::U8 => (opcodes::MOVZX_BYTE, Size::Double),
+        Mem::I16 => (opcodes::MOVSX_WORD, Size::Double),
+        Mem::U16 => (opcodes::MOVZX_WORD, Size::Double),
+        Mem::I32 | Mem::I64 | Mem::Ref => (opcodes::MOV, size_of(mem.ty())),
+        Mem::F32 | Mem::F64 => (opcodes::scalar(float::LOAD, mem.ty()), Size::Xmm),
+        Mem::V128 => (opcodes::MOVUPS, size_of(mem.ty())),
+    }
+}
+
+impl Selector<'_> {
+    /// Folding it costs no register for longer than its own value would: it is in this block or in this loop.
+    fn is_near(&self, value: Value) -> bool {
+        let loop_at = |place: u32| self.layout.order[place as usize].in_loop;
+        let home = self.survey.home(value);
+        home == self.block || loop_at(self.place).is_some() && loop_at(self.layout.place(home)) == loop_at(self.place)
+    }
+
+    /// A value as another and the logarithm of a scale that an address can apply.
+    pub(super) fn scaled(&self, value: Value) -> Option<(Value, u8)> {
+        let inst = &self.f[value];
+        let scale = match (inst.op, inst.args.get(1).and_then(|&by| self.f.integer(by))?) {
+            (Op::Binary(Binary::Shl), count @ 1..=3) => count as u8,
+            (Op::Binary(Binary::Mul), factor @ (2 | 4 | 8)) => factor.ilog2() as u8,
+            _ => return None,
+        };
+        self.is_near(value).then_some((inst.args[0], scale))
+    }
+
+    /// Moves the constants that were added to a value, times `1 << scale`, into a displacement.
+    fn peel(&self, value: Value, scale: u8, displacement: &mut i64) -> Value {
+        let (rest, offset) = self.f.split_offset(value);
+        if offset.unsigned_abs() >= MAX_DISPLACEMENT as u64
+            || (*displacement + (offset << scale)).abs() >= MAX_DISPLACEMENT
+        {
+            return value;
+        }
+        *displacement += offset << scale;
+        rest
+    }
+
+    /// Every part of it was computed by the program, so whatever kept the object alive still does.
+    pub(super) fn address(&mut self, value: Value, offset: i32) -> Address<Virtual> {
+        let (f, mut displacement) = (self.f, i64::from(offset));
+        let (mut base, mut index) = (self.peel(value, 0, &mut displacement), None);
+        if f[base].op == Op::Binary(Binary::Add) && self.is_near(base) {
+            let (mut first, mut second) = (f[base].args[0], f[base].args[1]);
+            let can_only_be_base = |value: Value| matches!(f[value].op, Op::SlotAddress(_) | Op::Thread);
+            if self.scaled(second).is_none() && (self.scaled(first).is_some() || can_only_be_base(second)) {
+                (first, second) = (second, first);
+            }
+            let (unscaled, scale) = self.scaled(second).unwrap_or((second, 0));
+            let unscaled = self.peel(unscaled, scale, &mut displacement);
+            (base, index) = (self.peel(first, 0, &mut displacement), Some((self.value(unscaled), scale)));
+        }
+        let base = match f[base].op {
+            Op::SlotAddress(slot) if displacement.abs() < MAX_DISPLACEMENT => {
+                self.use_slot(slot);
+                Base::Slot(slot)
+            }
+            Op::Thread => Base::Thread,
+            _ => Base::Value(self.value(base)),
+        };
+        Address { base, index, displacement: displacement as i32 }
+    }
+
+    fn place_of(&mut self, load: Value) -> Source {
+        let Op::Load(_, offset, _) = self.f[load].op else { unreachable!("it is a load") };
+        Source::Memory(self.address(self.f[load].args[0], offset), self.survey.null_check(load))
+    }
+
+    /// What a load reads, if the current instruction may read that itself.
+    pub(super) fn foldable(&self, value: Value) -> Option<Mem> {
+        let Op::Load(mem, _, access) = self.f[value].op else { return None };
+        // Without AVX, only a move may be unaligned.
+        let is_allowed = access != Access::Volatile && (mem.size() <= 8 || self.has(Extension::Avx));
+        // An address may have looked through its one user, and asked for it.
+        let is_wanted = self.virtuals[value.index()].is_some();
+        (is_allowed && !is_wanted && self.survey.can_delay(value, self.moment)).then_some(mem)
+    }
+
+    pub(super) fn fold(&mut self, load: Value) -> Source {
+        self.is_folded[load.index()] = true;
+        self.place_of(load)
+    }
+
+    /// Whether [`Self::source`] would give memory.
+    pub(super) fn is_in_memory(&self, value: Value) -> bool {
+        self.foldable(value).is_some_and(|mem| mem.size() >= 4)
+    }
+
+    /// An operand that is read once, and whole.
+    pub(super) fn source(&mut self, value: Value) -> Source {
+        if self.is_in_memory(value) { self.fold(value) } else { self.value(value).into() }
+    }
+
+    pub(super) fn load(&mut self, load: Value, mem: Mem) -> Virtual {
+        let from = self.place_of(load);
+        self.load_from(mem, from)
+    }
+
+    pub(super) fn load_from(&mut self, mem: Mem, from: impl Into<Source>) -> Virtual {
+        let ((opcode, size), result) = (loading(mem), self.new_of(mem.ty()));
+        self.compute_into(result, opcode, size, from.into(), Immediate::None);
+        result
+    }
+
+    pub(super) fn store_to(&mut self, mem: Mem, to: impl Into<Source>, value: Virtual) {
+        let size = Size::of_bytes(mem.size());
+        let (opcode, size) = match mem.ty() {
+            Ty::I32 | Ty::I64 => (sized(0x89, size), size),
+            Ty::F32 | Ty::F64 => (opcodes::scalar(float::STORE, mem.ty()), Size::Xmm),
+            _ => (opcodes::MOVUPS_TO, size),
+        };
+        self.perform(opcode, size, Some(value), to.into(), Immediate::None);
+    }
+
+    fn store_number(&mut self, size: Size, to: impl Into<Source>, number: i32) {
+        let (opcode, immediate) = opcodes::store_immediate(number, size);
+        self.perform(opcode, size, None, to.into(), immediate);
+    }
+
+    pub(super) fn store_value(&mut self, mem: Mem, to: Source, value: Value) {
+        let number = match self.f[value].op {
+            Op::Const(bits) if mem.size() <= 4 => Some(bits as i32),
+            Op::Const(bits) => i32::try_from(bits).ok(),
+            _ => None,
+        };
+        if let Some(number) = number {
+            return self.store_number(Size::of_bytes(mem.size()), to, number);
+        }
+        let value = self.value(value);
+        self.store_to(mem, to, value);
+    }
+
+    pub(super) fn store(&mut self, store: Value, mem: Mem, offset: i32, barrier: Barrier) {
+        let (args, null_check) = (&self.f[store].args, self.survey.null_check(store));
+        let address = self.address(args[0], offset);
+        if barrier == Barrier::None && self.update_in_place(store, mem, address) {
+            return;
+        }
+        self.store_value(mem, Source::Memory(address, null_check), args[1]);
+        self.write_barrier(barrier, address, mem.size());
+    }
+
+    /// Makes one instruction of a load, an operation and a store to the same place.
+    fn update_in_place(&mut self, store: Value, mem: Mem, address: Address<Virtual>) -> bool {
+        let (f, size, new) = (self.f, Size::of_bytes(mem.size()), self.f[store].args[1]);
+        let Op::Binary(op) = f[new].op else { return false };
+        let Some(alu) = alu_of(op).filter(|_| f.ty(new).is_integer() && self.survey.has_one_use(new)) else {
+            return false;
+        };
+        let place = |access: Value| match f[access].op {
+            Op::Load(_, offset, _) | Op::Store(_, offset, ..) => Some((f[access].args[0], offset)),
+            _ => None,
+        };
+        let is_old = |value: Value| self.foldable(value) == Some(mem) && place(value) == place(store);
+        let (old, other) = match (f[new].args[0], f[new].args[1]) {
+            (old, other) if is_old(old) => (old, other),
+            (other, old) if is_old(old) && op.is_commutative() => (old, other),
+            _ => return false,
+        };
+        self.is_folded[old.index()] = true;
+        let to = Source::Memory(address, self.survey.null_check(old).or(self.survey.null_check(store)));
+        if let Some(number) = self.immediate(other) {
+            let (opcode, immediate) = alu.with(number, size);
+            self.perform(opcode, size, None, to, immediate);
+        } else {
+            let other = self.value(other);
+            self.perform(alu.reversed(size), size, Some(other), to, Immediate::None);
+        }
+        true
+    }
+
+    pub(super) fn check_null(&mut self, check: Value) {
+        if self.survey.null_check(check).is_none() {
+            let (address, (opcode, zero)) = (self.address(self.f[check].args[0], 0), Alu::Cmp.with(0, Size::Byte));
+            self.perform(opcode, Size::Byte, None, Source::Memory(address, Some(self.site)), zero);
+        }
+    }
+
+    pub(super) fn atomic(&mut self, op: Atomic, mem: Mem, args: &[Value]) -> Virtual {
+        let (address, value, size) = (self.address(args[0], 0), self.value(args[1]), Size::of_bytes(mem.size()));
+        let old = match op {
+            Atomic::Exchange => self.update(sized(0x87, size), size, value, address),
+            Atomic::Add => self.update(sized(0x0F_C1, size).locked(), size, value, address),
+            Atomic::CompareExchange => {
+                let (expected, old) = (self.value(args[2]), self.new_integer());
+                self.fixed(expected, Role::Use, RAX);
+                self.fixed(old, Role::Result, RAX);
+                self.perform(sized(0x0F_B1, size).locked(), size, Some(value), address.into(), Immediate::None);
+                old
+            }
+        };
+        if mem == Mem::Ref {
+            self.write_barrier(Barrier::Checked, address, mem.size());
+        }
+        if mem.size() < 4 { self.load_from(mem, old) } else { old }
+    }
+
+    /// `lock or dword [rsp], 0`, which is quicker than `mfence`.
+    pub(super) fn fence(&mut self) {
+        self.push(Inst::Bytes(&[0xF0, 0x83, 0x0C, 0x24, 0x00]), Traits::empty());
+    }
+
+    pub(super) fn copy(&mut self, size: u32, barrier: Barrier, destination: Value, source: Value) {
+        if size > MAX_INLINE_COPY {
+            let helper = if barrier == Barrier::None { Helper::MoveBytes } else { Helper::MoveWithBarrier };
+            let args = [self.value(destination), self.value(source), self.number(size)];
+            self.call_helper(helper, &args);
+            return;
+        }
+        let (destination, source) = (self.address(destination, 0), self.address(source, 0));
+        for (mem, offset) in pieces(size) {
+            let piece = self.load_from(mem, source.plus(offset));
+            self.store_to(mem, destination.plus(offset), piece);
+        }
+        self.write_barrier(barrier, destination, size);
+    }
+
+    pub(super) fn zero(&mut self, size: u32, destination: Value) {
+        if size > MAX_INLINE_ZERO {
+            let args = [self.value(destination), self.number(0), self.number(size)];
+            self.call_helper(Helper::FillBytes, &args);
+            return;
+        }
+        let (destination, zeros) = (self.address(destination, 0), (size >= 16).then(|| self.vector_constant(&[0; 16])));
+        for (mem, offset) in pieces(size) {
+            match zeros.filter(|_| mem == Mem::V128) {
+                Some(zeros) => self.store_to(mem, destination.plus(offset), zeros),
+                None => self.store_number(Size::of_bytes(mem.size()), destination.plus(offset), 0),
+            }
+        }
+    }
+
+    /// Every barrier is made here, after the store of `length` bytes.
+    fn write_barrier(&mut self, barrier: Barrier, address: Address<Virtual>, length: u32) {
+        const { assert!(MAX_INLINE_COPY <= 1 << CARD_SHIFT) };
+        if barrier != Barrier::None {
+            let (address, temporary) = (self.address_operands(address, Role::Use), self.temporary());
+            let may_be_outside = barrier == Barrier::Checked;
+            self.push(Inst::MarkCards { address, length, may_be_outside, temporary }, Traits::empty());
+        }
+    }
+}
