@@ -53,6 +53,7 @@ CALLS = [
     "Total(span.Slice($ & m))",
     '"claret!!"[$ & m]',
 ]
+WIDTHS = (128, 256, 512)
 
 
 class Expressions:
@@ -126,7 +127,42 @@ class Expressions:
             (whole, lambda: self.division(kind, left, right)),
             (whole, lambda: self.checked(kind, left, right)),
             (whole, lambda: f"~{left}"),
+            (whole * int(self.random.random() < 0.5), lambda: self.of_vector(depth)),
             (5 * whole, lambda: f"{left} {self.pick(*'++--*&|^')} {right}"),
+        )
+
+    def vector(self, bits: int, depth: int) -> str:
+        """Of `int` lanes."""
+        name = f"Vector{bits}"
+        if not depth:
+            return self.pick(f"x{bits}", f"x{bits}", f"g{bits}", f"{name}.Create({self.value('int', 0)})")
+        a, b = self.vector(bits, depth - 1), self.vector(bits, self.random.randint(0, depth - 1))
+        lanes = self.pick("Byte", "SByte", "Int16", "UInt16", "Int32", "UInt32", "Int64", "UInt64")
+        x, y = f"{a}.As{lanes}()", f"{b}.As{lanes}()"
+        relation = self.pick("Equals", "LessThan", "GreaterThanOrEqual")
+        halves = f"{name}.Create({a}.GetUpper(), {b}.GetLower())"
+        return self.pick(
+            f"({x} {self.pick(*'+-*&|^')} {y}).AsInt32()",
+            f"({x} {self.pick('<<', '>>', '>>>')} {self.value('int', 0)}).AsInt32()",
+            f"{name}.{self.pick('Min', 'Max', 'AndNot')}({x}, {y}).AsInt32()",
+            f"{name}.ConditionalSelect({name}.{relation}({x}, {y}).AsInt32(), {self.vector(bits, 0)}, {b})",
+            f"{name}.ConvertToInt32({name}.ConvertToSingle({a}) * 0.75f)",
+            f"{name}.Narrow({name}.WidenUpper({a}), {name}.WidenLower({b}))",
+            f"({a} + {name}<int>.Indices)",
+            f"{a}.WithElement({self.random.randrange(bits // 32)}, {self.value('int', 0)})",
+            f"Opaque({a})" if bits == WIDTHS[0] else halves,
+            f"({self.condition(0)} ? {a} : {b})",
+        )
+
+    def of_vector(self, depth: int) -> str:
+        bits = self.random.choice(WIDTHS)
+        a, b = self.vector(bits, depth), self.vector(bits, 0)
+        return self.pick(
+            f"Vector{bits}.Sum({a})",
+            f"{a}.GetElement({self.random.randrange(bits // 32)})",
+            f"(long){a}.As{self.pick('Byte', 'Int16', 'Single')}().ExtractMostSignificantBits()",
+            f"{a} == {b} ? 1 : 2",
+            f"Vector{bits}.{self.pick('EqualsAny', 'LessThanAll', 'GreaterThanAny')}({a}, {b}) ? 3 : 4",
         )
 
     def converted(self, kind: str, depth: int) -> str:
@@ -138,6 +174,7 @@ class Expressions:
         """Ways of passing a value on that an optimizer may see through, and side effects amid an expression."""
         return self.pick(
             f"Opaque({left})",
+            f"Guarded({left}, ref g, z)",
             f"({kind})(object){left}",
             f"new Cell<{kind}> {{ V = {left} }}.V",
             f"new[] {{ {left}, {right} }}[i & 1]",

@@ -7,7 +7,7 @@ of each type, the byref `r`, the structs `p`, `q` and `s`, the object `n`, `span
 from pathlib import Path
 from string import Template
 
-from expressions import COMMON, FLOATS, NUMBERS, Expressions
+from expressions import COMMON, FLOATS, NUMBERS, WIDTHS, Expressions
 
 HERE = Path(__file__).resolve().parent
 TURNS = 12000
@@ -92,9 +92,14 @@ class Program(Expressions):
             (7, lambda: f"{self.place(kind)} {self.pick('=', '+=', '-=')} {value};"),
             (3, lambda: self.pick(*MOVES).replace("#", self.index())),
             (1, lambda: self.check(as_long(kind, value))),
+            (1, self.vector_assignment),
             (int(bool(jumps)), lambda: f"if {self.condition(0)} {self.pick(*jumps)}"),
             (1, lambda: f"if (rare && {self.condition(0)}) throw new Fault();"),
         )
+
+    def vector_assignment(self) -> str:
+        bits = self.random.choice(WIDTHS)
+        return f"{self.pick('x', 'x', 'g')}{bits} = {self.vector(bits, 2)};"
 
     def loop(self, depth: int, jumps: list[str]) -> str:
         site = self.site()
@@ -129,7 +134,8 @@ class Program(Expressions):
         return f"vlong += M{callee}(i, rare, ref {alias}, {self.pick('s', 'gs')}, p, q, n, span);"
 
     def variables(self) -> str:
-        return " ".join(f"{kind} v{kind} = {self.pick(self.constant(kind), f'({kind})r')};" for kind in NUMBERS)
+        vectors = "".join(f" var x{bits} = g{bits};" for bits in WIDTHS)
+        return " ".join(f"{kind} v{kind} = {self.pick(self.constant(kind), f'({kind})r')};" for kind in NUMBERS) + vectors
 
     def summary(self) -> str:
         numbers = [as_long(kind, f"v{kind}") for kind in NUMBERS]

@@ -1,6 +1,7 @@
 // What every generated program uses.
 using System;
 using System.Runtime.CompilerServices;
+using System.Runtime.Intrinsics;
 using static Shared;
 
 public struct Pair { public int A; public short B; }
@@ -51,6 +52,13 @@ public static class Shared
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     public static T Opaque<T>(T value) => value;
+
+    // Small enough to be inlined with its clause.
+    public static T Guarded<T>(T value, ref int count, int divisor)
+    {
+        try { count += 2 / divisor; return value; }
+        finally { count--; }
+    }
 
     public static void Swap<T>(ref T a, ref T b) => (a, b) = (b, a);
 

@@ -8,6 +8,9 @@ pub enum Ty {
     F32,
     F64,
     V128,
+    /// These two are never passed or returned.
+    V256,
+    V512,
 }
 
 /// What a piece of memory holds. Small integers widen to `I32` when loaded and truncate when stored.
@@ -22,6 +25,8 @@ pub enum Mem {
     F32,
     F64,
     V128,
+    V256,
+    V512,
     /// An object reference: storing one to the heap needs a write barrier.
     Ref,
 }
@@ -40,7 +45,36 @@ impl Ty {
             Ty::F32 => Mem::F32,
             Ty::F64 => Mem::F64,
             Ty::V128 => Mem::V128,
+            Ty::V256 => Mem::V256,
+            Ty::V512 => Mem::V512,
         }
+    }
+
+    #[inline]
+    pub const fn is_vector(self) -> bool {
+        matches!(self, Ty::V128 | Ty::V256 | Ty::V512)
+    }
+
+    /// In bytes, as the others here are.
+    #[inline]
+    pub const fn size(self) -> u32 {
+        self.mem().size()
+    }
+
+    #[inline]
+    pub const fn vector(size: u32) -> Ty {
+        match size {
+            16 => Ty::V128,
+            32 => Ty::V256,
+            64 => Ty::V512,
+            _ => panic!("no vector has this size"),
+        }
+    }
+
+    /// Of a wide vector.
+    #[inline]
+    pub const fn half(self) -> Ty {
+        Ty::vector(self.size() / 2)
     }
 }
 
@@ -53,6 +87,8 @@ impl Mem {
             Mem::I32 | Mem::F32 => 4,
             Mem::I64 | Mem::F64 | Mem::Ref => 8,
             Mem::V128 => 16,
+            Mem::V256 => 32,
+            Mem::V512 => 64,
         }
     }
 
@@ -64,6 +100,8 @@ impl Mem {
             Mem::F32 => Ty::F32,
             Mem::F64 => Ty::F64,
             Mem::V128 => Ty::V128,
+            Mem::V256 => Ty::V256,
+            Mem::V512 => Ty::V512,
         }
     }
 }

@@ -90,8 +90,6 @@ helpers! {
     EnterNative(I64);
     /// (transition record)
     LeaveNative(I64);
-    /// Takes any C function's arguments, and calls the thread's `native_callee` as one that may be variadic.
-    CallVariadic();
     /// (exception), which may be null.
     Throw(I64);
     /// (exception): throws it again, keeping its stack trace.

@@ -1,7 +1,6 @@
 //! Which register or stack word each of a call's scalars gets.
 //!
-//! Managed code uses Cranelift's `tail` convention: System V's argument registers, stack arguments that the callee pops,
-//! and several results.
+//! Managed code has System V's argument registers, stack arguments that the callee pops, and several results.
 
 use crate::{INTEGER_ARGUMENT_REGISTERS, Ty, VECTOR_ARGUMENT_REGISTERS};
 

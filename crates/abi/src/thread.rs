@@ -41,8 +41,6 @@ pub struct ThreadContext {
     /// Beside it: the number of the clause that catches it in that frame, or else a token for
     /// [`crate::Helper::Resume`], which is larger than any clause number.
     pub unwind_token: Cell<usize>,
-    /// The C function that [`crate::Helper::CallVariadic`] goes on to.
-    pub native_callee: Cell<usize>,
     pub managed_id: Cell<u32>,
     /// The runtime counts each exception that is thrown, and managed code counts it off as it leaves the handler.
     pub exceptions_in_flight: Cell<i32>,
@@ -64,7 +62,6 @@ impl ThreadContext {
     pub const SIDE_STACK_TOP: u32 = offset_of!(Self, side_stack_top) as u32;
     pub const EXCEPTION: u32 = offset_of!(Self, exception) as u32;
     pub const UNWIND_TOKEN: u32 = offset_of!(Self, unwind_token) as u32;
-    pub const NATIVE_CALLEE: u32 = offset_of!(Self, native_callee) as u32;
     pub const EXCEPTIONS_IN_FLIGHT: u32 = offset_of!(Self, exceptions_in_flight) as u32;
     pub const MANAGED_ID: u32 = offset_of!(Self, managed_id) as u32;
 }

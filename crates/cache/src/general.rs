@@ -174,6 +174,7 @@ impl General {
             }
         }
 
+        let is_uncommon = compiled.as_ref().is_ok_and(|(imported, code, _)| is_uncommon(imported, code));
         let encoder = &mut *self.encoder.lock();
         let encoded = compiled.and_then(|(imported, code, map)| {
             let mut body = Writer::default();
@@ -186,13 +187,13 @@ impl General {
             Err(reason) => (report::excuse(method, &reason), None, None),
         };
         let record = match encoder.needs(&seen.assemblies) {
-            Some(needs) => Record { key, method: encoder.method(method)?, needs, body, code },
+            Some(needs) => Record { key, method: encoder.method(method)?, needs, body, code, is_uncommon },
             None => {
                 let (body, needs) = (
                     report::excuse(method, Refusal::NotPortable.explanation()),
                     encoder.needs(&assemblies_of(method))?,
                 );
-                Record { key, method: encoder.method(method)?, needs, body, code: None }
+                Record { key, method: encoder.method(method)?, needs, body, code: None, is_uncommon }
             }
         };
         encoder.builder.add(record);
@@ -208,11 +209,16 @@ impl General {
         if let Some(failure) = imported.failures.pop() {
             return Err(failure.into());
         }
-        claret_opt::optimize(&mut imported.function, claret_opt::Options::default());
+        claret_opt::optimize(&mut imported.function, Options::default().optimizer());
         let code = claret_codegen::compile(&imported.function)?;
         let map = claret_engine::maps::describe(&imported, &code);
         Ok((imported, code, map))
     }
+}
+
+/// Whether code depends on more of the processor than [`claret_isa::Processor::COMMON`] has.
+pub fn is_uncommon(imported: &Imported, code: &Code) -> bool {
+    imported.asks_for_uncommon_sets || code.uses_avx512
 }
 
 fn position_independent(encoder: &mut Encoder, imported: &Imported, code: &Code) -> Option<Mapped> {
@@ -272,7 +278,7 @@ impl Resolver for General {
     }
 
     fn tactics(&self) -> Tactics {
-        Tactics { counts_turns: true, fuses: claret_codegen::features().fma, ..Tactics::default() }
+        Tactics { counts_turns: true, ..Tactics::default() }
     }
 
     fn flows(&self) -> &FlowCache {

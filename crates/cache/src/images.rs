@@ -213,7 +213,7 @@ impl Images {
         let prepared = if code.has_exits() { Prepared::Provisional } else { Prepared::Code };
         let (tiers, traces) = (self.run.tiers, code.traces);
         let address = code
-            .install(cx, named.method, tiers.guard_exits(named.method, loop_offset))
+            .install(cx, named.method, loop_offset.is_none(), tiers.guard_exits(named.method, loop_offset))
             .map_err(|_| Refusal::LinkThrew)?;
         tiers.stats().optimized_from_image.increment();
         tiers.stats().traces_compiled.add(traces.into());

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::general::is_uncommon;
 use crate::manifest::Manifest;
 use crate::mentions::assemblies_of;
 use crate::places::STUBS;
@@ -57,9 +58,19 @@ struct Written {
     profiled: FxHashSet<Method>,
 }
 
-fn add(encoder: &mut Encoder, method: Method, variant: Variant, mentioned: &[Assembly], body: Writer) -> Option<()> {
+fn record(
+    encoder: &mut Encoder,
+    method: Method,
+    variant: Variant,
+    mentioned: &[Assembly],
+    body: Writer,
+) -> Option<Record> {
     let (key, needs) = (STUBS.key(method)?.key(variant), encoder.needs(mentioned)?);
-    let record = Record { key, method: encoder.method(method)?, needs, body, code: None };
+    Some(Record { key, method: encoder.method(method)?, needs, body, code: None, is_uncommon: false })
+}
+
+fn add(encoder: &mut Encoder, method: Method, variant: Variant, mentioned: &[Assembly], body: Writer) -> Option<()> {
+    let record = record(encoder, method, variant, mentioned, body)?;
     encoder.builder.add(record);
     Some(())
 }
@@ -82,8 +93,10 @@ impl Journal {
     pub fn compiled(&self, loop_offset: Option<u32>, imported: &Imported, code: &Code) -> Result<(), Refusal> {
         let (encoder, mut mentioned) = (&mut self.written.lock().encoder, Vec::new());
         let body = optimized::write(encoder, imported, code, &mut mentioned).ok_or(Refusal::NotPortable)?;
-        add(encoder, imported.frames[0].method, Variant::starting_at(loop_offset), &mentioned, body)
-            .ok_or(Refusal::NotPortable)
+        let (method, variant) = (imported.frames[0].method, Variant::starting_at(loop_offset));
+        let record = record(encoder, method, variant, &mentioned, body).ok_or(Refusal::NotPortable)?;
+        encoder.builder.add(Record { is_uncommon: is_uncommon(imported, code), ..record });
+        Ok(())
     }
 
     /// Its profile is to be saved, as it is when the journal is taken.
@@ -127,7 +140,7 @@ impl Journal {
             }
             // What the code needs is for the saver to find out.
             let (key, body) = (key.key(wish.variant()), wish.write(library));
-            encoder.builder.add(Record { key, method: entry, needs: entry, body, code: None });
+            encoder.builder.add(Record { key, method: entry, needs: entry, body, code: None, is_uncommon: false });
         }
         let mut file = Writer::default();
         manifest.write(&mut file);

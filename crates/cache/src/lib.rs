@@ -39,6 +39,6 @@ pub mod spool;
 mod symbols;
 mod view;
 
-pub use claret_codegen::Processor;
+pub use claret_isa::Processor;
 pub use images::Images;
 pub use places::{cache_folder, limit};

@@ -26,7 +26,7 @@ pub fn owner(method: Method, program: &Path) -> Option<Assembly> {
 pub fn name(library: Assembly, sharing: Sharing) -> String {
     let name = library.name();
     let identity = format!("{} {:?}", name.name, name.version);
-    cached_name(&format!("library-{}", name.name), identity.as_bytes(), sharing)
+    cached_name(&format!("library-{}", name.name), identity.as_bytes(), sharing, claret_isa::Processor::current())
 }
 
 pub fn path(folder: &Path, name: &str) -> PathBuf {

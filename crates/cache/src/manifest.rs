@@ -5,8 +5,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use claret_codegen::Processor;
 use claret_image::{AssemblyId, Reader, Writer};
+use claret_isa::Processor;
 use claret_metadata::{Stamp, Version};
 use claret_types::{Context, Sharing};
 use rustc_hash::FxHashMap;
@@ -88,7 +88,7 @@ impl<'a> Manifest<'a> {
     }
 
     pub fn write(&self, writer: &mut Writer) {
-        writer.number(self.processor.0).number(self.sharing as u8);
+        writer.number(self.processor.bits()).number(self.sharing as u8);
         writer.slice(self.program.as_os_str().as_bytes()).slice(self.notes.as_bytes());
         writer.count(self.contexts).count(self.scope).count(self.assemblies.len());
         for Loaded { id, context, origin } in &self.assemblies {
@@ -114,7 +114,7 @@ impl<'a> Manifest<'a> {
     }
 
     pub fn read(reader: &mut Reader<'a>) -> Option<Manifest<'a>> {
-        let (processor, sharing) = (Processor(reader.number()?), *SHARINGS.get(reader.number::<usize>()?)?);
+        let (processor, sharing) = (Processor::from_bits(reader.number()?)?, *SHARINGS.get(reader.number::<usize>()?)?);
         let (program, notes) = (read_path(reader)?, str::from_utf8(reader.slice()?).ok()?);
         let contexts = reader.number()?;
         let below = |reader: &mut Reader, end: usize| reader.number().filter(|&index: &usize| index < end);

@@ -7,14 +7,15 @@ use std::path::{Path, PathBuf};
 use claret_engine::Options;
 use claret_engine::prejit::{closed_methods, is_shared, with_references};
 use claret_host::App;
-use claret_image::{Builder, Image, ImageError, store};
-use claret_types::{Assembly, AssemblyName, Context, LoadError, Sharing, known};
+use claret_image::{AssemblyId, Builder, Decoder, Image, ImageError, store};
+use claret_import::Name;
+use claret_types::{Assembly, AssemblyName, Context, LoadError, Method, Sharing, known};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::contents::Contents;
 use crate::general::{Files, General, new_loader};
 use crate::journal::Wish;
-use crate::places::{installed_folder, installed_path, this_build};
+use crate::places::{STUBS, installed_folder, installed_path, this_build};
 use crate::reach::Reach;
 
 /// How many more methods than its own a program may reach. The nearest are taken.
@@ -105,6 +106,49 @@ pub(crate) fn compile(app: &App, progress: Progress) -> Result<(Assembly, Builde
     let (mut builder, contents) = (general.take(), Contents::new(Vec::new()));
     builder.describe_assemblies(|id| contents.of(id.loaded_for(loader.default_context())?));
     Ok((root, builder))
+}
+
+/// Compiles the methods that have uncommon code in an image. They may now take other paths, so it also compiles what they
+/// call with vectors.
+pub(crate) fn compile_uncommon(
+    app: &App,
+    image: Image,
+    sharing: Sharing,
+    progress: Progress,
+) -> Result<Builder, LoadError> {
+    let context = new_loader(&app.corelib, ProgramFiles(app.clone()))?.default_context();
+    let find = move |id: AssemblyId, _| {
+        let name = AssemblyName::simple(id.name);
+        let found = if id.is_plain { Some(context.bind(&name)?) } else { None };
+        found.filter(|assembly| assembly.mvid() == id.mvid).ok_or_else(|| LoadError::file_not_found(&name))
+    };
+    let (decoder, general) =
+        (Decoder::new(image, STUBS, Box::new(find)), General::new(context, sharing, Options::default()));
+    let mut reach = Reach::default();
+    for stored in decoder.image.records().filter(|stored| stored.is_uncommon) {
+        // What another load context had starts cold.
+        if let Ok(method) = decoder.method(stored.method) {
+            reach.add(method);
+        }
+    }
+    while let Some(method) = reach.pending.pop_front() {
+        for name in general.add(method, Wish::default()).map_or(Vec::new(), |(names, _)| names) {
+            if let Name::Code(callee) = name
+                && mentions_vectors(callee)
+            {
+                reach.add(callee);
+            }
+        }
+        progress(reach.methods.len());
+    }
+    let (mut builder, contents) = (general.take(), Contents::new(Vec::new()));
+    builder.describe_assemblies(|id| contents.of(id.loaded_for(context)?));
+    Ok(builder)
+}
+
+fn mentions_vectors(method: Method) -> bool {
+    let params = method.signature().map_or(&[][..], |signature| &signature.params);
+    params.iter().chain(method.arguments()).chain(method.owner().arguments()).any(|ty| ty.as_simd_vector().is_some())
 }
 
 /// Makes the image that is used wherever an assembly is loaded. Returns the number of methods.

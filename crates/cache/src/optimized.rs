@@ -133,7 +133,7 @@ impl Optimized {
         self.symbols.iter().any(|symbol| matches!(symbol, Symbol::Exit(_)))
     }
 
-    pub fn install(self, cx: &Thread, method: Method, exit: impl Fn(&Exit) -> usize) -> Throws<usize> {
+    pub fn install(self, cx: &Thread, method: Method, is_whole: bool, exit: impl Fn(&Exit) -> usize) -> Throws<usize> {
         let lifetime = method.lifetime();
         let values = self.symbols.iter().map(|symbol| symbol.value(cx, lifetime, &exit)).collect::<Throws<Vec<_>>>()?;
         let value = |relocation: &Relocation| match relocation.target {
@@ -141,6 +141,7 @@ impl Optimized {
             Target::Helper(_) => unreachable!("helpers are among the symbols"),
         };
         let targets = Vec::from_iter(self.relocations.iter().map(value));
-        Ok(link::place(self.bytes, &self.relocations, &targets, method, self.map)?.address)
+        let is_final = is_whole && !self.has_exits();
+        Ok(link::place(self.bytes, &self.relocations, &targets, method, is_final, self.map)?.address)
     }
 }

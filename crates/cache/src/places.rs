@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use claret_codegen::Processor;
 use claret_image::{Build, Stubs, store};
+use claret_isa::Processor;
 use claret_types::{Assembly, Sharing};
 
 /// How images name the methods that the runtime makes.
@@ -15,7 +15,7 @@ pub const SHARINGS: [Sharing; 3] = [Sharing::Alone, Sharing::Framework, Sharing:
 const DEFAULT_LIMIT_IN_MEGABYTES: u64 = 1024;
 
 pub fn build_for(sharing: Sharing, processor: Processor) -> Build {
-    Build::new(env!("CLARET_IDENTITY").as_bytes(), sharing as u64, processor.0)
+    Build::new(env!("CLARET_IDENTITY").as_bytes(), sharing as u64, processor.bits())
 }
 
 pub fn this_build(sharing: Sharing) -> Build {
@@ -34,8 +34,8 @@ pub fn limit() -> u64 {
 }
 
 /// A name in the cache, without an extension. Each kind of code and each processor has its own.
-pub fn cached_name(label: &str, identity: &[u8], sharing: Sharing) -> String {
-    store::file_name(label, &[identity, &[sharing as u8], &Processor::current().0.to_le_bytes()].concat())
+pub fn cached_name(label: &str, identity: &[u8], sharing: Sharing, processor: Processor) -> String {
+    store::file_name(label, &[identity, &[sharing as u8], &processor.bits().to_le_bytes()].concat())
 }
 
 /// Where `ngen` installs images.

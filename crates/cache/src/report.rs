@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use claret_codegen::Processor;
 use claret_image::{Image, Stored, Writer, store};
+use claret_isa::Processor;
 use claret_types::Method;
 use rustc_hash::FxHashSet;
 

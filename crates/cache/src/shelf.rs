@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use claret_image::{Build, Image, store};
+use claret_isa::Processor;
 use claret_metadata::{Metadata, peek_file};
 use claret_types::Sharing;
 
@@ -26,13 +27,17 @@ fn label(program: &Path) -> String {
 /// A small file that is named after what a program is, and holds the name of the shelf where it was last saved.
 fn alias_path(folder: &Path, program: &Path, sharing: Sharing) -> Option<PathBuf> {
     let mvid = peek_file(program, |bytes, _| Metadata::peek_mvid(bytes)).ok()??;
-    Some(folder.join(cached_name(&label(program), &mvid, sharing)).with_added_extension("alias"))
+    Some(folder.join(cached_name(&label(program), &mvid, sharing, Processor::current())).with_added_extension("alias"))
 }
 
 impl Shelf {
     /// It is named after the program's path, so that it is still the same after a rebuild.
     pub fn of(folder: &Path, program: &Path, sharing: Sharing) -> Shelf {
-        Shelf { stem: folder.join(cached_name(&label(program), program.as_os_str().as_bytes(), sharing)) }
+        Shelf::for_processor(folder, program, sharing, Processor::current())
+    }
+
+    pub fn for_processor(folder: &Path, program: &Path, sharing: Sharing, processor: Processor) -> Shelf {
+        Shelf { stem: folder.join(cached_name(&label(program), program.as_os_str().as_bytes(), sharing, processor)) }
     }
 
     /// That to which a file belongs, unless it is a piece.

@@ -6,9 +6,9 @@ use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use claret_codegen::Processor;
 use claret_host::App;
-use claret_image::{AssemblyId, Content, Image, ImageError, store};
+use claret_image::{AssemblyId, Builder, Content, Image, ImageError, store};
+use claret_isa::Processor;
 use claret_sys::files;
 use claret_types::Sharing;
 
@@ -30,8 +30,8 @@ pub struct Shipment {
 /// The processor that an image of this build is for, if the host includes that.
 fn usable_processor(bytes: &[u8]) -> Option<Processor> {
     let build = Image::build_of(bytes)?;
-    let processor = Processor(build.processor);
-    (build == build_for(Sharing::Alone, processor) && Processor::of_host().includes(processor)).then_some(processor)
+    let processor = Processor::from_bits(build.processor)?;
+    (build == build_for(Sharing::Alone, processor) && Processor::of_host().contains(processor)).then_some(processor)
 }
 
 fn shipped_processor(app: &App, program: &Path) -> Option<Processor> {
@@ -48,6 +48,28 @@ pub fn adopt_processor(app: &App, program: &Path) {
     if let Some(processor) = shipped_processor(app, program) {
         processor.choose();
     }
+}
+
+/// What ordinary runs have saved, which use all that the host has, as an image for the current processor. Little of it
+/// depends on the difference, and that gets general code again.
+fn adapt_runs(app: &App, folder: &Path, sharing: Sharing, progress: Progress) -> Result<Option<Image>, Box<dyn Error>> {
+    let (host, level) = (Processor::of_host(), Processor::current());
+    if host == level || !(host & level).contains(Processor::COMMON) || host.vector_size() != level.vector_size() {
+        return Ok(None);
+    }
+    let runs = Shelf::for_processor(folder, &app.program, sharing, host).images(build_for(sharing, host));
+    if runs.is_empty() {
+        return Ok(None);
+    }
+    let as_image = |builder: Builder| {
+        Image::parse(builder.to_bytes(this_build(sharing), Path::new("")).leak(), this_build(sharing))
+    };
+    let all = as_image(combine(&runs, |_, _| true))?;
+    let again = as_image(ngen::compile_uncommon(app, all.clone(), sharing, progress)?)?;
+    let mut builder = Builder::default();
+    builder.merge(&all, all.records().filter(|stored| !stored.is_uncommon));
+    builder.merge(&again, again.records());
+    Ok(Some(as_image(builder)?))
 }
 
 /// Gathers what the program's runs have saved for the current processor, and what it ships with already. If there is
@@ -67,9 +89,13 @@ pub fn gather(app: &App, reach: bool, progress: Progress) -> Result<Shipment, Bo
     for sharing in SHARINGS {
         let (build, path) = (this_build(sharing), shipped_path(&app.program, sharing));
         let mut images = Vec::from_iter(Image::open_beside(&path, &app.program, build).ok().map(|(image, _)| image));
+        let adapted = match &folder {
+            Some(folder) => adapt_runs(app, folder, sharing, progress)?,
+            None => None,
+        };
         let trained = Vec::from_iter(folder.iter().flat_map(|it| Shelf::of(it, &app.program, sharing).images(build)));
-        shipment.is_trained |= !trained.is_empty();
-        images.extend(trained);
+        shipment.is_trained |= adapted.is_some() || !trained.is_empty();
+        images.extend(adapted.into_iter().chain(trained));
         let mut builder = combine(&images, is_current);
         if sharing == Sharing::Alone && (reach || builder.is_empty()) {
             let reached = Image::parse(ngen::compile(app, progress)?.1.to_bytes(build, root).leak(), build)?;

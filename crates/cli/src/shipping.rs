@@ -18,7 +18,7 @@ pub fn arguments(command: Command) -> Command {
             .env("CLARET_PROCESSOR")
             .value_name("LEVEL")
             .value_parser(Processor::LEVELS.map(|(name, _)| name))
-            .help("The least that it will run warm on [default: its shipped image's level, or the highest that this processor has]"),
+            .help("The least that it will run warm on [default: its shipped image's level, or else x86-64-v3 if this processor has that]"),
         Arg::new("reach")
             .long("reach")
             .action(ArgAction::SetTrue)
@@ -49,7 +49,7 @@ pub fn gather(matches: &ArgMatches) -> Result<(App, Shipment), Box<dyn Error>> {
         Some(_) => {}
         None => {
             shipping::adopt_processor(&app, &app.program);
-            Processor::of_host().level().1.choose();
+            (Processor::of_host() & Processor::COMMON).level().1.choose();
         }
     }
     let shipment = with_progress(|progress| shipping::gather(&app, matches.get_flag("reach"), progress))?;

@@ -2,13 +2,6 @@
 
 use claret_abi::Leftovers;
 use claret_ir::{Helper, Site, Symbol};
-use cranelift_codegen::binemit::Reloc;
-use cranelift_codegen::ir::{self, ExternalName, UserExternalName};
-use cranelift_codegen::isa::unwind::UnwindInst;
-use cranelift_codegen::{Context, FinalizedMachExceptionHandler, FinalizedMachReloc, FinalizedRelocTarget};
-
-use crate::Error;
-use crate::lower::Notes;
 
 #[derive(Clone, Debug)]
 pub struct Code {
@@ -20,6 +13,7 @@ pub struct Code {
     /// By slot, from the frame pointer. `None` for a slot that is neither used nor observed.
     pub slot_offsets: Vec<Option<i32>>,
     pub leftovers: Leftovers,
+    pub uses_avx512: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,95 +52,4 @@ pub struct Landing {
     pub offset: u32,
     /// The stack pointer there is the frame pointer less this.
     pub frame_size: u32,
-}
-
-impl Target {
-    pub(crate) fn name(self) -> UserExternalName {
-        match self {
-            Target::Symbol(symbol) => UserExternalName::new(0, symbol.0),
-            Target::Helper(helper) => UserExternalName::new(1, helper as u32),
-        }
-    }
-
-    fn named(name: &UserExternalName) -> Target {
-        match name.namespace {
-            0 => Target::Symbol(Symbol(name.index)),
-            _ => Target::Helper(Helper::ALL[name.index as usize]),
-        }
-    }
-}
-
-impl Relocation {
-    fn new(func: &ir::Function, reloc: &FinalizedMachReloc) -> Result<Relocation, Error> {
-        let FinalizedRelocTarget::ExternalName(ExternalName::User(name)) = reloc.target else {
-            return Err(Error::UnsupportedOperation(reloc.target.display(None)));
-        };
-        let kind = match reloc.kind {
-            Reloc::Abs8 => RelocationKind::Absolute8,
-            Reloc::X86CallPCRel4 | Reloc::X86PCRel4 => RelocationKind::Relative4,
-            other => return Err(Error::Backend(format!("unexpected relocation {other}"))),
-        };
-        let target = Target::named(&func.params.user_named_funcs()[name]);
-        Ok(Relocation { offset: reloc.offset, kind, target, addend: reloc.addend })
-    }
-}
-
-impl Code {
-    pub(crate) fn new(context: &Context, notes: &Notes) -> Result<Code, Error> {
-        let buffer = &context.compiled_code().expect("the function has been compiled").buffer;
-        let ranges = buffer.get_srclocs_sorted();
-        let location = |offset: u32| {
-            let range = ranges.get(ranges.partition_point(|range| range.end <= offset));
-            range.filter(|range| range.start <= offset).expect("every lowered instruction has a location").loc
-        };
-
-        let calls = buffer.call_sites().map(|call| {
-            let landing = match (call.exception_handlers, call.frame_offset) {
-                (&[FinalizedMachExceptionHandler::Default(offset)], Some(frame_size)) => {
-                    Some(Landing { offset, frame_size })
-                }
-                _ => None,
-            };
-            CodeSite { offset: call.ret_addr, site: notes.site(location(call.ret_addr - 1)), landing }
-        });
-        let faults = buffer.traps().iter().filter(|trap| Notes::is_null_check(trap.code)).map(|trap| CodeSite {
-            offset: trap.offset + 1,
-            site: notes.null_check_site(location(trap.offset), trap.code),
-            landing: None,
-        });
-        let mut sites: Vec<_> = calls.chain(faults).collect();
-        sites.sort_by_key(|site| site.offset);
-
-        let frame = buffer.frame_layout().expect("the backend describes its frames");
-        let slot_offset = |slot| frame.stackslots[slot].offset as i32 - frame.frame_to_fp_offset as i32;
-        let relocations = buffer.relocs().iter().map(|reloc| Relocation::new(&context.func, reloc));
-        Ok(Code {
-            bytes: buffer.data().to_vec(),
-            relocations: relocations.collect::<Result<_, _>>()?,
-            sites,
-            slot_offsets: notes.slots.iter().map(|slot| slot.map(slot_offset)).collect(),
-            leftovers: leftovers(context),
-        })
-    }
-}
-
-/// From the frame pointer down, a frame has its caller's registers, its spill slots, and the slots of the IR.
-fn leftovers(context: &Context) -> Leftovers {
-    let buffer = &context.compiled_code().expect("the function has been compiled").buffer;
-    let frame = buffer.frame_layout().expect("the backend describes its frames");
-    let (mut saved_size, mut registers) = (0, 0);
-    for (_, step) in &buffer.unwind_info {
-        match *step {
-            UnwindInst::DefineNewFrame { offset_downward_to_clobbers, .. } => saved_size = offset_downward_to_clobbers,
-            UnwindInst::SaveReg { reg, .. } => registers |= 1 << reg.hw_enc(),
-            _ => {}
-        }
-    }
-    let slot_ends = context.func.sized_stack_slots.iter().map(|(slot, data)| frame.stackslots[slot].offset + data.size);
-    let Some(slots_end) = slot_ends.max() else {
-        // It has no buffer, and so no exit.
-        return Leftovers::default();
-    };
-    let spills_below_fp = frame.frame_to_fp_offset - slots_end;
-    Leftovers { spills_below_fp, spills_size: spills_below_fp - saved_size, registers }
 }

@@ -11,6 +11,8 @@ use crate::machine::Loop;
 const TURNS: f32 = 8.0;
 /// The odds of an edge to a cold block, against one for an ordinary edge.
 const COLD_ODDS: f32 = 1e-3;
+/// A profile is not believed beyond this.
+const LEAST_SHARE: f32 = 0.02;
 const LEAST_WEIGHT: f32 = 1e-6;
 const MOST_WEIGHT: f32 = 1e9;
 
@@ -68,6 +70,15 @@ impl Layout {
         self.places[block.index()]
     }
 
+    /// The one block outside a loop that leads into it, if there is only one.
+    pub fn preheader(&self, cfg: &Cfg, around: &Loop) -> Option<Block> {
+        let Node::Block(header) = self.order[around.blocks.start as usize].node else { return None };
+        let mut entries = cfg.incoming(header).iter().filter(|edge| !cfg.is_retreating(edge.from, header));
+        let only = entries.next().filter(|_| entries.next().is_none())?;
+        // A handler is entered by way of a pad, and is cold.
+        (!self.order[around.blocks.start as usize].cold).then_some(only.from)
+    }
+
     pub fn pad(&self, protecting: Block) -> u32 {
         self.pads[protecting.index()]
     }
@@ -112,15 +123,31 @@ impl Placer<'_> {
         edge.index == 1 && matches!(self.f[edge.from].terminator, Terminator::Protect(_))
     }
 
-    fn odds(&self, edge: EdgeId) -> f32 {
-        let target = self.f[edge].target;
+    fn leaves_loop(&self, edge: EdgeId) -> bool {
         let around = self.loops.as_ref().and_then(|loops| loops.innermost(edge.from));
-        if self.is_exceptional(edge) || self.f[target].cold && !self.f[edge.from].cold {
+        around.is_some_and(|index| !self.is_within(index, self.f[edge].target))
+    }
+
+    /// What a profile says of an edge.
+    fn share(&self, edge: EdgeId) -> Option<f32> {
+        let target = self.f[edge].target;
+        self.f[target].share.filter(|_| self.cfg.incoming(target).iter().all(|other| other.from == edge.from))
+    }
+
+    fn odds(&self, edge: EdgeId) -> f32 {
+        let is_branch = matches!(self.f[edge.from].terminator, Terminator::Branch(..));
+        let other = is_branch.then(|| EdgeId { index: 1 - edge.index, ..edge });
+        if self.is_exceptional(edge) || self.f[self.f[edge].target].cold && !self.f[edge.from].cold {
             COLD_ODDS
-        } else if around.is_some_and(|index| !self.is_within(index, target)) {
+        } else if self.leaves_loop(edge) {
             1.0 / (TURNS - 1.0)
-        } else {
+        } else if other.is_some_and(|other| self.leaves_loop(other) || self.f[self.f[other].target].cold) {
+            // The profile's number of turns would not agree with the weight that the header has been given.
             1.0
+        } else {
+            let unknown = if is_branch { 0.5 } else { 1.0 / self.f[edge.from].terminator.edges().len() as f32 };
+            let share = self.share(edge).or_else(|| Some(1.0 - self.share(other?)?));
+            share.map_or(unknown, |share| share.clamp(LEAST_SHARE, 1.0))
         }
     }
 

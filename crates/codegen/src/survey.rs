@@ -58,8 +58,10 @@ impl Survey {
             let (inst, effects) = (&f[value], f[value].op.effects());
             let facts = &mut self.facts[value.index()];
             (facts.before, facts.home) = (*now, block);
-            facts.is_untidy =
-                matches!(inst.op, Op::Unary(Unary::Truncate) | Op::Call(..) | Op::Result(_) | Op::Atomic(..));
+            facts.is_untidy = matches!(
+                inst.op,
+                Op::Unary(Unary::Truncate) | Op::Call(..) | Op::Result(_) | Op::Atomic(..) | Op::Machine(..)
+            );
             for &arg in &inst.args {
                 self.count_use(arg);
             }

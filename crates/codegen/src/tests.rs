@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use claret_abi::object::{CARD_DIRTY, CARD_SHIFT};
 use claret_abi::{Auxiliary, Barrier, MethodTable, ThreadContext};
 use claret_ir::{Folded, Function, Helper, Site};
+use claret_isa::Processor;
 use memmap2::{Mmap, MmapMut};
 
 use crate::{Code, CodeSite, RelocationKind, Target};
@@ -18,6 +19,11 @@ fn parse(text: &str) -> Function {
 
 fn compile(text: &str) -> Code {
     crate::compile(&parse(text)).unwrap()
+}
+
+/// The host, and the least that there may be.
+fn processors() -> [Processor; 2] {
+    [Processor::current(), Processor::LEVELS[0].1]
 }
 
 struct Program(Mmap);
@@ -72,7 +78,7 @@ fn address<T>(value: &mut T) -> usize {
 }
 
 /// Runs one operation on operands that arrive as bits, and compares it with what folding gives.
-fn agrees_with_folding(op: &str, operands: &[&str], result: &str) {
+fn agrees_with_folding(processor: Processor, op: &str, operands: &[&str], result: &str) {
     let bits = |value: f64| [value.to_bits() as i64, (value as f32).to_bits().into()];
     let floats = [0.5, -2.5, 3e9, -1e19, 1e19, f64::INFINITY, f64::NAN].into_iter().flat_map(bits);
     let samples: Vec<i64> =
@@ -84,7 +90,8 @@ fn agrees_with_folding(op: &str, operands: &[&str], result: &str) {
         text += &format!("store.i64 p, x{name}\n{name}: {ty} = load.{ty} p\n");
     }
     text += &format!("r: {result} = {op} {names}\nzero 8, p\nstore.{result} p, r\nbits: i64 = load.i64 p\nreturn bits");
-    let (program, mut f) = (Program::new(&text), parse(&text));
+    let mut f = parse(&text);
+    let program = Program::link(&crate::x86::compile(&f, processor).unwrap(), |_| helper_result as *const () as usize);
     let inst = f[f.blocks[0].insts[1 + 2 * operands.len()]].clone();
     for (a, b) in samples.iter().flat_map(|&a| samples.iter().map(move |&b| (a, b))) {
         for (&arg, (bits, &ty)) in inst.args.iter().zip([a, b].into_iter().zip(operands)) {
@@ -104,7 +111,9 @@ fn agrees_with_folding(op: &str, operands: &[&str], result: &str) {
 #[test]
 fn arithmetic_agrees_with_folding() {
     let each = |ops: &str, operands: &[&str], result| {
-        ops.split(' ').for_each(|op| agrees_with_folding(op, operands, result));
+        for processor in processors() {
+            ops.split(' ').for_each(|op| agrees_with_folding(processor, op, operands, result));
+        }
     };
     for ty in ["i32", "i64", "f32", "f64"] {
         each("neg abs", &[ty], ty);
@@ -369,4 +378,41 @@ fn slot_offsets_are_from_the_frame_pointer() {
     let [None, Some(_), Some(large)] = code.slot_offsets[..] else { panic!("{:?}", code.slot_offsets) };
     let program = Program::link(&code, |_| frame_pointer as *const () as usize);
     assert_eq!((program.run(&ThreadContext::default(), 0, 0) as i32, large % 16), (large, 0));
+}
+
+#[test]
+fn a_cycle_of_parameters_turns_whether_they_are_in_registers_or_in_the_frame() {
+    for count in [2, 5, 40] {
+        let list = |name: &dyn Fn(usize) -> String| Vec::from_iter((0..count).map(name)).join(", ");
+        let mut text = String::from("function -> i64\nb0(turns: i64):\none: i64 = const 1\nthree: i64 = const 3\n");
+        for index in 0..count {
+            text += &format!("c{index}: i64 = const {}\n", (1i64 << 40) + index as i64);
+        }
+        text += &format!("jump turn(turns, {})\n", list(&|index| format!("c{index}")));
+        text += &format!("turn(left: i64, {}):\n", list(&|index| format!("p{index}: i64")));
+        text += &format!(
+            "less: i64 = sub left, one\nbranch left, turn(less, {}), done\n",
+            list(&|index| format!("p{}", (index + 1) % count))
+        );
+        text += "done:\ns0: i64 = const 0\n";
+        for index in 0..count {
+            text += &format!("t{index}: i64 = mul s{index}, three\ns{}: i64 = add t{index}, p{index}\n", index + 1);
+        }
+        let program = Program::new(&format!("{text}return s{count}"));
+        for turns in [0, 1, 7] {
+            let value = |index: usize| (1 << 40) + (index + turns) % count;
+            let expected = (0..count).fold(0usize, |sum, index| sum.wrapping_mul(3).wrapping_add(value(index)));
+            assert_eq!(program.run(&ThreadContext::default(), turns, 0), expected, "{count} values, {turns} turns");
+        }
+    }
+}
+
+#[test]
+fn a_path_that_calls_nothing_has_no_prologue() {
+    let code =
+        compile("function -> i64\nb0(a: i64):\nbranch a, slow, quick\nslow:\ncall @f()\nreturn a\nquick:\nreturn a");
+    let thread = ThreadContext { stack_limit: usize::MAX.into(), ..ThreadContext::default() };
+    let program = Program::link(&code, |_| count as *const () as usize);
+    assert_eq!((program.run(&thread, 0, 0), thread.managed_id.get()), (0, 0));
+    assert_eq!((program.run(&thread, 5, 0), thread.managed_id.get()), (5, 2));
 }

@@ -55,7 +55,6 @@ impl Queue {
 
     /// Compiling one large method takes megabytes, which the allocator keeps for as long as this thread sleeps.
     fn return_memory(&self) {
-        claret_codegen::release_buffers();
         if let Some(trim) = self.trim_allocator {
             trim();
         }

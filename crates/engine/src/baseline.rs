@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use crate::history::History;
 use crate::maps;
+use crate::operations::Operations;
 use crate::options::{Options, Policy};
 use crate::state::{Action, SharedState, State, Trigger};
 use crate::trees::Trees;
@@ -26,6 +27,8 @@ pub(crate) trait Driver: Sync {
     fn at_loop(&'static self, cx: &Thread, baseline: &'static Baseline, il_offset: u32, turns: u32) -> AtLoop;
 
     fn saved_profile(&self, method: Method) -> Option<&'static dyn Profile>;
+
+    fn operations(&self) -> &Operations;
 }
 
 pub struct Baseline {

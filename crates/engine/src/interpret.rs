@@ -2,7 +2,7 @@
 
 use claret_import::Name;
 use claret_interp::{AtLoop, Event, Host, InlineCache};
-use claret_ir::{CacheKind, Symbol};
+use claret_ir::{CacheKind, Operation, Symbol};
 use claret_types::without_loading;
 use claret_vm::{Interpreted, Outcome, Registers, Thread, Throws};
 
@@ -30,6 +30,10 @@ impl Host for Baseline {
     fn resolve(&self, cx: &Thread, symbol: Symbol) -> Throws<usize> {
         let inner = |_| self.continuation.as_ref().and_then(|frame| frame.inner).expect("a callee was saved");
         link::resolve(cx, self.method().lifetime(), &self.names[symbol.index()], &self.failures, &inner)
+    }
+
+    fn compile(&self, operation: &Operation) -> Throws<usize> {
+        self.driver.operations().entry(operation)
     }
 
     fn answer(&self, cache: &InlineCache, table: usize) -> Option<usize> {

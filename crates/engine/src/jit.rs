@@ -11,6 +11,7 @@ use claret_vm::{CompiledCode, Thread};
 
 use crate::baseline::Baseline;
 use crate::link;
+use crate::operations::Operations;
 use crate::options::{Options, Policy};
 use crate::refusal::{NotCompiled, contained};
 use crate::saved::SavedCode;
@@ -36,13 +37,20 @@ pub struct Jit {
     pub options: Options,
     pub stats: Stats,
     flows: FlowCache,
+    pub(crate) operations: Operations,
     /// Set as the runtime starts, unless saved code is off.
     pub saved: OnceLock<&'static dyn SavedCode>,
 }
 
 impl Jit {
     pub fn new(options: Options) -> Jit {
-        Jit { stats: Stats::new(options.times_phases), options, flows: FlowCache::default(), saved: OnceLock::new() }
+        Jit {
+            stats: Stats::new(options.times_phases),
+            options,
+            flows: FlowCache::default(),
+            operations: Operations::default(),
+            saved: OnceLock::new(),
+        }
     }
 
     /// The images for the kind of code that is compiled now.
@@ -180,7 +188,6 @@ impl Resolver for Jit {
             inline_caches: self.options.inline_caches,
             fails_at_random: self.options.policy == Policy::Stress,
             counts_turns: false,
-            fuses: claret_codegen::features().fma,
         }
     }
 

@@ -18,6 +18,7 @@ mod interpret;
 mod jit;
 pub mod link;
 pub mod maps;
+mod operations;
 mod options;
 pub mod prejit;
 mod recording;

@@ -34,23 +34,27 @@ pub(crate) fn install(cx: &Thread, imported: &Imported, code: Code, exits: Exits
         targets.push(address);
     }
     let map = maps::describe(imported, &code);
-    place(code.bytes, &code.relocations, &targets, map.method(), map.into_lazy())
+    let is_final = imported.is_whole && imported.exits.is_empty();
+    place(code.bytes, &code.relocations, &targets, map.method(), is_final, map.into_lazy())
 }
 
-/// `targets` has an address for each relocation.
+/// `targets` has an address for each relocation. Code that is the whole method, for good, calls itself directly.
 pub fn place(
     bytes: Vec<u8>,
     relocations: &[Relocation],
     targets: &[usize],
     method: Method,
+    is_final: bool,
     map: vm::LazyMap,
 ) -> Throws<&'static CompiledCode> {
+    let itself = (is_final && !method.changes_with_domains()).then(|| vm::entry(method).address());
     let link = |bytes: &mut [u8], start: usize| {
         for (relocation, &target) in relocations.iter().zip(targets) {
             let (offset, value) = (relocation.offset as usize, target as i64 + relocation.addend);
             match relocation.kind {
                 RelocationKind::Absolute8 => bytes[offset..offset + 8].copy_from_slice(&value.to_le_bytes()),
                 RelocationKind::Relative4 => {
+                    let value = if Some(target) == itself { start as i64 + relocation.addend } else { value };
                     let distance = i32::try_from(value - (start + offset) as i64).expect("all code is within reach");
                     bytes[offset..offset + 4].copy_from_slice(&distance.to_le_bytes());
                 }

@@ -32,18 +32,15 @@ pub fn describe(imported: &Imported, code: &Code) -> vm::CodeMap {
 
 /// The part of a map that does not depend on the code: its frames and clauses.
 pub fn outline(imported: &Imported) -> vm::CodeMap {
-    let clauses = imported.body.iter().flat_map(|body| {
-        body.clauses.iter().zip(&imported.outer_clauses).map(|(clause, &next)| {
-            let kind = match clause.kind {
-                ClauseKind::Catch(token) => {
-                    vm::ClauseKind::Catch(body.scope.member(token).ok().and_then(Member::as_type))
-                }
-                ClauseKind::Filter(_) => vm::ClauseKind::Filter(OnceLock::new()),
-                ClauseKind::Finally | ClauseKind::Fault => vm::ClauseKind::Cleanup,
-            };
-            vm::Clause { kind, next }
+    let own = imported.body.iter().flat_map(|body| {
+        body.clauses.iter().map(|clause| match clause.kind {
+            ClauseKind::Catch(token) => vm::ClauseKind::Catch(body.scope.member(token).ok().and_then(Member::as_type)),
+            ClauseKind::Filter(_) => vm::ClauseKind::Filter(OnceLock::new()),
+            ClauseKind::Finally | ClauseKind::Fault => vm::ClauseKind::Cleanup,
         })
     });
+    let kinds = own.chain(std::iter::repeat_with(|| vm::ClauseKind::Cleanup));
+    let clauses = kinds.zip(&imported.outer_clauses).map(|(kind, &next)| vm::Clause { kind, next });
     vm::CodeMap {
         frames: imported
             .frames

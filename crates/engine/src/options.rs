@@ -78,6 +78,8 @@ impl Options {
     }
 
     pub fn optimizer(&self) -> claret_opt::Options {
-        claret_opt::Options { escape_analysis: self.escape_analysis }
+        // What is left after the last whole vector is done one by one, so the widest would lose on short loops.
+        let vector = claret_ir::Ty::vector(claret_isa::Processor::current().vector_size().min(32));
+        claret_opt::Options { escape_analysis: self.escape_analysis, vector }
     }
 }

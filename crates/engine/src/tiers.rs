@@ -14,6 +14,7 @@ use crate::background::Queue;
 use crate::baseline::{Baseline, Driver};
 use crate::history::Event;
 use crate::jit::{Jit, Part};
+use crate::operations::Operations;
 use crate::options::{Options, Policy};
 use crate::refusal::{NotCompiled, Refusal};
 use crate::saved::SavedCode;
@@ -367,6 +368,10 @@ impl Tiers {
 }
 
 impl Driver for Tiers {
+    fn operations(&self) -> &Operations {
+        &self.jit.operations
+    }
+
     #[cold]
     fn promote(&'static self, cx: &Thread, baseline: &'static Baseline) -> Option<usize> {
         if baseline.state().is_profiling()

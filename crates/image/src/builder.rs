@@ -232,7 +232,7 @@ fn describe(record: &Record, slots: &Slots) -> Vec<u8> {
     eager.dedup();
 
     let mut writer = Writer::default();
-    writer.number(record.method.0).number(record.needs.0).count(eager.len());
+    writer.number(record.method.0).number(record.needs.0).number(record.is_uncommon).count(eager.len());
     eager.into_iter().for_each(|slot| _ = writer.number(slot));
     writer.count(record.body.references.len());
     record.body.references.iter().for_each(|entry| _ = writer.number(entry.0));

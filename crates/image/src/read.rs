@@ -214,8 +214,8 @@ impl Image {
             return None;
         }
         let mut rest = Reader::new(bytes);
-        let (method, needs) = (Ref(rest.number()?), Ref(rest.number()?));
-        Some(Stored { number, key, method, needs, code_start, code, rest: rest.rest() })
+        let (method, needs, is_uncommon) = (Ref(rest.number()?), Ref(rest.number()?), rest.flag()?);
+        Some(Stored { number, key, method, needs, is_uncommon, code_start, code, rest: rest.rest() })
     }
 
     pub fn records(&self) -> impl Iterator<Item = Stored> {
@@ -230,6 +230,7 @@ pub struct Stored {
     pub key: Key,
     pub method: Ref,
     pub needs: Ref,
+    pub is_uncommon: bool,
     code_start: usize,
     code: &'static [u8],
     rest: &'static [u8],
@@ -268,6 +269,13 @@ impl Stored {
         })?;
         let (body, code) =
             (Writer { bytes: bytes.to_vec(), references }, code.map(|code| Mapped { bytes: code.to_vec(), uses }));
-        Some(Record { key: self.key, method: self.method, needs: self.needs, body, code })
+        Some(Record {
+            key: self.key,
+            method: self.method,
+            needs: self.needs,
+            body,
+            code,
+            is_uncommon: self.is_uncommon,
+        })
     }
 }

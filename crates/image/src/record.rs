@@ -98,6 +98,8 @@ pub struct Record {
     /// Its meaning depends on the variant.
     pub body: Writer,
     pub code: Option<Mapped>,
+    /// Its code would be another for the commonest level of processor.
+    pub is_uncommon: bool,
 }
 
 /// Code that runs where the file is mapped.

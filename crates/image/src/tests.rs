@@ -16,7 +16,14 @@ fn record(builder: &mut Builder, key: u64) -> Record {
     let bytes = [&[0xE8, 0, 0, 0, 0, 0x49, 0xBA][..], &[0; 8], &[0x48, 0xB9], &[0; 8], &[0xC3]].concat();
     let mut body = Writer::default();
     body.signed(-(key as i64)).reference(method);
-    Record { key: Key(key), method, needs: method, body, code: Some(Mapped { bytes, uses }) }
+    Record {
+        key: Key(key),
+        method,
+        needs: method,
+        body,
+        code: Some(Mapped { bytes, uses }),
+        is_uncommon: key.is_multiple_of(2),
+    }
 }
 
 fn bytes_of(keys: impl IntoIterator<Item = u64>) -> Vec<u8> {

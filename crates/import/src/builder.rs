@@ -175,7 +175,7 @@ impl Builder {
     pub fn constant(&mut self, ty: Ty, bits: i64) -> Value {
         let op = match ty {
             Ty::I32 => Op::Const(i64::from(bits as i32)),
-            Ty::V128 => Op::VectorConst(self.function.add_vector(bits as u128)),
+            _ if ty.is_vector() => Op::VectorConst(self.function.add_vector(&bits.to_le_bytes())),
             _ => Op::Const(bits),
         };
         self.append(op, &[], Some(ty))

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use crate::flow::{Flow, IlBlock};
 use crate::item::{Class, Item, Place};
 use crate::method::Importer;
-use crate::profile::Frequency;
+use crate::profile::{Frequency, balance};
 use crate::regions::{Kind, Region};
 use crate::translate::Prefixes;
 use crate::{Error, ExitCause, Name, Result};
@@ -112,9 +112,7 @@ impl Importer<'_> {
         let is_cold = matches!(self.frequency, Frequency::Never | Frequency::Throwing);
         let arrivals = std::mem::take(&mut self.frame_mut().blocks.states[index].arrivals);
         (self.in_loop, self.b.cold) = (self.frame().in_loop || block.in_loop, is_cold);
-        if !self.is_inlining() {
-            self.enter_region(offset)?;
-        }
+        self.enter_region(offset)?;
         self.join(arrivals, is_open)?;
         let enters = |region: &Region| region.kind == Kind::Try && region.range.start == offset;
         if !self.stack.is_empty() && self.frame().flow.regions.around(offset).any(enters) {
@@ -244,7 +242,11 @@ impl Importer<'_> {
         );
         self.b.terminate(terminator(edges));
         let block = self.b.current();
-        self.b.function[block].even = self.is_even(offsets);
+        let shares = self.shares(offsets).unwrap_or_default();
+        self.b.function[block].balance = balance(&shares);
+        for (offset, &share) in offsets.iter().zip(&shares) {
+            self.b.function[blocks[offset]].share = Some(share);
+        }
         for offset in offsets {
             if let Some(block) = blocks.remove(offset) {
                 self.follow(*offset, Arrival { block, stack: from.stack.clone(), known: from.known.clone() })?;

@@ -110,6 +110,16 @@ impl Frame {
     pub fn live_at(&self, offset: u32, arguments: usize) -> Vec<bool> {
         live_at(&self.flow, &self.body, arguments, self.position(offset))
     }
+
+    /// Whether a variable is known to be of no use after the instruction at this offset, which falls through.
+    pub fn is_dead_after(&self, offset: u32, variable: usize) -> bool {
+        let next = self.position(offset) + 1;
+        self.flow.code.len() <= MOST_INSTRUCTIONS / 4
+            && self.body.clauses.is_empty()
+            && !self.flow.has_tail_call
+            && next < self.flow.code.len()
+            && !live_at(&self.flow, &self.body, self.argument_count, next)[variable]
+    }
 }
 
 impl Importer<'_> {
@@ -134,7 +144,7 @@ impl Importer<'_> {
         let is_plain_call = |(frame, &offset): (&Frame, &u32)| {
             matches!(frame.flow.code[frame.position(offset)].1, Il::Call(_) | Il::Callvirt(_))
         };
-        root.flow.regions.can_move_at(offsets[0])
+        self.active.iter().zip(&offsets).all(|(frame, &offset)| frame.flow.can_move_at(offset))
             && !root.flow.has_localloc
             && self.active.iter().all(|frame| !frame.flow.has_tail_call)
             && self.active.iter().zip(&offsets[..offsets.len() - 1]).all(is_plain_call)

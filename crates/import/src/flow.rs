@@ -40,6 +40,8 @@ pub struct Flow {
     /// In order of offset.
     pub blocks: Vec<IlBlock>,
     pub regions: Regions,
+    /// A filter uses a variable whose address is taken.
+    is_pinned_down: bool,
     arguments: Vec<Usage>,
     locals: Vec<Usage>,
     pub returns: bool,
@@ -170,7 +172,14 @@ impl Flow {
             list[index].assigned |= matches!(instruction, Il::Starg(_) | Il::Stloc(_));
             list[index].address_taken |= matches!(instruction, Il::Ldarga(_) | Il::Ldloca(_));
             list[index].in_filter |= filters.iter().any(|filter| filter.contains(offset));
+            self.is_pinned_down |= list[index].in_filter && list[index].address_taken;
         }
+    }
+
+    /// Whether a frame can move to other code at this offset. What filters use moves to the new frame's home area, so
+    /// nothing may point to that.
+    pub fn can_move_at(&self, offset: u32) -> bool {
+        !self.is_pinned_down && !self.regions.is_in_handler(offset)
     }
 
     fn last(&self, block: usize) -> &Il {

@@ -4,6 +4,8 @@
 //! with a token that names the catching clause. From there the frame's own code goes outwards through
 //! its clauses: it runs each `finally` and `fault` block, stops at the catcher, or else resumes unwinding.
 //! A `finally` block is translated once, and a variable says where it is to continue.
+//!
+//! The `finally` and `fault` clauses of an inlined method are numbered after the outermost method's own.
 
 use claret_abi::ThreadContext;
 use claret_ir::{Access, Barrier, Binary, Block, Cond, Edge, Helper, Mem, Op, Terminator, Ty, Value};
@@ -31,8 +33,13 @@ pub struct Region {
 }
 
 impl Importer<'_> {
+    /// Adds the clauses of the innermost frame, within the one that protects its call.
     pub fn declare_regions(&mut self) {
+        let (first, enclosing) = (self.regions.len(), self.b.site.clause);
+        (self.frame_mut().regions, self.frame_mut().enclosing_clause) =
+            (first..first + self.frame().body.clauses.len(), enclosing);
         for outer in self.frame().flow.regions.outer.clone() {
+            let outer = outer.map(|clause| clause + first as u16).or(enclosing);
             let [exception, token, continuation] = [8, 8, 4].map(|size| self.b.slot(size, size, false));
             let exit = self.b.new_block();
             let continuations = Vec::new();
@@ -51,14 +58,20 @@ impl Importer<'_> {
 
     /// Makes the code that follows protected as the IL at this offset is.
     pub fn enter_region(&mut self, offset: u32) -> Result<()> {
-        if self.regions.is_empty() {
+        if self.frame().regions.is_empty() {
             return Ok(());
         }
         self.protect_by(self.frame().flow.regions.innermost(offset, Kind::Try))
     }
 
-    /// Makes the code that follows protected by a clause and those around it.
+    /// The number, among all regions, of a clause of the innermost frame.
+    fn region_of(&self, clause: usize) -> usize {
+        self.frame().regions.start + clause
+    }
+
+    /// Makes the code that follows protected by one of the frame's clauses, or none, and those around it.
     pub fn protect_by(&mut self, clause: Option<usize>) -> Result<()> {
+        let clause = clause.map(|clause| self.region_of(clause)).or(self.frame().enclosing_clause.map(usize::from));
         (self.b.handler, self.b.site.clause) = (None, None);
         self.b.handler = clause.map(|clause| self.landing(clause)).transpose()?;
         self.b.site.clause = clause.map(|clause| clause as u16);
@@ -106,7 +119,8 @@ impl Importer<'_> {
 
     fn build_dispatch(&mut self, index: usize) -> Result<()> {
         let body = self.frame().body.clone();
-        let clause = &body.clauses[index];
+        // Those of the callers were built before the call.
+        let clause = &body.clauses[index - self.frame().regions.start];
         let dispatch = self.cold_block();
         let [exception, token] = [Ty::I64; 2].map(|ty| self.b.function.add_param(dispatch, ty));
         let Region { outer, exception: exception_slot, token: token_slot, .. } = self.regions[index];
@@ -135,7 +149,7 @@ impl Importer<'_> {
         self.b.store(Mem::I32, self.regions[clause].continuation, 0, number, Barrier::None);
         self.regions[clause].continuations.push(after);
         let arrival = Arrival { block: self.b.current(), stack: Vec::new(), known: Known::new() };
-        self.arrive(self.frame().body.clauses[clause].handler.start, arrival)?;
+        self.arrive(self.frame().body.clauses[clause - self.frame().regions.start].handler.start, arrival)?;
         self.b.switch_to(after);
         Ok(())
     }
@@ -169,19 +183,21 @@ impl Importer<'_> {
             .around(offset)
             .filter(|region| region.kind == Kind::Catch && !region.range.contains(&target))
             .peekable();
-        for index in flow.regions.protecting(offset).take_while(|index| !stays_in(index)).take(self.regions.len()) {
+        for index in
+            flow.regions.protecting(offset).take_while(|index| !stays_in(index)).take(self.frame().regions.len())
+        {
             let clause = &body.clauses[index];
             if matches!(clause.kind, ClauseKind::Finally) {
                 while handlers.next_if(|handler| !handler.range.contains(&clause.handler.start)).is_some() {
                     self.end_flight();
                 }
-                self.forget_exception(index);
-                self.run_cleanup(index)?;
+                self.forget_exception(self.region_of(index));
+                self.run_cleanup(self.region_of(index))?;
                 ends_handler = true;
             }
         }
         handlers.for_each(|_| self.end_flight());
-        if ends_handler && !self.regions.is_empty() {
+        if ends_handler && !self.frame().regions.is_empty() {
             self.abort_after_handler(flow.regions.protecting(offset).find(stays_in), target)?;
         }
         self.goto(target)
@@ -189,7 +205,8 @@ impl Importer<'_> {
 
     /// The innermost handler of a kind that holds the current instruction.
     fn enclosing_handler(&self, kind: Kind) -> Option<&Region> {
-        self.regions.get(self.frame().flow.regions.innermost(self.b.site.il_offset, kind)?)
+        self.regions[self.frame().regions.clone()]
+            .get(self.frame().flow.regions.innermost(self.b.site.il_offset, kind)?)
     }
 
     pub fn endfinally(&mut self) -> Result<()> {
@@ -208,9 +225,11 @@ impl Importer<'_> {
         Ok(())
     }
 
-    /// Ends the `finally` blocks, now that their continuations are known.
+    /// Ends the frame's `finally` blocks, now that their continuations are known.
     pub fn finish_regions(&mut self) {
-        for region in self.regions.iter().filter(|region| !region.continuations.is_empty()) {
+        for region in
+            self.regions[self.frame().regions.clone()].iter().filter(|region| !region.continuations.is_empty())
+        {
             self.b.switch_to(region.exit);
             let number = self.b.load(Mem::I32, region.continuation, 0, Access::Plain);
             self.b.terminate(match region.continuations[..] {

@@ -4,11 +4,12 @@
 //! reason the caller is rolled back and makes an ordinary call. Inlining never loads an assembly.
 
 use claret_metadata::MethodImplFlags;
-use claret_types::{Method, NoLoading, without_loading};
+use claret_types::{Method, NoLoading, Sharing, without_loading};
 
 use crate::item::Item;
 use crate::method::{Importer, Tier, argument_types};
 use crate::profile::Frequency;
+use crate::regions::is_cleanup;
 use crate::{Error, InlinedFrame, Result, TraceTree};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +59,7 @@ impl NoInline {
             NoInline::TooDeep => "inlining is too deep here",
             NoInline::Recursive => "it is recursive",
             NoInline::OverBudget => "the caller has grown too large",
-            NoInline::HasHandlers => "it has exception handlers",
+            NoInline::HasHandlers => "it catches exceptions",
             NoInline::HasTailCall => "it makes a tail call",
             NoInline::NeverReturns => "it only throws",
             NoInline::Localloc => "it allocates on the stack",
@@ -76,6 +77,8 @@ const BONUS_FOR_INSIGHT: u32 = 24;
 /// Throw helpers are no larger than this.
 const THROW_HELPER: u32 = 128;
 
+/// Beyond these, no more are inlined.
+const MOST_CLAUSES: usize = 64;
 const MOST_DEPTH: usize = 20;
 /// The instructions that a function may have before it stops inlining what merely seems worthwhile,
 /// and before it stops altogether.
@@ -157,10 +160,11 @@ impl Importer<'_> {
         let checkpoint = self.b.checkpoint();
         let (stack, known) = (std::mem::take(&mut self.stack), std::mem::take(&mut self.known));
         let (depth, site, cold, in_loop) = (self.active.len(), self.b.site, self.b.cold, self.in_loop);
-        let frequency = self.frequency;
+        let (frequency, handler, regions) = (self.frequency, self.b.handler, self.regions.len());
         let outcome = self.translate_callee(method, arguments, &stack);
         self.active.truncate(depth);
         (self.b.site, self.b.cold, self.in_loop, self.frequency) = (site, cold, in_loop, frequency);
+        self.b.handler = handler;
         let result = std::mem::replace(&mut self.stack, stack).pop();
         self.known = known;
         let Err(error) = outcome else {
@@ -168,6 +172,7 @@ impl Importer<'_> {
             return Ok(());
         };
         self.b.restore(checkpoint);
+        self.regions.truncate(regions);
         self.reachable = true;
         Err(match error {
             Error::Declined(reason) => reason,
@@ -184,7 +189,11 @@ impl Importer<'_> {
         {
             return Err(Error::Declined(NoInline::Interpreted));
         }
-        if !body.clauses.is_empty() {
+        // A poll cannot abort a frame that has handlers, so where threads are aborted a frame is given no more.
+        let may_have_handlers = self.tier != Tier::Interpreted
+            && self.resolver.sharing() == Sharing::Alone
+            && self.regions.len() + body.clauses.len() <= MOST_CLAUSES;
+        if !(body.clauses.is_empty() || may_have_handlers && body.clauses.iter().all(is_cleanup)) {
             return Err(Error::Declined(NoInline::HasHandlers));
         }
         self.frames.push(InlinedFrame { method, caller: Some((self.b.site.frame, self.b.site.il_offset)) });
@@ -203,7 +212,9 @@ impl Importer<'_> {
         let arguments = arguments.iter().zip(&types).map(|(item, &ty)| item.clone().declared_as(ty)).collect();
         self.initialize_for_call(method)?;
         self.declare_variables(&types, arguments)?;
+        self.declare_regions();
         self.run(0)?;
+        self.finish_regions();
         let returns = std::mem::take(&mut self.frame_mut().returns);
         self.b.cold = cold;
         if !returns.is_empty() {

@@ -147,7 +147,8 @@ impl Importer<'_> {
     }
 
     fn copy_struct(&mut self, ty: Type, to: Place, from: Place) -> Result<()> {
-        let parts = if self.tier == Tier::Speculative { ty.wide_parts()? } else { None };
+        let parts =
+            if self.tier == Tier::Speculative || ty.as_simd_vector().is_some() { ty.wide_parts()? } else { None };
         for &(at, mem) in parts.iter().flatten() {
             let value = self.b.load(mem, from.base, from.offset + at, from.access);
             self.b.store_in(mem, Place { offset: to.offset + at, ..to }, value);

@@ -120,13 +120,17 @@ pub struct Imported {
     pub sharing: claret_types::Sharing,
     pub assumptions: Vec<Assumption>,
     pub body: Option<Arc<Body>>,
-    /// For each clause of the body, the next one to try.
+    /// It starts where the method does, and is no filter.
+    pub is_whole: bool,
+    /// For each clause of the body, and then each inlined `finally` or `fault` clause, the next one to try.
     pub outer_clauses: Vec<Option<u16>>,
     /// The variables that the method's filters use.
     pub home: Option<Slot>,
     /// A frame could be stuck in one of its loops, which no other tier can take over.
     pub has_closed_loop: bool,
     pub declined: Vec<(Method, NoInline)>,
+    /// It has asked about an instruction set that is beyond [`claret_isa::Processor::COMMON`].
+    pub asks_for_uncommon_sets: bool,
     /// How many trace trees it holds.
     pub traces: u32,
 }

@@ -8,12 +8,15 @@ use claret_types::Body;
 use crate::flow::Flow;
 
 /// By variable, the arguments first. A variable whose address is taken is needed wherever it is still named,
-/// since a store to it must be seen through its pointers.
+/// since a store to it must be seen through its pointers. One that a filter uses is always needed.
 pub fn live_at(flow: &Flow, body: &Body, arguments: usize, position: usize) -> Vec<bool> {
     let count = arguments + body.locals.len();
     // For each block, the variables that no path to it has assigned.
     let mut reaching: Vec<Option<Vec<bool>>> = vec![None; flow.blocks.len()];
-    let mut live = vec![false; count];
+    let usage = |variable: usize| {
+        variable.checked_sub(arguments).map_or_else(|| flow.argument(variable), |local| flow.local(local))
+    };
+    let mut live = Vec::from_iter((0..count).map(|variable| usage(variable).in_filter));
     let mut pending = vec![(position, vec![true; count])];
     while let Some((start, mut intact)) = pending.pop() {
         let index = flow.block_at(flow.code[start].0);

@@ -1,5 +1,6 @@
 //! Importing a whole method: its entry, its exits, and the state kept for each inlined frame.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use claret_abi::ThreadContext;
@@ -43,6 +44,9 @@ pub struct Frame {
     /// What it was seen to do at this point of a trace.
     pub activity: Option<Arc<Activity>>,
     pub kept: Kept,
+    /// Its part of [`Importer::regions`], and the one that protects its call.
+    pub regions: Range<usize>,
+    pub enclosing_clause: Option<u16>,
 }
 
 /// What the IR is for.
@@ -67,6 +71,7 @@ pub struct Importer<'a> {
     pub stack_before_call: Option<(SiteData, Vec<Item>)>,
     pub enters_at_loop: bool,
     pub has_closed_loop: bool,
+    pub asks_for_uncommon_sets: bool,
     pub frequency: Frequency,
     pub resolver: &'a dyn Resolver,
     pub b: Builder,
@@ -77,7 +82,7 @@ pub struct Importer<'a> {
     /// False once the current block has ended.
     pub reachable: bool,
     pub in_loop: bool,
-    /// One for each clause of the outermost method; none in a filter.
+    /// One for each clause of the outermost method, unless this is its filter, and of each that has been inlined.
     pub regions: Vec<Region>,
     /// Where a large result goes.
     pub result_buffer: Option<Value>,
@@ -225,7 +230,7 @@ fn import_method(resolver: &dyn Resolver, method: Method, tier: Tier) -> Result<
     importer.run(0)?;
     importer.finish_regions();
     importer.finish_returns(result)?;
-    Ok(importer.finish(Some(body)))
+    Ok(Imported { is_whole: true, ..importer.finish(Some(body)) })
 }
 
 impl<'a> Importer<'a> {
@@ -242,6 +247,7 @@ impl<'a> Importer<'a> {
             stack_before_call: None,
             enters_at_loop: false,
             has_closed_loop: false,
+            asks_for_uncommon_sets: false,
             frequency: if profile.is_some() { Frequency::Measured(1.0) } else { Frequency::Unknown },
             resolver,
             b: Builder::new(signature),
@@ -306,6 +312,8 @@ impl<'a> Importer<'a> {
             in_loop: self.in_loop,
             frequency: self.frequency,
             activity: None,
+            regions: 0..0,
+            enclosing_clause: None,
         });
         self.b.site.frame = id;
         Ok(())
@@ -377,10 +385,12 @@ impl<'a> Importer<'a> {
             exits: self.exits,
             sharing: self.sharing,
             assumptions: self.assumptions.into_iter().collect(),
+            is_whole: false,
             body,
             outer_clauses: self.regions.iter().map(|region| region.outer).collect(),
             home: self.home,
             has_closed_loop: self.has_closed_loop,
+            asks_for_uncommon_sets: self.asks_for_uncommon_sets,
             declined: self.declined,
             traces: self.tracing.compiled,
         }

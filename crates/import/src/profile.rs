@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use claret_ir::{Access, Barrier, Binary, CacheKind, Cond, Mem, Op, Probe, Terminator, Ty, Value};
+use claret_ir::{Access, Balance, Barrier, Binary, CacheKind, Cond, Mem, Op, Probe, Terminator, Ty, Value};
 use claret_types::{Field, Method, Type};
 
 use crate::control::Arrival;
@@ -36,13 +36,11 @@ pub struct Tactics {
     pub fails_at_random: bool,
     /// Speculative code exits from its loops once [`Name::Turns`] has run out.
     pub counts_turns: bool,
-    /// The processor has a fused multiply-add.
-    pub fuses: bool,
 }
 
 impl Default for Tactics {
     fn default() -> Tactics {
-        Tactics { inline_caches: true, fails_at_random: false, counts_turns: false, fuses: false }
+        Tactics { inline_caches: true, fails_at_random: false, counts_turns: false }
     }
 }
 
@@ -85,6 +83,16 @@ const MOST_GUARDS: usize = 3;
 const HOT: f32 = 0.25;
 /// The least share of a branch's rarer way at which it may well be mispredicted.
 const EVEN: f32 = 0.15;
+/// The most at which it is sure to be predicted.
+const LOPSIDED: f32 = 0.02;
+
+pub fn balance(shares: &[f32]) -> Balance {
+    match *shares {
+        [one, other] if one.min(other) >= EVEN => Balance::Even,
+        [one, other] if one.min(other) <= LOPSIDED => Balance::Lopsided,
+        _ => Balance::Unknown,
+    }
+}
 
 impl Importer<'_> {
     fn profile(&self) -> Option<&dyn Profile> {
@@ -122,19 +130,26 @@ impl Importer<'_> {
     /// Whether a block that has not run is likely not to. After a loop that is still running, much is yet to come.
     fn is_rare(&self, block: &IlBlock) -> bool {
         let Some(profile) = self.profile().filter(|profile| !profile.has_exited_at(block.offset)) else { return false };
-        let has_evidence = profile.count(0).is_some_and(|calls| calls >= self.resolver.enough_calls());
+        // A loop is hot after few calls of what makes its enumerator. That is worth a guess, since an enumerator that may
+        // be either of two objects cannot be kept in registers.
+        let makes_enumerator = self.is_inlining() && self.frame().method.name().ends_with("GetEnumerator");
+        let enough = if makes_enumerator { 1 } else { self.resolver.enough_calls() };
+        let has_evidence = profile.count(0).is_some_and(|calls| calls >= enough);
         has_evidence && (!self.enters_at_loop || self.is_inlining())
     }
 
-    /// Whether the current instruction often goes to each of two targets. One of them may be reached in other ways too.
-    pub fn is_even(&self, targets: &[u32]) -> bool {
-        let share = || {
-            let (profile, flow, &[one, other]) = (self.profile()?, &self.frame().flow, targets) else { return None };
-            let runs =
-                profile.count(flow.blocks[flow.block_at(self.b.site.il_offset)].offset).filter(|&runs| runs >= 32)?;
-            Some(profile.count(one)?.min(profile.count(other)?) as f32 / runs as f32)
-        };
-        share().is_some_and(|share| (EVEN..=1.0 - EVEN).contains(&share))
+    /// How often the current instruction goes to each of its targets. A target that is reached in other ways too is
+    /// counted too high, so of two, the rarer is believed.
+    pub fn shares(&self, targets: &[u32]) -> Option<Vec<f32>> {
+        let (profile, flow) = (self.profile()?, &self.frame().flow);
+        let runs =
+            profile.count(flow.blocks[flow.block_at(self.b.site.il_offset)].offset).filter(|&runs| runs >= 32)?;
+        let share = |&target: &u32| Some((profile.count(target)? as f32 / runs as f32).min(1.0));
+        Some(match targets.iter().map(share).collect::<Option<Vec<_>>>()?[..] {
+            [one, other] if one < other => vec![one, 1.0 - one],
+            [_, other] => vec![1.0 - other, other],
+            ref all => all.to_vec(),
+        })
     }
 
     pub fn has_never_run(&self, offset: u32) -> bool {
@@ -191,8 +206,7 @@ impl Importer<'_> {
         if !self.is_profiling() {
             return;
         }
-        if heads_loop && !self.enters_at_loop && self.stack.is_empty() && self.frame().flow.regions.can_move_at(offset)
-        {
+        if heads_loop && !self.enters_at_loop && self.stack.is_empty() && self.frame().flow.can_move_at(offset) {
             self.b.effect(Op::Probe(Probe::Loop, offset), &[]);
         } else {
             self.has_closed_loop |= heads_loop;
@@ -243,7 +257,7 @@ impl Importer<'_> {
             Name::MethodHandle(_) => ExitCause::NewOverride,
             _ => ExitCause::UnseenTarget,
         };
-        let mut key = key;
+        let (mut key, mut unguessed) = (key, 1.0);
         if exit.is_some() && self.tactics.fails_at_random {
             let (fails, nothing) = (self.roll_dice(), self.b.i64(0));
             key = self.b.emit(Op::Select, &[fails, nothing, key], Ty::I64);
@@ -252,6 +266,8 @@ impl Importer<'_> {
             let (expected, hit, miss) = (self.b.symbol(symbol), self.b.new_block(), self.b.new_block());
             let matches = self.b.compare(Cond::Eq, key, expected);
             self.b.terminate(Terminator::Branch(matches, [hit.into(), miss.into()]));
+            self.b.function[hit].share = Some(share / unguessed);
+            unguessed = (unguessed - share).max(f32::EPSILON);
             self.b.switch_to(hit);
             if let Frequency::Measured(frequency) = frequency {
                 self.frequency = Frequency::Measured(frequency * share);

@@ -35,7 +35,6 @@ pub struct Regions {
     all: Vec<Region>,
     /// For each clause, the next whose `try` block encloses its own.
     pub outer: Vec<Option<u16>>,
-    has_filter: bool,
 }
 
 impl Regions {
@@ -50,7 +49,6 @@ impl Regions {
             if let ClauseKind::Filter(start) = clause.kind {
                 require(start < clause.handler.start, "a filter does not precede its handler")?;
                 add(start..clause.handler.start, Kind::Filter);
-                tree.has_filter = true;
             }
         }
         all.sort_by_key(|region| (region.range.start, Reverse(region.range.end), Reverse(region.outermost)));
@@ -103,10 +101,5 @@ impl Regions {
 
     pub fn is_in_handler(&self, offset: u32) -> bool {
         self.around(offset).any(|region| region.kind != Kind::Try)
-    }
-
-    /// Whether a frame can move to other code at this offset.
-    pub fn can_move_at(&self, offset: u32) -> bool {
-        !self.has_filter && !self.is_in_handler(offset)
     }
 }

@@ -21,6 +21,8 @@ enum Storage {
     Fixed(Item),
     /// Only `stloc` and `starg` change it, so its last value can be remembered.
     Tracked(Value),
+    /// A filter may change it.
+    InHome(Value),
     Exposed(Value),
     Unused,
 }
@@ -49,16 +51,21 @@ impl Importer<'_> {
         Ok((offsets, size))
     }
 
-    pub fn declare_variables(&mut self, types: &[Type], arguments: Vec<Item>) -> Result<()> {
-        let declarations = self.declarations(types);
-        let (offsets, home_size) = Self::home_layout(&declarations)?;
-        let home = (home_size > 0).then(|| self.b.slot(home_size, 16, true));
+    /// Makes the home area, and gives the address of each variable that is in it.
+    fn declare_home(&mut self, declarations: &[(Type, Usage, bool)]) -> Result<Vec<Option<Value>>> {
+        let (offsets, size) = Self::home_layout(declarations)?;
+        let home = (size > 0).then(|| self.b.slot(size, 16, true));
         if let Some(Op::SlotAddress(slot)) = home.map(|home| self.b.function[home].op) {
             self.home = Some(slot);
         }
+        Ok(offsets.into_iter().map(|offset| Some(self.b.offset(home?, offset?))).collect())
+    }
+
+    pub fn declare_variables(&mut self, types: &[Type], arguments: Vec<Item>) -> Result<()> {
+        let declarations = self.declarations(types);
+        let in_home = self.declare_home(&declarations)?;
         let mut arguments = arguments.into_iter();
-        for ((ty, usage, pinned), offset) in declarations.into_iter().zip(offsets) {
-            let shared = home.zip(offset).map(|(home, offset)| self.b.offset(home, offset));
+        for ((ty, usage, pinned), shared) in declarations.into_iter().zip(in_home) {
             let storage = self.declare(ty, usage, pinned, shared, arguments.next())?;
             self.frame_mut().variables.push(Variable { ty, storage });
         }
@@ -99,7 +106,11 @@ impl Importer<'_> {
             None if self.frame().body.init_locals || !ty.shape()?.references().is_empty() => self.zero(ty, address)?,
             None => {}
         }
-        Ok(if usage.address_taken || usage.in_filter { Storage::Exposed(address) } else { Storage::Tracked(address) })
+        Ok(match usage {
+            Usage { address_taken: true, .. } => Storage::Exposed(address),
+            Usage { in_filter: true, .. } => Storage::InHome(address),
+            _ => Storage::Tracked(address),
+        })
     }
 
     pub fn declare_filter_variables(&mut self, home: Value) -> Result<()> {
@@ -131,6 +142,7 @@ impl Importer<'_> {
         }
         // The optimizer finds the dead ones for itself.
         let live = (self.tier == Tier::Interpreted).then(|| self.frame().live_at(offset, types.len()));
+        let in_home = self.declare_home(&declarations)?;
         for (index, (ty, usage, pinned)) in declarations.into_iter().enumerate() {
             let is_dead = live.as_ref().is_some_and(|live| !live[index]) && !pinned && !self.outlasts_loops(ty);
             let address = address_at(self, index);
@@ -142,7 +154,7 @@ impl Importer<'_> {
                         self.zero(ty, address)?;
                     }
                     let item = self.take_from(ty, address)?;
-                    self.declare(ty, usage, pinned, None, Some(item))?
+                    self.declare(ty, usage, pinned, in_home[index], Some(item))?
                 }
             };
             self.frame_mut().variables.push(Variable { ty, storage });
@@ -157,7 +169,7 @@ impl Importer<'_> {
         let item = match storage {
             Storage::Unused => return Ok(SavedVariable::Dead),
             Storage::Fixed(item) => item,
-            Storage::Tracked(address) => self.load(ty, Place::in_frame(address))?,
+            Storage::Tracked(address) | Storage::InHome(address) => self.load(ty, Place::in_frame(address))?,
             Storage::Exposed(address) => {
                 let offset = buffer.take(8);
                 self.b.store(Mem::I64, buffer.address, offset, address, Barrier::None);
@@ -181,9 +193,11 @@ impl Importer<'_> {
     /// A continuation takes its variables from the exit's buffer, apart from those that something may point to.
     pub fn restore_variables(&mut self, saved: &[SavedVariable], buffer: Value) -> Result<()> {
         let types = argument_types(self.root())?;
-        for ((ty, usage, pinned), &saved) in self.declarations(&types).into_iter().zip(saved) {
+        let declarations = self.declarations(&types);
+        let in_home = self.declare_home(&declarations)?;
+        for (((ty, usage, pinned), &saved), shared) in declarations.into_iter().zip(saved).zip(in_home) {
             let storage = match saved {
-                SavedVariable::Dead => self.declare(ty, usage, pinned, None, None)?,
+                SavedVariable::Dead => self.declare(ty, usage, pinned, shared, None)?,
                 SavedVariable::Address(offset) => {
                     Storage::Exposed(self.b.load(Mem::I64, buffer, offset, Access::Plain))
                 }
@@ -192,7 +206,7 @@ impl Importer<'_> {
                     let item = self.take_from(ty, address)?;
                     // As if assigned, it gets a slot, which lasts as long as the frame.
                     let assigned = usage.mentioned || self.outlasts_loops(ty);
-                    self.declare(ty, Usage { assigned, ..usage }, pinned, None, Some(item))?
+                    self.declare(ty, Usage { assigned, ..usage }, pinned, shared, Some(item))?
                 }
             };
             self.frame_mut().variables.push(Variable { ty, storage });
@@ -235,7 +249,7 @@ impl Importer<'_> {
 
     pub fn variable_address(&self, index: usize) -> Result<Value> {
         match self.frame().variables[index].storage {
-            Storage::Tracked(address) | Storage::Exposed(address) => Ok(address),
+            Storage::Tracked(address) | Storage::InHome(address) | Storage::Exposed(address) => Ok(address),
             Storage::Fixed(_) | Storage::Unused => Err(Error::Invalid("a filter runs on into other code")),
         }
     }
@@ -254,7 +268,20 @@ impl Importer<'_> {
         if field_follows && matches!(ty.shape()?, Shape::Parts(_) | Shape::Memory(_)) {
             return Ok(address.into());
         }
+        if matches!(ty.shape()?, Shape::Memory(_)) && self.is_last_use(index) {
+            return Ok(Item::Memory(ty, address));
+        }
         self.load(ty, Place::in_frame(address))
+    }
+
+    /// Whether the current instruction is the last to need a large argument, which can then be handed on without a copy.
+    fn is_last_use(&self, index: usize) -> bool {
+        let frame = self.frame();
+        let usage = frame.flow.argument(index);
+        index < frame.argument_count
+            && !(usage.assigned || usage.address_taken || self.keeps_variable(self.active.len() - 1, index))
+            && self.tier != Tier::Interpreted
+            && frame.is_dead_after(self.b.site.il_offset, index)
     }
 
     pub fn store_variable(&mut self, index: usize, item: Item) -> Result<()> {

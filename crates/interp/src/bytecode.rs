@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 
 use claret_abi::Place;
-use claret_ir::{Atomic, Binary, Callee, Checked, Cond, Helper, Lanes, Mem, Ty, Unary, VectorOp};
+use claret_ir::{Atomic, Binary, Callee, Checked, Cond, Helper, Lanes, Mem, Operation, Ty, Unary, VectorOp};
 use claret_vm::CodeMap;
 
 use crate::Profile;
@@ -60,7 +60,8 @@ impl Test {
 #[derive(Clone, Copy)]
 pub enum Instr {
     Move(Reg, Reg),
-    MoveVector(Reg, Reg),
+    /// With its size, as the other instructions on vectors have.
+    MoveVector(u8, Reg, Reg),
     FrameAddress(Reg, u32),
     /// A symbol's index. It is resolved when first needed.
     Symbol(Reg, u32),
@@ -85,13 +86,13 @@ pub enum Instr {
     LoadU16(Reg, Reg, i32),
     Load32(Reg, Reg, i32),
     Load64(Reg, Reg, i32),
-    LoadVector(Reg, Reg, i32),
+    LoadVector(u8, Reg, Reg, i32),
     /// The address, the offset, the value.
     Store8(Reg, i32, Reg),
     Store16(Reg, i32, Reg),
     Store32(Reg, i32, Reg),
     Store64(Reg, i32, Reg),
-    StoreVector(Reg, i32, Reg),
+    StoreVector(u8, Reg, i32, Reg),
     StoreWithBarrier(Reg, i32, Reg),
     Copy(Reg, Reg, u32),
     CopyWithBarrier(Reg, Reg, u32),
@@ -137,6 +138,8 @@ pub enum Rare {
     Atomic(Atomic, Mem, [Reg; 4]),
     Vector(VectorOp, Lanes, [Reg; 4]),
     MultiplyAdd(Ty, [Reg; 4]),
+    /// With the address of its code, or 0 until that is first needed.
+    Compiled(Box<Operation>, AtomicUsize, [Reg; 1 + Operation::MOST_OPERANDS]),
     StackAllocate(Reg, Reg),
     Fence,
 }

@@ -152,7 +152,7 @@ impl Frame<'_> {
             next = next.add(1);
             match *instr {
                 Instr::Move(to, from) => self.set(to, self.get(from)),
-                Instr::MoveVector(to, from) => self.vector(to).write_unaligned(self.vector(from).read_unaligned()),
+                Instr::MoveVector(size, to, from) => copy_vector(self.vector(from), self.vector(to), size.into()),
                 Instr::FrameAddress(to, offset) => self.set(to, self.base as u64 + u64::from(offset)),
                 Instr::Symbol(to, symbol) => self.set(to, self.symbol(Symbol(symbol))? as u64),
 
@@ -182,13 +182,15 @@ impl Frame<'_> {
                 Instr::LoadU16(to, base, offset) => self.set(to, self.load::<u16>(base, offset).into()),
                 Instr::Load32(to, base, offset) => self.set(to, self.load::<u32>(base, offset).into()),
                 Instr::Load64(to, base, offset) => self.set(to, self.load(base, offset)),
-                Instr::LoadVector(to, base, offset) => self.vector(to).write_unaligned(self.load(base, offset)),
+                Instr::LoadVector(size, to, base, offset) => {
+                    copy_vector(self.at(base, offset), self.vector(to), size.into())
+                }
                 Instr::Store8(base, offset, value) => self.store(base, offset, self.get(value) as u8),
                 Instr::Store16(base, offset, value) => self.store(base, offset, self.get(value) as u16),
                 Instr::Store32(base, offset, value) => self.store(base, offset, self.get(value) as u32),
                 Instr::Store64(base, offset, value) => self.store(base, offset, self.get(value)),
-                Instr::StoreVector(base, offset, value) => {
-                    self.store(base, offset, self.vector(value).read_unaligned())
+                Instr::StoreVector(size, base, offset, value) => {
+                    copy_vector(self.vector(value), self.at(base, offset), size.into())
                 }
                 Instr::StoreWithBarrier(base, offset, value) => {
                     self.store(base, offset, self.get(value));
@@ -404,13 +406,17 @@ impl Frame<'_> {
             }
             Rare::Select(condition_type, ty, [to, condition, a, b]) => {
                 let chosen = if Test::new(Cond::Ne, condition_type).holds(self.get(condition), 0) { a } else { b };
-                copy_register(self.vector(chosen).cast(), self.vector(to).cast(), ty == Ty::V128);
+                if ty.is_vector() {
+                    copy_vector(self.vector(chosen), self.vector(to), ty.size());
+                } else {
+                    self.set(to, self.get(chosen));
+                }
             }
             Rare::Atomic(op, mem, [to, address, value, expected]) => {
                 self.set(to, atomic(op, mem, self.get(address) as usize, self.get(value), self.get(expected)));
             }
             Rare::Vector(op, lanes, [to, operands @ ..]) => {
-                let (types, result) = op.signature(lanes);
+                let (types, result) = op.signature(lanes, Ty::V128);
                 let read = |index: usize| match types.get(index) {
                     Some(Ty::V128) => self.vector(operands[index]).read_unaligned(),
                     _ => self.get(operands[index]).into(),
@@ -431,6 +437,20 @@ impl Frame<'_> {
                     },
                 );
             }
+            Rare::Compiled(ref operation, ref entry, registers) => {
+                if entry.load(Acquire) == 0 {
+                    let compiled = claret_sys::keeping_errno(|| self.host.compile(operation));
+                    entry.store(
+                        compiled.unwrap_or_else(|_| self.cx.fail("There is no memory for compiled code.")),
+                        Release,
+                    );
+                }
+                type Register = *mut u128;
+                let code: extern "C" fn(Register, Register, Register, Register, Register) =
+                    std::mem::transmute(entry.load(Acquire));
+                let [to, a, b, c, d] = registers.map(|reg| self.vector(reg));
+                code(to, a, b, c, d);
+            }
             Rare::StackAllocate(to, size) => self.set(to, self.cx.push_on_side_stack(self.get(size) as usize) as u64),
             Rare::Fence => fence(SeqCst),
         }
@@ -441,6 +461,20 @@ impl Frame<'_> {
 #[repr(C, packed)]
 #[derive(Clone, Copy)]
 struct Unaligned<T>(T);
+
+/// # Safety
+/// Both must have that many bytes, and be the same or apart.
+#[inline(always)]
+unsafe fn copy_vector(from: *const u128, to: *mut u128, size: u32) {
+    for index in 0..size as usize / 16 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            to.add(index)
+                .cast::<Unaligned<u128>>()
+                .write_volatile(from.add(index).cast::<Unaligned<u128>>().read_volatile())
+        };
+    }
+}
 
 /// # Safety
 /// Both must have room for a register of the kind.

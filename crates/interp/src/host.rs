@@ -1,12 +1,15 @@
 //! What bytecode needs from whoever made it.
 
-use claret_ir::Symbol;
+use claret_ir::{Operation, Symbol};
 use claret_vm::{Thread, Throws};
 
 use crate::InlineCache;
 
 pub trait Host {
     fn resolve(&self, cx: &Thread, symbol: Symbol) -> Throws<usize>;
+
+    /// The address of the code of [`Operation::function`].
+    fn compile(&self, operation: &Operation) -> Throws<usize>;
 
     /// What a cache is to answer for a method table, if that can be told without loading anything: a stable address
     /// for a call, and a mask of the object's bits for a cast.

@@ -2,8 +2,8 @@
 
 use claret_abi::Places;
 use claret_ir::{
-    Barrier, Binary, Block, Callee, Cfg, Cond, Edge, Function, Helper, Mem, Op, Probe, Site, Slot, Symbol, Terminator,
-    Ty, Unary, Value,
+    Barrier, Binary, Block, Callee, Cfg, Cond, Edge, Function, Helper, Mem, Op, Operation, Probe, Site, Slot, Symbol,
+    Terminator, Ty, Unary, Value,
 };
 use claret_vm::{CodeMap, CodeSite, Landing};
 use smallvec::SmallVec;
@@ -222,6 +222,10 @@ impl<'a> Lowering<'a> {
                     Instr::CompareFloats(cond, ty, to, a, b)
                 }
             }
+            Op::Machine(..) => return self.compiled(value),
+            Op::Vector(..) if args.iter().chain([&value]).any(|&each| f.ty(each).size() > 16) => {
+                return self.compiled(value);
+            }
             op @ (Op::Checked(_) | Op::Select | Op::MultiplyAdd | Op::Atomic(..) | Op::Vector(..)) => {
                 return self.rare(op, value);
             }
@@ -328,6 +332,12 @@ impl<'a> Lowering<'a> {
         self.emit_rare(rare);
     }
 
+    fn compiled(&mut self, value: Value) {
+        let [a, b, c, d] = self.operands(&self.f[value].args);
+        let to = if self.f[value].ty.is_some() { self.registers.of(value) } else { FRAME };
+        self.emit_rare(Rare::Compiled(Operation::of(self.f, value).into(), Default::default(), [to, a, b, c, d]));
+    }
+
     fn load(&mut self, mem: Mem, offset: i32, value: Value) {
         let args = &self.f[value].args;
         let (base, offset) = self.address(args[0], offset);
@@ -356,7 +366,7 @@ impl<'a> Lowering<'a> {
             1 => Instr::Store8(base, offset, value),
             2 => Instr::Store16(base, offset, value),
             4 => Instr::Store32(base, offset, value),
-            16 => Instr::StoreVector(base, offset, value),
+            size @ 16.. => Instr::StoreVector(size as u8, base, offset, value),
             _ if barrier == Barrier::None || base == FRAME => Instr::Store64(base, offset, value),
             _ => Instr::StoreWithBarrier(base, offset, value),
         });
@@ -432,8 +442,10 @@ impl<'a> Lowering<'a> {
         let mut second_moves = Vec::new();
         for (&param, &arg) in params.iter().zip(&edge.args) {
             let (ty, from, to) = (self.f.ty(param), self.operand(arg), self.registers.of(param));
-            let copy = if ty == Ty::V128 { Instr::MoveVector } else { Instr::Move };
-            let first = if overlaps { self.registers.reserve(16, 16) } else { to };
+            let copy = |to, from| {
+                if ty.is_vector() { Instr::MoveVector(ty.size() as u8, to, from) } else { Instr::Move(to, from) }
+            };
+            let first = if overlaps { self.registers.reserve(ty.size(), ty.size()) } else { to };
             self.emit(copy(first, from));
             second_moves.extend(overlaps.then(|| copy(to, first)));
         }
@@ -528,7 +540,7 @@ fn load(mem: Mem, to: Reg, base: Reg, offset: i32) -> Instr {
         Mem::U16 => Instr::LoadU16,
         Mem::I32 | Mem::F32 => Instr::Load32,
         Mem::I64 | Mem::F64 | Mem::Ref => Instr::Load64,
-        Mem::V128 => Instr::LoadVector,
+        Mem::V128 | Mem::V256 | Mem::V512 => return Instr::LoadVector(mem.size() as u8, to, base, offset),
     };
     instr(to, base, offset)
 }

@@ -26,13 +26,17 @@ pub struct Registers<'a> {
     is_register: Vec<bool>,
     /// Loaded values that borrow a slot's register.
     borrowers: Vec<Value>,
-    /// For scalars, and for vectors.
-    free: [Vec<Reg>; 2],
+    /// By [`size_class`].
+    free: [Vec<Reg>; 4],
     /// Free registers that may still hold a reference.
     stale: Vec<Reg>,
     pub constants: Vec<u64>,
     pub size: u32,
     pub zero: Reg,
+}
+
+fn size_class(ty: Ty) -> usize {
+    (ty.size().max(8) / 8).ilog2() as usize
 }
 
 impl<'a> Registers<'a> {
@@ -95,8 +99,8 @@ impl<'a> Registers<'a> {
                     next
                 })),
                 Op::VectorConst(id) => {
-                    let bits = self.f.vectors[id.index()];
-                    self.constants.extend([bits as u64, (bits >> 64) as u64]);
+                    let words = self.f.vectors[id.index()].as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
+                    self.constants.extend(words.take(inst.ty.map_or(0, Ty::size) as usize / 8));
                     Some(next)
                 }
                 _ => None,
@@ -147,7 +151,7 @@ impl<'a> Registers<'a> {
 
     pub fn temporary(&mut self, ty: Ty) -> Reg {
         let size = ty.mem().size().max(8);
-        let reg = self.free[usize::from(ty == Ty::V128)].pop().unwrap_or_else(|| self.reserve(size, size));
+        let reg = self.free[size_class(ty)].pop().unwrap_or_else(|| self.reserve(size, size));
         self.stale.retain(|&stale| stale != reg);
         reg
     }
@@ -158,7 +162,7 @@ impl<'a> Registers<'a> {
     }
 
     pub fn give_back(&mut self, reg: Reg, ty: Ty) {
-        self.free[usize::from(ty == Ty::V128)].push(reg);
+        self.free[size_class(ty)].push(reg);
     }
 
     /// The value's register, which is chosen now if it has none.

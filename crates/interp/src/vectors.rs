@@ -1,4 +1,4 @@
-//! Vector operations, a lane at a time.
+//! Operations on vectors of 128 bits, a lane at a time.
 
 use claret_ir::{Binary, Cond, Lanes, Ty, Unary, VectorOp, evaluate};
 
@@ -57,35 +57,15 @@ fn apply_to(op: VectorOp, lanes: Lanes, [x, y, z]: [u128; 3]) -> u128 {
         VectorOp::Swizzle => {
             gather(1, |index| if b.unsigned(index) < 16 { a.signed(b.unsigned(index) as u32) } else { 0 })
         }
-        VectorOp::LookUp => {
-            gather(1, |index| if b.signed(index) < 0 { 0 } else { a.signed(b.unsigned(index) as u32 % 16) })
-        }
-        VectorOp::Permute => {
-            let bytes = [x, y].map(u128::to_le_bytes);
-            u128::from_le_bytes(z.to_le_bytes().map(|index| bytes.as_flattened()[usize::from(index % 32)]))
-        }
-        VectorOp::MulPairs if lanes == Lanes::I8 => gather(2, |index| {
-            let product = |index| a.unsigned(index) as i64 * b.signed(index);
-            (product(2 * index) + product(2 * index + 1)).clamp(i16::MIN.into(), i16::MAX.into())
-        }),
-        VectorOp::MulPairs => {
-            gather(2 * size, |index| (2 * index..2 * index + 2).map(|at| a.signed(at) * b.signed(at)).sum())
-        }
+        VectorOp::IsZero => (x == 0).into(),
         VectorOp::WidenLower | VectorOp::WidenUpper => {
             gather(2 * size, |index| a.signed(half(index, op == VectorOp::WidenUpper)))
         }
         VectorOp::WidenLowerUn | VectorOp::WidenUpperUn => {
             gather(2 * size, |index| a.unsigned(half(index, op == VectorOp::WidenUpperUn)) as i64)
         }
-        VectorOp::Narrow | VectorOp::NarrowSaturate | VectorOp::NarrowSaturateUn => {
-            let (least, most) = match op {
-                VectorOp::NarrowSaturate => (-1 << (4 * size - 1), !(-1 << (4 * size - 1))),
-                VectorOp::NarrowSaturateUn => (0, !(-1 << (4 * size))),
-                _ => (i64::MIN, i64::MAX),
-            };
-            gather(size / 2, |index| {
-                if index < count { a.signed(index) } else { b.signed(index - count) }.clamp(least, most)
-            })
+        VectorOp::Narrow => {
+            gather(size / 2, |index| if index < count { a.signed(index) } else { b.signed(index - count) })
         }
         VectorOp::MultiplyAdd => gather(size, |index| match [a, b, Vector(z, lanes)].map(|each| each.float(index)) {
             [a, b, c] if lanes == Lanes::F32 => (a as f32).mul_add(b as f32, c as f32).to_bits().into(),
@@ -118,7 +98,6 @@ fn integer_lane(op: VectorOp, a: Vector, b: Vector, index: u32) -> i64 {
         VectorOp::SubSaturate => (x - y).clamp(!most, most),
         VectorOp::AddSaturateUn => ((ux + uy) as i64).min(2 * most + 1),
         VectorOp::SubSaturateUn => ux.saturating_sub(uy) as i64,
-        VectorOp::Average => (ux + uy).div_ceil(2) as i64,
         VectorOp::Shl => x << count,
         VectorOp::Shr => x >> count,
         VectorOp::ShrUn => (ux >> count) as i64,

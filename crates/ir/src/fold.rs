@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use claret_abi::object::NULL_GUARD_SIZE;
 
 use crate::{
-    Access, Binary, Callee, Checked, Cond, Function, Helper, Lanes, Mem, Op, Ty, Unary, Value, VectorOp, evaluate,
+    Access, Binary, Callee, Checked, Cond, Function, Helper, Inst, Lanes, Mem, Op, Ty, Unary, Value, VectorOp, evaluate,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,9 +35,21 @@ pub fn fold(f: &Function, op: Op, args: &[Value], ty: Option<Ty>) -> Option<Fold
             let (source, taken, rest) = copied_lanes(f, lanes, args)?;
             (rest == source || taken.count_ones() == lanes.count()).then_some(Folded::Value(source))
         }
-        Op::Vector(VectorOp::And, _) if let Op::VectorConst(mask) = f[args[1]].op => {
-            (f.vectors[mask.index()] == u128::MAX).then_some(Folded::Value(args[0]))
+        Op::Vector(VectorOp::And, _) => is_all(f, args[1], 0xFF).then_some(Folded::Value(args[0])),
+        Op::Vector(VectorOp::Or | VectorOp::Xor, _) => {
+            let zero = args.iter().position(|&arg| is_all(f, arg, 0))?;
+            Some(Folded::Value(args[1 - zero]))
         }
+        Op::Vector(half @ (VectorOp::Lower | VectorOp::Upper), _) => {
+            let Op::Vector(VectorOp::Join, _) = f[args[0]].op else { return None };
+            Some(Folded::Value(f[args[0]].args[usize::from(half == VectorOp::Upper)]))
+        }
+        Op::Vector(VectorOp::Join, _) => match (&f[args[0]], &f[args[1]]) {
+            (lower @ Inst { op: Op::Vector(VectorOp::Lower, _), .. }, upper) if lower.args == upper.args => {
+                matches!(upper.op, Op::Vector(VectorOp::Upper, _)).then_some(Folded::Value(lower.args[0]))
+            }
+            _ => None,
+        },
         Op::NullCheck => is_dereferenceable(f, args[0]).then_some(Folded::Nothing),
         Op::BoundsCheck => (compare(f, Cond::LtUn, args[0], args[1])? == Folded::Const(1)).then_some(Folded::Nothing),
         Op::ThrowIf(_) => (f.integer(args[0])? == 0).then_some(Folded::Nothing),
@@ -85,7 +97,8 @@ fn upper_bound(f: &Function, value: Value, depth: u32) -> Option<i64> {
     let operand = |index: usize| upper_bound(f, inst.args[index], depth.checked_sub(1)?);
     match inst.op {
         Op::Const(bits) => (bits >= 0).then_some(bits),
-        Op::Compare(_) => Some(1),
+        Op::Compare(_) | Op::Vector(VectorOp::IsZero, _) => Some(1),
+        Op::Machine(id, _) if f[id].output.is_flag() => Some(1),
         Op::Load(_, _, Access::Length) => Some(i32::MAX.into()),
         Op::Load(Mem::U8, ..) | Op::Unary(Unary::Narrow(Mem::U8)) => Some(0xFF),
         Op::Load(Mem::U16, ..) | Op::Unary(Unary::Narrow(Mem::U16)) => Some(0xFFFF),
@@ -230,6 +243,11 @@ fn length(f: &Function, array: Value, ty: Ty) -> Option<Folded> {
     }
 }
 
+/// Whether it is a constant vector of these bytes.
+fn is_all(f: &Function, vector: Value, byte: u8) -> bool {
+    f.vector(vector).is_some_and(|bytes| bytes.iter().all(|&other| other == byte))
+}
+
 /// One lane of a vector that was made from scalars. Small lanes are left alone, since they are truncated.
 fn lane(f: &Function, lanes: Lanes, mut vector: Value, index: i64) -> Option<Folded> {
     for _ in (0..=lanes.count()).filter(|_| lanes.size() >= 4) {
@@ -238,8 +256,9 @@ fn lane(f: &Function, lanes: Lanes, mut vector: Value, index: i64) -> Option<Fol
             Op::Vector(VectorOp::Insert, its) if its == lanes && f.integer(args[2])? != index => vector = args[0],
             Op::Vector(VectorOp::Insert, its) if its == lanes => return Some(Folded::Value(args[1])),
             Op::Vector(VectorOp::Splat, its) if its == lanes => return Some(Folded::Value(args[0])),
-            Op::VectorConst(id) => {
-                let bits = f.vectors[id.index()] >> (8 * i64::from(lanes.size()) * index);
+            Op::VectorConst(_) => {
+                let bits =
+                    u128::from_le_bytes(f.vector(vector)?.try_into().ok()?) >> (8 * i64::from(lanes.size()) * index);
                 return Some(Folded::Const(match lanes {
                     Lanes::I32 => (bits as i32).into(),
                     Lanes::F32 => (bits as u32).into(),

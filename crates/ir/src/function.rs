@@ -2,6 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
+use claret_isa::Instruction;
 use smallvec::SmallVec;
 
 use crate::{Binary, Callee, Op, Ty};
@@ -36,6 +37,8 @@ ids! {
     SignatureId;
     /// An index into [`Function::vectors`].
     VectorId;
+    /// An index into [`Function::instructions`].
+    InstructionId;
 }
 
 pub type Values = SmallVec<[Value; 4]>;
@@ -144,8 +147,20 @@ pub struct BlockData {
     pub terminator: Terminator,
     /// Expected to run rarely.
     pub cold: bool,
-    /// Its branch often goes either way.
-    pub even: bool,
+    pub balance: Balance,
+    /// If a profile says so: how often the branch of its one predecessor comes here.
+    pub share: Option<f32>,
+}
+
+/// What a profile says of a block's branch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Balance {
+    #[default]
+    Unknown,
+    /// It often goes either way.
+    Even,
+    /// It almost always goes one way.
+    Lopsided,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -170,7 +185,9 @@ pub struct Function {
     pub insts: Vec<Inst>,
     pub slots: Vec<SlotData>,
     pub signatures: Vec<Signature>,
-    pub vectors: Vec<u128>,
+    /// The bytes of each constant, followed by zeros.
+    pub vectors: Vec<[u8; 64]>,
+    pub instructions: Vec<Instruction>,
 }
 
 impl Function {
@@ -222,12 +239,22 @@ impl Function {
     }
 
     /// Equal vectors get the same id.
-    pub fn add_vector(&mut self, bits: u128) -> VectorId {
-        let index = self.vectors.iter().position(|&known| known == bits).unwrap_or_else(|| {
-            self.vectors.push(bits);
-            self.vectors.len() - 1
-        });
-        VectorId(index as u32)
+    pub fn add_vector(&mut self, bytes: &[u8]) -> VectorId {
+        let mut padded = [0; 64];
+        padded[..bytes.len()].copy_from_slice(bytes);
+        VectorId(intern(&mut self.vectors, padded))
+    }
+
+    /// So do equal instructions.
+    pub fn add_instruction(&mut self, instruction: Instruction) -> InstructionId {
+        InstructionId(intern(&mut self.instructions, instruction))
+    }
+
+    /// The bytes of a vector constant.
+    #[inline]
+    pub fn vector(&self, value: Value) -> Option<&[u8]> {
+        let Op::VectorConst(id) = self[value].op else { return None };
+        Some(&self.vectors[id.index()][..self.ty(value).size() as usize])
     }
 
     /// The type of a value that an instruction defines.
@@ -274,6 +301,14 @@ impl Function {
     }
 }
 
+fn intern<T: PartialEq>(known: &mut Vec<T>, item: T) -> u32 {
+    let index = known.iter().rposition(|other| *other == item).unwrap_or(known.len());
+    if index == known.len() {
+        known.push(item);
+    }
+    index as u32
+}
+
 macro_rules! index {
     ($($id:ty => $field:ident: $data:ty),*) => {$(
         impl Index<$id> for Function {
@@ -294,3 +329,4 @@ macro_rules! index {
 }
 
 index!(Value => insts: Inst, Block => blocks: BlockData, Slot => slots: SlotData, SignatureId => signatures: Signature);
+index!(InstructionId => instructions: Instruction);

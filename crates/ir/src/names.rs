@@ -23,10 +23,10 @@ macro_rules! names {
 }
 
 names! {
-    Ty { I32 = "i32" I64 = "i64" F32 = "f32" F64 = "f64" V128 = "v128" }
+    Ty { I32 = "i32" I64 = "i64" F32 = "f32" F64 = "f64" V128 = "v128" V256 = "v256" V512 = "v512" }
     Mem {
         I8 = "i8" U8 = "u8" I16 = "i16" U16 = "u16" I32 = "i32" I64 = "i64" F32 = "f32" F64 = "f64"
-        V128 = "v128" Ref = "ref"
+        V128 = "v128" V256 = "v256" V512 = "v512" Ref = "ref"
     }
     Unary {
         Neg = "neg" Not = "not"
@@ -61,9 +61,8 @@ names! {
         Lt = "lt" Le = "le" LtUn = "lt_un" LeUn = "le_un" Splat = "splat" Extract = "extract" Insert = "insert"
         SignBits = "sign_bits" Swizzle = "swizzle" WidenLower = "widen_lower" WidenUpper = "widen_upper"
         WidenLowerUn = "widen_lower_un" WidenUpperUn = "widen_upper_un" Narrow = "narrow" ToFloat = "to_float"
-        ToInteger = "to_integer" RoundToZero = "round_to_zero" RoundToEven = "round_to_even" Average = "average"
-        MulPairs = "mul_pairs" LookUp = "look_up" Permute = "permute" NarrowSaturate = "narrow_saturate"
-        NarrowSaturateUn = "narrow_saturate_un" MultiplyAdd = "multiply_add"
+        ToInteger = "to_integer" RoundToZero = "round_to_zero" RoundToEven = "round_to_even" IsZero = "is_zero"
+        Lower = "lower" Upper = "upper" Join = "join" MultiplyAdd = "multiply_add"
     }
     Probe { Block = "block" Loop = "loop" }
     CacheKind { Call = "call" Delegate = "delegate" Cast = "cast" }

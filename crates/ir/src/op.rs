@@ -1,6 +1,6 @@
 //! The operations and their effects.
 
-use crate::{Helper, Lanes, Mem, SignatureId, Slot, Symbol, Ty, VectorId, VectorOp};
+use crate::{Helper, InstructionId, Lanes, Mem, SignatureId, Slot, Symbol, Ty, VectorId, VectorOp};
 
 /// An operation's operands are given in brackets. Its result's type is in the instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,6 +27,8 @@ pub enum Op {
     /// [a, b, c]: `a * b + c`, rounded once.
     MultiplyAdd,
     Vector(VectorOp, Lanes),
+    /// An instruction of the processor, of which passes know only what it does to memory. It never throws.
+    Machine(InstructionId, Touch),
 
     /// [address]. It never faults unless the program is unsafe: a [`Op::NullCheck`] precedes it.
     Load(Mem, i32, Access),
@@ -84,6 +86,13 @@ pub enum Op {
     /// [operand, otherwise]: what the interpreter's inline cache at an IL offset answers for the operand, if it has
     /// an answer. The symbol is the method that is called, or the type that is cast to.
     InlineCache(CacheKind, u32, Symbol),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Touch {
+    Nothing,
+    Reads,
+    Writes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -333,11 +342,15 @@ impl Op {
             | Op::Select
             | Op::MultiplyAdd
             | Op::Vector(..)
+            | Op::Machine(_, Touch::Nothing)
             | Op::Statics(_)
             | Op::SoleOverride(_)
             | Op::Result(_)
             | Op::Load(_, _, Access::Length | Access::MethodTable | Access::Invariant) => NONE,
-            Op::Load(_, _, Access::Plain | Access::Field | Access::Element) => Effects { reads: true, ..NONE },
+            Op::Load(_, _, Access::Plain | Access::Field | Access::Element) | Op::Machine(_, Touch::Reads) => {
+                Effects { reads: true, ..NONE }
+            }
+            Op::Machine(_, Touch::Writes) => UPDATES,
             Op::Store(..) | Op::Zero(_) => WRITES,
             Op::Load(_, _, Access::Volatile) | Op::Copy(..) | Op::Atomic(..) | Op::Fence | Op::Landing => UPDATES,
             Op::Checked(_) | Op::NullCheck | Op::BoundsCheck | Op::ThrowIf(_) => {

@@ -53,6 +53,11 @@ fn hexadecimal(word: &str) -> Option<u128> {
     u128::from_str_radix(word.strip_prefix("0x")?, 16).ok()
 }
 
+fn vector_bytes(word: &str) -> Option<Vec<u8>> {
+    let pairs = word.strip_prefix("0x").filter(|digits| digits.len() <= 128)?.as_bytes().rchunks(2);
+    pairs.map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok()).collect()
+}
+
 fn constant(word: &str, ty: Option<Ty>) -> Parsed<i64> {
     Ok(match (hexadecimal(word), ty) {
         (Some(bits), Some(Ty::I32)) => i64::from(bits as i32),
@@ -86,7 +91,11 @@ impl<'a> Parser<'a> {
                 let block = self.f.add_block();
                 self.blocks.insert(name, block);
                 self.f[block].cold = rest.last() == Some(&"cold");
-                self.f[block].even = rest.last() == Some(&"even");
+                self.f[block].balance = match rest.last() {
+                    Some(&"even") => crate::Balance::Even,
+                    Some(&"lopsided") => crate::Balance::Lopsided,
+                    _ => crate::Balance::Unknown,
+                };
                 for param in rest.chunks_exact(2) {
                     let value = self.f.add_param(block, named(param[1])?);
                     self.name(param[0], value)?;
@@ -197,7 +206,7 @@ impl<'a> Parser<'a> {
                 return Ok((Op::Call(callee, signature), args));
             }
             "const" => Op::Const(constant(word, ty)?),
-            "vector" => Op::VectorConst(self.f.add_vector(hexadecimal(word).ok_or("a vector is hexadecimal")?)),
+            "vector" => Op::VectorConst(self.f.add_vector(&vector_bytes(word).ok_or("a vector is hexadecimal")?)),
             "symbol" => Op::Symbol(self.symbol(word)?),
             "address" => Op::SlotAddress(lookup(&self.slots, word)?),
             "copy" => Op::Copy(number(word)?, named(first)?),

@@ -103,7 +103,11 @@ impl Printer<'_> {
         match inst.op {
             Op::Param => plain("param"),
             Op::Const(bits) => with("const", constant(bits, inst.ty)),
-            Op::VectorConst(id) => with("vector", format!("{:#034x}", self.f.vectors[id.index()])),
+            Op::VectorConst(id) => {
+                let bytes = &self.f.vectors[id.index()][..inst.ty.map_or(0, Ty::size) as usize];
+                with("vector", bytes.iter().rev().fold("0x".into(), |text, byte| format!("{text}{byte:02x}")))
+            }
+            Op::Machine(id, _) => with("machine", self.f[id].to_string()),
             Op::Symbol(symbol) => with("symbol", self.symbol(symbol)),
             Op::SlotAddress(slot) => with("address", format!("s{}", self.slots.partition_point(|&s| s < slot))),
             Op::Unary(op) => plain(op.name()),
@@ -182,8 +186,10 @@ impl Display for Printer<'_> {
                 "{}:",
                 if block.cold {
                     " cold"
-                } else if block.even {
+                } else if block.balance == crate::Balance::Even {
                     " even"
+                } else if block.balance == crate::Balance::Lopsided {
+                    " lopsided"
                 } else {
                     ""
                 }

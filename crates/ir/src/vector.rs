@@ -1,4 +1,4 @@
-//! Operations on 128-bit vectors.
+//! Operations on vectors.
 
 use smallvec::SmallVec;
 
@@ -27,6 +27,7 @@ impl Lanes {
         }
     }
 
+    /// In 128 bits.
     #[inline]
     pub const fn count(self) -> u32 {
         16 / self.size()
@@ -71,11 +72,6 @@ pub enum VectorOp {
     AddSaturateUn,
     SubSaturate,
     SubSaturateUn,
-    /// Unsigned, rounding up.
-    Average,
-    /// The sum of each two neighbouring products, in a lane twice as wide. Of bytes, the first operand's are unsigned,
-    /// and the sum saturates.
-    MulPairs,
     And,
     Or,
     Xor,
@@ -95,18 +91,20 @@ pub enum VectorOp {
     LeUn,
     /// [scalar]
     Splat,
-    /// [vector, constant index]. A small integer is extended with zeros.
+    /// [vector, constant index], of 128 bits, like the next. A small integer is extended with zeros.
     Extract,
     /// [vector, scalar, constant index]
     Insert,
-    /// An `I32` with the top bit of each lane.
+    /// An integer with the top bit of each lane. It is an `I64` only for 64 lanes.
     SignBits,
-    /// [bytes, indexes]. An index above 15 gives 0.
+    /// An `I32`: 1 if no bit is set, and else 0.
+    IsZero,
+    /// The halves of a wide vector, and [lower, upper] to make one.
+    Lower,
+    Upper,
+    Join,
+    /// [bytes, indexes], of 128 bits. An index above 15 gives 0.
     Swizzle,
-    /// [bytes, indexes]. An index counts modulo 16, and gives 0 if it is negative.
-    LookUp,
-    /// [a, b, constant indexes]: bytes of the 32 that the two make.
-    Permute,
     /// Half of the integer lanes, at twice their width.
     WidenLower,
     WidenUpper,
@@ -114,9 +112,6 @@ pub enum VectorOp {
     WidenUpperUn,
     /// [a, b]: the lower half of each integer lane of both.
     Narrow,
-    /// The same, but signed lanes of 16 or 32 bits saturate to signed or to unsigned ones.
-    NarrowSaturate,
-    NarrowSaturateUn,
     /// From `I32` lanes.
     ToFloat,
     /// From `F32` lanes, saturating.
@@ -124,20 +119,28 @@ pub enum VectorOp {
 }
 
 impl VectorOp {
-    /// The types of its operands and of its result.
-    pub fn signature(self, lanes: Lanes) -> (SmallVec<[Ty; 3]>, Ty) {
-        use {Ty::V128, VectorOp::*};
+    /// The types of its operands and of its result, for vectors of this type.
+    pub fn signature(self, lanes: Lanes, vector: Ty) -> (SmallVec<[Ty; 3]>, Ty) {
+        use VectorOp::*;
         let (operands, result): (&[Ty], _) = match self {
-            Neg | Abs | Sqrt | Floor | Ceiling | RoundToZero | RoundToEven | ToFloat | ToInteger => (&[V128], V128),
-            WidenLower | WidenUpper | WidenLowerUn | WidenUpperUn => (&[V128], V128),
-            Select | Permute | MultiplyAdd => (&[V128; 3], V128),
-            Shl | Shr | ShrUn => (&[V128, Ty::I32], V128),
-            Splat => (&[lanes.ty()], V128),
-            Extract => (&[V128, Ty::I32], lanes.ty()),
-            Insert => (&[V128, lanes.ty(), Ty::I32], V128),
-            SignBits => (&[V128], Ty::I32),
-            _ => (&[V128; 2], V128),
+            Neg | Abs | Sqrt | Floor | Ceiling | RoundToZero | RoundToEven | ToFloat | ToInteger => (&[vector], vector),
+            WidenLower | WidenUpper | WidenLowerUn | WidenUpperUn => (&[vector], vector),
+            Select | MultiplyAdd => (&[vector; 3], vector),
+            Shl | Shr | ShrUn => (&[vector, Ty::I32], vector),
+            Splat => (&[lanes.ty()], vector),
+            Extract => (&[Ty::V128, Ty::I32], lanes.ty()),
+            Insert => (&[Ty::V128, lanes.ty(), Ty::I32], Ty::V128),
+            Swizzle => (&[Ty::V128; 2], Ty::V128),
+            SignBits if vector.size() / lanes.size() > 32 => (&[vector], Ty::I64),
+            SignBits | IsZero => (&[vector], Ty::I32),
+            Lower | Upper => (&[vector], vector.half()),
+            Join => (&[vector; 2], Ty::vector(2 * vector.size())),
+            _ => (&[vector; 2], vector),
         };
         (SmallVec::from_slice(operands), result)
+    }
+
+    pub const fn is_comparison(self) -> bool {
+        matches!(self, VectorOp::Eq | VectorOp::Lt | VectorOp::Le | VectorOp::LtUn | VectorOp::LeUn)
     }
 }

@@ -96,7 +96,7 @@ impl Verifier<'_> {
         match (op, args, ty) {
             (Op::Const(bits), [], Some(I32)) => i32::try_from(bits).is_ok(),
             (Op::Const(_), [], Some(I64 | F32 | F64)) => true,
-            (Op::VectorConst(id), [], Some(V128)) => id.index() < self.f.vectors.len(),
+            (Op::VectorConst(id), [], Some(V128 | V256 | V512)) => id.index() < self.f.vectors.len(),
             (Op::SlotAddress(slot), [], Some(I64)) => slot.index() < self.f.slots.len(),
             (
                 Op::Symbol(_) | Op::Thread | Op::Statics(_) | Op::ThreadStatics(_) | Op::DomainStatics(_),
@@ -105,13 +105,16 @@ impl Verifier<'_> {
             ) => true,
             (Op::Unary(op), &[from], Some(to)) => unary_is_well_typed(op, from, to),
             (Op::Binary(op), &[a, b], Some(ty)) if a == ty => match op {
-                Binary::Add | Binary::Sub | Binary::Mul | Binary::Div => b == ty && ty != V128,
+                Binary::Add | Binary::Sub | Binary::Mul | Binary::Div => b == ty && !ty.is_vector(),
                 _ => ty.is_integer() && b == if op.is_shift() { I32 } else { ty },
             },
             (Op::Checked(_), &[a, b], Some(ty)) => a == ty && b == ty && ty.is_integer(),
-            (Op::Compare(_), &[a, b], Some(I32)) => a == b && a != V128,
+            (Op::Compare(_), &[a, b], Some(I32)) => a == b && !a.is_vector(),
             (Op::Select, &[I32 | I64, a, b], Some(ty)) => a == ty && b == ty,
-            (Op::Vector(op, lanes), _, Some(ty)) => op.signature(lanes) == (args[..].into(), ty),
+            (Op::Vector(op, lanes), &[first, ..], Some(ty)) => {
+                op.signature(lanes, if first.is_vector() { first } else { ty }) == (args[..].into(), ty)
+            }
+            (Op::Machine(id, _), ..) => self.f[id].fields().count() == args.len(),
             (Op::Probe(..), [], None) => true,
             (Op::Variables, _, None) => args.iter().all(|&ty| ty == I64),
             (Op::MultiplyAdd, _, Some(ty @ (F32 | F64))) => args == [ty; 3],
@@ -166,7 +169,7 @@ fn unary_is_well_typed(op: Unary, from: Ty, to: Ty) -> bool {
     use Unary::*;
     let is_float = |ty| matches!(ty, Ty::F32 | Ty::F64);
     match op {
-        Neg | Abs => from == to && to != Ty::V128,
+        Neg | Abs => from == to && !to.is_vector(),
         Not | LeadingZeros | TrailingZeros | PopCount | SwapBytes => from == to && to.is_integer(),
         Narrow(mem) => mem.size() < 4 && (from, to) == (Ty::I32, Ty::I32),
         SignExtend | ZeroExtend => (from, to) == (Ty::I32, Ty::I64),

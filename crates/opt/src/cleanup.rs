@@ -41,7 +41,7 @@ pub fn edge_taken(terminator: &Terminator, operand: i64) -> usize {
 
 pub fn keep_edge(f: &mut Function, block: Block, index: usize) {
     let edge = std::mem::take(&mut f[block].terminator.edges_mut()[index]);
-    (f[block].terminator, f[block].even) = (Terminator::Jump(edge), false);
+    (f[block].terminator, f[block].balance) = (Terminator::Jump(edge), Default::default());
 }
 
 fn settle_terminators(e: &mut Editor) -> bool {
@@ -127,7 +127,7 @@ fn join_blocks(e: &mut Editor) -> bool {
         {
             let next = std::mem::take(&mut e.f[target]);
             e.f[block].insts.extend(next.insts);
-            (e.f[block].terminator, e.f[block].even) = (next.terminator, next.even);
+            (e.f[block].terminator, e.f[block].balance) = (next.terminator, next.balance);
             changed = true;
         }
         if let Terminator::Protect([body, _]) = &e.f[block].terminator {

@@ -108,12 +108,12 @@ impl<'a> Editor<'a> {
     }
 
     pub fn zero(&mut self, ty: Ty) -> Value {
-        if ty == Ty::V128 { self.vector(0) } else { self.constant(Op::Const(0), ty) }
+        if ty.is_vector() { self.vector(&[0; 64][..ty.size() as usize]) } else { self.constant(Op::Const(0), ty) }
     }
 
-    pub fn vector(&mut self, bits: u128) -> Value {
-        let id = self.f.add_vector(bits);
-        self.constant(Op::VectorConst(id), Ty::V128)
+    pub fn vector(&mut self, bytes: &[u8]) -> Value {
+        let id = self.f.add_vector(bytes);
+        self.constant(Op::VectorConst(id), Ty::vector(bytes.len() as u32))
     }
 
     /// The value that an operation folds to, if it does.

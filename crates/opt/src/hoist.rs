@@ -133,6 +133,7 @@ impl Hoister<'_, '_> {
             | Op::Select
             | Op::MultiplyAdd
             | Op::Vector(..)
+            | Op::Machine(_, claret_ir::Touch::Nothing)
             | Op::SoleOverride(_) => true,
             Op::NullCheck | Op::BoundsCheck | Op::ThrowIf(_) | Op::Checked(_) | Op::ThreadStatics(_) => is_certain,
             Op::InitializeType(_) | Op::DomainStatics(_) => before == Before::Arithmetic,

@@ -21,13 +21,14 @@ mod promote;
 mod ranges;
 mod select;
 mod simplify;
+mod sink;
 #[cfg(test)]
 mod tests;
 mod thread;
 mod unroll;
 mod vectorize;
 
-use claret_ir::Function;
+use claret_ir::{Function, Ty};
 
 use editor::Editor;
 
@@ -63,6 +64,7 @@ passes! {
     RANGES = ranges;
     SELECT = select;
     SIMPLIFY = simplify;
+    SINK = sink;
     THREAD = thread;
     UNROLL = unroll;
     VECTORIZE = vectorize;
@@ -72,11 +74,13 @@ passes! {
 pub struct Options {
     /// Whether objects are promoted, as well as slots.
     pub escape_analysis: bool,
+    /// What loops are vectorized with.
+    pub vector: Ty,
 }
 
 impl Default for Options {
     fn default() -> Options {
-        Options { escape_analysis: true }
+        Options { escape_analysis: true, vector: Ty::V128 }
     }
 }
 
@@ -135,5 +139,8 @@ pub fn optimize(f: &mut Function, options: Options) {
     e.run(&DIVIDE);
     e.run(&POLLS);
     e.run(&BARRIERS);
+    if e.cfg().has_cycle() {
+        e.run(&SINK);
+    }
     e.finish();
 }

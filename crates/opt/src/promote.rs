@@ -195,13 +195,26 @@ fn lanes(mem: Mem) -> Lanes {
         Mem::I64 => Lanes::I64,
         Mem::F32 => Lanes::F32,
         Mem::F64 => Lanes::F64,
-        Mem::V128 | Mem::Ref => unreachable!("it is no lane"),
+        Mem::V128 | Mem::V256 | Mem::V512 | Mem::Ref => unreachable!("it is no lane"),
     }
+}
+
+/// The half of a wide vector that has an offset, or the other one.
+fn half(e: &mut Editor, part: Part, whole: Value, offset: u32, has_it: bool) -> (Part, Value) {
+    let ty = part.mem.ty().half();
+    let is_upper = (offset - part.offset >= ty.size()) == has_it;
+    let (op, offset) =
+        if is_upper { (VectorOp::Upper, part.offset + ty.size()) } else { (VectorOp::Lower, part.offset) };
+    (Part { offset, mem: ty.mem() }, e.emit(Op::Vector(op, Lanes::I8), &[whole], ty))
 }
 
 fn extract(e: &mut Editor, part: Part, whole: Value, offset: u32, mem: Mem) -> Value {
     if mem == part.mem {
         return whole;
+    }
+    if part.mem.size() > 16 {
+        let (part, half) = half(e, part, whole, offset, true);
+        return extract(e, part, half, offset, mem);
     }
     if part.mem == Mem::V128 {
         let index = e.number(Ty::I32, ((offset - part.offset) / mem.size()).into());
@@ -214,6 +227,15 @@ fn extract(e: &mut Editor, part: Part, whole: Value, offset: u32, mem: Mem) -> V
 }
 
 fn insert(e: &mut Editor, part: Part, whole: Value, offset: u32, mem: Mem, value: Value) -> Value {
+    if mem == part.mem {
+        return value;
+    }
+    if part.mem.size() > 16 {
+        let ((inner, old), (_, other)) = (half(e, part, whole, offset, true), half(e, part, whole, offset, false));
+        let new = insert(e, inner, old, offset, mem, value);
+        let halves = if inner.offset == part.offset { [new, other] } else { [other, new] };
+        return e.emit(Op::Vector(VectorOp::Join, Lanes::I8), &halves, part.mem.ty());
+    }
     if part.mem == Mem::V128 {
         let index = e.number(Ty::I32, ((offset - part.offset) / mem.size()).into());
         let value = convert(e, value, mem);

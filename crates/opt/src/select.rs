@@ -1,10 +1,11 @@
 //! Turns a branch that only chooses between integers into a selection.
 //!
 //! A selection makes its result wait for the condition, where a well-predicted branch would not. In a loop that
-//! can cost more than it saves, so there only constants, minima and maxima are selected. But a branch that often goes
+//! can cost more than it saves, so there only constants, minima and maxima are selected, unless the branch
+//! is known to be lopsided. But a branch that often goes
 //! either way is worth removing anywhere, even if both of its arms must then be computed.
 
-use claret_ir::{Block, Cfg, Edge, Function, Op, Terminator, Value};
+use claret_ir::{Balance, Block, Cfg, Edge, Function, Op, Terminator, Value};
 
 use crate::Editor;
 
@@ -29,7 +30,8 @@ pub fn run(e: &mut Editor) -> bool {
         let pays = |a: Value, b: Value| {
             let is_compared = |value| matches!(f[condition].op, Op::Compare(_)) && f[condition].args.contains(&value);
             let is_cheap = f.integer(a).and(f.integer(b)).is_some() || is_compared(a) && is_compared(b);
-            f.ty(a).is_integer() && (is_cheap || f[block].even || loops.innermost(block).is_none())
+            let pays_in_loop = f[block].balance == Balance::Even || is_cheap && f[block].balance != Balance::Lopsided;
+            f.ty(a).is_integer() && (pays_in_loop || loops.innermost(block).is_none())
         };
         let choices: Vec<_> = (0..yes.args.len()).filter(|&index| yes.args[index] != no.args[index]).collect();
         if choices.len() > MAX_SELECTIONS || !choices.iter().all(|&index| pays(yes.args[index], no.args[index])) {
@@ -44,7 +46,7 @@ pub fn run(e: &mut Editor) -> bool {
             yes.args[index] = select(e, condition, yes.args[index], no.args[index]);
         }
         e.close(block, Vec::new());
-        (e.f[block].terminator, e.f[block].even) = (Terminator::Jump(yes), false);
+        (e.f[block].terminator, e.f[block].balance) = (Terminator::Jump(yes), Balance::Unknown);
         e.flow_changed();
         changed = true;
     }
@@ -61,7 +63,7 @@ fn arm(f: &Function, cfg: &Cfg, from: Block, edge: &Edge) -> (Option<Block>, Edg
         is_harmless && f.ty(value).is_integer() && f.ty(f[value].args[0]).is_integer()
     };
     let data = &f[edge.target];
-    let is_own = f[from].even && cfg.incoming(edge.target).len() == 1 && data.params.is_empty();
+    let is_own = f[from].balance == Balance::Even && cfg.incoming(edge.target).len() == 1 && data.params.is_empty();
     match &data.terminator {
         Terminator::Jump(onward) if is_own && data.insts.len() <= MAX_INSTS && data.insts.iter().all(is_quick) => {
             (Some(edge.target), onward.clone())

@@ -153,7 +153,8 @@ impl Simplifier<'_, '_> {
             let Some((op, args)) = algebra::rewrite(self.e, value) else { break };
             (self.e.f[value].op, self.e.f[value].args) = (op, args);
         }
-        let folded = self.consult_facts(value).or_else(|| self.memory.recall(self.e, value));
+        let folded = algebra::constant_vector(self.e, value).map(Folded::Value).or_else(|| self.consult_facts(value));
+        let folded = folded.or_else(|| self.memory.recall(self.e, value));
         let folded = folded.or_else(|| self.number(value, block).map(Folded::Value));
         if folded.is_none() {
             self.memory.perform(self.e.f, value);
@@ -223,6 +224,7 @@ impl Simplifier<'_, '_> {
             | Op::Select
             | Op::MultiplyAdd
             | Op::Vector(..)
+            | Op::Machine(_, claret_ir::Touch::Nothing)
             | Op::Load(_, _, Access::Length | Access::MethodTable | Access::Invariant)
             | Op::InitializeType(_)
             | Op::DomainStatics(_)

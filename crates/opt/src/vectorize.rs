@@ -91,7 +91,7 @@ impl Plan {
             _ => None,
         }));
         let size = accesses.first().filter(|_| accesses.len() <= MAX_ACCESSES)?.size();
-        if accesses.iter().any(|&mem| mem.size() != size || matches!(mem, Mem::Ref | Mem::V128)) {
+        if accesses.iter().any(|&mem| mem.size() != size || mem == Mem::Ref || mem.ty().is_vector()) {
             return None;
         }
 
@@ -186,13 +186,13 @@ impl Plan {
     fn apply(&self, e: &mut Editor) {
         let [checks, body, done] = [(); 3].map(|()| e.f.add_block());
         let first = std::mem::replace(&mut e.f[self.entry], checks.into());
-        let (params, start, width) = (e.f[self.block].params.clone(), first.args[self.counter], 16 / self.size);
+        let (params, start, width) =
+            (e.f[self.block].params.clone(), first.args[self.counter], e.options.vector.size() / self.size);
 
         let count = self.safe_iterations(e, start);
         let count = e.binary_with(Binary::And, count, -i64::from(width));
-        let (end, zero) = (e.binary(Binary::Add, start, count), e.zero(Ty::V128));
-        let ones = e.f.add_vector(u128::MAX);
-        let ones = e.constant(Op::VectorConst(ones), Ty::V128);
+        let (end, zero) = (e.binary(Binary::Add, start, count), e.zero(e.options.vector));
+        let ones = e.vector(&vec![0xFF; e.options.vector.size() as usize]);
         let identities = self.totals.iter().map(|total| if total.1 == VectorOp::And { ones } else { zero });
         let entering = Edge { target: body, args: [start].into_iter().chain(identities).collect() };
         e.close(checks, Vec::new());
@@ -200,7 +200,7 @@ impl Plan {
 
         let counter = e.f.add_param(body, Ty::I32);
         let mut values = FxHashMap::from_iter([(params[self.counter], counter)]);
-        values.extend(self.totals.iter().map(|total| (params[total.0], e.f.add_param(body, Ty::V128))));
+        values.extend(self.totals.iter().map(|total| (params[total.0], e.f.add_param(body, e.options.vector))));
         e.f[self.block].insts.clone().into_iter().for_each(|value| self.widen(e, value, checks, &mut values));
         let back = e.f[self.block].terminator.edges()[0].args.clone();
         let totals = Vec::from_iter(self.totals.iter().map(|total| values[&back[total.0]]));
@@ -212,9 +212,14 @@ impl Plan {
 
         let mut rest = first;
         rest.args[self.counter] = end;
-        for (&(index, _), total) in self.totals.iter().zip(totals) {
+        for (&(index, gathering), mut total) in self.totals.iter().zip(totals) {
             let (op, ty) = (e.f[back[index]].op, e.f.ty(params[index]));
             let lanes = if ty == Ty::I32 { Lanes::I32 } else { Lanes::I64 };
+            while e.f.ty(total) != Ty::V128 {
+                let half = e.f.ty(total).half();
+                let halves = [VectorOp::Lower, VectorOp::Upper].map(|op| e.emit(Op::Vector(op, lanes), &[total], half));
+                total = e.emit(Op::Vector(gathering, lanes), &halves, half);
+            }
             for lane in 0..lanes.count() {
                 let lane = e.number(Ty::I32, lane.into());
                 let part = e.push(Op::Vector(VectorOp::Extract, lanes), &[total, lane], Some(ty));
@@ -253,8 +258,9 @@ impl Plan {
                     let (address, is_store) = (e.binary_with(Binary::Add, args[0], offset), ty.is_none());
                     for &(other, _) in accesses.iter().filter(|other| other.1 || is_store) {
                         let distance = e.binary(Binary::Sub, address, other);
-                        let biased = e.binary_with(Binary::Add, distance, 15);
-                        let [none, near] = [0, 31].map(|bytes| e.number(Ty::I64, bytes));
+                        let reach = i64::from(e.options.vector.size()) - 1;
+                        let biased = e.binary_with(Binary::Add, distance, reach);
+                        let [none, near] = [0, 2 * reach + 1].map(|bytes| e.number(Ty::I64, bytes));
                         let if_apart = only_if(e, Cond::LtUn, [biased, near], zero, count);
                         count = only_if(e, Cond::Eq, [distance, none], count, if_apart);
                     }
@@ -273,13 +279,17 @@ impl Plan {
         match self.kind(value) {
             Kind::Invariant => {
                 let (op, args) = splat(value);
-                e.f.append(before, claret_ir::Inst { op, args: args[..].into(), ty: Some(Ty::V128), site: e.site })
+                e.f.append(
+                    before,
+                    claret_ir::Inst { op, args: args[..].into(), ty: Some(e.options.vector), site: e.site },
+                )
             }
             Kind::Linear(_) => {
-                let ((op, args), bits) = (splat(values[&value]), 8 * self.size);
-                let steps = e.f.add_vector((0..128 / bits).map(|lane| u128::from(lane) << (lane * bits)).sum());
-                let operands = [e.push(op, &args, Some(Ty::V128)), e.constant(Op::VectorConst(steps), Ty::V128)];
-                e.push(Op::Vector(VectorOp::Add, lanes.expect("it has lanes")), &operands, Some(Ty::V128))
+                let ((op, args), size) = (splat(values[&value]), self.size as usize);
+                let byte = |byte: usize| if byte.is_multiple_of(size) { (byte / size) as u8 } else { 0 };
+                let steps = e.vector(&Vec::from_iter((0..e.options.vector.size() as usize).map(byte)));
+                let operands = [e.push(op, &args, Some(e.options.vector)), steps];
+                e.push(Op::Vector(VectorOp::Add, lanes.expect("it has lanes")), &operands, Some(e.options.vector))
             }
             _ => values[&value],
         }
@@ -289,20 +299,23 @@ impl Plan {
     fn widen(&self, e: &mut Editor, value: Value, before: Block, values: &mut FxHashMap<Value, Value>) {
         let inst = e.f[value].clone();
         e.site = inst.site;
-        let lane_op = |e: &mut Editor, op, lanes, args: &[Value]| e.push(Op::Vector(op, lanes), args, Some(Ty::V128));
+        let lane_op =
+            |e: &mut Editor, op, lanes, args: &[Value]| e.push(Op::Vector(op, lanes), args, Some(e.options.vector));
         let new = match (inst.op, self.kind(value)) {
             (Op::BoundsCheck, _) | (_, Kind::Test) => return,
             (op, Kind::Linear(_)) => {
                 let args = Vec::from_iter(inst.args.iter().map(|arg| *values.get(arg).unwrap_or(arg)));
                 e.push(op, &args, inst.ty)
             }
-            (Op::Load(_, offset, _), _) => {
-                e.push(Op::Load(Mem::V128, offset, Access::Plain), &[values[&inst.args[0]]], Some(Ty::V128))
-            }
+            (Op::Load(_, offset, _), _) => e.push(
+                Op::Load(e.options.vector.mem(), offset, Access::Plain),
+                &[values[&inst.args[0]]],
+                Some(e.options.vector),
+            ),
             (Op::Store(_, offset, ..), _) => {
                 let stored = self.vector(e, inst.args[1], before, values);
                 e.push(
-                    Op::Store(Mem::V128, offset, Barrier::None, Access::Plain),
+                    Op::Store(e.options.vector.mem(), offset, Barrier::None, Access::Plain),
                     &[values[&inst.args[0]], stored],
                     None,
                 )

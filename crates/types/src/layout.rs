@@ -336,6 +336,8 @@ impl Type {
         let metadata = self.assembly().metadata();
         let row = metadata.find(col::class_layout::parent, self.token()).next().map(|row| metadata.class_layout(row));
         let (packing, size) = row.transpose().within(self.assembly())?.map_or((0, 0), |row| (row.packing, row.size));
+        // The library declares the smallest.
+        let size = if self.is(&known::VectorOfT) { claret_isa::Processor::current().vector_size() } else { size };
         match packing {
             0 => Ok(Declared { packing: u64::MAX, size: size.into() }),
             1..=128 if packing.is_power_of_two() => Ok(Declared { packing: packing.into(), size: size.into() }),

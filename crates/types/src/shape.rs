@@ -2,6 +2,7 @@
 //! Compiled code and the runtime both take these from here.
 
 use claret_abi::{Mem, Ty, object};
+use claret_isa::Processor;
 
 use crate::known;
 use crate::{Layout, Primitive, Result, Type};
@@ -105,14 +106,19 @@ impl Type {
         cell.get().copied().map_or_else(|| self.struct_shape().map(|shape| *cell.get_or_init(|| shape)), Ok)
     }
 
-    /// Whether it is a `Vector128<T>` or a `Vector<T>`.
-    pub fn is_simd_vector(self) -> bool {
-        self.is(&known::Vector128) || self.is(&known::VectorOfT)
+    /// How it is loaded whole, if it is a `Vector<T>`, or a `Vector128<T>` or wider, and a register can hold it.
+    pub fn as_simd_vector(self) -> Option<Mem> {
+        let size = if self.is(&known::VectorOfT) {
+            Processor::current().vector_size()
+        } else {
+            known::SIMD_VECTORS.iter().find(|(class, _)| self.is(class))?.1
+        };
+        (size == 16 || size <= Processor::current().register_size()).then(|| Ty::vector(size).mem())
     }
 
-    /// Those, and the structs of four floats that the library reinterprets as such for every operation.
+    /// Those of 128 bits, and the structs of four floats that the library reinterprets as such for every operation.
     pub fn fills_vector_register(self) -> bool {
-        self.is_simd_vector() || self.is_any(known::FOUR_FLOATS)
+        self.as_simd_vector() == Some(Mem::V128) || self.is_any(known::FOUR_FLOATS)
     }
 
     fn struct_shape(self) -> Result<Shape> {
@@ -120,6 +126,7 @@ impl Type {
         let parts = match () {
             () if self.fills_vector_register() => Some(vec![(0, Mem::V128)]),
             () if self.is(&known::Matrix4x4) => Some([0, 16, 32, 48].map(|at| (at, Mem::V128)).into()),
+            () if self.is(&known::Vector256) => None,
             () if layout.opaque => (layout.size <= MOST_OPAQUE).then(|| words(layout)),
             () => self.field_parts()?,
         };
@@ -155,6 +162,9 @@ impl Type {
     /// The scalars in a struct that is too large for registers, if copying them one by one is about as quick as
     /// copying its bytes. Unlike that, it lets the optimizer keep them apart.
     pub fn wide_parts(self) -> Result<Option<Pieces>> {
+        if let Some(mem) = self.as_simd_vector() {
+            return Ok(Some(vec![(0, mem)]));
+        }
         let layout = self.layout()?;
         if layout.opaque || layout.size as usize > 8 * MOST_FIELDS {
             return Ok(None);

@@ -156,7 +156,7 @@ fn sizes_and_offsets() {
         (named("System.DayOfWeek"), (4, 4)),
         (named("System.ValueTuple"), (1, 1)),
         (generic(loader, "System.Nullable`1", &[named("System.Int128")]), (32, 16)),
-        (generic(loader, "System.Numerics.Vector`1", &[core.u8]), (16, 8)),
+        (generic(loader, "System.Numerics.Vector`1", &[core.u8]), (claret_isa::Processor::current().vector_size(), 8)),
         (generic(loader, "System.Runtime.Intrinsics.Vector512`1", &[core.u8]), (64, 64)),
         (generic(loader, "System.ValueTuple`3", &[core.u8, core.u8, core.u8]), (4, 4)),
     ] {

@@ -119,7 +119,7 @@ impl Thread {
     }
 
     fn may_be_updating_shared_state(&self) -> bool {
-        // Inlined code has no handlers, and so holds no lock. In the end that has to be enough.
+        // Where threads are aborted, inlined code has no handlers, and so holds no lock. In the end that has to be enough.
         let minds_inlined = self.domain().stage() != Stage::Evicting && self.abort_delays.get() < MOST_DELAYS;
         let verdict = self.frames_in_domain(|frame, is_inlined| match frame.method.owner() {
             class if !class.is_process_wide() && !class.assembly().is_corelib() => ControlFlow::Break(false),

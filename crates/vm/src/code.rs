@@ -122,6 +122,14 @@ pub fn install_code(
     runtime().code.install(bytes, method, map, link).map_err(|_| Fault::OutOfMemory.into())
 }
 
+/// Makes `bytes` executable for good. They must call nothing, since no stack walk could pass them.
+pub fn install_routine(bytes: &[u8]) -> Throws<usize> {
+    let code = &runtime().code;
+    let install = |address| code.memory.write(address, bytes).map(|()| address);
+    let size = bytes.len().next_multiple_of(Part::Code.alignment());
+    code.take_for_good(Part::Code, size).and_then(install).map_err(|_| Fault::OutOfMemory.into())
+}
+
 /// The code that holds an address.
 pub fn compiled_code(address: usize) -> Option<&'static CompiledCode> {
     let installed = || {

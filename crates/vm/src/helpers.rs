@@ -26,7 +26,6 @@ pub(crate) fn implementation(helper: Helper) -> (Option<usize>, Option<NativeFn>
         Helper::EnterNative => code(arch::enter_native as _),
         Helper::LeaveNative if fences::fences_others() => code(arch::leave_native as _),
         Helper::LeaveNative => code(arch::fence_and_leave_native as _),
-        Helper::CallVariadic => code(arch::call_variadic as _),
         Helper::MoveBytes => code(c_library::memmove as _),
         Helper::MoveWithBarrier => code(move_with_barrier as _),
         Helper::FillBytes => code(c_library::memset as _),

@@ -44,7 +44,7 @@ pub use arch::{Registers, scrub_stack};
 pub use call::{Caller, Outgoing, Word};
 pub use code::{
     Clause, ClauseKind, CodeMap, CodeSite, CompiledCode, InlineFrame, Landing, LazyMap, code_in_use, compiled_code,
-    install_code,
+    install_code, install_routine,
 };
 pub use domain::{Domain, Domains, Occupied, Stage, sharing};
 pub use entry::{

@@ -8,6 +8,7 @@ mod fuzz;
 mod roots;
 mod sandbox;
 mod snapshots;
+mod vectors;
 
 use libtest_mimic::Arguments;
 
@@ -21,6 +22,7 @@ fn main() {
         fuzz::trials(),
         bad_input::trials(),
         roots::trials(),
+        vectors::trials(),
     ]
     .into_iter()
     .flatten()

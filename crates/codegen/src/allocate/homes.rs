@@ -148,11 +148,15 @@ fn find_spans(f: &Function, liveness: &Liveness, numbers: &[u32], groups: &mut [
     let mut ends = vec![None; groups.len()];
     let number = |value: Virtual| (numbers[value.index()] != NO_HOME).then(|| numbers[value.index()] as usize);
     for (block, data) in f.blocks.iter().enumerate().rev() {
-        liveness.each_live_out(f, block, |value| {
+        let mut outlasts_block = |value: Virtual| {
             if let Some(index) = number(value) {
                 ends[index] = Some(2 * data.insts.end);
             }
-        });
+        };
+        liveness.each_live_out(f, block, &mut outlasts_block);
+        for &value in data.pad.map_or(&[][..], |pad| &liveness.live_in[pad as usize]) {
+            outlasts_block(value);
+        }
         let mut close = |index: usize, start: u32, end: Option<u32>| match (closed[index].last_mut(), end) {
             (Some(later), Some(end)) if later.0 == end => later.0 = start,
             (_, Some(end)) => closed[index].push((start, end)),

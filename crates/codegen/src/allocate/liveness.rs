@@ -1,7 +1,7 @@
 //! Where each value is defined, used and live. Constants are left out.
 
 use super::lists::Lists;
-use crate::machine::{Function, Virtual, indexes};
+use crate::machine::{Function, Virtual};
 
 /// An instruction and its block. An edge's arguments are used by the last instruction of its source.
 #[derive(Clone, Copy, Default)]
@@ -91,14 +91,12 @@ impl Liveness {
         !self.uses[value.index()].is_empty()
     }
 
-    /// Visits what is live at a block's end, some of it more than once.
+    /// Visits what is live along a block's edges, some of it more than once. What its pad needs is not among that.
     pub fn each_live_out(&self, f: &Function, block: usize, mut visit: impl FnMut(Virtual)) {
-        for successor in f.successors(block) {
-            for &value in &self.live_in[successor] {
+        for edge in f.edges(block) {
+            for &value in &self.live_in[edge.target as usize] {
                 visit(value);
             }
-        }
-        for edge in &f.edges[indexes(&f.blocks[block].edges)] {
             for &arg in f.args(edge).iter().filter(|&&arg| !f.is_constant(arg)) {
                 visit(arg);
             }

@@ -132,6 +132,17 @@ impl Scan<'_> {
                     self.store(register);
                 }
             }
+            // What only the pad needs can do without its register.
+            for register in self.occupied.iter() {
+                let value = self.holders[register.index()];
+                let is_used =
+                    self.liveness.uses_from(value, self.at.inst).first().is_some_and(|it| it.block == self.at.block);
+                if !is_used
+                    && !self.f.edges(block).iter().any(|edge| self.liveness.is_live_in(value, edge.target as usize))
+                {
+                    self.release(register);
+                }
+            }
         }
         for inst in data.insts.clone() {
             self.at.inst = inst;

@@ -46,6 +46,7 @@ struct Distance {
 pub struct Assembler {
     pub bytes: Vec<u8>,
     pub has_avx: bool,
+    pub has_used_evex: bool,
     labels: Vec<Mark>,
     gaps: Vec<Gap>,
     distances: Vec<Distance>,
@@ -58,6 +59,7 @@ impl Assembler {
         Assembler {
             bytes: Vec::with_capacity(8 * insts),
             has_avx,
+            has_used_evex: false,
             labels: vec![Mark::default(); blocks],
             gaps: Vec::with_capacity(2 * blocks),
             distances: Vec::new(),

@@ -6,18 +6,19 @@ mod moves;
 mod runtime;
 
 use claret_ir::{Helper, Site, Ty};
+use claret_isa::{Opcode, Processor, Size};
 use rustc_hash::FxHashMap;
 
 use super::assembler::{Assembler, Label, Mark};
-use super::encode::{Fields, Immediate, Memory, Opcode, Rm, Size, at};
+use super::encode::{Fields, Immediate, Memory, Rm, at, indexed};
 use super::inst::{Address, Arg, Base, Callee, Inst, Place};
 use super::opcodes::{self, Alu, Condition, Flag, float};
-use super::registers::{RBP, RDX, RSP, SCRATCH, THREAD, is_vector};
+use super::registers::{RBP, RDX, RSP, SCRATCH, THREAD, is_vector, number};
 use super::select::Selected;
 use crate::allocate::{Allocation, Location};
 use crate::frame::Frame;
 use crate::machine::{Register, Traits, indexes};
-use crate::{Code, CodeSite, Extension, Landing, Processor, Relocation, RelocationKind, Target};
+use crate::{Code, CodeSite, Landing, Relocation, RelocationKind, Target};
 
 /// Code that is written after all the blocks.
 enum Aside {
@@ -69,7 +70,7 @@ pub fn emit(code: &Selected, allocation: &Allocation, frame: Frame, processor: P
         code,
         allocation,
         frame,
-        a: Assembler::new(f.blocks.len(), f.insts.len(), processor.has(Extension::Avx)),
+        a: Assembler::new(f.blocks.len(), f.insts.len(), processor.contains(Processor::AVX)),
         destinations: Vec::new(),
         asides: Vec::new(),
         throws: FxHashMap::default(),
@@ -156,6 +157,7 @@ impl Emitter<'_> {
             bytes,
             relocations: self.relocations.iter().map(relocation).collect(),
             sites: self.sites.iter().map(site).collect(),
+            uses_avx512: self.a.has_used_evex,
             leftovers: self.frame.leftovers(),
             slot_offsets: std::mem::take(&mut self.frame.slots),
         }
@@ -212,6 +214,7 @@ impl Emitter<'_> {
     fn rm(&mut self, place: Place) -> Rm {
         match place {
             Place::Value(arg) => self.rm_of(self.location(arg)),
+            Place::Mask => Register(opcodes::K1).into(),
             Place::Memory(address, null_check) => {
                 if let Some(site) = null_check {
                     self.sites.push((self.a.mark(), 1, site, self.pad()));
@@ -238,11 +241,24 @@ impl Emitter<'_> {
             Inst::Update { opcode, size, result, first, second, immediate } => {
                 self.update(opcode, size, self.register(result), first, second, immediate);
             }
-            Inst::Accumulate { opcode, size, result, first, vvvv, rm, immediate } => {
-                let (result, vvvv) = (self.register(result), self.register(vvvv));
+            Inst::Accumulate { opcode, size, result, first, reg, vvvv, rm, immediate } => {
+                self.copy(size, self.register(result), first);
+                self.inst(Inst::Plain { opcode, size, reg, vvvv, rm, immediate });
+            }
+            Inst::Blend { opcode, size, result, vvvv, rm, selector } => {
+                let immediate = Some(number(self.register(selector)) << 4).into();
+                self.inst(Inst::Plain { opcode, size, reg: Some(result), vvvv: Some(vvvv), rm, immediate });
+            }
+            Inst::Gather { opcode, size, result, first, mask, base, indexes, scale } => {
+                let (result, rm) =
+                    (self.register(result), indexed(self.register(base), self.register(indexes), scale, 0));
                 self.copy(size, result, first);
-                let rm = self.rm(rm);
-                self.a.encode(opcode, size, Fields { reg: Some(result), vvvv: Some(vvvv), rm, immediate });
+                self.copy(size, SCRATCH, mask);
+                self.a.encode(
+                    opcode,
+                    size,
+                    Fields { reg: Some(result), vvvv: Some(SCRATCH), rm, immediate: Immediate::None },
+                );
             }
             Inst::Add { size, result, first, second } => self.add(size, self.register(result), first, second),
             Inst::Copy { size, result, from } => self.copy(size, self.register(result), from),
@@ -322,7 +338,7 @@ impl Emitter<'_> {
                 self.alu(Alu::Add, size, to, number);
             }
             (Location::Register(base), Ok(Location::Register(index))) if base != to && index != to => {
-                self.a.op(opcodes::LEA, size, to, super::encode::indexed(base, index, 0, 0));
+                self.a.op(opcodes::LEA, size, to, indexed(base, index, 0, 0));
             }
             _ => self.update(Alu::Add.opcode(), size, to, first, second.ok().map(Place::Value), Immediate::None),
         }

@@ -1,104 +1,10 @@
 //! The bytes of one instruction, from its opcode and its operands.
 
+use claret_isa::{Family, Opcode, Options, Size};
+
 use super::assembler::{Assembler, Label};
 use super::registers::{RBP, RSP, number};
 use crate::machine::Register;
-
-/// Of an instruction's operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Size {
-    Byte,
-    Word,
-    Double,
-    Quad,
-    /// Scalar floats too.
-    Xmm,
-    Ymm,
-    Zmm,
-}
-
-impl Size {
-    pub const fn of_bytes(bytes: u32) -> Size {
-        [Size::Byte, Size::Word, Size::Double, Size::Quad, Size::Xmm, Size::Ymm, Size::Zmm][bytes.ilog2() as usize]
-    }
-
-    pub const fn bytes(self) -> u32 {
-        1 << self as u32
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
-    /// Its size picks its prefixes.
-    General,
-    /// It gets a VEX prefix, and with it a separate result, if the processor has AVX.
-    Sse,
-    Vex,
-}
-
-/// An opcode as the manuals write it: `0x66_0F38_00` is a mandatory prefix, an escape and a byte.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Opcode {
-    pub family: Family,
-    /// None, 66, F3 or F2, as VEX numbers them.
-    prefix: u8,
-    /// None, 0F, 0F38 or 0F3A, likewise.
-    map: u8,
-    byte: u8,
-    /// What stands in the `reg` field of an instruction that has no operand there.
-    digit: Option<u8>,
-    /// The W bit is set whatever the size.
-    is_wide: bool,
-    /// Its `r/m` operand is a byte whatever the size.
-    reads_byte: bool,
-    is_locked: bool,
-}
-
-impl Opcode {
-    pub const fn new(family: Family, bytes: u32) -> Opcode {
-        let (byte, mut rest) = (bytes as u8, bytes >> 8);
-        let map = match (rest & 0xFFFF, rest & 0xFF) {
-            (0x0F38, _) => 2,
-            (0x0F3A, _) => 3,
-            (_, 0x0F) => 1,
-            _ => 0,
-        };
-        rest >>= [0, 8, 16, 16][map as usize];
-        let prefix = match rest {
-            0 => 0,
-            0x66 => 1,
-            0xF3 => 2,
-            0xF2 => 3,
-            _ => panic!("it is no mandatory prefix"),
-        };
-        Opcode { family, prefix, map, byte, digit: None, is_wide: false, reads_byte: false, is_locked: false }
-    }
-
-    pub const fn digit(self, digit: u8) -> Opcode {
-        Opcode { digit: Some(digit), ..self }
-    }
-
-    pub const fn wide_if(self, is_wide: bool) -> Opcode {
-        Opcode { is_wide, ..self }
-    }
-
-    pub const fn reading_byte(self) -> Opcode {
-        Opcode { reads_byte: true, ..self }
-    }
-
-    pub const fn locked(self) -> Opcode {
-        Opcode { is_locked: true, ..self }
-    }
-
-    /// The one whose last byte is this much greater.
-    pub const fn plus(self, offset: u8) -> Opcode {
-        Opcode { byte: self.byte + offset, ..self }
-    }
-
-    pub const fn has_digit(self) -> bool {
-        self.digit.is_some()
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Immediate {
@@ -106,6 +12,12 @@ pub enum Immediate {
     Byte(i8),
     Word(i16),
     Double(i32),
+}
+
+impl From<Option<u8>> for Immediate {
+    fn from(byte: Option<u8>) -> Immediate {
+        byte.map_or(Immediate::None, |byte| Immediate::Byte(byte as i8))
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -148,10 +60,6 @@ pub struct Fields {
 }
 
 impl Assembler {
-    pub fn is_vex(&self, opcode: Opcode) -> bool {
-        opcode.family == Family::Vex || opcode.family == Family::Sse && self.has_avx
-    }
-
     pub fn op(&mut self, opcode: Opcode, size: Size, reg: Register, rm: impl Into<Rm>) {
         self.encode(opcode, size, Fields { reg: Some(reg), vvvv: None, rm: rm.into(), immediate: Immediate::None });
     }
@@ -180,8 +88,12 @@ impl Assembler {
             }
             Rm::Label(_) => (0, 0),
         };
-        let (w, rxb) = (u8::from(opcode.is_wide || size == Size::Quad), reg >> 3 << 2 | x << 1 | b);
-        if self.is_vex(opcode) {
+        let (w, rxb) =
+            (u8::from(opcode.options.contains(Options::WIDE) || size == Size::Quad), reg >> 3 << 2 | x << 1 | b);
+        if opcode.is_evex(size) {
+            return self.evex(opcode, size, Fields { reg: Some(Register(reg)), ..fields }, rxb);
+        }
+        if opcode.family == Family::Vex || opcode.family == Family::Sse && self.has_avx {
             let last = (!fields.vvvv.map_or(0, number) & 15) << 3 | u8::from(size == Size::Ymm) << 2 | opcode.prefix;
             if w == 0 && rxb & 3 == 0 && opcode.map == 1 {
                 self.bytes.extend([0xC5, !rxb >> 2 << 7 | last]);
@@ -189,7 +101,7 @@ impl Assembler {
                 self.bytes.extend([0xC4, !rxb << 5 | opcode.map, w << 7 | last]);
             }
         } else {
-            if opcode.is_locked {
+            if opcode.options.contains(Options::LOCKED) {
                 self.bytes.push(0xF0);
             }
             if size == Size::Word {
@@ -199,7 +111,7 @@ impl Assembler {
                 self.bytes.push([0x66, 0xF3, 0xF2][usize::from(opcode.prefix) - 1]);
             }
             // Without a prefix, byte registers 4 to 7 are `ah` and its like.
-            let rm_is_byte = size == Size::Byte || opcode.reads_byte;
+            let rm_is_byte = size == Size::Byte || opcode.options.contains(Options::READS_BYTE);
             let names_low_byte = size == Size::Byte && opcode.digit.is_none() && reg >= 4
                 || rm_is_byte && matches!(fields.rm, Rm::Register(register) if number(register) >= 4);
             if w != 0 || rxb != 0 || names_low_byte {
@@ -208,10 +120,34 @@ impl Assembler {
             self.bytes.extend_from_slice([&[][..], &[0x0F], &[0x0F, 0x38], &[0x0F, 0x3A]][usize::from(opcode.map)]);
         }
         self.bytes.push(opcode.byte);
-        self.operands(reg & 7, fields.rm, fields.immediate);
+        self.operands(reg & 7, fields.rm, fields.immediate, true);
     }
 
-    fn operands(&mut self, reg: u8, rm: Rm, immediate: Immediate) {
+    /// Only the first sixteen vector registers are used, and `k1` as a mask.
+    fn evex(&mut self, opcode: Opcode, size: Size, mut fields: Fields, rxb: u8) {
+        const ROUNDS: u8 = 0x10;
+        const LOWER_REGISTERS: u8 = 0x08;
+        let w = u8::from(opcode.options.intersects(Options::WIDE | Options::WIDE_IN_EVEX));
+        let length = match fields.immediate {
+            Immediate::Byte(mode) if opcode.options.contains(Options::ROUNDS) => {
+                fields.immediate = Immediate::None;
+                (mode as u8 & 3) << 5 | ROUNDS
+            }
+            _ => (size as u8 - Size::Xmm as u8) << 5,
+        };
+        self.has_used_evex = true;
+        self.bytes.extend([
+            0x62,
+            !rxb << 5 | 0x10 | opcode.map,
+            w << 7 | (!fields.vvvv.map_or(0, number) & 15) << 3 | 4 | opcode.prefix,
+            length | LOWER_REGISTERS | u8::from(opcode.options.contains(Options::MASKED)),
+            opcode.byte,
+        ]);
+        // A short displacement would be scaled, by a rule of each instruction's own.
+        self.operands(fields.reg.map_or(0, number) & 7, fields.rm, fields.immediate, false);
+    }
+
+    fn operands(&mut self, reg: u8, rm: Rm, immediate: Immediate, may_be_short: bool) {
         let (bits, length) = match immediate {
             Immediate::None => (0, 0),
             Immediate::Byte(bits) => (bits.into(), 1),
@@ -220,7 +156,7 @@ impl Assembler {
         };
         match rm {
             Rm::Register(register) => self.bytes.push(0xC0 | reg << 3 | number(register) & 7),
-            Rm::Memory(memory) => self.memory(reg, memory),
+            Rm::Memory(memory) => self.memory(reg, memory, may_be_short),
             Rm::Label(label) => {
                 self.bytes.push(reg << 3 | 5);
                 self.distance_to(label, length);
@@ -229,7 +165,7 @@ impl Assembler {
         self.bytes.extend_from_slice(&bits.to_le_bytes()[..usize::from(length)]);
     }
 
-    fn memory(&mut self, reg: u8, Memory { base, index, displacement }: Memory) {
+    fn memory(&mut self, reg: u8, Memory { base, index, displacement }: Memory, may_be_short: bool) {
         // These two numbers have other meanings: no base without a displacement, and an index byte or no index.
         const NO_BASE: u8 = number(RBP);
         const NO_INDEX: u8 = number(RSP);
@@ -237,7 +173,7 @@ impl Assembler {
         let (mode, length) = match displacement {
             _ if base.is_none() => (0, 4),
             0 if low_base != NO_BASE => (0, 0),
-            -128..=127 => (1, 1),
+            -128..=127 if may_be_short => (1, 1),
             _ => (2, 4),
         };
         if index.is_some() || base.is_none() || low_base == NO_INDEX {

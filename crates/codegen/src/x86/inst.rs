@@ -1,8 +1,9 @@
 //! The instructions that selection makes. Some stand for several, with a slow path out of line, so that no block is split.
 
 use claret_ir::{Helper, Site, Slot, Ty};
+use claret_isa::{Opcode, Size};
 
-use super::encode::{Immediate, Opcode, Size};
+use super::encode::Immediate;
 use super::opcodes::Condition;
 use crate::Target;
 
@@ -48,6 +49,8 @@ pub enum Place {
     Value(Arg),
     /// With the site of the null check that the access performs, by faulting.
     Memory(Address<Arg>, Option<Site>),
+    /// `k1`
+    Mask,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -89,15 +92,35 @@ pub enum Inst {
         second: Option<Place>,
         immediate: Immediate,
     },
-    /// A fused multiply-add, and any other instruction that overwrites one of three operands.
+    /// A fused multiply-add, and any other instruction whose result is one of its fields, and is first given a value.
     Accumulate {
         opcode: Opcode,
         size: Size,
         result: Arg,
         first: Arg,
-        vvvv: Arg,
+        reg: Option<Arg>,
+        vvvv: Option<Arg>,
         rm: Place,
         immediate: Immediate,
+    },
+    /// Its immediate names a register.
+    Blend {
+        opcode: Opcode,
+        size: Size,
+        result: Arg,
+        vvvv: Arg,
+        rm: Place,
+        selector: Arg,
+    },
+    Gather {
+        opcode: Opcode,
+        size: Size,
+        result: Arg,
+        first: Arg,
+        mask: Arg,
+        base: Arg,
+        indexes: Arg,
+        scale: u8,
     },
     /// `add` or `lea`, whichever needs no copy. It does not set the flags.
     Add {

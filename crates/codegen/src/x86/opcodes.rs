@@ -1,8 +1,9 @@
 //! The opcodes and condition codes that the back end names.
 
 use claret_ir::{Cond, Lanes, Ty};
+use claret_isa::{Family, Opcode, Options, Size};
 
-use super::encode::{Family, Immediate, Opcode, Size};
+use super::encode::Immediate;
 
 pub const fn general(bytes: u32) -> Opcode {
     Opcode::new(Family::General, bytes)
@@ -16,6 +17,13 @@ pub const fn vex(bytes: u32) -> Opcode {
     Opcode::new(Family::Vex, bytes)
 }
 
+pub const fn evex(bytes: u32) -> Opcode {
+    Opcode::new(Family::Evex, bytes)
+}
+
+/// The number of the one mask register that is used.
+pub const K1: u8 = 1;
+
 /// Most general instructions have a twin for bytes, just before them.
 pub const fn sized(bytes: u32, size: Size) -> Opcode {
     general(bytes - matches!(size, Size::Byte) as u32)
@@ -28,7 +36,7 @@ pub const fn scalar(byte: u8, ty: Ty) -> Opcode {
 
 /// The packed form.
 pub const fn packed(byte: u8, lanes: Lanes) -> Opcode {
-    sse(if matches!(lanes, Lanes::F32) { 0x0F_00 } else { 0x66_0F_00 } | byte as u32)
+    sse(if matches!(lanes, Lanes::F32) { 0x0F_00 } else { 0x66_0F_00 } | byte as u32).on_lanes(lanes.size())
 }
 
 /// What `scalar` and `packed` take.
@@ -58,6 +66,7 @@ pub mod float {
     pub const LESS: i8 = 1;
     pub const AT_MOST: i8 = 2;
     pub const UNORDERED: i8 = 3;
+    pub const NOT_EQUAL: i8 = 4;
 
     /// Those of the `round` instructions, which then raise no exception.
     pub const TO_EVEN: i8 = 8;
@@ -69,9 +78,9 @@ pub mod float {
 pub const MOV: Opcode = general(0x8B);
 pub const MOV_TO: Opcode = general(0x89);
 pub const LEA: Opcode = general(0x8D);
-pub const MOVZX_BYTE: Opcode = general(0x0F_B6).reading_byte();
+pub const MOVZX_BYTE: Opcode = general(0x0F_B6).with(Options::READS_BYTE);
 pub const MOVZX_WORD: Opcode = general(0x0F_B7);
-pub const MOVSX_BYTE: Opcode = general(0x0F_BE).reading_byte();
+pub const MOVSX_BYTE: Opcode = general(0x0F_BE).with(Options::READS_BYTE);
 pub const MOVSX_WORD: Opcode = general(0x0F_BF);
 pub const MOVSXD: Opcode = general(0x63);
 pub const TEST: Opcode = general(0x85);
@@ -92,6 +101,7 @@ pub const MOVUPS_TO: Opcode = sse(0x0F_11);
 pub const MOVAPS: Opcode = sse(0x0F_28);
 pub const XORPS: Opcode = sse(0x0F_57);
 pub const PCMPEQD: Opcode = sse(0x66_0F_76);
+pub const VPTERNLOG: Opcode = evex(0x66_0F3A_25);
 /// From and to a general register. With the W bit they are `movq`.
 pub const MOVD: Opcode = sse(0x66_0F_6E);
 pub const MOVD_TO: Opcode = sse(0x66_0F_7E);

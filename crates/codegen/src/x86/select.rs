@@ -10,22 +10,23 @@ mod control;
 mod floats;
 mod forms;
 mod integers;
+mod invariants;
+mod machine;
 mod memory;
 mod runtime;
 mod shuffles;
 mod vectors;
 
-use claret_ir::{self as ir, Cfg, Op, Site, Ty, Value};
+use claret_ir::{self as ir, Cfg, Op, Site, Ty, Value, VectorOp};
+use claret_isa::{Processor, Size};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::encode::Size;
 use super::inst::Inst;
 use crate::frame::SlotUse;
 use crate::layout::{Layout, Node};
 use crate::machine::{Block, Class, Constant, Function, Traits, Virtual, VirtualData};
 use crate::survey::Survey;
-use crate::{Extension, Processor};
 pub use control::MOST_COMPARED_CASES;
 pub use floats::float_lanes;
 
@@ -61,6 +62,10 @@ struct Selector<'a> {
     pooled: FxHashMap<Bytes, u32>,
     /// By value: a load that has become its user's operand, or an operation that its store performs.
     is_folded: Vec<bool>,
+    /// By loop, the constants that are made before it, each with the value that holds it.
+    invariants: Vec<Vec<(Constant, Size, Virtual)>>,
+    /// By block, the loop that it makes them for.
+    preheaders: FxHashMap<ir::Block, u32>,
     /// The later results of the call that comes next.
     results: SmallVec<[(u8, Virtual); 4]>,
 
@@ -97,6 +102,8 @@ pub fn select(f: &ir::Function, cfg: &Cfg, layout: Layout, processor: Processor)
     let mut selector = Selector {
         f,
         cfg,
+        invariants: vec![Vec::new(); layout.loops.len()],
+        preheaders: FxHashMap::default(),
         layout,
         processor,
         out,
@@ -140,6 +147,7 @@ impl Selector<'_> {
                 block.pad = self.protecting_block().map(|protecting| self.layout.pad(protecting));
                 self.moment = self.survey.ends[current.index()];
                 self.in_order(Self::terminator);
+                self.in_order(Self::make_invariants);
                 for &value in f[current].insts.iter().rev() {
                     self.in_order(|this| this.inst(value));
                 }
@@ -181,8 +189,8 @@ impl Selector<'_> {
         self.out
     }
 
-    fn has(&self, extension: Extension) -> bool {
-        self.processor.has(extension)
+    fn has(&self, sets: Processor) -> bool {
+        self.processor.contains(sets)
     }
 
     fn inst(&mut self, value: Value) {
@@ -201,6 +209,11 @@ impl Selector<'_> {
             Op::Compare(_) => self.truth(value),
             Op::Select => self.choose(args[0], args[1], args[2]),
             Op::MultiplyAdd => self.multiply_add(args, f.ty(value), None),
+            Op::Vector(VectorOp::IsZero, _) => self.truth(value),
+            Op::Machine(id, _) => match self.machine(&f[id], value) {
+                Some(result) => result,
+                None => return,
+            },
             Op::Vector(op, lanes) => self.vector_op(op, lanes, args, f.ty(value)),
             Op::Load(mem, ..) => self.load(value, mem),
             Op::Atomic(op, mem) => self.atomic(op, mem, args),
@@ -283,7 +296,9 @@ impl Selector<'_> {
     fn vector_constant(&mut self, bytes: &[u8]) -> Virtual {
         let constant = if bytes.iter().all(|&byte| byte == 0) {
             Constant::Zeros
-        } else if bytes.len() >= 16 && bytes.iter().all(|&byte| byte == 0xFF) {
+        } else if (16..=self.processor.arithmetic_size()).contains(&(bytes.len() as u32))
+            && bytes.iter().all(|&byte| byte == 0xFF)
+        {
             Constant::Ones
         } else {
             Constant::Pooled(self.pool_entry(bytes))
@@ -293,19 +308,21 @@ impl Selector<'_> {
 
     /// Asks for a value. It adds no instruction, so it may be called while one is being built.
     fn value(&mut self, value: Value) -> Virtual {
-        let (f, inst) = (self.f, &self.f[value]);
-        if let Op::SlotAddress(slot) = inst.op {
+        if let Op::SlotAddress(slot) = self.f[value].op {
             self.use_slot(slot);
         }
-        if let Some(known) = self.virtuals[value.index()] {
-            return known;
-        }
+        let known = self.virtuals[value.index()].unwrap_or_else(|| self.first_asked_for(value));
+        self.kept_for_loop(known)
+    }
+
+    fn first_asked_for(&mut self, value: Value) -> Virtual {
+        let (f, inst) = (self.f, &self.f[value]);
         let made = match (inst.op, f.ty(value)) {
             // The upper half of a small constant is clear, as that of most `I32` values is.
             (Op::Const(bits), Ty::I32) => self.number(bits as u32),
             (Op::Const(bits), Ty::I64) => self.number(bits),
             (Op::Const(bits), _) => self.vector_constant(&bits.to_le_bytes()),
-            (Op::VectorConst(id), _) => self.vector_constant(&f.vectors[id.index()].to_le_bytes()),
+            (Op::VectorConst(_), _) => self.vector_constant(f.vector(value).expect("it is one")),
             (Op::Symbol(symbol) | Op::Statics(symbol), _) => self.word(Constant::Symbol(symbol)),
             (Op::Thread, _) => self.word(Constant::Thread),
             (Op::SlotAddress(slot), _) => self.word(Constant::SlotAddress(slot)),

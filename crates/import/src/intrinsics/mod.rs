@@ -8,6 +8,7 @@ mod types;
 mod vectors;
 mod x86;
 
+use claret_isa::Processor;
 use claret_metadata::MethodImplFlags;
 use claret_types::CoreMethod;
 use claret_types::known;
@@ -66,14 +67,12 @@ impl Importer<'_> {
                 self.bit_operation(call)
             }
             ("System.Runtime.Intrinsics.X86", _) => self.hardware_intrinsic(call),
-            ("System.Runtime.Intrinsics", "Vector64" | "Vector256" | "Vector512")
-                if call.method.name() == "get_IsHardwareAccelerated" =>
-            {
+            ("System.Runtime.Intrinsics", "Vector64") if call.method.name() == "get_IsHardwareAccelerated" => {
                 Ok(self.boolean(false))
             }
-            ("System.Runtime.Intrinsics", "Vector128" | "Vector128`1") | ("System.Numerics", "Vector" | "Vector`1") => {
-                self.vector_method(call)
-            }
+            ("System.Runtime.Intrinsics", "Vector128" | "Vector256" | "Vector512")
+            | ("System.Runtime.Intrinsics", "Vector128`1" | "Vector256`1" | "Vector512`1")
+            | ("System.Numerics", "Vector" | "Vector`1") => self.vector_method(call),
             (_, class) => self.memory_method(class, call),
         }
     }
@@ -86,6 +85,21 @@ impl Importer<'_> {
             "IsLittleEndian" if owner.is(&known::BitConverter) => Some(self.b.i32(1).into()),
             _ => None,
         }
+    }
+
+    fn processor(&self) -> Processor {
+        Processor::current()
+    }
+
+    /// What a program is told of some instruction sets.
+    fn reports(&mut self, sets: Processor) -> bool {
+        self.asks_for_uncommon_sets |= !Processor::COMMON.contains(sets);
+        self.processor().contains(sets)
+    }
+
+    /// Whether there is a fused multiply-add.
+    fn fuses(&self) -> bool {
+        self.processor().contains(Processor::AVX2)
     }
 
     fn boolean(&mut self, value: bool) -> Expansion {

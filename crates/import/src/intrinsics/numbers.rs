@@ -28,7 +28,7 @@ impl Importer<'_> {
                 let one = self.convert_value(one, ty)?;
                 return Ok(self.b.binary(Binary::Div, one, divisor).into());
             }
-            ("MultiplyAddEstimate" | "FusedMultiplyAdd", 3) if self.tactics.fuses => {
+            ("MultiplyAddEstimate" | "FusedMultiplyAdd", 3) if self.fuses() => {
                 return Ok(self.b.emit(Op::MultiplyAdd, &[x, call.value(1)?, call.value(2)?], ty).into());
             }
             ("MultiplyAddEstimate", 3) => {

@@ -1,6 +1,13 @@
-//! `Vector128<T>` and `Vector<T>`, which is as wide. Whatever is not expanded here has IL that works lane by lane.
+//! `Vector128<T>`, `Vector256<T>`, `Vector512<T>` and `Vector<T>`. Whatever is not expanded here has IL that works on halves,
+//! or lane by lane.
+//!
+//! A vector wider than 128 bits is passed and kept like any large struct. Each operation loads and stores it whole, and
+//! the optimizer joins those up.
 
-use claret_ir::{Access, Cond, Lanes, Mem, Op, Ty, Value, VectorOp};
+mod lanes;
+
+use claret_ir::{Access, Barrier, Cond, Lanes, Mem, Ty, Value, VectorOp};
+use claret_isa::Processor;
 use claret_types::{Primitive, Shape, Type};
 
 use super::Expansion;
@@ -12,15 +19,15 @@ use crate::method::Importer;
 /// The element type of the vectors that a method works on.
 #[derive(Clone, Copy)]
 pub(super) struct Element {
-    ty: Type,
     pub lanes: Lanes,
     pub unsigned: bool,
 }
 
 impl Element {
-    pub fn of(vector: Type) -> Option<Element> {
+    /// With the vector's own type, if a register can hold it.
+    pub fn of(vector: Type) -> Option<(Element, Ty)> {
         let &[ty] = vector.arguments() else { return None };
-        Element::scalar(ty).filter(|_| vector.is_simd_vector())
+        Some((Element::scalar(ty)?, vector.as_simd_vector()?.ty()))
     }
 
     pub fn scalar(ty: Type) -> Option<Element> {
@@ -37,14 +44,25 @@ impl Element {
             Primitive::F64 => (Lanes::F64, false),
             Primitive::Void | Primitive::Bool | Primitive::Char => return None,
         };
-        Some(Element { ty, lanes, unsigned })
+        Some(Element { lanes, unsigned })
+    }
+
+    pub fn lanes_of(size: u32, is_float: bool) -> Lanes {
+        match (size, is_float) {
+            (1, _) => Lanes::I8,
+            (2, _) => Lanes::I16,
+            (4, false) => Lanes::I32,
+            (4, true) => Lanes::F32,
+            (_, false) => Lanes::I64,
+            (_, true) => Lanes::F64,
+        }
     }
 
     pub fn is_float(self) -> bool {
         !self.lanes.ty().is_integer()
     }
 
-    pub fn by_sign(self, signed: VectorOp, unsigned: VectorOp) -> VectorOp {
+    fn by_sign(self, signed: VectorOp, unsigned: VectorOp) -> VectorOp {
         if self.unsigned { unsigned } else { signed }
     }
 
@@ -75,14 +93,12 @@ impl Element {
             "AddSaturate" if is_small => self.by_sign(AddSaturate, AddSaturateUn),
             "SubtractSaturate" if is_small => self.by_sign(SubSaturate, SubSaturateUn),
             "ExtractMostSignificantBits" => SignBits,
-            "Shuffle" if self.lanes == Lanes::I8 => Swizzle,
-            "ShuffleNative" if self.lanes == Lanes::I8 => LookUp,
             "Truncate" if is_float => RoundToZero,
             "WidenLower" if !is_float => self.by_sign(WidenLower, WidenLowerUn),
             "WidenUpper" if !is_float => self.by_sign(WidenUpper, WidenUpperUn),
             "Narrow" if !is_float => Narrow,
             "ConvertToSingle" if self.lanes == Lanes::I32 && !self.unsigned => ToFloat,
-            "ConvertToInt32" | "ConvertToInt32Native" => ToInteger,
+            "ConvertToInt32" => ToInteger,
             _ => return None,
         })
     }
@@ -95,91 +111,87 @@ fn is_floats(ty: Type) -> bool {
 
 impl Importer<'_> {
     pub(super) fn vector_method(&mut self, call: &Call) -> Result<Expansion> {
-        let (method, owner, signature) = (call.method, call.method.owner(), call.method.signature()?);
-        if method.name() == "get_IsHardwareAccelerated" {
-            return Ok(self.boolean(true));
+        let (name, owner, signature) = (call.method.name(), call.method.owner(), call.method.signature()?);
+        if name == "get_IsHardwareAccelerated" {
+            let needs = match owner.name() {
+                "Vector256" => Processor::PREFERS_256,
+                "Vector512" => Processor::PREFERS_512,
+                _ => Processor::BASE,
+            };
+            let is_accelerated = self.reports(needs);
+            return Ok(self.boolean(is_accelerated));
         }
         let types = signature.params.iter().copied().chain([signature.ret, owner]);
         // A mask may have other lanes than the vectors that it chooses from, but those do not matter then.
-        let Some(element) = types.clone().find_map(Element::of) else { return Ok(Expansion::No) };
-        let is_other_width = |ty: Type| !ty.arguments().is_empty() && Element::of(ty).is_none();
-        if !method.is_static() || types.clone().any(is_other_width) {
+        let Some((element, _)) = types.clone().find_map(Element::of) else { return Ok(Expansion::No) };
+        let vectors = || types.clone().filter_map(Element::of).map(|(_, ty)| ty);
+        let widest = vectors().max_by_key(|ty| ty.size()).expect("there is one");
+        let is_other_struct = |ty: Type| !ty.arguments().is_empty() && Element::of(ty).is_none();
+        if !call.method.is_static()
+            || types.clone().any(is_other_struct)
+            || widest.size() > self.processor().arithmetic_size()
+        {
             return Ok(Expansion::No);
         }
-        if method.name().starts_with("As") {
-            return Ok(self.reinterpret(signature.params[0], signature.ret, call.arguments[0].registers()));
+        let is_one_width = vectors().all(|ty| ty == widest);
+        if name.starts_with("As") && is_one_width {
+            return Ok(self.reinterpret(signature.params[0], signature.ret, &call.arguments[0]));
         }
-        let args = Vec::from_iter(call.arguments.iter().flat_map(Item::registers).copied());
-        if method.name().starts_with("Store") {
-            return self.store_vector(method.name(), element, &args);
+        let args = self.vector_arguments(call)?;
+        if matches!(name, "Store" | "StoreUnsafe" | "StoreAligned") {
+            let address = self.vector_address(element, &args[1..]);
+            self.b.store(widest.mem(), address, 0, args[0], Barrier::None);
+            return Ok(Expansion::Done);
         }
-        let takes_elements = signature.params.iter().all(|&param| param == element.ty);
-        let result = match method.name() {
-            name if name.starts_with("Create") && takes_elements => self.create_vector(name, element, &args),
-            name => self.vector_value(name, element, &args),
+        let takes_elements = signature.params.iter().all(|&param| Element::scalar(param).is_some());
+        let result = match Element::of(signature.ret) {
+            Some((_, to)) if !is_one_width => self.change_width(name, to, &args),
+            _ if name.starts_with("Create") && takes_elements => self.create_vector(name, element.lanes, widest, &args),
+            _ => self.vector_value(name, element, widest, &args),
         };
-        result.map_or(Ok(Expansion::No), |value| {
-            let value = match signature.ret.shape()? {
-                Shape::Scalar(mem) => self.narrow(value, mem),
-                _ => value,
-            };
-            Ok(Self::assemble(signature.ret, &mut [value].into_iter())?.into())
+        result.map_or(Ok(Expansion::No), |value| Ok(self.vector_result(signature.ret, value)?.into()))
+    }
+
+    /// The arguments' registers, with each wide vector in one.
+    pub(super) fn vector_arguments(&mut self, call: &Call) -> Result<Vec<Value>> {
+        let mut values = Vec::new();
+        for argument in call.arguments {
+            match *argument {
+                Item::Memory(ty, address) if let Some(mem) = ty.as_simd_vector() => {
+                    values.push(self.b.load(mem, address, 0, Access::Plain));
+                }
+                _ => values.extend(argument.registers()),
+            }
+        }
+        Ok(values)
+    }
+
+    pub(super) fn vector_result(&mut self, ty: Type, value: Value) -> Result<Item> {
+        Ok(match ty.shape()? {
+            Shape::Scalar(mem) if mem.ty().is_integer() => {
+                let value = if mem.ty() == Ty::I64 { self.b.widen(value, true) } else { value };
+                self.narrow(value, mem).into()
+            }
+            Shape::Memory(_) => {
+                let address = self.temporary(ty)?;
+                self.b.store(self.b.ty(value).mem(), address, 0, value, Barrier::None);
+                Item::Memory(ty, address)
+            }
+            _ => Self::assemble(ty, &mut [value].into_iter())?,
         })
     }
 
-    pub(super) fn lane_op(&mut self, op: VectorOp, lanes: Lanes, args: &[Value]) -> Value {
-        self.b.emit(Op::Vector(op, lanes), args, op.signature(lanes).1)
-    }
-
-    pub(super) fn vector_constant(&mut self, bits: u128) -> Value {
-        let id = self.b.function.add_vector(bits);
-        self.b.emit(Op::VectorConst(id), &[], Ty::V128)
-    }
-
-    pub(super) fn lane(&mut self, vector: Value, lanes: Lanes, index: u32) -> Value {
-        let index = self.b.i32(index as i32);
-        self.lane_op(VectorOp::Extract, lanes, &[vector, index])
-    }
-
-    /// The lanes after the given ones are zero.
-    pub(super) fn gather(&mut self, lanes: Lanes, values: &[Value]) -> Value {
-        let width = 8 * lanes.size();
-        let bits = |&value: &Value| match self.b.function[value].op {
-            Op::Const(bits) => Some(bits as u128 & ((1 << width) - 1)),
-            _ => None,
-        };
-        let constants = Vec::from_iter(values.iter().map(bits));
-        let mut vector =
-            self.vector_constant(constants.iter().rev().fold(0, |all, bits| all << width | bits.unwrap_or(0)));
-        for (index, &value) in values.iter().enumerate().filter(|&(index, _)| constants[index].is_none()) {
-            let index = self.b.i32(index as i32);
-            vector = self.lane_op(VectorOp::Insert, lanes, &[vector, value, index]);
-        }
-        vector
-    }
-
-    pub(super) fn splat(&mut self, lanes: Lanes, value: Value) -> Value {
-        match self.b.function[value].op {
-            Op::Const(_) => self.gather(lanes, &vec![value; lanes.count() as usize]),
-            _ => self.lane_op(VectorOp::Splat, lanes, &[value]),
-        }
-    }
-
-    fn create_vector(&mut self, name: &str, element: Element, args: &[Value]) -> Option<Value> {
-        match (name, args) {
-            ("Create", &[value]) => Some(self.splat(element.lanes, value)),
-            ("Create" | "CreateScalar" | "CreateScalarUnsafe", _) => Some(self.gather(element.lanes, args)),
-            _ => None,
-        }
-    }
-
-    fn reinterpret(&mut self, from: Type, to: Type, values: &[Value]) -> Expansion {
+    fn reinterpret(&mut self, from: Type, to: Type, item: &Item) -> Expansion {
+        let values = item.registers();
         let parts = match (from.fills_vector_register(), to.fills_vector_register()) {
             (true, true) => values.into(),
-            (false, true) if is_floats(from) => [self.gather(Lanes::F32, values)].into_iter().collect(),
+            (false, true) if is_floats(from) => [self.gather(Lanes::F32, Ty::V128, values)].into_iter().collect(),
             (true, false) if is_floats(to) => {
                 let count = to.shape().map_or(0, |shape| shape.parts().count() as u32);
                 (0..count).map(|index| self.lane(values[0], Lanes::F32, index)).collect()
+            }
+            (false, false) if from.as_simd_vector().is_some() && from.as_simd_vector() == to.as_simd_vector() => {
+                return Item::Memory(to, values[0]).into();
             }
             _ => return Expansion::No,
         };
@@ -188,56 +200,56 @@ impl Importer<'_> {
 
     /// A pointer or byref, and perhaps an offset in elements.
     fn vector_address(&mut self, element: Element, args: &[Value]) -> Value {
-        self.b.null_check(args[0]);
-        args.get(1).map_or(args[0], |&offset| self.scaled(args[0], offset, element.lanes.size()))
+        let Some(&offset) = args.get(1) else {
+            self.b.null_check(args[0]);
+            return args[0];
+        };
+        // The access can then perform the check, and only the place that is accessed need exist.
+        let address = self.scaled(args[0], offset, element.lanes.size());
+        self.b.null_check(address);
+        address
     }
 
-    fn store_vector(&mut self, name: &str, element: Element, args: &[Value]) -> Result<Expansion> {
-        if !matches!(name, "Store" | "StoreUnsafe") {
-            return Ok(Expansion::No);
-        }
-        let address = self.vector_address(element, &args[1..]);
-        self.b.store(Mem::V128, address, 0, args[0], claret_ir::Barrier::None);
-        Ok(Expansion::Done)
-    }
-
-    fn vector_value(&mut self, name: &str, element: Element, args: &[Value]) -> Option<Value> {
+    fn vector_value(&mut self, name: &str, element: Element, ty: Ty, args: &[Value]) -> Option<Value> {
         let lanes = element.lanes;
+        if let Some(value) = self.native_operation(name, element, ty, args) {
+            return Some(value);
+        }
         if let Some(op) = element.operation(name) {
             // Some overloads take a scalar for one of the vectors.
-            let wanted = op.signature(lanes).0;
-            if args.iter().zip(&wanted).any(|(&value, &ty)| self.b.ty(value) == Ty::V128 && ty != Ty::V128) {
+            let wanted = op.signature(lanes, ty).0;
+            if args.iter().zip(&wanted).any(|(&value, ty)| self.b.ty(value).is_vector() && !ty.is_vector()) {
                 return None;
             }
-            let splat = |(&value, ty)| if self.b.ty(value) == ty { value } else { self.splat(lanes, value) };
+            let splat = |(&value, to)| if self.b.ty(value) == to { value } else { self.splat(lanes, to, value) };
             let args = Vec::from_iter(args.iter().zip(wanted).map(splat));
             return Some(self.lane_op(op, lanes, &args));
         }
-        let index = |position: usize| {
-            self.b.integer(args[position]).filter(|&index| (0..lanes.count().into()).contains(&index))
-        };
+        let count = ty.size() / lanes.size();
+        let index = args.get(1).and_then(|&index| u32::try_from(self.b.integer(index)?).ok()).filter(|&it| it < count);
         Some(match (name, args) {
-            ("get_Count", []) => self.b.i32(lanes.count() as i32),
+            ("get_Count", []) => self.b.i32(count as i32),
             ("get_IsSupported", []) => self.b.i32(1),
-            ("get_Zero", []) => self.vector_constant(0),
-            ("get_AllBitsSet", []) => self.vector_constant(u128::MAX),
+            ("get_Zero", []) => self.b.constant(ty, 0),
+            ("get_AllBitsSet", []) => self.all_bits(ty),
+            ("get_Indices", []) => self.indices(lanes, ty),
             ("op_Explicit" | "op_UnaryPlus", &[vector]) => vector,
             ("op_OnesComplement" | "OnesComplement", &[vector]) => {
-                let ones = self.vector_constant(u128::MAX);
+                let ones = self.all_bits(ty);
                 self.lane_op(VectorOp::Xor, Lanes::I8, &[vector, ones])
             }
-            ("Load" | "LoadUnsafe" | "LoadAligned", _) => {
+            ("Load" | "LoadUnsafe" | "LoadAligned" | "LoadAlignedNonTemporal", _) => {
                 let address = self.vector_address(element, args);
-                self.b.load(Mem::V128, address, 0, Access::Plain)
+                self.b.load(ty.mem(), address, 0, Access::Plain)
             }
             ("ToScalar", &[vector]) => self.lane(vector, lanes, 0),
-            ("GetElement", &[_, _]) if index(1).is_some() => self.lane_op(VectorOp::Extract, lanes, args),
-            ("WithElement", &[vector, at, value]) if index(1).is_some() => {
-                self.lane_op(VectorOp::Insert, lanes, &[vector, value, at])
+            ("GetElement", &[vector, _]) => self.lane(vector, lanes, index?),
+            ("WithElement", &[vector, _, value]) => self.with_lane(vector, lanes, index?, value),
+            ("Shuffle" | "ShuffleNative", &[vector, indexes]) => {
+                self.shuffle(name == "Shuffle", lanes, vector, indexes)?
             }
-            ("Shuffle" | "ShuffleNative", &[vector, indexes]) => self.constant_shuffle(lanes, vector, indexes)?,
             ("Round", &[vector]) if element.is_float() => self.lane_op(VectorOp::RoundToEven, lanes, &[vector]),
-            ("MultiplyAddEstimate" | "FusedMultiplyAdd", &[_, _, _]) if element.is_float() && self.tactics.fuses => {
+            ("MultiplyAddEstimate" | "FusedMultiplyAdd", &[_, _, _]) if element.is_float() && self.fuses() => {
                 self.lane_op(VectorOp::MultiplyAdd, lanes, args)
             }
             ("MultiplyAddEstimate", &[a, b, c]) => {
@@ -249,43 +261,51 @@ impl Importer<'_> {
                 let products = self.lane_op(VectorOp::Mul, lanes, &[a, b]);
                 self.sum(lanes, products)
             }
-            (_, &[a, b]) if self.b.ty(b) == Ty::V128 => self.compare_vectors(name, element, a, b)?,
+            (_, &[a, b]) if self.b.ty(b) == ty => self.compare_vectors(name, element, a, b)?,
             _ => return None,
         })
     }
 
-    /// In pairs, which is the order that floats must be added in.
-    pub(super) fn sum(&mut self, lanes: Lanes, mut vector: Value) -> Value {
-        for distance in
-            std::iter::successors(Some(lanes.size()), |distance| Some(distance * 2)).take_while(|&bytes| bytes < 16)
-        {
-            let swap =
-                self.vector_constant(u128::from_le_bytes(std::array::from_fn(|byte| byte as u8 ^ distance as u8)));
-            let swapped = self.lane_op(VectorOp::Swizzle, Lanes::I8, &[vector, swap]);
-            vector = self.lane_op(VectorOp::Add, lanes, &[vector, swapped]);
+    /// Those that are an instruction of this processor: what is defined to be one, and the conversions of floats.
+    fn native_operation(&mut self, name: &str, element: Element, ty: Ty, args: &[Value]) -> Option<Value> {
+        let (own, has_avx512) = (element.in_vector(ty), self.processor().contains(Processor::AVX512));
+        let of = |lanes, unsigned, ty| Element { lanes, unsigned }.in_vector(ty);
+        match (name, element.lanes) {
+            ("MinNative" | "MaxNative", Lanes::F32 | Lanes::F64) => self.x86(&name[..3], &[own; 2], own, args),
+            ("ConvertToInt32Native", _) => {
+                self.x86("ConvertToVectorWithTruncation", &[own], of(Lanes::I32, false, ty), args)
+            }
+            ("ConvertToUInt32Native" | "ConvertToInt64Native" | "ConvertToUInt64Native", lanes) if has_avx512 => {
+                let integers = of(Element::lanes_of(lanes.size(), false), name.contains('U'), ty);
+                self.x86("ConvertToVectorWithTruncation", &[own], integers, args)
+            }
+            ("ConvertToSingle" | "ConvertToDouble", lanes)
+                if has_avx512 && (element.unsigned || lanes == Lanes::I64) =>
+            {
+                self.x86("ConvertToVector", &[own], of(Element::lanes_of(lanes.size(), true), false, ty), args)
+            }
+            ("WidenLower" | "WidenUpper", Lanes::F32) if ty != Ty::V128 => {
+                let half = self.half(args[0], name == "WidenUpper");
+                self.x86("ConvertToVector", &[element.in_vector(ty.half())], of(Lanes::F64, false, ty), &[half])
+            }
+            ("Narrow", Lanes::F64) if ty != Ty::V128 => {
+                let floats = of(Lanes::F32, false, ty.half());
+                let lower = self.x86("ConvertToVector", &[own], floats, &args[..1])?;
+                let upper = self.x86("ConvertToVector", &[own], floats, &args[1..])?;
+                Some(self.join_halves(lower, upper))
+            }
+            _ => None,
         }
-        self.lane(vector, lanes, 0)
-    }
-
-    fn constant_shuffle(&mut self, lanes: Lanes, vector: Value, indexes: Value) -> Option<Value> {
-        let Op::VectorConst(id) = self.b.function[indexes].op else { return None };
-        let (bits, size) = (self.b.function.vectors[id.index()], u128::from(lanes.size()));
-        let source = |byte: usize| {
-            let index = bits >> (byte as u128 / size * size * 8) & ((1 << (size * 8)) - 1);
-            (index * size + byte as u128 % size).min(0xFF) as u8
-        };
-        let bytes = self.vector_constant(u128::from_le_bytes(std::array::from_fn(source)));
-        Some(self.lane_op(VectorOp::Swizzle, Lanes::I8, &[vector, bytes]))
     }
 
     /// A mask, or for names that end in `All` or `Any`, a Boolean.
-    pub(super) fn compare_vectors(&mut self, name: &str, element: Element, a: Value, b: Value) -> Option<Value> {
-        const ALL: i64 = 0xFFFF;
+    fn compare_vectors(&mut self, name: &str, element: Element, a: Value, b: Value) -> Option<Value> {
+        // Whether all lanes must agree or any, and what the answer is then.
         let (relation, test) = match (name.strip_suffix("All"), name.strip_suffix("Any")) {
-            _ if name == "op_Equality" => ("Equals", Some((Cond::Eq, ALL))),
-            _ if name == "op_Inequality" => ("Equals", Some((Cond::Ne, ALL))),
-            (Some(relation), _) => (relation, Some((Cond::Eq, ALL))),
-            (_, Some(relation)) => (relation, Some((Cond::Ne, 0))),
+            _ if name == "op_Equality" => ("Equals", Some((true, Cond::Eq))),
+            _ if name == "op_Inequality" => ("Equals", Some((true, Cond::Ne))),
+            (Some(relation), _) => (relation, Some((true, Cond::Eq))),
+            (_, Some(relation)) => (relation, Some((false, Cond::Ne))),
             (None, None) => (name, None),
         };
         let (less, at_most) =
@@ -298,10 +318,16 @@ impl Importer<'_> {
             "GreaterThanOrEqual" => (at_most, [b, a]),
             _ => return None,
         };
-        let mask = self.lane_op(op, element.lanes, &operands);
-        Some(test.map_or(mask, |(cond, bits)| {
-            let found = self.lane_op(VectorOp::SignBits, Lanes::I8, &[mask]);
-            self.b.compare_with(cond, found, bits)
-        }))
+        let Some((needs_all, cond)) = test else { return Some(self.lane_op(op, element.lanes, &operands)) };
+        let (ty, are_bits_equal) = (self.b.ty(a), needs_all && op == VectorOp::Eq && !element.is_float());
+        let mask = self.lane_op(if are_bits_equal { VectorOp::Xor } else { op }, element.lanes, &operands);
+        if are_bits_equal || !needs_all {
+            let is_zero = self.lane_op(VectorOp::IsZero, Lanes::I8, &[mask]);
+            return Some(if cond == Cond::Eq { is_zero } else { self.b.compare_with(Cond::Eq, is_zero, 0) });
+        }
+        // Only the widest vectors have an instruction for the signs of 16-bit lanes.
+        let lanes = if ty == Ty::V512 { element.lanes } else { Lanes::I8 };
+        let (found, count) = (self.lane_op(VectorOp::SignBits, lanes, &[mask]), ty.size() / lanes.size());
+        Some(self.b.compare_with(cond, found, (u64::MAX >> (64 - count)) as i64))
     }
 }

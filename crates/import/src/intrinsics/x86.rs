@@ -1,189 +1,214 @@
-//! The classes of `System.Runtime.Intrinsics.X86`, in terms of the IR's portable operations.
+//! The classes of `System.Runtime.Intrinsics.X86`.
 //!
-//! Reporting a class promises all of its methods. Those up to SSE4.1 are reported, which is what the library's vector
-//! paths need. The next ones have instructions that Cranelift lacks, such as `crc32`.
+//! Reporting a class promises all of its methods. Most are one instruction each, which `claret_isa` looks up. Those that the
+//! optimizer should understand, or that take several, are made of the IR's own operations.
 
 mod base;
-mod lanes;
-mod moves;
 
-use claret_ir::{Binary, Cond, Edge, Lanes, Op, Terminator, Ty, Value, VectorOp};
+use claret_abi::object::NULL_GUARD_SIZE;
+use claret_ir::{Access, Barrier, Binary, Cond, Edge, Helper, Op, Terminator, Touch, Ty, Value, Values, VectorOp};
+use claret_isa::intrinsics::{self, Found, Kind, Method, Shape, Type};
+use claret_isa::{Field, Instruction, Output};
 use claret_types::known;
-use claret_types::{Shape, Type};
 
 use super::Expansion;
 use super::vectors::Element;
 use crate::calls::Call;
-use crate::item::Item;
 use crate::method::Importer;
 use crate::{Error, Result};
 
-const REPORTED: [&str; 6] = ["X86Base", "Sse", "Sse2", "Sse3", "Ssse3", "Sse41"];
+const UNKNOWN: Error = Error::Invalid("it uses a hardware intrinsic that Claret does not know");
+const BYTE: Type = Type { shape: Shape::Scalar, kind: Kind::Unsigned, size: 1 };
 
-/// The methods whose last argument is a byte that is part of the instruction.
-const WITH_IMMEDIATE: [&str; 11] = [
-    "AlignRight",
-    "Blend",
-    "DotProduct",
-    "Extract",
-    "Insert",
-    "MultipleSumAbsoluteDifferences",
-    "ShiftLeftLogical128BitLane",
-    "ShiftRightLogical128BitLane",
-    "Shuffle",
-    "ShuffleHigh",
-    "ShuffleLow",
-];
+impl Element {
+    /// As the table of intrinsics knows a vector of these.
+    pub(super) fn in_vector(self, ty: Ty) -> Type {
+        self.described(Shape::Vector(ty.size()))
+    }
 
-/// One call being expanded.
-struct Sse<'a, 'i> {
-    importer: &'a mut Importer<'i>,
-    /// Of the first argument, which may also be a pointer or a number.
-    element: Element,
-    lanes: Lanes,
-    /// The same for the last argument and for the result.
-    last: Option<Element>,
-    result: Option<Element>,
-    immediate: u32,
+    fn described(self, shape: Shape) -> Type {
+        let kind = match (self.is_float(), self.unsigned) {
+            (true, _) => Kind::Float,
+            (_, true) => Kind::Unsigned,
+            _ => Kind::Signed,
+        };
+        Type { shape, kind, size: self.lanes.size() }
+    }
 }
 
-fn element(ty: Type) -> Option<Element> {
-    Element::of(ty).or_else(|| Element::scalar(ty.element().unwrap_or(ty)))
+fn describe(ty: claret_types::Type) -> Option<Type> {
+    if let Some((element, vector)) = Element::of(ty) {
+        return Some(element.in_vector(vector));
+    }
+    match ty.element() {
+        Some(target) => Some(
+            Element::scalar(target).map_or(Type { shape: Shape::Pointer, ..BYTE }, |it| it.described(Shape::Pointer)),
+        ),
+        None => Element::scalar(ty.underlying()).map(|element| element.described(Shape::Scalar)),
+    }
+}
+
+/// Of the register that has it.
+fn machine_type(ty: Type) -> Ty {
+    match (ty.shape, ty.kind, ty.size) {
+        (Shape::Vector(size), ..) => Ty::vector(size),
+        (Shape::Scalar, Kind::Float, 4) => Ty::F32,
+        (Shape::Scalar, Kind::Float, _) => Ty::F64,
+        (Shape::Scalar, _, ..8) => Ty::I32,
+        _ => Ty::I64,
+    }
 }
 
 impl Importer<'_> {
     pub(super) fn hardware_intrinsic(&mut self, call: &Call) -> Result<Expansion> {
         let (name, owner, signature) = (call.method.name(), call.method.owner(), call.method.signature()?);
-        let class = owner.enclosing().filter(|_| owner.name() == "X64").unwrap_or(owner).name();
+        let outermost = std::iter::successors(Some(owner), |ty| ty.enclosing()).last().unwrap_or(owner);
+        let (class, nested) = (outermost.name(), (outermost != owner).then(|| owner.name()));
+        let is_supported = intrinsics::requirement(class, nested).is_some_and(|needs| self.reports(needs));
         if name == "get_IsSupported" {
-            return Ok(self.boolean(REPORTED.contains(&class)));
+            return Ok(self.boolean(is_supported));
         }
-        if !REPORTED.contains(&class) {
+        if !is_supported {
             return self.throw_by(&known::ThrowHelpers::ThrowPlatformNotSupportedException);
         }
-        let args = Vec::from_iter(call.arguments.iter().flat_map(Item::registers).copied());
-        let Some(first) = signature.params.first().and_then(|&ty| element(ty)).filter(|_| class != "X86Base") else {
-            return self.base_intrinsic(call, &args);
-        };
-        let (last, result) = (signature.params.last().and_then(|&ty| element(ty)), element(signature.ret));
-        let mut sse = Sse { importer: self, element: first, lanes: first.lanes, last, result, immediate: 0 };
-        let value = match args.split_last() {
-            Some((&last, rest)) if WITH_IMMEDIATE.contains(&name) && sse.importer.b.ty(last) == Ty::I32 => {
-                match sse.importer.b.integer(last) {
-                    Some(immediate) => sse.with_immediate(name, rest, immediate as u32),
-                    // The method's own body chooses among the forms.
-                    None if sse.importer.active.is_empty() => sse.with_any_immediate(name, rest, last),
-                    None => return Ok(Expansion::No),
-                }
-            }
-            _ if signature.ret.is_void() => return sse.store(name, &args).ok_or(UNKNOWN).map(|()| Expansion::Done),
-            _ => sse.load(name, &args).or_else(|| sse.rearrange(name, &args)).or_else(|| sse.compute(name, &args)),
-        };
-        let value = match (value.ok_or(UNKNOWN)?, signature.ret.shape()?) {
-            (value, Shape::Scalar(mem)) => self.narrow(value, mem),
-            (value, _) => value,
-        };
-        Ok(Self::assemble(signature.ret, &mut [value].into_iter())?.into())
-    }
-}
-
-const UNKNOWN: Error = Error::Invalid("it uses a hardware intrinsic that Claret does not know");
-
-impl Sse<'_, '_> {
-    fn with_immediate(&mut self, name: &str, args: &[Value], immediate: u32) -> Option<Value> {
-        self.immediate = immediate & 0xFF;
-        self.rearrange(name, args).or_else(|| self.compute(name, args))
-    }
-
-    fn with_any_immediate(&mut self, name: &str, args: &[Value], immediate: Value) -> Option<Value> {
-        let is_byte_shift = name == "AlignRight" || name.ends_with("128BitLane");
-        let forms = match name {
-            _ if is_byte_shift => 33,
-            "Extract" | "Insert" if !self.element.is_float() => self.lanes.count(),
-            "MultipleSumAbsoluteDifferences" => 8,
-            "Blend" => 1 << self.lanes.count(),
-            _ => 256,
-        };
-        let b = &mut self.importer.b;
-        let index = if is_byte_shift { immediate } else { b.binary_with(Binary::And, immediate, (forms - 1).into()) };
-        let (blocks, done) = (Vec::from_iter((0..forms).map(|_| b.new_block())), b.new_block());
-        b.terminate(Terminator::Switch(index, blocks.iter().copied().map(Edge::from).collect()));
-        let mut ty = Ty::V128;
-        for (form, block) in (0..).zip(blocks) {
-            self.importer.b.switch_to(block);
-            let value = self.with_immediate(name, args, form)?;
-            ty = self.importer.b.ty(value);
-            self.importer.b.jump(done, &[value]);
+        let mut args = self.vector_arguments(call)?;
+        let mut params = signature.params.iter().map(|&ty| describe(ty)).collect::<Option<Vec<_>>>().ok_or(UNKNOWN)?;
+        if params.iter().all(|param| !matches!(param.shape, Shape::Vector(_)))
+            && let Some(expansion) = self.base_intrinsic(call, &mut args, &mut params)?
+        {
+            return Ok(expansion);
         }
-        self.importer.b.switch_to(done);
-        Some(self.importer.b.function.add_param(done, ty))
-    }
-
-    fn op(&mut self, op: VectorOp, args: &[Value]) -> Value {
-        self.op_on(self.lanes, op, args)
-    }
-
-    fn op_on(&mut self, lanes: Lanes, op: VectorOp, args: &[Value]) -> Value {
-        self.importer.lane_op(op, lanes, args)
-    }
-
-    fn zero(&mut self) -> Value {
-        self.importer.vector_constant(0)
-    }
-
-    fn not(&mut self, vector: Value) -> Value {
-        let ones = self.importer.vector_constant(u128::MAX);
-        self.op_on(Lanes::I8, VectorOp::Xor, &[vector, ones])
-    }
-
-    /// An integer, or a float of that value, in every lane.
-    fn all(&mut self, lanes: Lanes, number: i64) -> Value {
-        let bits = match lanes {
-            Lanes::F32 => (number as f32).to_bits().into(),
-            Lanes::F64 => (number as f64).to_bits() as i64,
-            _ => number,
+        let rounds = signature.params.last().is_some_and(|last| last.name() == "FloatRoundingMode");
+        let (params, result) = (&params[..params.len() - usize::from(rounds)], describe(signature.ret));
+        let method = Method { name, params, rounds, result, is_avx512: class.starts_with("Avx512") };
+        let value = if name.starts_with("Gather") {
+            // For any other scale, its own body chooses among these or throws.
+            let Some(1 | 2 | 4 | 8) = args.last().and_then(|&scale| self.b.integer(scale)) else {
+                return Ok(Expansion::No);
+            };
+            Some(self.gather_from_memory(method, &args)?)
+        } else if let Some(value) = self.composed_intrinsic(method, &args) {
+            value
+        } else {
+            let found = intrinsics::find(method, self.processor()).ok_or(UNKNOWN)?;
+            let ty = (found.instruction.output != Output::Nothing).then(|| result.map_or(Ty::I32, machine_type));
+            match found.immediate_limit.map(|limit| (limit, args.last().and_then(|&last| self.b.integer(last)))) {
+                Some((limit, known)) if known.is_none_or(|byte| byte >= limit.into()) => {
+                    // The method's own code chooses among the forms.
+                    if !self.active.is_empty() {
+                        return Ok(Expansion::No);
+                    }
+                    Some(self.with_any_immediate(&found, &args, ty.ok_or(UNKNOWN)?, rounds)?)
+                }
+                _ => self.instruction(&found, &args, ty),
+            }
         };
-        let scalar = self.importer.b.constant(lanes.ty(), bits);
-        self.importer.splat(lanes, scalar)
+        value.map_or(Ok(Expansion::Done), |value| Ok(self.vector_result(signature.ret, value)?.into()))
     }
 
-    fn shift_by(&mut self, lanes: Lanes, op: VectorOp, vector: Value, count: i32) -> Value {
-        let count = self.importer.b.i32(count);
-        self.op_on(lanes, op, &[vector, count])
+    /// The instruction of the method with this name and these types, which has no immediate or a constant one.
+    pub(super) fn x86(&mut self, name: &str, params: &[Type], result: Type, args: &[Value]) -> Option<Value> {
+        let method = Method { name, params, rounds: false, result: Some(result), is_avx512: false };
+        self.instruction(&intrinsics::find(method, self.processor())?, args, Some(machine_type(result)))
     }
 
-    fn first(&mut self, vector: Value) -> Value {
-        self.importer.lane(vector, self.lanes, 0)
+    fn instruction(&mut self, found: &Found, mut args: &[Value], ty: Option<Ty>) -> Option<Value> {
+        let mut instruction = found.instruction;
+        if found.immediate_limit.is_some() {
+            instruction.immediate = self.b.integer(*args.split_off_last()?).map(|byte| byte as u8);
+        }
+        let args = Values::from_iter(args.first().filter(|_| found.repeats_first).into_iter().chain(args).copied());
+        let touch = match ty {
+            _ if !instruction.touches_memory() => Touch::Nothing,
+            Some(_) => Touch::Reads,
+            None => Touch::Writes,
+        };
+        self.check_address(&instruction, &args);
+        let op = Op::Machine(self.b.function.add_instruction(instruction), touch);
+        if ty.is_none() {
+            self.b.effect(op, &args);
+        }
+        ty.map(|ty| self.b.emit(op, &args, ty))
     }
 
-    fn with_lane(&mut self, lanes: Lanes, vector: Value, index: u32, scalar: Value) -> Value {
-        let index = self.importer.b.i32(index as i32);
-        self.op_on(lanes, VectorOp::Insert, &[vector, scalar, index])
+    /// A mask may leave out the first byte, which then need not exist. A hint and a gather may have any address.
+    fn check_address(&mut self, instruction: &Instruction, args: &[Value]) {
+        let is_address = |(field, _): &(Field, &Value)| matches!(field, Field::Memory | Field::Rdi);
+        let Some((_, &address)) = instruction.fields().zip(args).find(is_address) else { return };
+        let is_hint = instruction.opcode.digit.is_some();
+        if !is_hint && !instruction.fields().any(|field| field == Field::Indexes) {
+            let is_null = self.b.compare_with(Cond::LtUn, address, NULL_GUARD_SIZE as i64);
+            self.b.throw_if(is_null, Helper::ThrowNullReference);
+        }
     }
 
-    /// Each lane is the one that `source` names, among those of `a` and then those of `b`.
-    fn permute(&mut self, lanes: Lanes, a: Value, b: Value, source: impl Fn(u32) -> u32) -> Value {
-        let size = lanes.size();
-        let byte = |index: usize| (source(index as u32 / size) * size + index as u32 % size) as u8;
-        let indexes = self.importer.vector_constant(u128::from_le_bytes(std::array::from_fn(byte)));
-        self.op_on(Lanes::I8, VectorOp::Permute, &[a, b, indexes])
+    fn with_any_immediate(&mut self, found: &Found, args: &[Value], ty: Ty, rounds: bool) -> Result<Value> {
+        let (&given, others) = args.split_last().ok_or(UNKNOWN)?;
+        let (forms, index) = match found.immediate_limit.ok_or(UNKNOWN)? {
+            _ if rounds => (4, self.b.binary_with(Binary::And, given, 3)),
+            limit => (limit, given),
+        };
+        let (blocks, done) = (Vec::from_iter((0..=forms).map(|_| self.b.new_block())), self.b.new_block());
+        self.b.terminate(Terminator::Switch(index, blocks.iter().copied().map(Edge::from).collect()));
+        for (form, &block) in (0..forms).zip(&blocks) {
+            self.b.switch_to(block);
+            let args = [others, &[self.b.i32(form as i32)]].concat();
+            let value = self.instruction(found, &args, Some(ty)).ok_or(UNKNOWN)?;
+            self.b.jump(done, &[value]);
+        }
+        self.b.switch_to(blocks[forms as usize]);
+        self.throw_by(&known::ThrowHelpers::ThrowArgumentOutOfRangeException)?;
+        self.b.switch_to(done);
+        self.reachable = true;
+        Ok(self.b.function.add_param(done, ty))
     }
 
-    /// Takes from `b` the lanes whose bits are set.
-    fn blend(&mut self, a: Value, b: Value, bits: u32) -> Value {
-        let count = self.lanes.count();
-        self.permute(self.lanes, a, b, |lane| lane + count * (bits >> lane & 1))
+    /// One without a mask takes every lane.
+    fn gather_from_memory(&mut self, method: Method, args: &[Value]) -> Result<Value> {
+        let result = method.result.ok_or(UNKNOWN)?;
+        let (ty, first) = (machine_type(result), usize::from(args.len() > 3));
+        let (source, mask) = match args {
+            &[source, _, _, mask, _] => (source, mask),
+            _ => (self.b.constant(ty, 0), self.all_bits(ty)),
+        };
+        let params = [method.params[first], method.params[first + 1], result, result, BYTE];
+        let args = [args[first], args[first + 1], mask, source, args[args.len() - 1]];
+        self.x86("GatherMaskVector", &params, result, &args).ok_or(UNKNOWN)
     }
 
-    fn is_zero(&mut self, vector: Value) -> Value {
-        let zero = self.zero();
-        let zeroes = self.op_on(Lanes::I8, VectorOp::Eq, &[vector, zero]);
-        let bits = self.op_on(Lanes::I8, VectorOp::SignBits, &[zeroes]);
-        self.importer.b.compare_with(Cond::Eq, bits, 0xFFFF)
-    }
-
-    fn select(&mut self, condition: Value, a: Value, b: Value) -> Value {
-        let ty = self.importer.b.ty(a);
-        self.importer.b.emit(Op::Select, &[condition, a, b], ty)
+    /// `None` if it is in the table, and `Some(None)` if it has no result.
+    fn composed_intrinsic(&mut self, method: Method, args: &[Value]) -> Option<Option<Value>> {
+        let (name, first) = (method.name, *method.params.first()?);
+        let lanes = Element::lanes_of(first.size, first.kind == Kind::Float);
+        let is_load = ["LoadVector", "LoadDquVector", "LoadAlignedVector"].iter().any(|start| name.starts_with(start));
+        if is_load && !name.ends_with("NonTemporal") {
+            self.b.null_check(args[0]);
+            return Some(Some(self.b.load(machine_type(method.result?).mem(), args[0], 0, Access::Plain)));
+        }
+        if matches!(name, "Store" | "StoreAligned") {
+            self.b.null_check(args[0]);
+            self.b.store(self.b.ty(args[1]).mem(), args[0], 0, args[1], Barrier::None);
+            return Some(None);
+        }
+        if name == "MoveMask" {
+            return Some(Some(self.lane_op(VectorOp::SignBits, lanes, args)));
+        }
+        let relation = name.strip_prefix("CompareScalar")?;
+        if method.result.is_none() {
+            let cond = match relation.trim_start_matches("Ordered").trim_start_matches("Unordered") {
+                "Equal" => Cond::Eq,
+                "NotEqual" => Cond::Ne,
+                "LessThan" => Cond::Lt,
+                "LessThanOrEqual" => Cond::Le,
+                "GreaterThan" => Cond::Gt,
+                _ => Cond::Ge,
+            };
+            let (a, b) = (self.lane(args[0], lanes, 0), self.lane(args[1], lanes, 0));
+            return Some(Some(self.b.compare(cond, a, b)));
+        }
+        // It is its opposite with the operands exchanged, but keeps the first one's upper lanes.
+        let opposite = relation.contains("Greater").then(|| name.replace("Greater", "Less"))?;
+        let lowest = self.x86(&opposite, method.params, first, &[args[1], args[0]])?;
+        Some(self.x86("MoveScalar", method.params, first, &[args[0], lowest]))
     }
 }

@@ -230,6 +230,9 @@ impl Layout {
                 let mem = match size {
                     _ if is_even => first.part.mem,
                     16 if run.iter().all(is_lane) => Mem::V128,
+                    32 | 64 if run.iter().all(is_lane) => {
+                        run.iter().map(|it| it.part.mem).find(|mem| mem.size() == size)?
+                    }
                     _ => integer(size)?,
                 };
                 self.parts.push(Part { mem, ..first.part });

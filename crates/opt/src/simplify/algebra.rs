@@ -65,7 +65,7 @@ pub fn rewrite(e: &mut Editor, value: Value) -> Rewritten {
 fn mask_lanes(e: &mut Editor, lanes: Lanes, insertion: Value) -> Rewritten {
     let f = &*e.f;
     let (source, taken, rest) = copied_lanes(f, lanes, &f[insertion].args)?;
-    let bits = |value: Value| if let Op::VectorConst(id) = f[value].op { Some(f.vectors[id.index()]) } else { None };
+    let bits = |value: Value| Some(u128::from_le_bytes(f.vector(value)?.try_into().ok()?));
     let kept = match f[rest].op {
         Op::Vector(VectorOp::And, _) if f[rest].args[0] == source => bits(f[rest].args[1])?,
         _ => bits(rest).filter(|&bits| bits == 0)?,
@@ -73,7 +73,27 @@ fn mask_lanes(e: &mut Editor, lanes: Lanes, insertion: Value) -> Rewritten {
     let width = 8 * lanes.size();
     let each = (0..lanes.count()).filter(|index| taken >> index & 1 != 0);
     let mask = each.fold(kept, |mask, index| mask | ((1 << width) - 1) << (width * index));
-    to(Op::Vector(VectorOp::And, lanes), &[source, e.vector(mask)])
+    to(Op::Vector(VectorOp::And, lanes), &[source, e.vector(&mask.to_le_bytes())])
+}
+
+/// The constant that a vector is, if it is only put together from constants.
+pub fn constant_vector(e: &mut Editor, value: Value) -> Option<Value> {
+    let (f, Inst { op: Op::Vector(op, lanes), args, ty: Some(ty), .. }) = (&*e.f, &e.f[value]) else { return None };
+    let (size, lane_size) = (ty.size() as usize, lanes.size() as usize);
+    let lane = |scalar: Value| if let Op::Const(bits) = f[scalar].op { Some(bits.to_le_bytes()) } else { None };
+    let bytes = match op {
+        VectorOp::Splat => lane(args[0])?[..lane_size].repeat(size / lane_size),
+        VectorOp::Lower => f.vector(args[0])?[..size].to_vec(),
+        VectorOp::Upper => f.vector(args[0])?[size..].to_vec(),
+        VectorOp::Join => [f.vector(args[0])?, f.vector(args[1])?].concat(),
+        VectorOp::Insert => {
+            let (mut bytes, start) = (f.vector(args[0])?.to_vec(), f.integer(args[2])? as usize * lane_size);
+            bytes[start..start + lane_size].copy_from_slice(&lane(args[1])?[..lane_size]);
+            bytes
+        }
+        _ => return None,
+    };
+    Some(e.vector(&bytes))
 }
 
 fn absorb_offset(f: &Function, address: Value, offset: i32) -> Option<(Value, i32)> {

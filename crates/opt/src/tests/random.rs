@@ -305,7 +305,9 @@ fn random_functions_do_the_same_when_optimized() {
     let count = std::env::var("CLARET_RANDOM_FUNCTIONS").map_or(500, |count| count.parse().unwrap());
     for seed in 0..count {
         let (mut before, symbols) = parse(&generate(seed)).unwrap();
-        before.blocks.iter_mut().for_each(|block| block.even = seed % 2 == 0);
+        before.blocks.iter_mut().for_each(|block| {
+            block.balance = if seed % 2 == 0 { claret_ir::Balance::Even } else { Default::default() }
+        });
         verify(&before).unwrap();
         let after = optimized(&before);
         let name = |symbol: claret_ir::Symbol| symbols[symbol.index()].clone();

@@ -13,6 +13,9 @@ pub static VECTOR_INTERFACES: Classes = &[&IList, &ICollection, &IEnumerable, &I
 pub static ALIGNED: &[(&CoreType, u64)] =
     &[(&Int128, 16), (&UInt128, 16), (&Vector128, 16), (&Vector256, 32), (&Vector512, 64)];
 
+/// The vectors of a fixed size that registers may hold, with that size.
+pub static SIMD_VECTORS: &[(&CoreType, u32)] = &[(&Vector128, 16), (&Vector256, 32), (&Vector512, 64)];
+
 /// The library reinterprets these as vectors for every operation.
 pub static FOUR_FLOATS: Classes = &[&Vector4, &Quaternion, &Plane];
 

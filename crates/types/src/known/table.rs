@@ -7,6 +7,7 @@
 table! {
     "Internal.Runtime.CompilerHelpers" {
         ThrowHelpers {
+            fn ThrowArgumentOutOfRangeException();
             fn ThrowPlatformNotSupportedException();
         }
     }

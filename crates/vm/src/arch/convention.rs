@@ -54,7 +54,7 @@ impl Registers {
         self.integer[RAX] as usize
     }
 
-    /// Lets the call be one of a variadic function, as [`super::call_variadic`] does.
+    /// Lets the call be one of a variadic function, for which `al` bounds the vector registers in use.
     pub(crate) fn allow_variadic(&mut self) {
         self.integer[RAX] = VECTOR_ARGUMENT_REGISTERS as u64;
     }

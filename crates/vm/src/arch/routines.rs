@@ -220,16 +220,6 @@ pub unsafe extern "C" fn leave_native() {
     )
 }
 
-/// System V wants `al` to bound the number of vector registers in use.
-#[unsafe(naked)]
-pub unsafe extern "C" fn call_variadic() {
-    naked_asm!(
-        "mov eax, {vectors}; jmp [r15+{callee}]",
-        vectors = const claret_abi::VECTOR_ARGUMENT_REGISTERS,
-        callee = const ThreadContext::NATIVE_CALLEE,
-    )
-}
-
 /// For a system on which the collector cannot fence other threads.
 #[unsafe(naked)]
 pub unsafe extern "C" fn fence_and_leave_native() {

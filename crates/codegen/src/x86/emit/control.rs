@@ -1,11 +1,12 @@
 //! Edges, branches and calls.
 
 use claret_ir::{Helper, Site};
+use claret_isa::{Opcode, Size};
 
 use super::{Aside, Emitter};
 use crate::machine::{Register, Traits, indexes};
 use crate::x86::assembler::Label;
-use crate::x86::encode::{Immediate, Opcode, Rm, Size, indexed};
+use crate::x86::encode::{Immediate, Rm, indexed};
 use crate::x86::inst::{Callee, Inst};
 use crate::x86::opcodes::{self, Alu, Condition, Flag};
 use crate::x86::registers::R11;

@@ -1,10 +1,11 @@
 //! Prologues and epilogues.
 
 use claret_ir::Site;
+use claret_isa::Size;
 
 use super::Emitter;
 use crate::frame::PAGE_SIZE;
-use crate::x86::encode::{Size, at};
+use crate::x86::encode::at;
 use crate::x86::inst::Callee;
 use crate::x86::opcodes::{self, Alu, Flag};
 use crate::x86::registers::{R10, R11, RAX, RBP, RSP, SCRATCH};

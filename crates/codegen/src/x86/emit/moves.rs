@@ -1,9 +1,11 @@
 //! The allocator's moves, and the making of constants.
 
+use claret_isa::{Opcode, Size};
+
 use super::Emitter;
 use crate::allocate::{Location, Move};
 use crate::machine::{Class, Constant, Register};
-use crate::x86::encode::{Fields, Immediate, Opcode, Rm, Size, at};
+use crate::x86::encode::{Fields, Immediate, Rm, at};
 use crate::x86::opcodes::{self, Alu, float};
 use crate::x86::registers::{RAX, RBP, SCRATCH, THREAD, is_vector};
 use crate::{RelocationKind, Target};
@@ -97,6 +99,11 @@ impl Emitter<'_> {
             }
             Constant::Thread => self.a.op(opcodes::MOV, Size::Quad, to, THREAD),
             Constant::Zeros => self.zero_vector(to),
+            // No comparison gives a vector so wide, but a table of truth does.
+            Constant::Ones if size == Size::Zmm => {
+                let (reg, immediate) = (Some(to), Immediate::Byte(-1));
+                self.a.encode(opcodes::VPTERNLOG, size, Fields { reg, vvvv: reg, rm: to.into(), immediate });
+            }
             Constant::Ones => self.with_itself(opcodes::PCMPEQD, size, to),
             Constant::Pooled(entry) => {
                 let from = self.pooled(entry);

@@ -5,12 +5,13 @@
 use claret_abi::object::{ALIGNMENT, CARD_DIRTY, CARD_SHIFT, HEADER_SIZE, LENGTH_OFFSET, MAX_INLINE_ALLOCATION};
 use claret_abi::{Auxiliary, MethodTable, ThreadContext};
 use claret_ir::{Helper, Site};
+use claret_isa::Size;
 use smallvec::SmallVec;
 
 use super::{Aside, Emitter};
 use crate::machine::{Class, Register, Registers};
 use crate::x86::assembler::Label;
-use crate::x86::encode::{Fields, Immediate, Memory, Rm, Size, at, indexed};
+use crate::x86::encode::{Fields, Immediate, Memory, Rm, at, indexed};
 use crate::x86::inst::{Address, Arg, Length};
 use crate::x86::opcodes::{self, Alu, Flag, Shift};
 use crate::x86::registers::{FILE, RAX, RDI, RSI, RSP, THREAD};

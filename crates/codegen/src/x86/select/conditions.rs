@@ -1,11 +1,12 @@
 //! Comparisons, and what depends on them.
 
 use claret_ir::{Binary, Cond, Helper, Mem, Op, Ty, Value};
+use claret_isa::Size;
 
 use super::forms::Source;
 use super::{Selector, float_lanes, size_of};
 use crate::machine::{Traits, Virtual};
-use crate::x86::encode::{Immediate, Size};
+use crate::x86::encode::Immediate;
 use crate::x86::inst::Inst;
 use crate::x86::opcodes::{self, Alu, Condition, Flag, float};
 
@@ -13,11 +14,7 @@ impl Selector<'_> {
     /// Sets the flags, and gives the condition that holds if the value is not zero.
     pub(super) fn test(&mut self, value: Value) -> Condition {
         // A comparison with other users is made again for each, so it must not be what performs a load.
-        self.test_with(value, self.survey.has_one_use(value))
-    }
-
-    fn test_with(&mut self, value: Value, is_sole: bool) -> Condition {
-        let inst = &self.f[value];
+        let (inst, is_sole) = (&self.f[value], self.survey.has_one_use(value));
         match inst.op {
             Op::Compare(cond) if self.f.ty(inst.args[0]).is_integer() => {
                 self.compare_integers(cond, inst.args[0], inst.args[1], is_sole).into()
@@ -27,7 +24,7 @@ impl Selector<'_> {
         }
     }
 
-    fn source_if(&mut self, may_fold: bool, value: Value) -> Source {
+    pub(super) fn source_if(&mut self, may_fold: bool, value: Value) -> Source {
         if may_fold { self.source(value) } else { self.value(value).into() }
     }
 
@@ -52,6 +49,14 @@ impl Selector<'_> {
         {
             self.test_bits(size, x, y, may_fold);
             return Flag::of(cond);
+        }
+        // A test of vectors that is far away may have been hoisted, and is not made again.
+        if number == 0
+            && is_equality
+            && self.survey.home(a) == self.block
+            && let Some(flag) = self.test_vectors(a, may_fold && self.survey.has_one_use(a))
+        {
+            return if cond == Cond::Ne { flag } else { flag.negated() };
         }
         let width = match self.foldable(a).filter(|_| may_fold) {
             Some(Mem::U8) if is_equality && u8::try_from(number).is_ok() => Some(Size::Byte),
@@ -108,11 +113,8 @@ impl Selector<'_> {
 
     /// A comparison as a number.
     pub(super) fn truth(&mut self, comparison: Value) -> Virtual {
-        let condition = self.test(comparison);
-        self.set(condition)
-    }
-
-    pub(super) fn set(&mut self, condition: Condition) -> Virtual {
+        let is_sole = self.survey.has_one_use(comparison);
+        let condition = self.test_vectors(comparison, is_sole).map_or_else(|| self.test(comparison), Condition::from);
         let truth = self.new_integer();
         let result = self.write(truth);
         self.push(Inst::Set { condition, result }, Traits::READS_FLAGS);

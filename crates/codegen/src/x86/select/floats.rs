@@ -1,11 +1,12 @@
 //! Arithmetic on floats, and their conversions.
 
 use claret_ir::{Binary, Lanes, Ty, Unary, Value};
+use claret_isa::Size;
 
 use super::forms::Source;
 use super::{Selector, size_of};
-use crate::machine::{Role, Traits, Virtual};
-use crate::x86::encode::{Immediate, Size};
+use crate::machine::{Traits, Virtual};
+use crate::x86::encode::Immediate;
 use crate::x86::inst::Inst;
 use crate::x86::opcodes::{self, Alu, Flag, Shift, float, packed, scalar, sse, vex};
 
@@ -46,13 +47,8 @@ impl Selector<'_> {
         let is_double = lanes.map_or(ty, Lanes::ty) == Ty::F64;
         let opcode = vex(0x66_0F38_B8).plus(lanes.is_none().into()).wide_if(is_double);
         let (a, b) = self.commuted(args[0], args[1]);
-        let (a, b, addend, sum) = (self.value(a), self.source(b), self.value(args[2]), self.new_of(ty));
-        let first = self.read_anywhere(addend);
-        let (vvvv, rm) =
-            (self.operand(a, Role::LateUse, crate::machine::Demand::Register), self.place(b, Role::LateUse));
-        let (size, result) = (size_of(ty).max(Size::Xmm), self.write(sum));
-        self.push(Inst::Accumulate { opcode, size, result, first, vvvv, rm, immediate: Immediate::None }, Traits::TIED);
-        sum
+        let (a, b, addend) = (self.value(a), self.source(b), self.value(args[2]));
+        self.accumulate(opcode, size_of(ty).max(SCALAR), addend, a, b, Immediate::None)
     }
 
     pub(super) fn float_unary(&mut self, op: Unary, a: Value, to: Ty) -> Virtual {

@@ -1,11 +1,11 @@
 //! Building instructions: the forms that they come in, and what each demands of its operands.
 
 use claret_ir::Site;
+use claret_isa::{Family, Opcode, Processor, Size};
 
 use super::Selector;
-use crate::Extension;
 use crate::machine::{self, Constant, Demand, Operand, Register, Role, Traits, Virtual};
-use crate::x86::encode::{Family, Immediate, Opcode, Size};
+use crate::x86::encode::Immediate;
 use crate::x86::inst::{Address, Arg, Base, Inst, Place};
 
 /// What goes in an `r/m` field.
@@ -173,7 +173,11 @@ impl Selector<'_> {
 
     /// Whether the instruction has a field for its result, apart from its operands.
     pub(super) fn is_vex(&self, opcode: Opcode) -> bool {
-        opcode.family != Family::Sse || self.has(Extension::Avx)
+        match opcode.family {
+            Family::General => false,
+            Family::Sse => self.has(Processor::AVX),
+            Family::Vex | Family::Evex => true,
+        }
     }
 
     /// `result = op source`, in a vector register. A float has the size `Quad`.
@@ -208,7 +212,6 @@ impl Selector<'_> {
 
     /// The same for an opcode with a digit: a shift by a constant.
     pub(super) fn vector_shifted(&mut self, opcode: Opcode, size: Size, first: Virtual, count: u8) -> Virtual {
-        debug_assert!(opcode.has_digit());
         let (result, first, immediate) = (self.new_vector(size), self.read(first), Immediate::Byte(count as i8));
         if !self.is_vex(opcode) {
             return self.push_update(opcode, size, result, first, None, immediate);
@@ -216,6 +219,27 @@ impl Selector<'_> {
         let vvvv = Some(self.write(result));
         self.push(Inst::Plain { opcode, size, reg: None, vvvv, rm: Place::Value(first), immediate }, Traits::TIED);
         result
+    }
+
+    /// `result = op(first, second, third)`, for an instruction that overwrites the first.
+    pub(super) fn accumulate(
+        &mut self,
+        opcode: Opcode,
+        size: Size,
+        first: Virtual,
+        second: Virtual,
+        third: Source,
+        immediate: Immediate,
+    ) -> Virtual {
+        let (value, size, first) = (self.new_vector(size), size.max(Size::Xmm), self.read_anywhere(first));
+        let (vvvv, rm) =
+            (Some(self.operand(second, Role::LateUse, Demand::Register)), self.place(third, Role::LateUse));
+        let result = self.write(value);
+        self.push(
+            Inst::Accumulate { opcode, size, result, first, reg: Some(result), vvvv, rm, immediate },
+            Traits::TIED,
+        );
+        value
     }
 
     /// For an instruction whose result is in the `r/m` field.

@@ -1,12 +1,12 @@
 //! Arithmetic on integers, and their conversions.
 
 use claret_ir::{Binary, Checked, Helper, Mem, Op, Ty, Unary, Value};
+use claret_isa::{Opcode, Processor, Size};
 
 use super::forms::Source;
 use super::{Selector, size_of};
-use crate::Extension;
 use crate::machine::{Role, Traits, Virtual};
-use crate::x86::encode::{Immediate, Opcode, Size};
+use crate::x86::encode::Immediate;
 use crate::x86::inst::{Address, Base, Inst, Place};
 use crate::x86::opcodes::{self, Alu, Flag, Shift, general, vex};
 use crate::x86::registers::{RAX, RCX, RDX};
@@ -69,8 +69,8 @@ impl Selector<'_> {
         let width = 8 * size.bytes() as i32;
         match op {
             Unary::PopCount => self.compute(general(0xF3_0F_B8), size, a),
-            Unary::LeadingZeros if self.has(Extension::Lzcnt) => self.compute(general(0xF3_0F_BD), size, a),
-            Unary::TrailingZeros if self.has(Extension::Bmi1) => self.compute(general(0xF3_0F_BC), size, a),
+            Unary::LeadingZeros if self.has(Processor::AVX2) => self.compute(general(0xF3_0F_BD), size, a),
+            Unary::TrailingZeros if self.has(Processor::AVX2) => self.compute(general(0xF3_0F_BC), size, a),
             // The older instructions give the place of a bit, and only a flag for zero.
             Unary::LeadingZeros => {
                 let (highest, of_zero) = (self.compute(general(0x0F_BD), size, a), self.number(2 * width - 1));
@@ -195,7 +195,7 @@ impl Selector<'_> {
             let a = self.value(a);
             return self.load_from(mem, a);
         }
-        if self.has(Extension::Bmi1) && self.immediate(b).is_none() {
+        if self.has(Processor::AVX2) && self.immediate(b).is_none() {
             for (inverted, other) in [(a, b), (b, a)] {
                 if let Some(&[inner]) = self.sole(inverted, Op::Unary(Unary::Not)) {
                     let (inner, other) = (self.value(inner), self.source(other));
@@ -277,7 +277,7 @@ impl Selector<'_> {
             if shift == Shift::Left && count == 1 {
                 return self.lea(size, Some(a), Some((a, 0)), 0);
             }
-            if matches!(shift, Shift::RotateLeft | Shift::RotateRight) && self.has(Extension::Bmi2) {
+            if matches!(shift, Shift::RotateLeft | Shift::RotateRight) && self.has(Processor::AVX2) {
                 let right = if shift == Shift::RotateLeft { (width - count) % width } else { count };
                 let (a, rotated) = (self.source(a), self.new_integer());
                 self.compute_into(rotated, RORX, size, a, Immediate::Byte(right as i8));
@@ -299,7 +299,7 @@ impl Selector<'_> {
             Shift::RightSigned => Some(vex(0xF3_0F38_F7)),
             Shift::RotateLeft | Shift::RotateRight => None,
         };
-        if let Some(opcode) = without_cl.filter(|_| self.has(Extension::Bmi2)) {
+        if let Some(opcode) = without_cl.filter(|_| self.has(Processor::AVX2)) {
             let a = self.source(a);
             return self.bmi(opcode, size, count, a);
         }

@@ -2,13 +2,13 @@
 
 use claret_abi::object::CARD_SHIFT;
 use claret_ir::{Access, Atomic, Barrier, Binary, Helper, Mem, Op, Ty, Value};
+use claret_isa::{Opcode, Options, Processor, Size};
 
 use super::forms::Source;
 use super::integers::alu_of;
 use super::{Selector, size_of};
-use crate::Extension;
 use crate::machine::{Role, Traits, Virtual};
-use crate::x86::encode::{Immediate, Opcode, Size};
+use crate::x86::encode::Immediate;
 use crate::x86::inst::{Address, Base, Inst};
 use crate::x86::opcodes::{self, Alu, float, sized};
 use crate::x86::registers::RAX;
@@ -38,7 +38,7 @@ pub fn loading(mem: Mem) -> (Opcode, Size) {
         Mem::U16 => (opcodes::MOVZX_WORD, Size::Double),
         Mem::I32 | Mem::I64 | Mem::Ref => (opcodes::MOV, size_of(mem.ty())),
         Mem::F32 | Mem::F64 => (opcodes::scalar(float::LOAD, mem.ty()), Size::Xmm),
-        Mem::V128 => (opcodes::MOVUPS, size_of(mem.ty())),
+        Mem::V128 | Mem::V256 | Mem::V512 => (opcodes::MOVUPS, size_of(mem.ty())),
     }
 }
 
@@ -107,7 +107,7 @@ impl Selector<'_> {
     pub(super) fn foldable(&self, value: Value) -> Option<Mem> {
         let Op::Load(mem, _, access) = self.f[value].op else { return None };
         // Without AVX, only a move may be unaligned.
-        let is_allowed = access != Access::Volatile && (mem.size() <= 8 || self.has(Extension::Avx));
+        let is_allowed = access != Access::Volatile && (mem.size() <= 8 || self.has(Processor::AVX));
         // An address may have looked through its one user, and asked for it.
         let is_wanted = self.virtuals[value.index()].is_some();
         (is_allowed && !is_wanted && self.survey.can_delay(value, self.moment)).then_some(mem)
@@ -217,12 +217,18 @@ impl Selector<'_> {
         let (address, value, size) = (self.address(args[0], 0), self.value(args[1]), Size::of_bytes(mem.size()));
         let old = match op {
             Atomic::Exchange => self.update(sized(0x87, size), size, value, address),
-            Atomic::Add => self.update(sized(0x0F_C1, size).locked(), size, value, address),
+            Atomic::Add => self.update(sized(0x0F_C1, size).with(Options::LOCKED), size, value, address),
             Atomic::CompareExchange => {
                 let (expected, old) = (self.value(args[2]), self.new_integer());
                 self.fixed(expected, Role::Use, RAX);
                 self.fixed(old, Role::Result, RAX);
-                self.perform(sized(0x0F_B1, size).locked(), size, Some(value), address.into(), Immediate::None);
+                self.perform(
+                    sized(0x0F_B1, size).with(Options::LOCKED),
+                    size,
+                    Some(value),
+                    address.into(),
+                    Immediate::None,
+                );
                 old
             }
         };

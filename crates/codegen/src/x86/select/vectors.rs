@@ -1,20 +1,20 @@
 //! Vector operations that keep each lane in its place.
 
 use claret_ir::{Lanes, Ty, Value, VectorOp};
+use claret_isa::{Family, Opcode, Processor, Size};
 
 use super::floats::SCALAR;
 use super::forms::Source;
 use super::{Bytes, Selector, size_of};
-use crate::Extension;
 use crate::machine::Virtual;
-use crate::x86::encode::{Immediate, Opcode, Size};
-use crate::x86::opcodes::{Alu, float, packed, sse, vex};
+use crate::x86::encode::Immediate;
+use crate::x86::opcodes::{Alu, VPTERNLOG, evex, float, packed, sse, vex};
 
 pub const PAND: Opcode = sse(0x66_0F_DB);
 const PANDN: Opcode = sse(0x66_0F_DF);
-pub const POR: Opcode = sse(0x66_0F_EB);
+const POR: Opcode = sse(0x66_0F_EB);
 const PXOR: Opcode = sse(0x66_0F_EF);
-const PMULUDQ: Opcode = sse(0x66_0F_F4);
+const PMULUDQ: Opcode = sse(0x66_0F_F4).on_lanes(8);
 pub const PSHUFB: Opcode = sse(0x66_0F38_00);
 pub const PSHUFD: Opcode = sse(0x66_0F_70);
 
@@ -37,12 +37,7 @@ pub fn instruction(op: VectorOp, lanes: Lanes) -> Option<Opcode> {
         AddSaturateUn => ([0x0F_DC, 0x0F_DD, 0, 0], None),
         SubSaturate => ([0x0F_E8, 0x0F_E9, 0, 0], None),
         SubSaturateUn => ([0x0F_D8, 0x0F_D9, 0, 0], None),
-        Average => ([0x0F_E0, 0x0F_E3, 0, 0], None),
-        MulPairs => ([0x0F38_04, 0x0F_F5, 0, 0], None),
         Eq => ([0x0F_74, 0x0F_75, 0x0F_76, 0x0F38_29], None),
-        LookUp => ([0x0F38_00, 0, 0, 0], None),
-        NarrowSaturate => ([0, 0x0F_63, 0x0F_6B, 0], None),
-        NarrowSaturateUn => ([0, 0x0F_67, 0x0F38_2B, 0], None),
         _ => return None,
     };
     if !lanes.ty().is_integer() {
@@ -54,7 +49,7 @@ pub fn instruction(op: VectorOp, lanes: Lanes) -> Option<Opcode> {
 /// From opcodes without their prefix 66, for lanes of each size. There is none where it is 0.
 pub fn by_lanes(opcodes: [u32; 4], lanes: Lanes) -> Option<Opcode> {
     let bytes = opcodes[lanes.size().ilog2() as usize];
-    (bytes != 0).then(|| sse(bytes | if bytes > 0xFFFF { 0x66 << 24 } else { 0x66 << 16 }))
+    (bytes != 0).then(|| sse(bytes | if bytes > 0xFFFF { 0x66 << 24 } else { 0x66 << 16 }).on_lanes(lanes.size()))
 }
 
 /// Builds one operation.
@@ -68,7 +63,15 @@ impl Selector<'_> {
     pub(super) fn vector_op(&mut self, op: VectorOp, lanes: Lanes, args: &[Value], ty: Ty) -> Virtual {
         use VectorOp::*;
         let size = size_of(if op == Splat { ty } else { self.f.ty(args[0]) });
-        if let Some(opcode) = instruction(op, lanes) {
+        if size == Size::Zmm && op.is_comparison() {
+            self.compare_lanes(op, lanes, args, true);
+            return self.mask_as_vector(size, lanes.size());
+        }
+        // AVX-512 has for 64-bit lanes what the others have for 32.
+        let is_new =
+            lanes == Lanes::I64 && matches!(op, Mul | Min | Max | MinUn | MaxUn) && self.has(Processor::AVX512);
+        let wider = |opcode: Opcode| Opcode { family: Family::Evex, ..opcode.on_lanes(8) };
+        if let Some(opcode) = if is_new { instruction(op, Lanes::I32).map(wider) } else { instruction(op, lanes) } {
             let commutes = matches!(op, And | Or | Xor | Eq) || matches!(op, Add | Mul) && lanes.ty().is_integer();
             let (a, b) = if commutes { self.commuted(args[0], args[1]) } else { (args[0], args[1]) };
             let (a, b) = (self.value(a), self.source(b));
@@ -79,7 +82,8 @@ impl Selector<'_> {
             MultiplyAdd => v.s.multiply_add(args, ty, Some(lanes)),
             Shl | Shr | ShrUn => v.shift(op, args[0], args[1]),
             Splat => v.splat(args[0]),
-            Extract | Insert | SignBits | Swizzle | Permute | Narrow => v.rearrange(op, args),
+            Select if size == Size::Zmm && v.s.is_mask(args[0]) => v.s.blend(args),
+            Extract | Insert | SignBits | Swizzle | Narrow | Lower | Upper | Join => v.rearrange(op, args),
             WidenLower | WidenUpper | WidenLowerUn | WidenUpperUn => v.rearrange(op, args),
             _ => {
                 let [a, b, c] = [0, 1, 2].map(|index| v.s.value(args[index.min(args.len() - 1)]));
@@ -120,7 +124,8 @@ impl Vectors<'_, '_> {
     pub fn all(&mut self, lane_size: u32, bits: u64) -> Virtual {
         let lane = &bits.to_le_bytes()[..lane_size as usize];
         let bytes = Bytes::from_iter(lane.iter().copied().cycle().take(self.size.bytes() as usize));
-        self.s.vector_constant(&bytes)
+        let constant = self.s.vector_constant(&bytes);
+        self.s.kept_for_loop(constant)
     }
 
     fn signs(&mut self) -> Virtual {
@@ -133,6 +138,11 @@ impl Vectors<'_, '_> {
     }
 
     fn select(&mut self, mask: Virtual, yes: Virtual, no: Virtual) -> Virtual {
+        /// The table of truth of `first ? second : third`.
+        const CHOICE: u8 = 0xCA;
+        if self.s.has(Processor::AVX512) {
+            return self.s.accumulate(VPTERNLOG, self.size, mask, yes, no.into(), Some(CHOICE).into());
+        }
         let (yes, no) = (self.op(PAND, yes, mask), self.op(PANDN, mask, no));
         self.op(POR, yes, no)
     }
@@ -150,6 +160,9 @@ impl Vectors<'_, '_> {
         let (lanes, zero) = (self.lanes, self.all(1, 0));
         match op {
             Neg => self.simple(Sub, lanes, zero, a),
+            Abs if lanes == Lanes::I64 && self.s.has(Processor::AVX512) => {
+                self.of_one(evex(0x66_0F38_1F).on_lanes(8), a)
+            }
             Abs if lanes == Lanes::I64 => {
                 let is_negative = self.greater(zero, a, true);
                 let flipped = self.op(PXOR, a, is_negative);
@@ -200,14 +213,19 @@ impl Vectors<'_, '_> {
     }
 
     fn compare_floats(&mut self, relation: i8, a: Virtual, b: Virtual) -> Virtual {
-        self.op_with(packed(float::COMPARE, self.lanes), a, b, relation as u8)
+        let opcode = packed(float::COMPARE, self.lanes);
+        if self.size != Size::Zmm {
+            return self.op_with(opcode, a, b, relation as u8);
+        }
+        self.s.compare_into_mask(opcode, self.size, a, b.into(), Immediate::Byte(relation));
+        self.s.mask_as_vector(self.size, self.lanes.size())
     }
 
     fn of_floats(&mut self, op: VectorOp, a: Virtual, b: Virtual) -> Virtual {
         use VectorOp::*;
         let lanes = self.lanes;
         let round = |this: &mut Self, mode: i8| {
-            this.of_one_with(sse(0x66_0F3A_08).plus((lanes == Lanes::F64).into()), a, mode as u8)
+            this.of_one_with(sse(0x66_0F3A_08).plus((lanes == Lanes::F64).into()).on_lanes(lanes.size()), a, mode as u8)
         };
         match op {
             Neg => {
@@ -254,7 +272,12 @@ impl Vectors<'_, '_> {
             VectorOp::Shr => 4,
             _ => 2,
         };
-        self.s.vector_shifted(sse(0x66_0F_70).plus(lanes.size().ilog2() as u8).digit(digit), self.size, a, count)
+        self.s.vector_shifted(
+            sse(0x66_0F_70).plus(lanes.size().ilog2() as u8).digit(digit).on_lanes(lanes.size()),
+            self.size,
+            a,
+            count,
+        )
     }
 
     fn shift(&mut self, op: VectorOp, a: Value, count: Value) -> Virtual {
@@ -294,7 +317,7 @@ impl Vectors<'_, '_> {
                     VectorOp::Shr => 0x66_0F_E0,
                     _ => 0x66_0F_D0,
                 };
-                this.op(sse(first).plus(lanes.size().ilog2() as u8), a, count)
+                this.op(sse(first).plus(lanes.size().ilog2() as u8).on_lanes(lanes.size()), a, count)
             }
         };
         let shifted = by_count(self, a);
@@ -314,7 +337,7 @@ impl Vectors<'_, '_> {
 
     fn splat(&mut self, scalar: Value) -> Virtual {
         let (ty, lane_size) = (self.lanes.ty(), self.lanes.size());
-        if self.s.has(Extension::Avx2) {
+        if self.s.has(Processor::AVX2) {
             let from = if self.s.foldable(scalar).is_some_and(|mem| mem.size() == lane_size) {
                 self.s.fold(scalar)
             } else if ty.is_integer() {
@@ -324,7 +347,7 @@ impl Vectors<'_, '_> {
                 self.s.value(scalar).into()
             };
             let opcode = vex([0x66_0F38_78, 0x66_0F38_79, 0x66_0F38_58, 0x66_0F38_59][lane_size.ilog2() as usize]);
-            return self.s.vector_from(opcode, self.size, from, Immediate::None);
+            return self.s.vector_from(opcode.on_lanes(lane_size), self.size, from, Immediate::None);
         }
         let mut first = self.s.value(scalar);
         if ty.is_integer() {

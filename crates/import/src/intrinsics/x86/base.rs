@@ -1,41 +1,72 @@
-//! `X86Base`, fences and hints.
+//! The hardware intrinsics on general registers that the IR has its own operations for.
 
-use claret_ir::{Binary, Cond, Helper, Op, Ty, Unary, Value};
+use claret_ir::{Barrier, Binary, Cond, Helper, Op, Ty, Unary, Value};
+use claret_isa::intrinsics::{Kind, Type};
 
-use super::{Expansion, UNKNOWN, element};
+use super::Expansion;
 use crate::Result;
 use crate::calls::Call;
 use crate::item::Place;
 use crate::method::Importer;
 
 impl Importer<'_> {
-    pub(super) fn base_intrinsic(&mut self, call: &Call, args: &[Value]) -> Result<Expansion> {
-        match (call.method.name(), args) {
-            ("Pause" | "Prefetch0" | "Prefetch1" | "Prefetch2" | "PrefetchNonTemporal", _) => {}
-            ("LoadFence" | "StoreFence" | "MemoryFence", _) => self.b.effect(Op::Fence, &[]),
-            ("BitScanForward", &[bits]) => return Ok(self.b.unary(Unary::TrailingZeros, bits, self.b.ty(bits)).into()),
+    /// `None` if it is in the table, with the arguments and the parameters that this leaves.
+    pub(super) fn base_intrinsic(
+        &mut self,
+        call: &Call,
+        args: &mut Vec<Value>,
+        params: &mut Vec<Type>,
+    ) -> Result<Option<Expansion>> {
+        let result = match (call.method.name(), &args[..]) {
+            ("Pause", _) => return Ok(Some(Expansion::Done)),
+            ("LoadFence" | "StoreFence" | "MemoryFence", _) => {
+                self.b.effect(Op::Fence, &[]);
+                return Ok(Some(Expansion::Done));
+            }
+            ("BitScanForward" | "TrailingZeroCount", &[bits]) => {
+                self.b.unary(Unary::TrailingZeros, bits, self.b.ty(bits))
+            }
+            ("LeadingZeroCount", &[bits]) => self.b.unary(Unary::LeadingZeros, bits, self.b.ty(bits)),
+            ("PopCount", &[bits]) => self.b.unary(Unary::PopCount, bits, self.b.ty(bits)),
+            ("AndNot", &[inverted, other]) => {
+                let inverted = self.b.unary(Unary::Not, inverted, self.b.ty(inverted));
+                self.b.binary(Binary::And, inverted, other)
+            }
+            ("MultiplyNoFlags", &[a, b, ref lower @ ..]) => {
+                if let &[address] = lower {
+                    let product = self.b.binary(Binary::Mul, a, b);
+                    self.b.null_check(address);
+                    self.b.store(self.b.ty(a).mem(), address, 0, product, Barrier::None);
+                }
+                self.b.binary(Binary::MulHighUnsigned, a, b)
+            }
+            ("BitFieldExtract", &[bits, start, length]) => {
+                let length = self.b.binary_with(Binary::Shl, length, 8);
+                *args = vec![bits, self.b.binary(Binary::Or, length, start)];
+                params.truncate(2);
+                return Ok(None);
+            }
             ("BitScanReverse", &[bits]) => {
                 let (ty, highest) = (self.b.ty(bits), 8 * i64::from(self.b.ty(bits).mem().size()) - 1);
                 let zeros = self.b.unary(Unary::LeadingZeros, bits, ty);
-                return Ok(self.b.binary_with(Binary::Xor, zeros, highest).into());
+                self.b.binary_with(Binary::Xor, zeros, highest)
             }
             ("DivRem", &[lower, upper, divisor]) => {
                 let signature = call.method.signature()?;
-                let is_signed = element(signature.params[2]).is_some_and(|divisor| !divisor.unsigned);
-                let quotient = self.divide_wide(lower, upper, divisor, is_signed);
+                let quotient = self.divide_wide(lower, upper, divisor, params[2].kind == Kind::Signed);
                 let product = self.b.binary(Binary::Mul, quotient, divisor);
                 let (remainder, pair) = (self.b.binary(Binary::Sub, lower, product), self.temporary(signature.ret)?);
                 for (name, value) in [("Item1", quotient), ("Item2", remainder)] {
                     let field = signature.ret.field(name)?;
                     self.store(field.ty()?, Place { offset: field.offset()?, ..Place::in_frame(pair) }, value.into())?;
                 }
-                return Ok(self.load(signature.ret, Place::in_frame(pair))?.into());
+                return Ok(Some(self.load(signature.ret, Place::in_frame(pair))?.into()));
             }
             // It has a body, which calls the runtime.
-            ("CpuId" | "__cpuidex", _) => return Ok(Expansion::No),
-            _ => return Err(UNKNOWN),
-        }
-        Ok(Expansion::Done)
+            ("CpuId" | "__cpuidex", _) => return Ok(Some(Expansion::No)),
+            _ => return Ok(None),
+        };
+        Ok(Some(result.into()))
     }
 
     /// Negates where `sign` is all ones.
