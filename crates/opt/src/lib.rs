@@ -74,7 +74,7 @@ passes! {
 pub struct Options {
     /// Whether objects are promoted, as well as slots.
     pub escape_analysis: bool,
-    /// What loops are vectorized with.
+    /// What loops are vectorized with: 128 or 256 bits.
     pub vector: Ty,
 }
 

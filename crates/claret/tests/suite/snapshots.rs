@@ -18,7 +18,9 @@ pub fn trials() -> Vec<Trial> {
 
 fn check(source: &Path) -> Result<(), Failed> {
     let script = r#"cs program.dll "$SOURCE"; CLARET_TIER=jit CLARET_DUMP=Snapshot:: $RUN program.dll"#;
-    let outcome = Sandbox::new()?.run(script, &[("SOURCE", &source.to_string_lossy())])?;
+    // Every processor has this level, so the vectors' width is the same everywhere.
+    let variables = [("SOURCE", &*source.to_string_lossy()), ("CLARET_PROCESSOR", "x86-64-v2")];
+    let outcome = Sandbox::new()?.run(script, &variables)?;
     if outcome.status != Some(0) {
         return Err(format!("{}{}", outcome.result(), outcome.stderr).into());
     }
