@@ -120,5 +120,6 @@ pub struct Leftovers {
 pub const INTEGER_ARGUMENT_REGISTERS: usize = 6;
 pub const VECTOR_ARGUMENT_REGISTERS: usize = 8;
 
-/// The frame space that [`crate::Helper::EnterNative`] fills.
+/// The frame space that [`crate::Helper::EnterNative`] fills: a frame pointer and a return address for stack walks, and
+/// then the preserved registers for the collector.
 pub const TRANSITION_RECORD_SIZE: u32 = 48;

@@ -86,9 +86,10 @@ helpers! {
     DivideWide(I64, I64, I64) -> I64;
     RemF32(F32, F32) -> F32;
     RemF64(F64, F64) -> F64;
-    /// (transition record): from here to `LeaveNative` collections do not wait for this thread.
+    /// (transition record): from here to `LeaveNative` collections do not wait for this thread. It has no routine,
+    /// since the back end writes it in line.
     EnterNative(I64);
-    /// (transition record)
+    /// (transition record). Only its slow path is a routine.
     LeaveNative(I64);
     /// (exception), which may be null.
     Throw(I64);

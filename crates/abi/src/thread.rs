@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::mem::offset_of;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 /// Zeroed memory that one thread allocates from. The next object's header goes at `cursor`.
 #[repr(C)]
@@ -26,7 +26,6 @@ pub struct Barrier {
 pub struct ThreadContext {
     pub buffer: AllocationBuffer,
     /// Prologues and loops call [`crate::Helper::Poll`] when the stack pointer is below this.
-    /// Raising it to `usize::MAX` therefore asks the thread to stop.
     pub stack_limit: AtomicUsize,
     pub barrier: Barrier,
     /// The frame pointer of the stub through which managed code last left for the runtime or native code.
@@ -44,9 +43,21 @@ pub struct ThreadContext {
     pub managed_id: Cell<u32>,
     /// The runtime counts each exception that is thrown, and managed code counts it off as it leaves the handler.
     pub exceptions_in_flight: Cell<i32>,
+    /// [`Self::RUNNING`] or [`Self::STOPPED`].
+    pub state: AtomicU32,
+    /// While it is stopped, all of its references are on the stack above this.
+    pub stopped_sp: AtomicUsize,
+    /// A return from C to a frame above this needs [`crate::Helper::LeaveNative`]'s routine.
+    pub quick_return_limit: Cell<usize>,
 }
 
 impl ThreadContext {
+    /// The thread may touch the heap, and a collection must wait for it.
+    pub const RUNNING: u32 = 0;
+    pub const STOPPED: u32 = 1;
+
+    /// As a stack limit, it asks the thread to stop.
+    pub const STOP_REQUESTED: usize = usize::MAX;
     /// As a stack limit, it asks the thread whether it can be aborted where it is.
     pub const ABORT_REQUESTED: usize = usize::MAX - 1;
 
@@ -63,5 +74,8 @@ impl ThreadContext {
     pub const EXCEPTION: u32 = offset_of!(Self, exception) as u32;
     pub const UNWIND_TOKEN: u32 = offset_of!(Self, unwind_token) as u32;
     pub const EXCEPTIONS_IN_FLIGHT: u32 = offset_of!(Self, exceptions_in_flight) as u32;
+    pub const STATE: u32 = offset_of!(Self, state) as u32;
+    pub const STOPPED_SP: u32 = offset_of!(Self, stopped_sp) as u32;
+    pub const QUICK_RETURN_LIMIT: u32 = offset_of!(Self, quick_return_limit) as u32;
     pub const MANAGED_ID: u32 = offset_of!(Self, managed_id) as u32;
 }

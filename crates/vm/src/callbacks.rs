@@ -4,7 +4,9 @@
 //! callback, and then puts its state back as the abandoned callback found it. Until then that state points into
 //! frames that have gone, so what is needed of it is kept here, off the stack.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
+
+use claret_sys::fences;
 
 use crate::Thread;
 use crate::domain::Whereabouts;
@@ -24,16 +26,16 @@ struct Callback {
     whereabouts: Option<Box<Whereabouts>>,
 }
 
+#[derive(Default)]
 pub(crate) struct Callbacks {
-    /// The frame of the last of `active`, or `usize::MAX`.
-    pub innermost: Cell<usize>,
     active: RefCell<Vec<Callback>>,
 }
 
-impl Default for Callbacks {
-    fn default() -> Callbacks {
-        Callbacks { innermost: Cell::new(usize::MAX), active: RefCell::default() }
-    }
+/// A return to a frame above the innermost callback's shows that it was left by `longjmp`. Where the collector cannot
+/// fence other threads, no return is quick, since each needs a fence.
+#[inline]
+pub(crate) fn quick_return_limit(innermost_callback: usize) -> usize {
+    if fences::fences_others() { innermost_callback } else { 0 }
 }
 
 impl Callback {
@@ -48,7 +50,7 @@ impl Thread {
     /// Runs `work` for a call from C that arrived at `frame`.
     #[inline]
     pub(crate) fn as_callback<R>(&self, frame: usize, work: impl FnOnce() -> R) -> R {
-        if self.callbacks.innermost.get() != usize::MAX {
+        if !self.callbacks.active.borrow().is_empty() {
             self.drop_abandoned_callbacks(frame);
         }
         let witness = WITNESS;
@@ -60,7 +62,7 @@ impl Thread {
             side_stack_top: self.context.side_stack_top.get(),
             whereabouts: self.whereabouts(),
         });
-        self.callbacks.innermost.set(frame);
+        self.context.quick_return_limit.set(quick_return_limit(frame));
         let result = work();
         let own = self.pop_callback().expect("it was pushed above");
         self.last_entry.set(own.last_entry);
@@ -71,14 +73,15 @@ impl Thread {
     fn pop_callback(&self) -> Option<Callback> {
         let mut active = self.callbacks.active.borrow_mut();
         let popped = active.pop();
-        self.callbacks.innermost.set(active.last().map_or(usize::MAX, |callback| callback.frame));
+        let innermost = active.last().map_or(usize::MAX, |callback| callback.frame);
+        self.context.quick_return_limit.set(quick_return_limit(innermost));
         popped
     }
 
     /// A C function has returned to `frame`.
     #[inline]
     pub(crate) fn returned_from_native(&self, frame: usize) {
-        if self.callbacks.innermost.get() < frame {
+        if self.callbacks.active.borrow().last().is_some_and(|innermost| innermost.frame < frame) {
             self.drop_abandoned_callbacks(frame);
         }
     }

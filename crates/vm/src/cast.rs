@@ -68,6 +68,22 @@ impl Table {
 }
 
 impl TypeHandle {
+    /// Whether values of this type can be cast to the other, as reflection asks it.
+    pub fn can_cast_to(self, target: TypeHandle) -> Throws<bool> {
+        // The target's own address is the key for objects, whose answer can differ.
+        let key = target.address() + size_of::<usize>();
+        if self.has_method_table()
+            && let Some(answer) = self.recall(key)
+        {
+            return Ok(answer != 0);
+        }
+        let answer = self.ty().can_cast_to(target.ty())?;
+        if self.has_method_table() && target.has_method_table() {
+            self.remember(key, answer.into());
+        }
+        Ok(answer)
+    }
+
     pub(crate) fn recall(self, key: usize) -> Option<usize> {
         let pair = Table::of(self).find(key);
         (pair[0].load(Acquire) == key).then(|| pair[1].load(Relaxed))

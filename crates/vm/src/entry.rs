@@ -3,6 +3,7 @@
 //! A method's cell first leads to the runtime, which prepares the method and redirects the cell.
 
 mod arrival;
+mod holders;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -273,6 +274,7 @@ fn remote_entry(method: Method) -> Entry {
 
 /// Makes every method that has IL be prepared again at its next call. Every thread must be stopped.
 pub(crate) fn discard_all_code() {
+    holders::forget_all();
     let thunks = &runtime().thunks;
     for batch in thunks.batches.lock().all.values() {
         // SAFETY: every thunk in use has its cell.
@@ -332,11 +334,13 @@ pub fn replace(method: Method, prepared: Prepared, made_for: Sharing) {
     if let Prepared::Code(_) = prepared {
         cell.final_code.store(code, Release);
     }
+    holders::update(method);
 }
 
 /// Sends its later calls to the interpreter again. Frames that are running keep their code.
 pub fn demote(method: Method) {
     cell(method).code.store(to_runtime(), Release);
+    holders::update(method);
 }
 
 /// An address for something that is no method, but serves one of this lifetime.

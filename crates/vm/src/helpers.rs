@@ -1,7 +1,7 @@
 //! The routines behind [`Helper`].
 
 use claret_abi::Helper;
-use claret_sys::{c_library, fences};
+use claret_sys::c_library;
 use claret_types::{LoadError, Method, Type, TypeKind};
 
 use crate::{Buffer, Entry, Fault, NativeFn, Obj, Thread, Throws, TypeHandle, arch, move_with_barrier, native};
@@ -23,9 +23,8 @@ pub(crate) fn implementation(helper: Helper) -> (Option<usize>, Option<NativeFn>
     }
     match helper {
         Helper::Poll => code(arch::poll as _),
-        Helper::EnterNative => code(arch::enter_native as _),
-        Helper::LeaveNative if fences::fences_others() => code(arch::leave_native as _),
-        Helper::LeaveNative => code(arch::fence_and_leave_native as _),
+        Helper::EnterNative => (None, None),
+        Helper::LeaveNative => code(arch::leave_native as _),
         Helper::MoveBytes => code(c_library::memmove as _),
         Helper::MoveWithBarrier => code(move_with_barrier as _),
         Helper::FillBytes => code(c_library::memset as _),

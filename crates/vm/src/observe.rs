@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
+use claret_abi::ThreadContext;
 use claret_gc::{Collection, Survey};
 use claret_sys::code_memory::own_code;
 use claret_sys::processor::Interrupted;
@@ -11,8 +12,7 @@ use claret_types::Type;
 use parking_lot::{Mutex, RwLock};
 
 use crate::stack::Activation;
-use crate::thread::RUNNING;
-use crate::world::{STOP_REQUESTED, Threads};
+use crate::world::Threads;
 use crate::{CodeMap, CompiledCode, Frame, Obj, Thread, TypeHandle, runtime};
 
 pub trait Observer: Send + Sync {
@@ -88,7 +88,7 @@ impl Thread {
     /// [`Thread::poll`], in an interpreted frame. That has made no call, so a stack walk would not find it.
     #[inline]
     pub fn poll_in(&self, map: &CodeMap, il_offset: u32) {
-        if self.context.stack_limit.load(Relaxed) == STOP_REQUESTED {
+        if self.context.stack_limit.load(Relaxed) == ThreadContext::STOP_REQUESTED {
             self.polling.set(Some(Frame { method: map.method(), il_offset, code_offset: 0 }));
             self.resume();
             self.polling.set(None);
@@ -99,7 +99,7 @@ impl Thread {
     fn stop_world<R>(&self, hidden: usize, work: impl FnOnce(&Stopped) -> R) -> R {
         let world = &runtime().world;
         self.blocking(|| {
-            let is_running = |thread: &&Thread| thread.state.load(Relaxed) == RUNNING;
+            let is_running = |thread: &&Thread| thread.context.state.load(Relaxed) == ThreadContext::RUNNING;
             let running = world.threads.lock().iter().filter(is_running).map(address).collect();
             world.stopped(|threads| work(&Stopped { threads, running, hidden }))
         })

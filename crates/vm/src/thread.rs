@@ -3,10 +3,9 @@
 use std::any::{Any, TypeId};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
-use std::mem::offset_of;
 use std::ops::Range;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::atomic::AtomicBool;
 use std::{io, ptr};
 
 use claret_abi::ThreadContext;
@@ -15,23 +14,16 @@ use claret_sys::signals::SignalStack;
 use claret_sys::thread::{Clock, ExitHook};
 use parking_lot::Mutex;
 
-use crate::callbacks::Callbacks;
+use crate::callbacks::{Callbacks, quick_return_limit};
 use crate::domain::Residences;
 use crate::runtime;
 use crate::side_stack::SideStack;
 use crate::tail_rooms::TailRooms;
 
-/// The thread may touch the heap, and a collection must wait for it.
-pub(crate) const RUNNING: u32 = 0;
-pub(crate) const STOPPED: u32 = 1;
-
 /// A thread attached to the runtime. Holding `&Thread` means being that thread.
 #[repr(C)]
 pub struct Thread {
     pub context: ThreadContext,
-    pub(crate) state: AtomicU32,
-    /// While it is stopped, all of its references are on the stack above this.
-    pub(crate) stopped_sp: AtomicUsize,
     /// The part of the stack that managed code may use.
     pub(crate) stack: Range<usize>,
     /// The address of the record of its innermost call from Rust to managed code, or 0.
@@ -72,10 +64,6 @@ thread_local! {
 impl Thread {
     /// The stack kept back for the loader, the compiler and native code below the deepest managed frame.
     pub(crate) const STACK_RESERVE: usize = 512 << 10;
-
-    pub(crate) const STATE: usize = offset_of!(Thread, state);
-    pub(crate) const STOPPED_SP: usize = offset_of!(Thread, stopped_sp);
-    pub(crate) const INNERMOST_CALLBACK: usize = offset_of!(Thread, callbacks.innermost);
 
     /// The stack to give a thread whose program asks for `nominal` bytes, a figure that is meant for CoreCLR's frames.
     /// Pages that are never reached cost only addresses.
@@ -157,12 +145,13 @@ fn attach(id: Option<&ManagedId>) -> io::Result<()> {
         stack_limit: stack.start.into(),
         barrier: runtime().heap.barrier(),
         managed_id: id.into(),
+        state: ThreadContext::STOPPED.into(),
+        stopped_sp: stack.end.into(),
+        quick_return_limit: quick_return_limit(usize::MAX).into(),
         ..ThreadContext::default()
     };
     let thread = Box::new(Thread {
         context,
-        state: STOPPED.into(),
-        stopped_sp: stack.end.into(),
         stack,
         last_entry: Cell::new(0),
         callbacks: Callbacks::default(),

@@ -13,10 +13,7 @@ use claret_gc::{Generation, Mutator, Roots};
 use claret_sys::{fences, keeping_errno};
 use parking_lot::Mutex;
 
-use crate::thread::{RUNNING, STOPPED};
 use crate::{Thread, arch, lifetimes, runtime, stack};
-
-pub(crate) const STOP_REQUESTED: usize = usize::MAX;
 
 #[derive(Default)]
 pub struct World {
@@ -50,10 +47,10 @@ impl World {
 
     pub(crate) fn stopped<R>(&self, work: impl FnOnce(&mut Threads) -> R) -> R {
         let mut threads = self.threads.lock();
-        threads.iter().for_each(|thread| thread.context.stack_limit.store(STOP_REQUESTED, SeqCst));
+        threads.iter().for_each(|thread| thread.context.stack_limit.store(ThreadContext::STOP_REQUESTED, SeqCst));
         fences::heavy_fence();
         for thread in threads.iter() {
-            for attempt in (0..).take_while(|_| thread.state.load(SeqCst) != STOPPED) {
+            for attempt in (0..).take_while(|_| thread.context.state.load(SeqCst) != ThreadContext::STOPPED) {
                 match attempt {
                     0..200 => std::hint::spin_loop(),
                     200..400 => std::thread::yield_now(),
@@ -87,7 +84,7 @@ impl Thread {
     /// The parts of its stack, its side stack and its tail calls' rooms that may hold references, while it is stopped.
     pub(crate) fn stacks(&self) -> impl Iterator<Item = Range<usize>> {
         let side_stack = self.side_stack.borrow().range().start..self.context.side_stack_top.get();
-        let mut start = self.stopped_sp.load(Relaxed);
+        let mut start = self.context.stopped_sp.load(Relaxed);
         let rooms = self.tail_rooms.borrow().in_use(start);
         let gaps = self.interpreter_frames().chain(std::iter::once(self.stack.end..self.stack.end));
         gaps.map(move |gap| std::mem::replace(&mut start, gap.end)..gap.start).chain([side_stack]).chain(rooms)
@@ -105,8 +102,8 @@ impl Thread {
         unsafe extern "C" fn run<R, F: FnOnce() -> R>(data: *mut (), sp: usize) {
             // SAFETY: `stopped` passes exactly this, and outlives the call.
             let (cx, work, result) = unsafe { &mut *data.cast::<(&Thread, Option<F>, Option<R>)>() };
-            cx.stopped_sp.store(sp, Relaxed);
-            cx.state.store(STOPPED, Release);
+            cx.context.stopped_sp.store(sp, Relaxed);
+            cx.context.state.store(ThreadContext::STOPPED, Release);
             *result = work.take().map(|work| work());
             cx.announce_running();
         }
@@ -118,7 +115,7 @@ impl Thread {
 
     #[inline]
     fn announce_running(&self) {
-        self.state.store(RUNNING, Relaxed);
+        self.context.state.store(ThreadContext::RUNNING, Relaxed);
         fences::light_fence();
     }
 
@@ -138,14 +135,14 @@ impl Thread {
     /// Waits out any collection that has begun.
     #[inline]
     pub fn resume(&self) {
-        if self.context.stack_limit.load(SeqCst) == STOP_REQUESTED {
+        if self.context.stack_limit.load(SeqCst) == ThreadContext::STOP_REQUESTED {
             self.wait_for_world();
         }
     }
 
     #[cold]
     fn wait_for_world(&self) {
-        while self.context.stack_limit.load(SeqCst) == STOP_REQUESTED {
+        while self.context.stack_limit.load(SeqCst) == ThreadContext::STOP_REQUESTED {
             keeping_errno(|| self.stopped(|| drop(runtime().world.threads.lock())));
         }
     }
@@ -153,15 +150,15 @@ impl Thread {
     /// The reverse of [`Thread::blocking`]; it changes nothing for a thread that is running.
     #[inline(never)]
     pub(crate) fn running<R>(&self, work: impl FnOnce() -> R) -> R {
-        if self.state.load(Relaxed) == RUNNING {
+        if self.context.state.load(Relaxed) == ThreadContext::RUNNING {
             return work();
         }
-        let stopped_sp = self.stopped_sp.load(Relaxed);
+        let stopped_sp = self.context.stopped_sp.load(Relaxed);
         self.announce_running();
         self.resume();
         let result = work();
-        self.stopped_sp.store(stopped_sp, Relaxed);
-        self.state.store(STOPPED, Release);
+        self.context.stopped_sp.store(stopped_sp, Relaxed);
+        self.context.state.store(ThreadContext::STOPPED, Release);
         result
     }
 

@@ -288,8 +288,15 @@ impl Emitter<'_> {
             }
             Inst::MoveStack(bytes) => self.alu(Alu::Add, Size::Quad, RSP, bytes),
             Inst::Call { callee, site, throws } => {
-                self.narrow_vectors();
-                self.call(callee, site, self.pad().filter(|_| throws));
+                let pad = self.pad().filter(|_| throws);
+                match callee {
+                    Callee::Known(Target::Helper(Helper::EnterNative)) => self.enter_native(site, pad),
+                    Callee::Known(Target::Helper(Helper::LeaveNative)) => self.leave_native(site, pad),
+                    _ => {
+                        self.narrow_vectors();
+                        self.call(callee, site, pad);
+                    }
+                }
             }
             Inst::Jump => self.go_along(self.block, self.first_edge()),
             Inst::Branch(condition) => self.branch(condition),

@@ -21,8 +21,8 @@ fn element_type(_: &Thread, ty: Type) -> i32 {
 }
 
 #[qcall("TypeHandle_CanCastTo_NoCacheLookup")]
-fn can_cast(_: &Thread, from: Type, to: Type) -> Throws<bool> {
-    Ok(from.can_cast_to(to)?)
+fn can_cast(_: &Thread, from: TypeHandle, to: TypeHandle) -> Throws<bool> {
+    from.can_cast_to(to)
 }
 
 #[leaf("MethodTable::GetNumInstanceFieldBytes")]

@@ -3,12 +3,12 @@
 use std::arch::naked_asm;
 use std::mem::{offset_of, size_of};
 
-use claret_abi::{MethodTable, ThreadContext};
+use claret_abi::MethodTable;
 
 use super::Registers;
 use crate::Caller;
 use crate::entry::{Cell, enter};
-use crate::thread::{RUNNING, STOPPED, Thread};
+use crate::thread::Thread;
 
 pub const THUNK_SIZE: usize = 16;
 
@@ -191,44 +191,10 @@ pub unsafe extern "C" fn poll() {
     )
 }
 
-/// Fills the caller's transition record: a [`super::Link`] for stack walks, then the registers for the collector.
-#[unsafe(naked)]
-pub unsafe extern "C" fn enter_native() {
-    naked_asm!(
-        "mov rax, [rsp]; mov [rdi], rbp; mov [rdi+8], rax",
-        "mov [rdi+16], rbx; mov [rdi+24], r12; mov [rdi+32], r13; mov [rdi+40], r14",
-        "mov [r15+{exit_frame}], rdi; mov [r15+{stopped_sp}], rsp; mov dword ptr [r15+{state}], {stopped}; ret",
-        exit_frame = const ThreadContext::EXIT_FRAME,
-        stopped_sp = const Thread::STOPPED_SP,
-        state = const Thread::STATE,
-        stopped = const STOPPED,
-    )
-}
-
+/// The slow path of a return from C, which has the fence that the quick one leaves to the collector.
 #[unsafe(naked)]
 pub unsafe extern "C" fn leave_native() {
-    naked_asm!(
-        "mov dword ptr [r15+{state}], {running}",
-        // A callback that is still on record below this frame was left by `longjmp`.
-        "cmp rsp, [r15+{innermost_callback}]; ja {poll}",
-        "cmp qword ptr [r15+{stack_limit}], -1; je {poll}; ret",
-        innermost_callback = const Thread::INNERMOST_CALLBACK,
-        state = const Thread::STATE,
-        running = const RUNNING,
-        stack_limit = const ThreadContext::STACK_LIMIT,
-        poll = sym poll,
-    )
-}
-
-/// For a system on which the collector cannot fence other threads.
-#[unsafe(naked)]
-pub unsafe extern "C" fn fence_and_leave_native() {
-    naked_asm!(
-        "mov eax, {running}; xchg [r15+{state}], eax; jmp {leave}",
-        state = const Thread::STATE,
-        running = const RUNNING,
-        leave = sym leave_native,
-    )
+    naked_asm!("lock or dword ptr [rsp], 0; jmp {poll}", poll = sym poll)
 }
 
 /// `memmove` for aligned words, none of which another thread can see half written. A vector access is split only

@@ -5,10 +5,8 @@ use std::sync::atomic::Ordering::*;
 use claret_sys::keeping_errno;
 use claret_types::Method;
 
-use super::{
-    Cell, Entry, Target, callable, cell, interpreted, is_prepared, remote_entry, takes_byref_this, to_runtime,
-    virtual_entry,
-};
+use super::holders::Holder;
+use super::{Cell, Entry, Target, cell, interpreted, is_prepared, remote_entry, to_runtime, virtual_entry};
 use crate::arch::{Exit, Registers};
 use crate::exception::{self, Origin};
 use crate::{
@@ -57,11 +55,6 @@ impl Thread {
             }
         }
         Ok(())
-    }
-
-    fn prepare_override(&self, method: Method) -> Throws<usize> {
-        self.prepare_to_call(method)?;
-        Ok(if takes_byref_this(method) { virtual_entry(method).address() } else { callable(method) })
     }
 }
 
@@ -133,20 +126,25 @@ fn resolve(cx: &Thread, cell: &'static Cell, registers: &mut Registers) -> Throw
         Target::Slot(slot) => {
             let handle = Arguments::new(registers).take::<Obj>().type_handle();
             let method = handle.ty().slot_method(slot)?;
-            let code =
-                if is_remote(handle, method) { remote_entry(method).address() } else { cx.prepare_override(method)? };
-            handle.set_slot(slot, code);
-            code
+            let holder = Holder::Slot(handle, slot);
+            if is_remote(handle, method) {
+                holder.set(remote_entry(method).address())
+            } else {
+                cx.prepare_to_call(method)?;
+                holder.follow(method)
+            }
         }
         Target::Dispatch(method) => {
             let receiver = Arguments::new(registers).take::<Obj>();
             let handle = receiver.type_handle();
-            let code = match is_remote(handle, method) {
-                true => remote_entry(method).address(),
-                false => cx.prepare_override(receiver.resolve_virtual(method)?)?,
-            };
-            handle.remember(cell.address(), code);
-            code
+            let holder = Holder::MethodCache(handle, cell.address());
+            if is_remote(handle, method) {
+                holder.set(remote_entry(method).address())
+            } else {
+                let target = receiver.resolve_virtual(method)?;
+                cx.prepare_to_call(target)?;
+                holder.follow(target)
+            }
         }
         Target::Mapped => crate::mapped::reached(cx, registers.spare())?,
         Target::Remote(method) => return runtime().crossings.remote_call(cx, method, registers).map(|()| Exit::Return),

@@ -14,7 +14,7 @@ use crate::x86::assembler::Label;
 use crate::x86::encode::{Fields, Immediate, Memory, Rm, at, indexed};
 use crate::x86::inst::{Address, Arg, Length};
 use crate::x86::opcodes::{self, Alu, Flag, Shift};
-use crate::x86::registers::{FILE, RAX, RDI, RSI, RSP, THREAD};
+use crate::x86::registers::{FILE, R12, R13, R14, RAX, RBP, RBX, RDI, RSI, RSP, THREAD};
 
 pub struct SlowPath {
     helper: Helper,
@@ -93,6 +93,37 @@ impl Emitter<'_> {
         self.a.op(Alu::Cmp.opcode(), Size::Quad, RSP, thread(ThreadContext::STACK_LIMIT));
         self.a.jump_if(Flag::Below, slow);
         self.a.bind(resume);
+    }
+
+    /// It and `leave_native` are allocated as calls, so no reference is in a register that the record lacks.
+    pub(super) fn enter_native(&mut self, site: Site, pad: Option<u32>) {
+        let (record, end) = (RDI, self.a.label());
+        self.a.op(opcodes::LEA, Size::Quad, RAX, Rm::Label(end));
+        for (offset, register) in (0..).step_by(8).zip([RBP, RAX, RBX, R12, R13, R14]) {
+            self.store(Size::Quad, at(record, offset), register);
+        }
+        self.store(Size::Quad, thread(ThreadContext::EXIT_FRAME), record);
+        self.store(Size::Quad, thread(ThreadContext::STOPPED_SP), RSP);
+        self.set_state(ThreadContext::STOPPED);
+        self.a.bind(end);
+        self.sites.push((self.a.mark(), 0, site, pad));
+    }
+
+    pub(super) fn leave_native(&mut self, site: Site, pad: Option<u32>) {
+        let (helper, saved, resume) = (Helper::LeaveNative, Registers::NONE, self.a.label());
+        let path = SlowPath { helper, site, pad, args: SmallVec::new(), result: None, saved, resume };
+        let slow = self.aside(Aside::SlowPath(path));
+        self.set_state(ThreadContext::RUNNING);
+        self.a.op(Alu::Cmp.opcode(), Size::Quad, RSP, thread(ThreadContext::QUICK_RETURN_LIMIT));
+        self.a.jump_if(Flag::Above, slow);
+        self.alu(Alu::Cmp, Size::Quad, thread(ThreadContext::STACK_LIMIT), ThreadContext::STOP_REQUESTED as i32);
+        self.a.jump_if(Flag::Equal, slow);
+        self.a.bind(resume);
+    }
+
+    fn set_state(&mut self, state: u32) {
+        let (opcode, immediate) = opcodes::store_immediate(state as i32, Size::Double);
+        self.a.op_on(opcode, Size::Double, thread(ThreadContext::STATE), immediate);
     }
 
     /// `size` is without the elements if their number is not known.
