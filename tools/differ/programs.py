@@ -7,7 +7,7 @@ of each type, the byref `r`, the structs `p`, `q` and `s`, the object `n`, `span
 from pathlib import Path
 from string import Template
 
-from expressions import COMMON, FLOATS, NUMBERS, WIDTHS, Expressions
+from expressions import COMMON, FLOATS, NUMBERS, SMALL, WIDTHS, Expressions
 
 HERE = Path(__file__).resolve().parent
 TURNS = 12000
@@ -39,6 +39,23 @@ MOVES = [
     *["Swap(ref s, ref gs);", "Swap(ref p, ref s.P);", "Swap(ref n, ref gn);", "Swap(ref r, ref p.A);"],
     *["r = ref arr[#];", "r = ref n.V;", "r = ref g;", "r = ref gs.P.A;"],
     *["span.Slice(#).Fill(vint);", "span.Slice(#).CopyTo(arr);", "Array.Copy(arr, 0, arr, #, 1);"],
+]
+
+# Loops that are long enough to be vectorized or to lose their checks. On rare turns they run past an end.
+SWEEP_HEADS = [
+    "k = 0; k < 56 + 2 * m; k++",
+    "k = i & 3; k <= 64 + m; k++",
+    "k = 7 - m; k < 70; k++",
+    "k = 64 + m; k >= 0; k--",
+    "k = 70; k > 7 - m; k--",
+    "k = 0; k < view.Length; k++",
+]
+SWEPT = ["many[k]", "many[k + 1]", "many[k + shift]", "more[k]", "view[k]", "halves[k]", "halves[k + 2]"]
+# `$` stands for an operand, and `@` for a comparison.
+SWEEP_STEPS = [
+    *["total += $;", "total ^= $;", "total |= $ & 0x1111;", "wide += $;", "total += @ ? 1 : 0;"],
+    *["if (@) total++;", "if (@) wide++;", "total = Math.Min(total, $);", "total = Math.Max($, total);"],
+    *["many[k] = $;", "more[k + 1] += $;", "view[k] = Math.Max($, shift);", "if (@) many[k] ^= i;"],
 ]
 
 
@@ -82,6 +99,7 @@ class Program(Expressions):
             (2, lambda: self.protected(depth, jumps)),
             (1, lambda: self.switch(depth, jumps)),
             (int(may_call), self.call),
+            (int(len(self.counters) == 1), self.sweep),
             (5, lambda: self.simple(jumps)),
         )
 
@@ -110,6 +128,25 @@ class Program(Expressions):
         body = self.block(depth, [*jumps, "break;", "continue;", f"goto after{site};"], 2)
         self.counters.pop()
         return f"for (int {head}) {{ vint += {self.pick('arr', 'span', 'bytes')}[{k}]; {body} }} after{site}:;"
+
+    def sweep(self) -> str:
+        def operand() -> str:
+            a, b = self.pick(*SWEPT), self.pick(*SWEPT, "k", "shift", "i")
+            return self.pick(a, f"({a} {self.pick(*'+-*&^')} {b})", f"({self.pick(*SMALL)}){a}", f"({a} >> 3)")
+
+        def step() -> str:
+            cast, relation = self.pick("", "", "(uint)"), self.pick("<", "<=", ">", ">=", "==", "!=")
+            comparison = f"{cast}{operand()} {relation} {cast}{operand()}"
+            return self.pick(*SWEEP_STEPS).replace("$", operand()).replace("@", comparison)
+
+        view = f"{self.pick('many', 'more')}.AsSpan({self.pick('0', '1', 'i & 7')}, 72)"
+        steps = " ".join(step() for _ in range(self.random.randint(1, 2)))
+        name, alone = f"Sweep{self.site()}", self.pick("", *3 * ["[MethodImpl(MethodImplOptions.NoInlining)]"])
+        return (
+            f"(vint, vlong) = {name}(i, m, g & 7, vint, vlong);\n"
+            f"{alone} static (int, long) {name}(int i, int m, int shift, int total, long wide) {{ var view = {view};\n"
+            f"for (int {self.pick(*SWEEP_HEADS)}) {{ {steps} }} return (total, wide); }}"
+        )
 
     def switch(self, depth: int, jumps: list[str]) -> str:
         cases = "".join(f"case {case}: {self.block(depth, jumps, 2)} break;\n" for case in range(4))

@@ -48,6 +48,13 @@ public static class Shared
         return total;
     }
 
+    public static T[] Scattered<T>(int length, Func<int, T> each)
+    {
+        var values = new T[length];
+        for (int k = 0; k < length; k++) values[k] = each((k + 1) * -1640531535);
+        return values;
+    }
+
     public static T Id<T>(T value) => value;
 
     [MethodImpl(MethodImplOptions.NoInlining)]

@@ -34,16 +34,25 @@ impl Duplicator {
         copy
     }
 
-    /// Copies a loop's blocks so that they go on to `next` rather than repeat. Returns the header's copy.
-    pub fn copy_iteration(&mut self, e: &mut Editor, this: &Loop, next: Block) -> Block {
+    /// Gives the copies of a loop's blocks, in their order. They make a loop of their own.
+    pub fn copy_loop(&mut self, e: &mut Editor, this: &Loop) -> Vec<Block> {
         let copies = Vec::from_iter(this.blocks.iter().map(|&block| self.copy(e, block)));
         for &copy in &copies {
             for edge in e.f[copy].terminator.edges_mut() {
-                edge.target = match this.blocks.iter().position(|&block| block == edge.target) {
-                    Some(0) => next,
-                    Some(at) => copies[at],
-                    None => edge.target,
-                };
+                if let Some(at) = this.blocks.iter().position(|&block| block == edge.target) {
+                    edge.target = copies[at];
+                }
+            }
+        }
+        copies
+    }
+
+    /// Copies a loop's blocks so that they go on to `next` rather than repeat. Returns the header's copy.
+    pub fn copy_iteration(&mut self, e: &mut Editor, this: &Loop, next: Block) -> Block {
+        let copies = self.copy_loop(e, this);
+        for &copy in &copies {
+            for edge in e.f[copy].terminator.edges_mut().iter_mut().filter(|edge| edge.target == copies[0]) {
+                edge.target = next;
             }
         }
         copies[0]

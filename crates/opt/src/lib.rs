@@ -27,6 +27,7 @@ mod tests;
 mod thread;
 mod unroll;
 mod vectorize;
+mod version;
 
 use claret_ir::{Function, Ty};
 
@@ -68,6 +69,7 @@ passes! {
     THREAD = thread;
     UNROLL = unroll;
     VECTORIZE = vectorize;
+    VERSION = version;
 }
 
 #[derive(Clone, Copy)]
@@ -135,6 +137,11 @@ pub fn optimize(f: &mut Function, options: Options) {
     }
     if e.cfg().has_cycle() {
         e.run(&VECTORIZE);
+        if e.run(&VERSION) {
+            for pass in [&CLEANUP, &SIMPLIFY, &DCE, &CLEANUP] {
+                e.run(pass);
+            }
+        }
     }
     e.run(&DIVIDE);
     e.run(&POLLS);

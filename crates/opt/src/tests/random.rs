@@ -181,7 +181,7 @@ impl Generator {
             choice => this.int(i64::from(choice == 1)),
         };
         let start = bound(self, !ascends);
-        self.line(format!("store.i32 {counter}, {start}\njump {test}\n{test}:"));
+        self.line(format!("store.i32 {counter}, {start}\njump {test}\n{test} lopsided:"));
         let (limit, index) = (bound(self, ascends), self.define("i32", format!("load.i32 {counter}")));
         let cond = self.pick(if ascends { &["lt", "lt", "le", "lt_un"] } else { &["ge", "ge", "gt", "ne"] });
         let stays = self.define("i32", format!("{cond} {index}, {limit}"));
