@@ -69,15 +69,15 @@ impl Importer<'_> {
         Ok(self.b.offset(place.base, place.offset))
     }
 
-    pub fn store_field(&mut self, field: Field) -> Result<()> {
+    pub fn store_field(&mut self, field: Field, prefixes: &Prefixes) -> Result<()> {
         let item = self.pop()?;
         let base = self.pop_address()?;
         if field.is_static() {
-            return self.store_static(field, item);
+            return self.store_static(field, item, prefixes);
         }
         self.forward_field(base, field, FieldUse::Store, Some(&item))?;
         let place = self.field_place(base, field)?;
-        self.store(field.ty()?, place, item)
+        self.store(field.ty()?, prefixes.apply(place), item)
     }
 
     fn static_place(&mut self, field: Field) -> Result<Place> {
@@ -130,9 +130,9 @@ impl Importer<'_> {
         self.static_place(field).map(|place| self.b.offset(place.base, place.offset))
     }
 
-    pub fn store_static(&mut self, field: Field, item: Item) -> Result<()> {
+    pub fn store_static(&mut self, field: Field, item: Item, prefixes: &Prefixes) -> Result<()> {
         let place = self.static_place(field)?;
-        self.store(field.ty()?, place, item)
+        self.store(field.ty()?, prefixes.apply(place), item)
     }
 
     pub fn load_at(&mut self, ty: Type, address: Value, access: Access) -> Result<Item> {
@@ -150,9 +150,11 @@ impl Importer<'_> {
         self.pop_address().and_then(|address| self.load_at(ty, address, prefixes.access()))
     }
 
-    pub fn store_indirect(&mut self, ty: Type) -> Result<()> {
+    pub fn store_indirect(&mut self, ty: Type, prefixes: &Prefixes) -> Result<()> {
         let item = self.pop()?;
-        self.pop_address().and_then(|address| self.store_at(ty, address, item))
+        let address = self.pop_address()?;
+        self.b.null_check(address);
+        self.store(ty, prefixes.apply(self.place_at(ty, address, 0)), item)
     }
 
     pub fn copy_object(&mut self, ty: Type, prefixes: &Prefixes) -> Result<()> {

@@ -25,6 +25,11 @@ impl Prefixes {
         if self.volatile { Access::Volatile } else { Access::Plain }
     }
 
+    /// The place as the prefixed instruction reaches it.
+    pub fn apply(&self, place: Place) -> Place {
+        if self.volatile { Place { access: Access::Volatile, ..place } } else { place }
+    }
+
     fn fall_through(&self) -> Result<u32> {
         self.next_offset.ok_or(Error::Invalid("control runs off the end"))
     }
@@ -99,8 +104,8 @@ impl Importer<'_> {
             Il::Ldind(Prim::Ref) => self.load_indirect(self.core().object, prefixes)?.value()?.into(),
             Il::Ldind(prim) => self.load_indirect(self.prim(prim), prefixes)?,
             Il::Ldobj(token) => self.load_indirect(self.ty(token)?, prefixes)?,
-            Il::Stind(prim) => return self.store_indirect(self.prim(prim)),
-            Il::Stobj(token) => return self.store_indirect(self.ty(token)?),
+            Il::Stind(prim) => return self.store_indirect(self.prim(prim), prefixes),
+            Il::Stobj(token) => return self.store_indirect(self.ty(token)?, prefixes),
             Il::Cpobj(token) => return self.copy_object(self.ty(token)?, prefixes),
             Il::Initobj(token) => return self.init_object(self.ty(token)?),
             Il::Cpblk => return self.pop_values().and_then(|[to, from, size]| self.copy_block(to, from, size)),
@@ -110,10 +115,12 @@ impl Importer<'_> {
 
             Il::Ldfld(token) => self.load_field(self.field(token)?, prefixes)?,
             Il::Ldflda(token) => self.field_address(self.field(token)?)?.into(),
-            Il::Stfld(token) => return self.store_field(self.field(token)?),
+            Il::Stfld(token) => return self.store_field(self.field(token)?, prefixes),
             Il::Ldsfld(token) => self.load_static(self.field(token)?, prefixes)?,
             Il::Ldsflda(token) => self.static_address(self.field(token)?)?.into(),
-            Il::Stsfld(token) => return self.pop().and_then(|item| self.store_static(self.field(token)?, item)),
+            Il::Stsfld(token) => {
+                return self.pop().and_then(|item| self.store_static(self.field(token)?, item, prefixes));
+            }
 
             Il::Castclass(token) => self.pop_lazily().and_then(|item| self.cast(item, self.accessible_type(token)?))?,
             Il::Isinst(token) => {

@@ -259,7 +259,8 @@ pub enum Access {
     Field,
     /// Within the elements of an array.
     Element,
-    /// An acquire: it is never removed or moved, and no later load moves above it.
+    /// It is never removed, moved or widened. A load acquires: no later load moves above it. A store releases: no
+    /// earlier access moves below it.
     Volatile,
     /// An array's or a string's length, which never changes and is not negative.
     Length,

@@ -57,6 +57,7 @@ impl Memory {
                 (e.f[value].op, e.f[value].args[0]) = (conversion, held);
                 e.fold(conversion, &[held], mem.ty()).map(Folded::Value)
             }
+            Op::Store(.., Access::Volatile) => None,
             Op::Store(..) if e.f[e.f[value].args[1]].op != Op::Const(0) => None,
             Op::Store(..) | Op::Zero(_) => {
                 let location = Location::written_by(e.f, value)?;

@@ -58,8 +58,8 @@ impl Plan {
         let data = &f[block];
         let (mut sizes, mut stores) = (Vec::new(), false);
         for &value in &data.insts {
-            if let Op::Load(mem, ..) | Op::Store(mem, ..) = f[value].op {
-                if mem == Mem::Ref || mem.ty().is_vector() {
+            if let Op::Load(mem, _, access) | Op::Store(mem, _, _, access) = f[value].op {
+                if mem == Mem::Ref || mem.ty().is_vector() || !access.is_ordinary() {
                     return None;
                 }
                 sizes.push(mem.size());
@@ -165,7 +165,7 @@ impl Plan {
             }
             (Op::BoundsCheck, [_, Invariant]) if is_index(0) => Invariant,
             (Op::NullCheck, [Linear(_)]) => Invariant,
-            (Op::Load(mem, _, access), &[address]) if address == stride(mem) && access.is_ordinary() => Varying,
+            (Op::Load(mem, ..), &[address]) if address == stride(mem) => Varying,
             (Op::Store(mem, ..), &[address, _]) if address == stride(mem) && have_lanes(&inst.args[1..]) => Invariant,
             (Op::Unary(Unary::Narrow(mem)), [Varying]) if mem.size() == self.size || self.size == 4 => Varying,
             (Op::Unary(Unary::SignExtend | Unary::ZeroExtend), [Varying | Mask]) if self.size == 4 => Widened,
