@@ -7,7 +7,7 @@
 //! turn. It runs in strips instead: its test gets a nearer limit, and a new loop around it polls and sets the next one.
 //! The nearer test never holds where the loop's own fails, and it fails within [`STRIP`] turns even if the counter wraps.
 
-use claret_ir::{Binary, Block, Cfg, Cond, Edge, EdgeId, Function, Inst, Loops, Op, Terminator, Ty, Value};
+use claret_ir::{Balance, Binary, Block, Cfg, Cond, Edge, EdgeId, Function, Inst, Loops, Op, Terminator, Ty, Value};
 
 use crate::Editor;
 
@@ -27,6 +27,8 @@ pub fn run(e: &mut Editor) -> bool {
         }
         match Counted::new(e, &cfg, &loops, &homes, block) {
             Some(found) if found.is_short(e.f, &cfg) => {}
+            // By its profile it ends after a few turns, which cost less to poll in than a strip does to set up.
+            Some(found) if e.f[found.back.from].balance == Balance::Even => add_poll(e.f, block, block),
             Some(found) => counted.push(found),
             None => add_poll(e.f, block, block),
         }
