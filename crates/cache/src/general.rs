@@ -20,10 +20,10 @@ use claret_vm::CodeMap;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use crate::journal::Wish;
 use crate::mentions::{add_member, assemblies_of};
 use crate::places::STUBS;
 use crate::symbols::{Symbol, subject};
+use crate::wish::Wish;
 use crate::{maps, report};
 
 const STACK_SIZE: usize = 16 << 20;

@@ -16,7 +16,6 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::contents::Contents;
-use crate::journal::Wish;
 use crate::linked::Linked;
 use crate::manifest::Manifest;
 use crate::mentions::assemblies_of;
@@ -29,6 +28,7 @@ use crate::shelf::Shelf;
 use crate::sources::Sources;
 use crate::spool::SaverProgram;
 use crate::view::{Run, View};
+use crate::wish::Wish;
 use crate::{copied, report, secrets};
 
 /// Compiling a method with its profile costs about as much as interpreting this many.

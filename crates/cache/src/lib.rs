@@ -38,6 +38,7 @@ mod sources;
 pub mod spool;
 mod symbols;
 mod view;
+mod wish;
 
 pub use claret_isa::Processor;
 pub use images::Images;

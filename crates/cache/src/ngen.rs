@@ -14,9 +14,9 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::contents::Contents;
 use crate::general::{Files, General, new_loader};
-use crate::journal::Wish;
 use crate::places::{STUBS, installed_folder, installed_path, this_build};
 use crate::reach::Reach;
+use crate::wish::Wish;
 
 /// How many more methods than its own a program may reach. The nearest are taken.
 const MOST_REACHED: usize = 150_000;

@@ -17,12 +17,13 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::general::General;
-use crate::journal::{self, Wish};
+use crate::journal;
 use crate::merging::combine;
 use crate::places::{STUBS, limit, this_build};
 use crate::replay::Replay;
 use crate::shelf::Shelf;
 use crate::spool::SaverProgram;
+use crate::wish::Wish;
 use crate::{libraries, report, spool};
 
 /// How many methods the first step compiles. Each later one takes twice as many, up to the most.
