@@ -9,7 +9,7 @@
 //! made anywhere between the definition and the eviction. Each value is stored at its evictions or else once at its
 //! definition, whichever runs less often.
 //!
-//! The cost is linear in the instructions and the sum of the blocks' live values, but for some binary searches.
+//! The cost is linear in the instructions, but for some binary searches and a word for each 64 values that pass a block.
 
 mod check;
 mod edges;
@@ -19,6 +19,7 @@ mod lists;
 mod liveness;
 mod moves;
 mod scan;
+mod sets;
 mod wishes;
 
 use std::ops::Range;

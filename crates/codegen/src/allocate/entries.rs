@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::liveness::passed_on;
 use super::scan::{Held, Scan};
 use crate::machine::{Class, Edge, Loop, Register, Registers, Virtual, indexes};
 
@@ -115,7 +116,7 @@ impl<'a> Scan<'a> {
 
     fn enter_loop(&mut self, around: &Loop, edge: &Edge, exit: &[Held]) {
         let (f, header, weight) = (self.f, around.blocks.start as usize, self.weight());
-        let (mut pressure, mut calls) = ([0; 2], 0.0);
+        let (mut pressure, mut calls) = ([0u32; 2], 0.0);
         for block in indexes(&around.blocks) {
             let (load, share) = (self.wishes.loads[block], f.blocks[block].weight / weight);
             calls += load.calls as f32 * share;
@@ -124,10 +125,8 @@ impl<'a> Scan<'a> {
             }
         }
         // What the loop itself defines comes first, and the invariants share the rest.
-        for &value in &self.liveness.live_in[header] {
-            let count = &mut pressure[f.data(value).class as usize];
-            *count = count.saturating_sub(1);
-        }
+        let passing = self.liveness.count(self.liveness.live_in[header].iter().copied());
+        let pressure = [0, 1].map(|class| pressure[class].saturating_sub(passing[class]));
         let room = |class: Class| self.file.of_class(class).len().saturating_sub(pressure[class as usize] + SLACK);
         let room = [room(Class::Integer), room(Class::Vector)];
 
@@ -180,7 +179,7 @@ impl<'a> Scan<'a> {
                 });
             }
         }
-        for &value in &self.liveness.live_in[header] {
+        for value in self.invariants(around, exit) {
             let (worth, before) = (worth(value), find(exit, value));
             if worth > 0.0 || before.is_some() {
                 candidates.push(Candidate { value, is_param: false, worth, before });
@@ -188,6 +187,24 @@ impl<'a> Scan<'a> {
         }
         candidates.sort_by(|a, b| b.worth.total_cmp(&a.worth));
         candidates
+    }
+
+    /// In order, the values that are live at a loop's header. It may leave out those that the loop neither uses nor finds
+    /// in a register.
+    fn invariants(&self, around: &Loop, exit: &[Held]) -> SmallVec<[Virtual; 32]> {
+        let (f, liveness, header) = (self.f, self.liveness, around.blocks.start as usize);
+        let (live, insts) = (&liveness.live_in[header], indexes(&f.insts_of(&around.blocks)));
+        if live.iter().map(|word| word.bits.count_ones() as usize).sum::<usize>() <= insts.len() + exit.len() {
+            return live.iter().flat_map(|&word| liveness.values(word)).collect();
+        }
+        // Many small loops would each go through all that passes them by.
+        let operands = insts.flat_map(|inst| f.operands(inst)).map(|operand| operand.value);
+        let args = indexes(&around.blocks).flat_map(|block| passed_on(f, block));
+        let named = operands.chain(args).chain(exit.iter().map(|held| held.value));
+        let mut values = SmallVec::from_iter(named.filter(|&value| liveness.is_live_in(value, header)));
+        values.sort_unstable();
+        values.dedup();
+        values
     }
 
     /// Those that must have preserved registers choose first. Within each group, those stay that can.

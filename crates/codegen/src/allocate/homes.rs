@@ -5,8 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use super::liveness::Liveness;
+use super::liveness::{Liveness, passed_on};
 use super::scan::Scanned;
+use super::sets::Word;
 use super::{Location, Move};
 use crate::machine::{Function, Virtual, indexes};
 
@@ -143,25 +144,32 @@ impl Homes {
 }
 
 fn find_spans(f: &Function, liveness: &Liveness, numbers: &[u32], groups: &mut [Group]) {
-    // Going backwards, each group's spans so far, and the end of the one that is open in the current block.
+    // Going backwards, each group's spans so far, and the end of the one that is open.
     let mut closed = vec![Vec::<(u32, u32)>::new(); groups.len()];
     let mut ends = vec![None; groups.len()];
+    let mut close = |index: usize, start: u32, end: Option<u32>| match (closed[index].last_mut(), end) {
+        (Some(later), Some(end)) if later.0 == end => later.0 = start,
+        (_, Some(end)) => closed[index].push((start, end)),
+        (_, None) => {}
+    };
     let number = |value: Virtual| (numbers[value.index()] != NO_HOME).then(|| numbers[value.index()] as usize);
+    let [mut housed, mut live_out, mut open] = [(); 3].map(|()| liveness.empty_set());
+    for word in groups.iter().filter_map(|group| liveness.word_of(group.value)) {
+        housed.add(word);
+    }
+    let groups_in = |word: Word| liveness.values(word.within(&housed)).map(|value| numbers[value.index()] as usize);
+
     for (block, data) in f.blocks.iter().enumerate().rev() {
-        let mut outlasts_block = |value: Virtual| {
-            if let Some(index) = number(value) {
-                ends[index] = Some(2 * data.insts.end);
-            }
-        };
-        liveness.each_live_out(f, block, &mut outlasts_block);
-        for &value in data.pad.map_or(&[][..], |pad| &liveness.live_in[pad as usize]) {
-            outlasts_block(value);
+        liveness.find_live_out(f, block, &mut live_out);
+        live_out.add_all(data.pad.map_or(&[], |pad| &liveness.live_in[pad as usize]));
+        // What is live on both sides of the border with the next block stays open, and costs nothing.
+        for index in open.words().flat_map(|word| groups_in(word.without(&live_out))) {
+            close(index, 2 * data.insts.end, ends[index].take());
         }
-        let mut close = |index: usize, start: u32, end: Option<u32>| match (closed[index].last_mut(), end) {
-            (Some(later), Some(end)) if later.0 == end => later.0 = start,
-            (_, Some(end)) => closed[index].push((start, end)),
-            (_, None) => {}
-        };
+        let opening = live_out.words().flat_map(|word| groups_in(word.without(&open)));
+        for index in opening.chain(passed_on(f, block).filter_map(number)) {
+            ends[index].get_or_insert(2 * data.insts.end);
+        }
         for inst in indexes(&data.insts).rev() {
             for operand in f.operands(inst) {
                 match number(operand.value) {
@@ -171,9 +179,14 @@ fn find_spans(f: &Function, liveness: &Liveness, numbers: &[u32], groups: &mut [
                 }
             }
         }
-        for index in liveness.live_in[block].iter().chain(f.params(block)).filter_map(|&value| number(value)) {
+        for index in f.params(block).iter().filter_map(|&param| number(param)) {
             close(index, 2 * data.insts.start, ends[index].take());
         }
+        open.clear();
+        open.add_all(&liveness.live_in[block]);
+    }
+    for index in open.words().flat_map(groups_in) {
+        close(index, 0, ends[index].take());
     }
     for (group, spans) in groups.iter_mut().zip(closed) {
         group.spans = Spans(spans.into_iter().rev().collect());

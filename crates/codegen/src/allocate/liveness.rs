@@ -1,7 +1,10 @@
 //! Where each value is defined, used and live. Constants are left out.
 
+use claret_ir::LiveBits;
+
 use super::lists::Lists;
-use crate::machine::{Function, Virtual};
+use super::sets::{Set, Word};
+use crate::machine::{Class, Function, Virtual};
 
 /// An instruction and its block. An edge's arguments are used by the last instruction of its source.
 #[derive(Clone, Copy, Default)]
@@ -22,6 +25,8 @@ const BEYOND_LOOP: u32 = 1 << 22;
 pub const ONLY_COLD: u32 = 1 << 30;
 /// Loops further out than this make no difference to a distance.
 const MOST_LOOPS: usize = 4;
+/// The rank of a value that only its own block uses.
+const LOCAL: u32 = u32::MAX;
 
 pub struct Liveness {
     /// A parameter counts as defined at its block's first instruction.
@@ -30,8 +35,12 @@ pub struct Liveness {
     pub uses: Lists<Point>,
     /// By block, in the order of their sources.
     pub incoming: Lists<Incoming>,
-    /// By block, in the order of their numbers. They do not include its parameters.
-    pub live_in: Lists<Virtual>,
+    /// By block, in the order of their indexes. They do not include its parameters.
+    pub live_in: Lists<Word>,
+    /// The values that outlive their blocks, in order, and by value its place among them.
+    ranked: Vec<Virtual>,
+    ranks: Vec<u32>,
+    vectors: Set,
 }
 
 impl Liveness {
@@ -64,42 +73,70 @@ impl Liveness {
         }
         let (uses, incoming) = (Lists::new(f.virtuals.len(), &uses), Lists::new(f.blocks.len(), &incoming));
 
-        // A value is live on every path that goes back from a use to its definition.
-        let (mut live_in, mut pending) = (Vec::new(), Vec::new());
-        let mut latest = vec![u32::MAX; f.blocks.len()];
-        for (value, definition) in (0..).zip(&definitions) {
-            for point in &uses[value as usize] {
-                if point.block != definition.block {
-                    pending.push(point.block);
-                }
-            }
-            while let Some(block) = pending.pop() {
-                if block != definition.block && std::mem::replace(&mut latest[block as usize], value) != value {
-                    live_in.push((block, Virtual(value)));
-                    pending.extend(incoming[block as usize].iter().map(|way| way.from));
-                }
+        let (mut ranked, mut ranks) = (Vec::new(), vec![LOCAL; f.virtuals.len()]);
+        for (value, definition) in definitions.iter().enumerate() {
+            if uses[value].iter().any(|point| point.block != definition.block) {
+                ranks[value] = ranked.len() as u32;
+                ranked.push(Virtual(value as u32));
             }
         }
-        Liveness { definitions, uses, incoming, live_in: Lists::new(f.blocks.len(), &live_in) }
+        let (mut live_in, mut vectors) = (Vec::with_capacity(f.blocks.len()), Set::new(ranked.len()));
+        let mut live = LiveBits::new(f.blocks.len());
+        for (index, values) in (0..).zip(ranked.chunks(LiveBits::WIDTH)) {
+            for &value in values {
+                let (word, home) = (Word::of(ranks[value.index()]), definitions[value.index()].block);
+                if f.data(value).class == Class::Vector {
+                    vectors.add(word);
+                }
+                live.define(home, word.bits);
+                for point in uses[value.index()].iter().filter(|point| point.block != home) {
+                    live.need(point.block, word.bits);
+                }
+            }
+            live.spread(|block| incoming[block as usize].iter().map(|way| way.from));
+            live.drain(|block, bits| live_in.push((block, Word { index, bits })));
+        }
+        Liveness { definitions, uses, incoming, live_in: Lists::new(f.blocks.len(), &live_in), ranked, ranks, vectors }
+    }
+
+    pub fn empty_set(&self) -> Set {
+        Set::new(self.ranked.len())
+    }
+
+    /// The value's bit in a set, unless only its own block uses it.
+    pub fn word_of(&self, value: Virtual) -> Option<Word> {
+        let rank = self.ranks[value.index()];
+        (rank != LOCAL).then(|| Word::of(rank))
+    }
+
+    pub fn values(&self, word: Word) -> impl Iterator<Item = Virtual> {
+        word.ranks().map(|rank| self.ranked[rank as usize])
+    }
+
+    /// By class.
+    pub fn count(&self, words: impl Iterator<Item = Word>) -> [u32; 2] {
+        let mut counts = [0; 2];
+        for word in words {
+            counts[Class::Integer as usize] += word.without(&self.vectors).bits.count_ones();
+            counts[Class::Vector as usize] += word.within(&self.vectors).bits.count_ones();
+        }
+        counts
     }
 
     pub fn is_live_in(&self, value: Virtual, block: usize) -> bool {
-        self.live_in[block].binary_search(&value).is_ok()
+        let (Some(wanted), words) = (self.word_of(value), &self.live_in[block]) else { return false };
+        words.binary_search_by_key(&wanted.index, |word| word.index).is_ok_and(|at| words[at].bits & wanted.bits != 0)
     }
 
     pub fn is_used(&self, value: Virtual) -> bool {
         !self.uses[value.index()].is_empty()
     }
 
-    /// Visits what is live along a block's edges, some of it more than once. What its pad needs is not among that.
-    pub fn each_live_out(&self, f: &Function, block: usize, mut visit: impl FnMut(Virtual)) {
+    /// Makes a set hold what is live along a block's edges, but for their arguments and for what its pad needs.
+    pub fn find_live_out(&self, f: &Function, block: usize, set: &mut Set) {
+        set.clear();
         for edge in f.edges(block) {
-            for &value in &self.live_in[edge.target as usize] {
-                visit(value);
-            }
-            for &arg in f.args(edge).iter().filter(|&&arg| !f.is_constant(arg)) {
-                visit(arg);
-            }
+            set.add_all(&self.live_in[edge.target as usize]);
         }
     }
 
@@ -136,4 +173,9 @@ impl Liveness {
             None => ONLY_COLD,
         }
     }
+}
+
+/// The arguments of a block's edges that are not constants, some of them more than once.
+pub fn passed_on(f: &Function, block: usize) -> impl Iterator<Item = Virtual> {
+    f.edges(block).iter().flat_map(|edge| f.args(edge)).copied().filter(|&arg| !f.is_constant(arg))
 }

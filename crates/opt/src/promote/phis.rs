@@ -1,7 +1,7 @@
 //! Decides which blocks need a parameter for which part: those in the iterated dominance frontier of the
-//! part's definitions at which it is live. The cost for a part is that of its live range.
+//! part's definitions at which it is live. The parts' live ranges are found many at a time.
 
-use claret_ir::{Block, Cfg, Dominators, Op};
+use claret_ir::{Block, Cfg, Dominators, LiveBits, Op};
 use smallvec::SmallVec;
 
 use super::parts::Layout;
@@ -18,11 +18,11 @@ struct Event {
     block: Block,
 }
 
-/// For one block, the latest part of which each of these was true.
-#[derive(Clone, Default)]
-struct Marks {
-    defines: Option<u32>,
-    is_live: Option<u32>,
+/// What happens to a part that may need parameters.
+struct Variable<'a> {
+    part: u32,
+    definitions: &'a [Event],
+    uses: &'a [Event],
 }
 
 pub fn place(e: &mut Editor, layout: &Layout) -> Vec<Phis> {
@@ -31,39 +31,52 @@ pub fn place(e: &mut Editor, layout: &Layout) -> Vec<Phis> {
     if cfg.order().iter().all(|&block| cfg.incoming(block).len() < 2) {
         return phis;
     }
-    let mut frontiers = None;
-    let mut marks = vec![Marks::default(); e.f.blocks.len()];
-    let mut pending = Vec::new();
-    for events in events(e, &cfg, layout).chunk_by(|a, b| a.part == b.part) {
-        let part = events[0].part;
-        let (definitions, uses) = events.split_at(events.partition_point(|event| !event.is_use));
-        let reaches_all =
-            |only: &Event| uses.iter().all(|u| u.block != only.block && dominators.dominates(only.block, u.block));
-        if uses.is_empty() || matches!(definitions, [only] if reaches_all(only)) {
-            continue;
-        }
-
-        definitions.iter().for_each(|event| marks[event.block.index()].defines = Some(part));
-        pending.extend(uses.iter().map(|event| event.block));
-        while let Some(block) = pending.pop() {
-            if marks[block.index()].is_live.replace(part) != Some(part) {
-                let sources = cfg.incoming(block).iter().map(|edge| edge.from);
-                pending.extend(sources.filter(|from| marks[from.index()].defines != Some(part)));
+    let events = events(e, &cfg, layout);
+    let variables = variables(&events, &dominators);
+    if variables.is_empty() {
+        return phis;
+    }
+    let frontiers = frontiers(&cfg, &dominators, phis.len());
+    let (mut live, mut pending) = (LiveBits::new(cfg.order().len()), Vec::new());
+    for some in variables.chunks(LiveBits::WIDTH) {
+        for (bit, variable) in some.iter().enumerate() {
+            for event in variable.definitions {
+                live.define(cfg.position(event.block), 1 << bit);
+            }
+            for event in variable.uses {
+                live.need(cfg.position(event.block), 1 << bit);
             }
         }
+        live.spread(|position| cfg.incoming(cfg.order()[position as usize]).iter().map(|edge| cfg.position(edge.from)));
 
-        let frontiers = frontiers.get_or_insert_with(|| self::frontiers(&cfg, &dominators, marks.len()));
-        pending.extend(definitions.iter().map(|event| event.block));
-        while let Some(block) = pending.pop() {
-            for &join in &frontiers[block.index()] {
-                if marks[join.index()].is_live == Some(part) && phis[join.index()].last() != Some(&part) {
-                    phis[join.index()].push(part);
-                    pending.push(join);
+        for (bit, &Variable { part, definitions, .. }) in some.iter().enumerate() {
+            pending.extend(definitions.iter().map(|event| event.block));
+            while let Some(block) = pending.pop() {
+                for &join in &frontiers[block.index()] {
+                    if live.live_in(cfg.position(join)) & (1 << bit) != 0 && phis[join.index()].last() != Some(&part) {
+                        phis[join.index()].push(part);
+                        pending.push(join);
+                    }
                 }
             }
         }
+        live.drain(|_, _| {});
     }
     phis
+}
+
+/// It leaves out the parts that no block takes from another, and those whose one definition reaches every use.
+fn variables<'a>(events: &'a [Event], dominators: &Dominators) -> Vec<Variable<'a>> {
+    let mut variables = Vec::new();
+    for events in events.chunk_by(|a, b| a.part == b.part) {
+        let (definitions, uses) = events.split_at(events.partition_point(|event| !event.is_use));
+        let reaches_all =
+            |only: &Event| uses.iter().all(|u| u.block != only.block && dominators.dominates(only.block, u.block));
+        if !uses.is_empty() && !matches!(definitions, [only] if reaches_all(only)) {
+            variables.push(Variable { part: events[0].part, definitions, uses });
+        }
+    }
+    variables
 }
 
 fn events(e: &Editor, cfg: &Cfg, layout: &Layout) -> Vec<Event> {
