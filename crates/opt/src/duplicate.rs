@@ -116,6 +116,34 @@ impl Duplicator {
     }
 }
 
+/// What a pass may copy.
+pub struct Limits {
+    pub insts: usize,
+    pub blocks: usize,
+    /// The instructions of all of a function's loops.
+    pub budget: usize,
+}
+
+/// Offers `rewrite` each innermost loop that can be copied within the limits, with a test for the values that are the same
+/// in all of its turns. It says whether it made a copy. Returns whether any did, with SSA form restored.
+pub fn small_loops(
+    e: &mut Editor,
+    limits: Limits,
+    mut rewrite: impl FnMut(&mut Editor, &mut Duplicator, &Loop, &dyn Fn(Value) -> bool) -> bool,
+) -> bool {
+    let (cfg, loops, homes) = (e.cfg(), e.loops(), e.homes());
+    let (mut duplicator, mut spent) = (Duplicator::default(), 0);
+    for (index, this) in loops.all().iter().enumerate().filter(|(_, this)| this.is_innermost) {
+        let size = this.blocks.iter().map(|&block| e.f[block].insts.len()).sum::<usize>();
+        let is_invariant = |value: Value| homes.get(value.index()).is_none_or(|&home| !loops.contains(index, home));
+        let fits = size <= limits.insts && this.blocks.len() <= limits.blocks && spent + size <= limits.budget;
+        if fits && can_copy(e, &cfg, this) && rewrite(e, &mut duplicator, this, &is_invariant) {
+            spent += size;
+        }
+    }
+    duplicator.finish(e)
+}
+
 pub fn can_copy(e: &Editor, cfg: &Cfg, this: &Loop) -> bool {
     let is_plain = |&block: &Block| {
         !matches!(e.f[block].terminator, Terminator::Protect(_)) && !e.is_protected(cfg, block) && !e.is_landing(block)

@@ -7,28 +7,20 @@ use claret_ir::{Access, Function, Loop, Op, Value};
 
 use crate::Editor;
 use crate::alias::{Location, writes};
-use crate::duplicate::{Duplicator, can_copy};
+use crate::duplicate::{Duplicator, Limits, small_loops};
 
-const MAX_INSTS: usize = 120;
-const MAX_BLOCKS: usize = 8;
-/// For all of a function's loops.
-const BUDGET: usize = 600;
+const LIMITS: Limits = Limits { insts: 120, blocks: 8, budget: 600 };
 
 pub fn run(e: &mut Editor) -> bool {
-    let (cfg, loops, homes) = (e.cfg(), e.loops(), e.homes());
-    let (mut duplicator, mut spent) = (Duplicator::default(), 0);
-    for (index, this) in loops.all().iter().enumerate().filter(|(_, this)| this.is_innermost) {
-        let size = this.blocks.iter().map(|&block| e.f[block].insts.len()).sum::<usize>();
-        let is_invariant = |value: Value| homes.get(value.index()).is_none_or(|&home| !loops.contains(index, home));
-        let fits = size <= MAX_INSTS && this.blocks.len() <= MAX_BLOCKS && spent + size <= BUDGET;
-        if !fits || !can_copy(e, &cfg, this) || !pays(e.f, this, is_invariant) {
-            continue;
+    let cfg = e.cfg();
+    small_loops(e, LIMITS, |e, duplicator, this, is_invariant| {
+        if !pays(e.f, this, is_invariant) {
+            return false;
         }
-        spent += size;
         let first = duplicator.copy_iteration(e, this, this.header);
         Duplicator::redirect_entries(e, &cfg, this, first);
-    }
-    duplicator.finish(e)
+        true
+    })
 }
 
 /// Whether the loop writes only what is known, and repeats a check or a load.

@@ -5,13 +5,10 @@
 use claret_ir::{Balance, Binary, Block, Cfg, Cond, Edge, Function, Loop, Op, Terminator, Ty, Unary, Value};
 
 use crate::Editor;
-use crate::duplicate::{Duplicator, can_copy};
+use crate::duplicate::{Duplicator, Limits, small_loops};
 
-const MAX_INSTS: usize = 150;
-const MAX_BLOCKS: usize = 12;
+const LIMITS: Limits = Limits { insts: 150, blocks: 12, budget: 600 };
 const MAX_STEP: i64 = 1 << 16;
-/// For all of a function's loops.
-const BUDGET: usize = 600;
 
 /// A parameter that goes from its first value by `step` for as long as it does not pass `limit + slack`.
 struct Counter {
@@ -30,24 +27,19 @@ struct Window {
 }
 
 pub fn run(e: &mut Editor) -> bool {
-    let (cfg, loops, homes) = (e.cfg(), e.loops(), e.homes());
-    let (mut duplicator, mut spent) = (Duplicator::default(), 0);
-    for (index, this) in loops.all().iter().enumerate().filter(|(_, this)| this.is_innermost) {
-        let size = this.blocks.iter().map(|&block| e.f[block].insts.len()).sum::<usize>();
-        let is_invariant = |value: Value| homes.get(value.index()).is_none_or(|&home| !loops.contains(index, home));
+    let cfg = e.cfg();
+    small_loops(e, LIMITS, |e, duplicator, this, is_invariant| {
         let calls = |&block: &Block| !e.f[block].cold && e.contains(block, |op| matches!(op, Op::Call(..)));
-        let fits = size <= MAX_INSTS && this.blocks.len() <= MAX_BLOCKS && spent + size <= BUDGET;
-        if !fits || !can_copy(e, &cfg, this) || this.blocks.iter().any(calls) {
-            continue;
+        if this.blocks.iter().any(calls) {
+            return false;
         }
         let Some(counter) = Counter::find(e.f, &cfg, this).filter(|counter| is_invariant(counter.limit)) else {
-            continue;
+            return false;
         };
         let (windows, checks) = windows(e.f, this, e.f[this.header].params[counter.position], is_invariant);
         if windows.is_empty() {
-            continue;
+            return false;
         }
-        spent += size;
         let copies = duplicator.copy_loop(e, this);
         for (&block, &copy) in this.blocks.iter().zip(&copies) {
             let pairs = e.f[block].insts.iter().zip(&e.f[copy].insts);
@@ -55,8 +47,8 @@ pub fn run(e: &mut Editor) -> bool {
             e.f[block].cold = true;
         }
         add_guard(e, this, copies[0], &counter, &windows);
-    }
-    duplicator.finish(e)
+        true
+    })
 }
 
 impl Counter {
