@@ -5,6 +5,7 @@ mod cases;
 mod differ;
 mod embedding;
 mod fuzz;
+mod modules;
 mod roots;
 mod sandbox;
 mod snapshots;
@@ -21,6 +22,7 @@ fn main() {
         differ::trials(),
         fuzz::trials(),
         bad_input::trials(),
+        modules::trials(),
         roots::trials(),
         vectors::trials(),
     ]
