@@ -408,6 +408,14 @@ fn a_cycle_of_parameters_turns_whether_they_are_in_registers_or_in_the_frame() {
 }
 
 #[test]
+fn a_pause_is_the_instruction() {
+    let mut f = parse("function\nb0:\nfence\nreturn");
+    let (value, pause) = (f.blocks[0].insts[0], f.add_instruction(claret_isa::Instruction::PAUSE));
+    f[value].op = claret_ir::Op::Machine(pause, claret_ir::Touch::Writes);
+    assert_eq!(crate::compile(&f).unwrap().bytes, [0xF3, 0x90, 0xC3]);
+}
+
+#[test]
 fn a_path_that_calls_nothing_has_no_prologue() {
     let code =
         compile("function -> i64\nb0(a: i64):\nbranch a, slow, quick\nslow:\ncall @f()\nreturn a\nquick:\nreturn a");

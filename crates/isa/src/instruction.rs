@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Opcode, Size};
+use crate::{Family, Opcode, Size};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Field {
@@ -59,6 +59,16 @@ pub struct Instruction {
 }
 
 impl Instruction {
+    /// The hint that a loop is waiting for another thread. It alone has no operands.
+    pub const PAUSE: Instruction = Instruction {
+        opcode: Opcode::new(Family::General, 0xF3_90),
+        size: Size::Double,
+        lane_size: 0,
+        fields: [None; 4],
+        output: Output::Nothing,
+        immediate: None,
+    };
+
     pub fn fields(&self) -> impl Iterator<Item = Field> + use<> {
         self.fields.into_iter().flatten()
     }

@@ -56,6 +56,9 @@ impl Selector<'_> {
 
     /// One that sets only the flags or `k1`, or memory.
     fn perform_machine(&mut self, instruction: &Instruction, args: &[Value], may_fold: bool) {
+        if *instruction == Instruction::PAUSE {
+            return self.push(Inst::Bytes(&[0xF3, 0x90]), Traits::empty());
+        }
         let Operands { reg, vvvv, rm, rdi, .. } = self.machine_operands(instruction, args, may_fold);
         let Instruction { opcode, size, immediate, output, .. } = *instruction;
         if let Some(address) = rdi {

@@ -1,6 +1,7 @@
 //! The hardware intrinsics on general registers that the IR has its own operations for.
 
-use claret_ir::{Barrier, Binary, Cond, Helper, Op, Ty, Unary, Value};
+use claret_ir::{Barrier, Binary, Cond, Helper, Op, Touch, Ty, Unary, Value};
+use claret_isa::Instruction;
 use claret_isa::intrinsics::{Kind, Type};
 
 use super::Expansion;
@@ -18,7 +19,12 @@ impl Importer<'_> {
         params: &mut Vec<Type>,
     ) -> Result<Option<Expansion>> {
         let result = match (call.method.name(), &args[..]) {
-            ("Pause", _) => return Ok(Some(Expansion::Done)),
+            ("Pause", _) => {
+                // As a write, it stays in its loop, which reads again whatever it is waiting for.
+                let pause = self.b.function.add_instruction(Instruction::PAUSE);
+                self.b.effect(Op::Machine(pause, Touch::Writes), &[]);
+                return Ok(Some(Expansion::Done));
+            }
             ("LoadFence" | "StoreFence" | "MemoryFence", _) => {
                 self.b.effect(Op::Fence, &[]);
                 return Ok(Some(Expansion::Done));
