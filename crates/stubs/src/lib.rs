@@ -8,6 +8,7 @@
 mod accessors;
 mod assembler;
 mod async_calls;
+mod casts;
 pub mod marshalling;
 mod natives;
 mod of_types;
@@ -46,6 +47,9 @@ pub fn body(method: Method) -> Result<Option<Arc<Body>>, LoadError> {
     }
     if method.name().starts_with("DetermineStrategy_") && method.owner().is(&known::MethodInvokerCommon) {
         return wrappers::once_hot(method).map(Some);
+    }
+    if method.name() == "TryCanCastTo" && method.owner().is(&known::TypeHandle) {
+        return casts::from_method_cache(method).map(Some);
     }
     match method.body()? {
         None if method.impl_flags().is_runtime() => async_calls::async_call_stub(method),

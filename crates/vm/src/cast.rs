@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::*};
 
+use claret_abi::method_cache;
 use claret_types::{Lifetime, Method};
 use parking_lot::Mutex;
 
@@ -70,8 +71,7 @@ impl Table {
 impl TypeHandle {
     /// Whether values of this type can be cast to the other, as reflection asks it.
     pub fn can_cast_to(self, target: TypeHandle) -> Throws<bool> {
-        // The target's own address is the key for objects, whose answer can differ.
-        let key = target.address() + size_of::<usize>();
+        let key = target.address() + method_cache::REFLECTION_KEY;
         if self.has_method_table()
             && let Some(answer) = self.recall(key)
         {

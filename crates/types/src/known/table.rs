@@ -376,6 +376,11 @@ table! {
         RuntimeHelpers { fn GetUninitializedObject("Type"); }
         RuntimeWrappedException { fn new = ".ctor"("Object"); }
         StringHandleOnStack {}
+        TypeHandle {
+            let m_asTAddr: usize;
+            fn TryCanCastTo("TypeHandle", "TypeHandle");
+            fn get_IsTypeDesc();
+        }
         Unsafe {}
     }
     "System.Runtime.ConstrainedExecution" {
