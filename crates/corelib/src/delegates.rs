@@ -7,13 +7,14 @@
 //! | Multicast | The delegate | A stub that calls the list | The handle of `Invoke` |
 
 use claret_stubs::{StubKind, stub_of};
-use claret_vm::{Entry, dispatch_entry, entry, method_of_entry, virtual_entry};
+use claret_vm::{Entry, Fact, dispatch_entry, entry, method_of_entry, virtual_entry};
 
 use crate::method_object;
 use crate::prelude::*;
 
 pub fn invoke_method(delegate_type: Type) -> Throws<Method> {
-    Ok(claret_stubs::invoke_method(delegate_type)?)
+    static INVOKE: Fact<Method> = Fact::new();
+    INVOKE.about(delegate_type, || Ok(claret_stubs::invoke_method(delegate_type)?))
 }
 
 fn stub(delegate_type: Type, kind: StubKind) -> Throws<Entry> {
@@ -195,7 +196,8 @@ fn have_one_method(_: &Thread, left: ObjectOnStack, right: ObjectOnStack) -> Thr
 
 #[fcall("Delegate::GetMulticastInvoke", "Delegate_GetMulticastInvokeSlow")]
 fn multicast_entry(_: &Thread, delegate_type: Type) -> Throws<Entry> {
-    stub(delegate_type, StubKind::Multicast)
+    static MULTICAST: Fact<Entry> = Fact::new();
+    MULTICAST.about(delegate_type, || stub(delegate_type, StubKind::Multicast))
 }
 
 #[fcall("Delegate::GetInvokeMethod")]

@@ -1,23 +1,32 @@
 //! The managed objects that stand for types, methods and fields.
 
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::*;
 
 use crate::prelude::*;
 
+/// The object in a word that nothing else writes. The first that is made stays there, and lives as long as `lifetime`.
+#[inline]
+pub(crate) fn mirror(word: &AtomicUsize, lifetime: Lifetime, make: impl FnOnce() -> Throws<Obj>) -> Throws<Obj> {
+    if word.load(Acquire) == 0 {
+        let object = make()?;
+        if word.compare_exchange(0, object.address(), AcqRel, Acquire).is_ok() {
+            keep_alive(lifetime, object);
+        }
+    }
+    // SAFETY: the word holds an object that was rooted above.
+    Ok(unsafe { Obj::from_address(word.load(Acquire)) }.expect("it has been set"))
+}
+
 /// The type's one `RuntimeType`, which lives as long as it.
 pub fn runtime_type(cx: &Thread, ty: Type) -> Throws<Obj> {
     let handle = TypeHandle::of(ty)?;
-    let slot = handle.runtime_type_slot();
-    if slot.load(Acquire) == 0 {
+    mirror(handle.runtime_type_slot(), ty.lifetime(), || {
         let object = cx.new_object(known::RuntimeType.handle())?;
         known::RuntimeType::m_handle.set(object, handle.address());
         attach(&known::RuntimeType::m_keepalive, object, ty.lifetime());
-        if slot.compare_exchange(0, object.address(), AcqRel, Acquire).is_ok() {
-            keep_alive(ty.lifetime(), object);
-        }
-    }
-    // SAFETY: the slot holds an object that was rooted above.
-    Ok(unsafe { Obj::from_address(slot.load(Acquire)) }.expect("it has been set"))
+        Ok(object)
+    })
 }
 
 /// The reverse of [`runtime_type`].

@@ -15,6 +15,7 @@ macro_rules! handle {
     ($(#[$doc:meta])* $name:ident, $data:ident) => {
         $(#[$doc])*
         #[derive(Clone, Copy)]
+        #[repr(transparent)]
         pub struct $name(pub &'static $data);
 
         impl $name {

@@ -16,6 +16,7 @@ mod code;
 mod domain;
 mod entry;
 mod exception;
+mod fact;
 mod foreign;
 mod helpers;
 mod initializer;
@@ -53,6 +54,7 @@ pub use entry::{
     progress, replace, virtual_entry,
 };
 pub use exception::{Fault, Origin, Thrown, Throws};
+pub use fact::Fact;
 pub use initializer::is_initialized;
 pub use invoke::Received;
 pub use lifetimes::{Hold, Lasting, add_pressure, began_in, keep_alive, keeper, lifetime_at};

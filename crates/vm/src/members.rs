@@ -8,6 +8,7 @@ use crate::{Obj, Ptr, Storable, Thread, Throws, TypeHandle, runtime};
 pub trait ClassAccess {
     fn get(&self) -> Type;
 
+    #[inline]
     fn handle(&self) -> TypeHandle {
         TypeHandle::of(self.get()).expect("CoreLib's types load")
     }

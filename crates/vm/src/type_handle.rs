@@ -35,6 +35,7 @@ pub(crate) struct Record {
     /// The table that was made before it, in a list of those that outlast every domain.
     previous: usize,
     slots: u32,
+    field_bytes: u32,
     /// What `MethodTable::element` leads to for a `Nullable<T>`.
     nullable_argument: [usize; 2],
     pub auxiliary: Auxiliary,
@@ -82,6 +83,7 @@ impl TypeHandle {
         self.0
     }
 
+    #[inline]
     fn descriptor(self) -> Option<&'static Descriptor> {
         // SAFETY: the tag says what was allocated, and it lasts as long as the type.
         (self.0 & DESCRIPTOR_TAG != 0).then(|| unsafe { &*((self.0 - DESCRIPTOR_TAG) as *const Descriptor) })
@@ -94,7 +96,9 @@ impl TypeHandle {
 
     #[inline]
     pub(crate) fn record(self) -> &'static Record {
-        assert!(self.has_method_table(), "{} has no method table", self.ty());
+        if !self.has_method_table() {
+            lacks_method_table(self);
+        }
         // SAFETY: an untagged handle points at the table of a record, which lasts as long as the type.
         unsafe { &*((self.0 - offset_of!(Record, table)) as *const Record) }
     }
@@ -106,10 +110,17 @@ impl TypeHandle {
         &self.record().table
     }
 
+    /// The size of a value, or else of an object's fields with their padding.
+    #[inline]
+    pub fn field_bytes(self) -> u32 {
+        self.record().field_bytes
+    }
+
     pub fn auxiliary(self) -> &'static Auxiliary {
         &self.record().auxiliary
     }
 
+    #[inline]
     pub fn ty(self) -> Type {
         match self.descriptor() {
             Some(descriptor) => descriptor.ty,
@@ -131,6 +142,13 @@ impl TypeHandle {
         // SAFETY: `create` allocated all of the type's slots.
         unsafe { &*((self.0 + MethodTable::slot_offset(slot) as usize) as *const AtomicUsize) }.store(code, Release);
     }
+}
+
+/// Out of line, since a message that is built in place costs every caller a frame.
+#[cold]
+#[inline(never)]
+fn lacks_method_table(handle: TypeHandle) -> ! {
+    panic!("{} has no method table", handle.ty())
 }
 
 #[cold]
@@ -188,6 +206,8 @@ fn create_method_table(ty: Type, remote_interfaces: Option<&'static [String]>) -
     crate::overrides::add_class(ty, ty.ancestors()?);
     let can_have_instances = !ty.is_open() && !ty.is_interface() && (!ty.is_abstract() || remote_interfaces.is_some());
     let slots = if can_have_instances { ty.slot_count()? } else { 0 };
+    let is_value = ty.is_value_type() && !ty.is_open();
+    let field_bytes = if is_value { ty.storage()?.0 } else { table.base_size - 2 * object::HEADER_SIZE as u32 };
     let argument = ty.nullable_value().map(TypeHandle::of).transpose()?;
     let initialized = if ty.initializer()?.is_none() { Auxiliary::INITIALIZED } else { 0 };
 
@@ -211,6 +231,7 @@ fn create_method_table(ty: Type, remote_interfaces: Option<&'static [String]>) -
             remote_interfaces,
             previous,
             slots,
+            field_bytes,
             nullable_argument,
             auxiliary,
             table,

@@ -8,25 +8,24 @@ use claret_types::{AssemblyName, LoadError};
 use super::import::Readable;
 use super::names::equal_ignoring_case;
 use super::{array_of, give_string, give_type, type_array, types};
-use crate::mirrors::{attach, type_of};
+use crate::mirrors::{attach, mirror, type_of};
 use crate::prelude::*;
 use crate::{method_object, program};
 
-/// Each assembly's `RuntimeModule`, which holds its `RuntimeAssembly`.
-static MODULES: Interner<Assembly, Lasting> = Interner::new();
-
-/// The assembly's one `RuntimeModule`.
+/// The assembly's one `RuntimeModule`, which holds its `RuntimeAssembly`.
+#[inline]
 pub fn module_object(cx: &Thread, assembly: Assembly) -> Throws<Obj> {
-    if let Some(module) = MODULES.get(&assembly) {
-        return Ok(module.get());
-    }
+    mirror(assembly.runtime(), assembly.lifetime(), || new_module(cx, assembly))
+}
+
+fn new_module(cx: &Thread, assembly: Assembly) -> Throws<Obj> {
     let (owner, module) =
         (cx.new_object(known::RuntimeAssembly.handle())?, cx.new_object(known::RuntimeModule.handle())?);
     known::RuntimeAssembly::m_assembly.set(owner, Some(assembly));
     known::RuntimeModule::m_pData.set(module, Some(assembly));
     known::RuntimeModule::m_runtimeAssembly.set(module, Some(owner));
     attach(&known::RuntimeAssembly::m_syncRoot, owner, assembly.lifetime());
-    Ok(MODULES.publish_for(assembly.lifetime(), assembly, keep_alive(assembly.lifetime(), module)).get())
+    Ok(module)
 }
 
 /// The assembly's one `RuntimeAssembly`.

@@ -2,6 +2,7 @@
 
 use claret_metadata::{ElementType, Metadata, MetadataError, Reader, Result, Table, Token, col};
 use claret_types::LoadError;
+use smallvec::SmallVec;
 
 use super::names::terminated;
 use super::{Blob, assembly_of};
@@ -46,14 +47,22 @@ fn is_valid(_: &Thread, scope: Assembly, token: u32) -> bool {
     }
 }
 
-fn children(metadata: &Metadata, kind: Token, parent: Token) -> Result<Vec<u32>> {
+fn children(metadata: &Metadata, kind: Token, parent: Token, mut add: impl FnMut(u32)) -> Result<()> {
     let rows = match kind.table().ok_or(MetadataError::BadToken(kind))? {
-        Table::TypeDef => return Ok(metadata.nested_types(parent)?.into_iter().map(|row| row.0).collect()),
+        Table::TypeDef => {
+            for row in metadata.nested_types(parent)? {
+                add(row.0);
+            }
+            return Ok(());
+        }
         // The accessors of a property or event, each followed by its role.
         Table::MethodDef if !parent.is(Table::TypeDef) => {
-            let pair = |row| metadata.method_semantics(row).map(|row| [row.method.0, row.semantics.into()]);
-            let pairs = metadata.find(col::method_semantics::association, parent).map(pair);
-            return Ok(pairs.collect::<Result<Vec<_>>>()?.into_flattened());
+            for row in metadata.find(col::method_semantics::association, parent) {
+                let accessor = metadata.method_semantics(row)?;
+                add(accessor.method.0);
+                add(accessor.semantics.into());
+            }
+            return Ok(());
         }
         Table::MethodDef => metadata.methods_of(parent)?,
         Table::Field | Table::Property | Table::Event | Table::Param if parent.is_nil() => Default::default(),
@@ -65,7 +74,10 @@ fn children(metadata: &Metadata, kind: Token, parent: Token) -> Result<Vec<u32>>
         Table::GenericParam => metadata.generic_params_of(parent),
         table => metadata.rows(table),
     };
-    Ok(rows.map(|row| row.0).collect())
+    for row in rows {
+        add(row.0);
+    }
+    Ok(())
 }
 
 #[qcall("MetadataImport_Enum")]
@@ -78,7 +90,8 @@ fn enumerate(
     buffer: Ptr<u32>,
     overflow: ObjectOnStack,
 ) -> Throws<()> {
-    let tokens = children(scope.metadata(), Token(kind), Token(parent)).of(scope)?;
+    let mut tokens = SmallVec::<[u32; 16]>::new();
+    children(scope.metadata(), Token(kind), Token(parent), |token| tokens.push(token)).of(scope)?;
     if tokens.len() > length.get() as usize {
         overflow.set(Some(cx.new_vector_of(core().i32, &tokens)?));
     } else {

@@ -8,8 +8,8 @@ use crate::method_object;
 use crate::mirrors::type_of;
 use crate::prelude::*;
 
-#[fcall("RuntimeMethodHandle::GetAttributes")]
-fn attributes(_: &Thread, method: Method) -> u32 {
+#[leaf("RuntimeMethodHandle::GetAttributes")]
+extern "C" fn attributes(method: Method) -> u32 {
     method.flags().bits().into()
 }
 
@@ -24,19 +24,19 @@ fn owner(_: &Thread, method: Method) -> Type {
     method.owner()
 }
 
-#[fcall("RuntimeMethodHandle::GetMethodDef")]
-fn token(_: &Thread, method: Method) -> u32 {
+#[leaf("RuntimeMethodHandle::GetMethodDef")]
+extern "C" fn token(method: Method) -> u32 {
     method.token().0
 }
 
-#[fcall("RuntimeMethodHandle::IsConstructor")]
-fn is_constructor(_: &Thread, method: Method) -> bool {
-    method.is_constructor() || method.is_initializer()
+#[leaf("RuntimeMethodHandle::IsConstructor")]
+extern "C" fn is_constructor(method: Method) -> i32 {
+    (method.is_constructor() || method.is_initializer()).into()
 }
 
-#[fcall("RuntimeMethodHandle::IsDynamicMethod")]
-fn is_dynamic(_: &Thread, method: Method) -> bool {
-    method.kind() == MethodKind::Synthetic
+#[leaf("RuntimeMethodHandle::IsDynamicMethod")]
+extern "C" fn is_dynamic(method: Method) -> i32 {
+    (method.kind() == MethodKind::Synthetic).into()
 }
 
 #[qcall("RuntimeMethodHandle_GetIsCollectible")]
@@ -44,19 +44,19 @@ fn is_collectible(_: &Thread, method: Method) -> bool {
     method.lifetime().is_collectible()
 }
 
-#[fcall("RuntimeMethodHandle::HasMethodInstantiation")]
-fn is_generic(_: &Thread, method: Method) -> bool {
-    method.generic_count() > 0
+#[leaf("RuntimeMethodHandle::HasMethodInstantiation")]
+extern "C" fn is_generic(method: Method) -> i32 {
+    (method.generic_count() > 0).into()
 }
 
-#[fcall("RuntimeMethodHandle::GetGenericParameterCount")]
-fn generic_count(_: &Thread, method: Method) -> u32 {
+#[leaf("RuntimeMethodHandle::GetGenericParameterCount")]
+extern "C" fn generic_count(method: Method) -> u32 {
     method.generic_count() as u32
 }
 
-#[fcall("RuntimeMethodHandle::IsGenericMethodDefinition")]
-fn is_generic_definition(_: &Thread, method: Method) -> bool {
-    method.generic_count() > 0 && method == method.uninstantiated()
+#[leaf("RuntimeMethodHandle::IsGenericMethodDefinition")]
+extern "C" fn is_generic_definition(method: Method) -> i32 {
+    (method.generic_count() > 0 && method == method.uninstantiated()).into()
 }
 
 #[fcall("RuntimeMethodHandle::IsTypicalMethodDefinition")]

@@ -109,7 +109,9 @@ fn types(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack) -
 }
 
 fn context(types: Buffer<usize>, methods: Buffer<usize>) -> Throws<GenericContext> {
-    let list = |handles| types_at(handles).map(|types| runtime().loader.intern(&types));
+    let list = |handles: Buffer<usize>| -> Throws<&'static [Type]> {
+        Ok(if handles.is_empty() { &[] } else { runtime().loader.intern(&types_at(handles)?) })
+    };
     Ok(GenericContext { type_arguments: list(types)?, method_arguments: list(methods)? })
 }
 

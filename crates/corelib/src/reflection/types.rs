@@ -27,16 +27,13 @@ fn can_cast(_: &Thread, from: TypeHandle, to: TypeHandle) -> Throws<bool> {
 
 #[leaf("MethodTable::GetNumInstanceFieldBytes")]
 extern "C" fn field_bytes(handle: TypeHandle) -> u32 {
-    let padded = handle.method_table().base_size - 16;
-    // A method table is made after its layout, so nothing loads here.
-    let ty = handle.ty();
-    if ty.is_value_type() && !ty.is_open() { ty.storage().map_or(padded, |(size, _)| size) } else { padded }
+    handle.field_bytes()
 }
 
 #[leaf("MethodTable::GetPrimitiveCorElementType")]
 extern "C" fn primitive_element_type(handle: TypeHandle) -> i32 {
     let ty = handle.ty();
-    ty.primitive().map_or(ty.element_type(), |primitive| primitive.element_type()) as i32
+    ty.primitive().map_or_else(|| ty.element_type(), |primitive| primitive.element_type()) as i32
 }
 
 #[fcall("MethodTable::InstantiationArg0")]
@@ -110,8 +107,8 @@ extern "C" fn attributes(ty: Obj) -> u32 {
     type_of(ty).flags().bits()
 }
 
-#[fcall("RuntimeTypeHandle::GetToken")]
-fn token(_: &Thread, ty: Obj) -> u32 {
+#[leaf("RuntimeTypeHandle::GetToken")]
+extern "C" fn token(ty: Obj) -> u32 {
     type_of(ty).token().0
 }
 
@@ -120,14 +117,14 @@ fn element(_: &Thread, ty: Type) -> Throws<Option<TypeHandle>> {
     optional(ty.element())
 }
 
-#[fcall("RuntimeTypeHandle::GetArrayRank")]
-fn rank(_: &Thread, ty: Obj) -> u32 {
+#[leaf("RuntimeTypeHandle::GetArrayRank")]
+extern "C" fn rank(ty: Obj) -> u32 {
     type_of(ty).rank()
 }
 
-#[fcall("RuntimeTypeHandle::CompareCanonicalHandles")]
-fn share_code(_: &Thread, left: Obj, right: Obj) -> bool {
-    left == right
+#[leaf("RuntimeTypeHandle::CompareCanonicalHandles")]
+extern "C" fn share_code(left: Obj, right: Obj) -> i32 {
+    (left == right).into()
 }
 
 #[leaf("RuntimeTypeHandle::IsGenericVariable")]
@@ -135,9 +132,9 @@ extern "C" fn is_parameter(ty: Obj) -> i32 {
     type_of(ty).is_parameter().into()
 }
 
-#[fcall("RuntimeTypeHandle::ContainsGenericVariables")]
-fn is_open(_: &Thread, ty: Obj) -> bool {
-    type_of(ty).is_open()
+#[leaf("RuntimeTypeHandle::ContainsGenericVariables")]
+extern "C" fn is_open(ty: Obj) -> i32 {
+    type_of(ty).is_open().into()
 }
 
 fn parameter(ty: Type) -> Throws<(ParameterOwner, u32)> {
