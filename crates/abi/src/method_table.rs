@@ -39,7 +39,7 @@ pub mod method_cache {
     pub const KEY_SHIFT: i32 = 2;
     pub const KEY_OFFSET: u32 = 16;
     pub const VALUE_OFFSET: u32 = 24;
-    /// Added to a type's handle, it is the key of whether reflection can cast to that. The answer for objects can differ.
+    /// Added to a type's handle, it is the key for reflection's casts to that, which can differ from an object's.
     pub const REFLECTION_KEY: usize = 8;
 }
 

@@ -14,7 +14,7 @@ pub struct Part {
     pub place: Place,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Way {
     /// None for `void`. C's last part may reach past the value, to the end of its word.
     Parts(SmallVec<[Part; 2]>),
@@ -94,6 +94,14 @@ impl Passing {
             arguments.push(Passed { size, way });
         }
         Ok(Passing { arguments, result, returned_address, stack_size: places.stack_size() })
+    }
+
+    /// Whether an argument or the result has a vector register.
+    pub fn uses_vectors(&self) -> bool {
+        self.arguments.iter().chain([&self.result]).any(|passed| match &passed.way {
+            Way::Parts(parts) => parts.iter().any(|part| matches!(part.place, Place::Vector(_))),
+            Way::Address(_) | Way::OnStack(_) => false,
+        })
     }
 }
 

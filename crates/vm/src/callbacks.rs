@@ -4,31 +4,75 @@
 //! callback, and then puts its state back as the abandoned callback found it. Until then that state points into
 //! frames that have gone, so what is needed of it is kept here, off the stack.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell, UnsafeCell};
+use std::ptr;
 
 use claret_sys::fences;
 
-use crate::Thread;
+use crate::arch::EntryFrame;
 use crate::domain::Whereabouts;
+use crate::{Caller, Thread};
 
 /// Lies in a callback's frame. After a `longjmp`, C overwrites it on its way to any deeper callback.
-type Witness = [u64; 8];
+pub(crate) type Witness = [u64; 8];
 
-const WITNESS: Witness = [0xCA11_BAC4_0FC1_A2E7; 8];
+pub(crate) const WITNESS_WORD: u64 = 0xCA11_BAC4_0FC1_A2E7;
 
-/// The thread as a callback found it.
-struct Callback {
-    frame: usize,
-    witness: *const Witness,
-    exit_frame: usize,
-    last_entry: usize,
-    side_stack_top: usize,
-    whereabouts: Option<Box<Whereabouts>>,
+/// The thread as a callback found it. There is one for each depth that the thread has reached, and it never moves.
+/// [`crate::arch::foreign_entry`] fills it as [`Thread::as_callback`] does.
+pub(crate) struct Callback {
+    pub frame: Cell<usize>,
+    pub witness: Cell<*const Witness>,
+    pub exit_frame: Cell<usize>,
+    pub last_entry: Cell<usize>,
+    pub side_stack_top: Cell<usize>,
+    whereabouts: Cell<Option<Box<Whereabouts>>>,
+    pub outer: *const Callback,
+    /// Null until the thread has been deeper.
+    pub inner: Cell<*const Callback>,
+    /// These two are the routine's, in place of what Rust would keep in its frames.
+    pub stopped_sp: Cell<usize>,
+    pub record: UnsafeCell<EntryFrame>,
 }
 
-#[derive(Default)]
 pub(crate) struct Callbacks {
-    active: RefCell<Vec<Callback>>,
+    pub innermost: Cell<*const Callback>,
+    /// By depth. The first stands for no callback, and has a frame above all others.
+    #[expect(clippy::vec_box, reason = "they point at each other")]
+    all: RefCell<Vec<Box<Callback>>>,
+}
+
+impl Default for Callbacks {
+    fn default() -> Callbacks {
+        let none = Callback::inside(ptr::null());
+        Callbacks { innermost: Cell::new(&raw const *none), all: RefCell::new(vec![none]) }
+    }
+}
+
+impl Callbacks {
+    #[inline]
+    fn innermost(&self) -> &Callback {
+        // SAFETY: it is one of `all`, which are never removed.
+        unsafe { &*self.innermost.get() }
+    }
+
+    /// The first of those that are active.
+    fn outermost(&self) -> Option<&Callback> {
+        // SAFETY: as above.
+        (!self.innermost().outer.is_null()).then(|| unsafe { &*self.all.borrow()[0].inner.get() })
+    }
+
+    #[inline]
+    fn push(&self) -> &Callback {
+        let outer = self.innermost();
+        if outer.inner.get().is_null() {
+            let mut all = self.all.borrow_mut();
+            all.push(Callback::inside(outer));
+            outer.inner.set(&raw const *all[all.len() - 1]);
+        }
+        self.innermost.set(outer.inner.get());
+        self.innermost()
+    }
 }
 
 /// A return to a frame above the innermost callback's shows that it was left by `longjmp`. Where the collector cannot
@@ -39,10 +83,29 @@ pub(crate) fn quick_return_limit(innermost_callback: usize) -> usize {
 }
 
 impl Callback {
-    /// Whether its frame is still there, for a thread that has come from C at `frame`.
-    fn encloses(&self, frame: usize) -> bool {
-        // SAFETY: it is above the running frame, and so in use by someone.
-        self.frame > frame && unsafe { self.witness.read_volatile() } == WITNESS
+    #[cold]
+    fn inside(outer: *const Callback) -> Box<Callback> {
+        let (exit_frame, last_entry, side_stack_top, stopped_sp) = Default::default();
+        Box::new(Callback {
+            frame: usize::MAX.into(),
+            witness: ptr::null::<Witness>().into(),
+            exit_frame,
+            last_entry,
+            side_stack_top,
+            whereabouts: None.into(),
+            outer,
+            inner: ptr::null::<Callback>().into(),
+            stopped_sp,
+            record: EntryFrame { previous_exit: 0, caller: Caller::Root, outer: 0, fp: 0.into() }.into(),
+        })
+    }
+
+    /// Whether its frame has gone, for a thread that has come from C at `frame`.
+    #[inline]
+    fn is_abandoned(&self, frame: usize) -> bool {
+        // SAFETY: it is read only if it is above the running frame, and so in use by someone.
+        let is_witnessed = || unsafe { self.witness.get().read_volatile() }.iter().all(|&word| word == WITNESS_WORD);
+        !self.outer.is_null() && (self.witness.get() as usize <= frame || !is_witnessed())
     }
 }
 
@@ -50,50 +113,46 @@ impl Thread {
     /// Runs `work` for a call from C that arrived at `frame`.
     #[inline]
     pub(crate) fn as_callback<R>(&self, frame: usize, work: impl FnOnce() -> R) -> R {
-        if !self.callbacks.active.borrow().is_empty() {
+        if self.callbacks.innermost().is_abandoned(frame) {
             self.drop_abandoned_callbacks(frame);
         }
-        let witness = WITNESS;
-        self.callbacks.active.borrow_mut().push(Callback {
-            frame,
-            witness: std::hint::black_box(&raw const witness),
-            exit_frame: self.context.exit_frame.get(),
-            last_entry: self.last_entry.replace(0),
-            side_stack_top: self.context.side_stack_top.get(),
-            whereabouts: self.whereabouts(),
-        });
+        let (witness, own) = ([WITNESS_WORD; _], self.callbacks.push());
+        own.frame.set(frame);
+        own.witness.set(std::hint::black_box(&raw const witness));
+        own.exit_frame.set(self.context.exit_frame.get());
+        own.last_entry.set(self.last_entry.replace(0));
+        own.side_stack_top.set(self.context.side_stack_top.get());
+        own.whereabouts.set(self.whereabouts());
         self.context.quick_return_limit.set(quick_return_limit(frame));
         let result = work();
-        let own = self.pop_callback().expect("it was pushed above");
-        self.last_entry.set(own.last_entry);
+        self.pop_callback();
         result
     }
 
+    /// Gives the domains that the callback found the thread in.
     #[inline]
-    fn pop_callback(&self) -> Option<Callback> {
-        let mut active = self.callbacks.active.borrow_mut();
-        let popped = active.pop();
-        let innermost = active.last().map_or(usize::MAX, |callback| callback.frame);
-        self.context.quick_return_limit.set(quick_return_limit(innermost));
-        popped
+    fn pop_callback(&self) -> Option<Box<Whereabouts>> {
+        let own = self.callbacks.innermost();
+        self.context.exit_frame.set(own.exit_frame.get());
+        self.last_entry.set(own.last_entry.get());
+        self.callbacks.innermost.set(own.outer);
+        self.context.quick_return_limit.set(quick_return_limit(self.callbacks.innermost().frame.get()));
+        own.whereabouts.take()
     }
 
     /// A C function has returned to `frame`.
     #[inline]
     pub(crate) fn returned_from_native(&self, frame: usize) {
-        if self.callbacks.active.borrow().last().is_some_and(|innermost| innermost.frame < frame) {
+        if self.callbacks.innermost().frame.get() < frame {
             self.drop_abandoned_callbacks(frame);
         }
     }
 
     #[inline(never)]
     fn drop_abandoned_callbacks(&self, frame: usize) {
-        while self.callbacks.active.borrow().last().is_some_and(|callback| !callback.encloses(frame)) {
-            let abandoned = self.pop_callback().expect("there is a last one");
-            self.context.exit_frame.set(abandoned.exit_frame);
-            self.last_entry.set(abandoned.last_entry);
-            self.context.side_stack_top.set(abandoned.side_stack_top);
-            if let Some(whereabouts) = abandoned.whereabouts {
+        while self.callbacks.innermost().is_abandoned(frame) {
+            self.context.side_stack_top.set(self.callbacks.innermost().side_stack_top.get());
+            if let Some(whereabouts) = self.pop_callback() {
                 self.go_back_to(&whereabouts);
             }
         }
@@ -103,10 +162,10 @@ impl Thread {
     /// a new list, and only a thread that is running knows that its callback has not been abandoned.
     pub(crate) fn live_entry_lists(&self) -> [usize; 2] {
         let is_running = Thread::try_with_current(|current| std::ptr::eq(current, self)) == Some(true);
-        match self.callbacks.active.borrow().first() {
+        match self.callbacks.outermost() {
             None => [self.last_entry.get(), 0],
-            Some(outermost) if is_running => [self.last_entry.get(), outermost.last_entry],
-            Some(outermost) => [outermost.last_entry, 0],
+            Some(outermost) if is_running => [self.last_entry.get(), outermost.last_entry.get()],
+            Some(outermost) => [outermost.last_entry.get(), 0],
         }
     }
 }

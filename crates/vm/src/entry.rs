@@ -19,11 +19,13 @@ use rustc_hash::FxHashMap;
 
 use crate::arch::{self, THUNK_SIZE};
 use crate::code::Part;
-use crate::{Interpreted, Prepared, foreign, helpers, lifetimes, runtime, sharing, stack};
-pub(crate) use arrival::enter;
+use crate::foreign::Route;
+use crate::{Interpreted, Prepared, helpers, lifetimes, runtime, sharing, stack};
+pub(crate) use arrival::{enter, run_native};
 
 /// An address at which a method can be called for as long as it lasts, whatever code it has at the time.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
 pub struct Entry(usize);
 
 impl Entry {
@@ -56,7 +58,7 @@ enum Target {
 #[repr(C, align(64))]
 pub struct Cell {
     code: AtomicUsize,
-    /// A [`crate::NativeFn`], the cell that an unboxing thunk leads to, or a [`foreign::Route`].
+    /// A [`crate::NativeFn`], the cell that an unboxing thunk leads to, or a [`Route`].
     operand: AtomicUsize,
     /// The bytes of arguments that a native pops.
     stack_size: AtomicUsize,
@@ -78,6 +80,16 @@ impl Cell {
 
     fn is_prepared(&self) -> bool {
         self.code.load(Acquire) != to_runtime() || self.operand.load(Acquire) != 0 || self.interpreted().is_some()
+    }
+
+    /// Where its calls go now, unless that is to the runtime, which must be given the cell.
+    fn current_code(&self) -> Option<usize> {
+        Some(self.code.load(Acquire)).filter(|&code| code != to_runtime() && code != to_integer_native())
+    }
+
+    /// The same, if they will always go there.
+    fn lasting_code(&self, method: Method) -> Option<usize> {
+        self.current_code().filter(|&code| code == self.final_code.load(Acquire) && !method.changes_with_domains())
     }
 
     fn interpreted(&self) -> Option<&'static dyn Interpreted> {
@@ -108,6 +120,10 @@ impl Cell {
 
 fn to_runtime() -> usize {
     arch::runtime_entry as *const () as usize
+}
+
+fn to_integer_native() -> usize {
+    arch::integer_entry as *const () as usize
 }
 
 impl Target {
@@ -254,13 +270,18 @@ fn dispatch_cell(method: Method) -> &'static Cell {
 
 /// The address at which C code calls a static method whose signature is blittable.
 pub fn native_entry(method: Method) -> usize {
-    let known = runtime().thunks.cells.get(&Target::Foreign(method));
-    known.unwrap_or_else(|| shared_cell(Target::Foreign(method), to_runtime(), foreign::Route::keep(method, 0))).thunk
+    let (cells, target) = (&runtime().thunks.cells, Target::Foreign(method));
+    cells.get(&target).unwrap_or_else(|| cells.publish_for(method.lifetime(), target, foreign_cell(method, 0))).thunk
 }
 
 /// A new such address for an instance method. Its `this` is whatever the handle at `receiver` holds at each call.
 pub fn bound_native_entry(method: Method, receiver: usize) -> usize {
-    new_cell(Target::Foreign(method), to_runtime(), foreign::Route::keep(method, receiver)).thunk
+    foreign_cell(method, receiver).thunk
+}
+
+fn foreign_cell(method: Method, receiver: usize) -> &'static Cell {
+    let route = Route::keep(method, receiver);
+    new_cell(Target::Foreign(method), route.routine() as usize, std::ptr::from_ref(route) as usize)
 }
 
 /// Code in a [`crate::Region`] jumps here, with the address of one of its words in `rax`.
@@ -272,14 +293,21 @@ fn remote_entry(method: Method) -> Entry {
     Entry(shared_cell(Target::Remote(method), to_runtime(), 0).thunk)
 }
 
-/// Makes every method that has IL be prepared again at its next call. Every thread must be stopped.
+/// Makes every method that has IL be prepared again at its next call, and calls from C look for their domains. Every
+/// thread must be stopped.
 pub(crate) fn discard_all_code() {
     holders::forget_all();
     let thunks = &runtime().thunks;
     for batch in thunks.batches.lock().all.values() {
         // SAFETY: every thunk in use has its cell.
         for cell in unsafe { std::slice::from_raw_parts(batch.cells as *const Cell, batch.used) } {
+            if let Target::Foreign(_) = cell.target {
+                cell.code.store(to_runtime(), Release);
+            }
             let Target::Method(method) = cell.target else { continue };
+            if cell.code.load(Acquire) == to_integer_native() {
+                continue;
+            }
             cell.interpreted().map(|old| thunks.discarded.publish_for(method.lifetime(), method, old));
             cell.interpreted.store(std::ptr::null_mut(), Release);
             cell.code.store(to_runtime(), Release);
@@ -301,9 +329,7 @@ pub(crate) fn slot_entries(count: u32, mut visit: impl FnMut(u32, usize)) {
 /// The quickest way into the method that compiled code can reach: its code if that is for good, else its entry.
 pub fn callable(method: Method) -> usize {
     let cell = cell(method);
-    let code = cell.code.load(Acquire);
-    let is_final = cell.final_code.load(Acquire) == code && !method.changes_with_domains();
-    if is_final && runtime().code.memory.code.contains(&code) { code } else { cell.thunk }
+    cell.lasting_code(method).filter(|code| runtime().code.memory.code.contains(code)).unwrap_or(cell.thunk)
 }
 
 pub fn is_prepared(method: Method) -> bool {
@@ -319,7 +345,7 @@ pub fn interpreted(method: Method) -> Option<&'static dyn Interpreted> {
 
 /// Where its calls go now, unless that is to the runtime.
 pub fn current_code(method: Method) -> Option<usize> {
-    Some(cell(method).code.load(Acquire)).filter(|&code| code != to_runtime())
+    cell(method).current_code()
 }
 
 /// Sends the method's later calls to new code. Given what interprets it, it only keeps that for [`demote`].
@@ -407,7 +433,8 @@ pub(crate) fn create_helpers() {
     let create = |&helper| {
         let (code, native) = helpers::implementation(helper);
         let native = native.or_else(|| runtime().library.helper(helper)).or_else(|| runtime().crossings.helper(helper));
-        let cell = new_cell(Target::Helper(helper), code.unwrap_or(to_runtime()), native.map_or(0, |f| f as usize));
+        let routine = if native.is_some() { to_integer_native() } else { to_runtime() };
+        let cell = new_cell(Target::Helper(helper), code.unwrap_or(routine), native.map_or(0, |f| f as usize));
         if helper == Helper::Poll {
             // It must not lose even the register that a thunk uses.
             let jump = arch::indirect_jump(cell.thunk, cell.address());

@@ -16,9 +16,9 @@ use parking_lot::Mutex;
 
 use crate::callbacks::{Callbacks, quick_return_limit};
 use crate::domain::Residences;
-use crate::runtime;
 use crate::side_stack::SideStack;
 use crate::tail_rooms::TailRooms;
+use crate::{arch, runtime};
 
 /// A thread attached to the runtime. Holding `&Thread` means being that thread.
 #[repr(C)]
@@ -95,6 +95,7 @@ impl Thread {
             runtime().world.remove(thread);
         });
         let thread = CURRENT.replace(ptr::null());
+        arch::set_thread(ptr::null());
         if !thread.is_null() {
             // SAFETY: `attach` boxed it, and nothing refers to it any longer.
             drop(unsafe { Box::from_raw(thread.cast_mut()) });
@@ -173,6 +174,7 @@ fn attach(id: Option<&ManagedId>) -> io::Result<()> {
     EXIT_HOOK.arm()?;
     let thread: &Thread = Box::leak(thread);
     CURRENT.set(thread);
+    arch::set_thread(thread);
     runtime().world.add(thread);
     Ok(())
 }

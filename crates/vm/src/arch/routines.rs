@@ -3,11 +3,11 @@
 use std::arch::naked_asm;
 use std::mem::{offset_of, size_of};
 
-use claret_abi::MethodTable;
+use claret_abi::{MethodTable, ThreadContext};
 
 use super::Registers;
 use crate::Caller;
-use crate::entry::{Cell, enter};
+use crate::entry::{Cell, enter, run_native};
 use crate::thread::Thread;
 
 pub const THUNK_SIZE: usize = 16;
@@ -25,21 +25,31 @@ pub fn indirect_jump(address: usize, cell: usize) -> [u8; 6] {
 }
 
 #[rustfmt::skip]
-macro_rules! load_registers {
+macro_rules! load_integers {
     ($base:literal) => { concat!(
         "mov rdi, [", $base, "]; mov rsi, [", $base, "+8]; mov rdx, [", $base, "+16]; mov rcx, [", $base, "+24];",
-        "mov r8, [", $base, "+32]; mov r9, [", $base, "+40]; mov rax, [", $base, "+48];",
-        ".irp n,0,1,2,3,4,5,6,7\n movups xmm\\n, [", $base, "+64+16*\\n]\n .endr"
+        "mov r8, [", $base, "+32]; mov r9, [", $base, "+40]; mov rax, [", $base, "+48]"
     )};
 }
 
 #[rustfmt::skip]
-macro_rules! save_registers {
+macro_rules! save_integers {
     ($base:literal) => { concat!(
         "mov [", $base, "], rdi; mov [", $base, "+8], rsi; mov [", $base, "+16], rdx; mov [", $base, "+24], rcx;",
-        "mov [", $base, "+32], r8; mov [", $base, "+40], r9; mov [", $base, "+48], rax;",
-        ".irp n,0,1,2,3,4,5,6,7\n movups [", $base, "+64+16*\\n], xmm\\n\n .endr"
+        "mov [", $base, "+32], r8; mov [", $base, "+40], r9; mov [", $base, "+48], rax"
     )};
+}
+
+macro_rules! load_vectors {
+    ($base:literal) => {
+        concat!(".irp n,0,1,2,3,4,5,6,7\n movups xmm\\n, [", $base, "+64+16*\\n]\n .endr")
+    };
+}
+
+macro_rules! save_vectors {
+    ($base:literal) => {
+        concat!(".irp n,0,1,2,3,4,5,6,7\n movups [", $base, "+64+16*\\n], xmm\\n\n .endr")
+    };
 }
 
 /// What [`runtime_entry`] keeps just below its frame pointer for the collector: its caller's preserved registers, and
@@ -59,17 +69,19 @@ pub unsafe fn clear_kept_registers(fp: usize, registers: u16) {
     }
 }
 
-/// The one way from a thunk into Rust. `r11` is the thunk's cell.
+/// The general way from a thunk into Rust. `r11` is the thunk's cell.
 #[unsafe(naked)]
 pub unsafe extern "C" fn runtime_entry() {
     naked_asm!(
         "push rbp; mov rbp, rsp; push rbx; push r12; push r13; push r14; push r11; sub rsp, {size}; and rsp, -16",
-        save_registers!("rsp"),
+        save_integers!("rsp"),
+        save_vectors!("rsp"),
         "mov [rsp+{fp}], rbp; mov qword ptr [rsp+{stack_size}], 0",
         "mov rdi, r15; mov rsi, r11; mov rdx, rsp",
         "call {enter}",
         "mov r10d, eax; mov r11, [rsp+{pc}]",
-        load_registers!("rsp"),
+        load_integers!("rsp"),
+        load_vectors!("rsp"),
         "cmp r10d, 1; je 2f; ja 3f",
         "mov r10, [rsp+{stack_size}]; leave; pop r11; add rsp, r10; push r11; ret",
         "2: leave; jmp r11",
@@ -82,6 +94,26 @@ pub unsafe extern "C" fn runtime_entry() {
         fp = const offset_of!(Registers, fp),
         sp = const offset_of!(Registers, sp),
         enter = sym enter,
+    )
+}
+
+/// The way into a native whose arguments and result are all in integer registers. `r11` is its cell. The preserved
+/// registers are left to Rust, which has them on the stack by the time that the thread stops.
+#[unsafe(naked)]
+pub unsafe extern "C" fn integer_entry() {
+    naked_asm!(
+        "push rbp; mov rbp, rsp; push r11; sub rsp, {size}; and rsp, -16",
+        save_integers!("rsp"),
+        "mov [rsp+{fp}], rbp; mov [r15+{exit_frame}], rbp; mov rdi, r15; mov rsi, r11; mov rdx, rsp",
+        "call {run_native}",
+        "test eax, eax; jnz 2f; mov rax, [rsp+48]; leave; ret",
+        "2: mov r11, [rsp+{pc}]; mov rbp, [rsp+{fp}]; mov rsp, [rsp+{sp}]; jmp r11",
+        size = const size_of::<Registers>(),
+        pc = const offset_of!(Registers, pc),
+        fp = const offset_of!(Registers, fp),
+        sp = const offset_of!(Registers, sp),
+        exit_frame = const ThreadContext::EXIT_FRAME,
+        run_native = sym run_native,
     )
 }
 
@@ -136,7 +168,16 @@ pub fn entry_landing() -> usize {
     &raw const claret_call_lands as usize
 }
 
+macro_rules! return_to_c {
+    () => {
+        "lea rsp, [rbp-40]; pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp; ret"
+    };
+}
+
+pub(super) use {load_vectors, return_to_c, save_vectors};
+
 /// Calls `registers.pc` with the registers and the stack arguments at `registers.sp`. False if it threw.
+/// [`super::foreign_entry`] borrows its call, with a null where this keeps the address of the registers.
 #[unsafe(naked)]
 pub unsafe extern "C" fn call_managed(thread: &Thread, registers: &mut Registers, record: &EntryFrame) -> bool {
     naked_asm!(
@@ -145,15 +186,20 @@ pub unsafe extern "C" fn call_managed(thread: &Thread, registers: &mut Registers
         "mov rcx, [rbx+{stack_size}]; mov rsi, [rbx+{sp}]",
         "2: sub rcx, 8; js 3f; push qword ptr [rsi+rcx]; jmp 2b",
         "3:",
-        load_registers!("rbx"),
-        "call [rbx+{pc}]",
+        load_integers!("rbx"),
+        load_vectors!("rbx"),
+        "mov r11, [rbx+{pc}]",
+        ".globl claret_call; .hidden claret_call; claret_call:",
+        "call r11",
         ".globl claret_call_returns; .hidden claret_call_returns; claret_call_returns:",
-        "mov rbx, [rbp-48]",
-        save_registers!("rbx"),
+        "mov rbx, [rbp-48]; test rbx, rbx; jz claret_foreign_returns",
+        save_integers!("rbx"),
+        save_vectors!("rbx"),
         "mov eax, 1; jmp 4f",
         ".globl claret_call_lands; .hidden claret_call_lands; claret_call_lands:",
-        "xor eax, eax",
-        "4: lea rsp, [rbp-40]; pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp; ret",
+        "cmp qword ptr [rbp-48], 0; je claret_foreign_lands; xor eax, eax",
+        "4:",
+        return_to_c!(),
         stack_size = const offset_of!(Registers, stack_size),
         pc = const offset_of!(Registers, pc),
         sp = const offset_of!(Registers, sp),

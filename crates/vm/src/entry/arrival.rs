@@ -6,11 +6,13 @@ use claret_sys::keeping_errno;
 use claret_types::Method;
 
 use super::holders::Holder;
-use super::{Cell, Entry, Target, cell, interpreted, is_prepared, remote_entry, to_runtime, virtual_entry};
+use super::{
+    Cell, Entry, Target, cell, interpreted, is_prepared, remote_entry, to_integer_native, to_runtime, virtual_entry,
+};
 use crate::arch::{Exit, Registers};
 use crate::exception::{self, Origin};
 use crate::{
-    Arguments, Implementation, NativeFn, Obj, Outcome, Prepared, Thread, Throws, TypeHandle, foreign, runtime, sharing,
+    Arguments, Implementation, NativeFn, Obj, Outcome, Prepared, Thread, Thrown, Throws, foreign, runtime, sharing,
 };
 
 impl Thread {
@@ -50,8 +52,12 @@ impl Thread {
             Implementation::Custom(custom) => cell.install(Prepared::Interpreted(custom)),
             Implementation::Leaf(address) => cell.install(Prepared::Code(address)),
             Implementation::Native(function) => {
-                cell.stack_size.store(method.signature()?.passing()?.stack_size, Relaxed);
+                let passing = method.signature()?.passing()?;
+                cell.stack_size.store(passing.stack_size, Relaxed);
                 cell.operand.store(function as usize, Release);
+                if passing.stack_size == 0 && !passing.uses_vectors() {
+                    cell.code.store(to_integer_native(), Release);
+                }
             }
         }
         Ok(())
@@ -67,14 +73,14 @@ fn implementation(cx: &Thread, method: Method) -> Throws<Implementation> {
 
 /// Called by [`crate::arch::runtime_entry`]. `thread` is garbage if the caller is native code.
 pub(crate) unsafe extern "C" fn enter(thread: *const Thread, cell: &'static Cell, registers: &mut Registers) -> Exit {
-    if let Target::Foreign(method) = cell.target {
-        foreign::enter(method, cell.operand.load(Relaxed), registers);
+    if let Target::Foreign(_) = cell.target {
+        // SAFETY: the operand of such a cell is a route, which lasts as long as it.
+        foreign::enter(unsafe { &*(cell.operand.load(Relaxed) as *const foreign::Route) }, registers);
         return Exit::Return;
     }
     // SAFETY: managed code keeps its thread in the register that was passed.
     let cx = unsafe { &*thread };
     cx.context.exit_frame.set(registers.fp);
-    let operand = cell.operand.load(Acquire);
     let outcome = if let Some(interpreted) = cell.interpreted() {
         match cx.check_entry().map_or_else(Outcome::Throw, |()| interpreted.run(cx, registers)) {
             Outcome::Return => Ok(Exit::Return),
@@ -89,35 +95,46 @@ pub(crate) unsafe extern "C" fn enter(thread: *const Thread, cell: &'static Cell
             Outcome::Throw(thrown) => Err(thrown),
             Outcome::Unwind => Ok(exception::pass_on(cx, registers)),
         }
-    } else if operand == 0 {
+    } else if cell.operand.load(Acquire) == 0 {
         keeping_errno(|| resolve(cx, cell, registers))
     } else {
-        // SAFETY: the operand of a cell that leads here is a `NativeFn`.
-        let native = unsafe { std::mem::transmute::<usize, NativeFn>(operand) };
         registers.stack_size = cell.stack_size.load(Relaxed);
-        // SAFETY: managed code has called the method or the helper that the native was declared for.
-        let outcome = unsafe {
-            match cell.target {
-                Target::Method(method) if cfg!(debug_assertions) => {
-                    runtime().library.call_checked(cx, method, native, registers)
-                }
-                _ => native(cx, registers),
-            }
-        };
-        outcome.map(|()| Exit::Return)
+        // SAFETY: the cell leads here and has an operand, and managed code has called it.
+        return unsafe { run_native(cx, cell, registers) };
     };
-    match outcome {
-        Ok(exit) => exit,
-        Err(_) if cx.is_unwinding.take() => exception::pass_on(cx, registers),
-        Err(thrown) => exception::throw(cx, thrown.0, Origin::Runtime, registers),
+    outcome.unwrap_or_else(|thrown| raise(cx, thrown, registers))
+}
+
+/// Gives [`Exit::Return`] or [`Exit::Land`].
+///
+/// # Safety
+/// The cell's operand must be a [`NativeFn`], and the registers those of a call of what that was declared for. The
+/// thread's exit frame must be theirs.
+pub(crate) unsafe extern "C" fn run_native(cx: &Thread, cell: &'static Cell, registers: &mut Registers) -> Exit {
+    // SAFETY: the caller's promise.
+    let outcome = unsafe {
+        let native = std::mem::transmute::<usize, NativeFn>(cell.operand.load(Acquire));
+        match cell.target {
+            Target::Method(method) if cfg!(debug_assertions) => {
+                runtime().library.call_checked(cx, method, native, registers)
+            }
+            _ => native(cx, registers),
+        }
+    };
+    outcome.map_or_else(|thrown| raise(cx, thrown, registers), |()| Exit::Return)
+}
+
+#[cold]
+fn raise(cx: &Thread, Thrown(exception): Thrown, registers: &mut Registers) -> Exit {
+    if cx.is_unwinding.take() {
+        return exception::pass_on(cx, registers);
     }
+    exception::throw(cx, exception, Origin::Runtime, registers)
 }
 
 /// Everything but the call of a native.
 #[inline(never)]
 fn resolve(cx: &Thread, cell: &'static Cell, registers: &mut Registers) -> Throws<Exit> {
-    // What a stand-in's class has not got is in the proxy's own domain.
-    let is_remote = |handle: TypeHandle, method: Method| handle.is_stand_in() && is_forwarded(method);
     registers.pc = match cell.target {
         Target::Method(method) => {
             cx.prepare_to_call(method)?;
@@ -126,25 +143,12 @@ fn resolve(cx: &Thread, cell: &'static Cell, registers: &mut Registers) -> Throw
         Target::Slot(slot) => {
             let handle = Arguments::new(registers).take::<Obj>().type_handle();
             let method = handle.ty().slot_method(slot)?;
-            let holder = Holder::Slot(handle, slot);
-            if is_remote(handle, method) {
-                holder.set(remote_entry(method).address())
-            } else {
-                cx.prepare_to_call(method)?;
-                holder.follow(method)
-            }
+            fill(cx, Holder::Slot(handle, slot), method, || Ok(method))?
         }
         Target::Dispatch(method) => {
             let receiver = Arguments::new(registers).take::<Obj>();
-            let handle = receiver.type_handle();
-            let holder = Holder::MethodCache(handle, cell.address());
-            if is_remote(handle, method) {
-                holder.set(remote_entry(method).address())
-            } else {
-                let target = receiver.resolve_virtual(method)?;
-                cx.prepare_to_call(target)?;
-                holder.follow(target)
-            }
+            let holder = Holder::MethodCache(receiver.type_handle(), cell.address());
+            fill(cx, holder, method, || receiver.resolve_virtual(method))?
         }
         Target::Mapped => crate::mapped::reached(cx, registers.spare())?,
         Target::Remote(method) => return runtime().crossings.remote_call(cx, method, registers).map(|()| Exit::Return),
@@ -152,6 +156,17 @@ fn resolve(cx: &Thread, cell: &'static Cell, registers: &mut Registers) -> Throw
         Target::Unboxing(_) | Target::Foreign(_) | Target::Anonymous(_) => unreachable!("these never lead here"),
     };
     Ok(Exit::Jump)
+}
+
+/// Points a holder at its class's implementation of a virtual method, and gives the address to call now.
+fn fill(cx: &Thread, holder: Holder, method: Method, implementation: impl FnOnce() -> Throws<Method>) -> Throws<usize> {
+    // What a stand-in's class has not got is in the proxy's own domain.
+    if holder.class().is_stand_in() && is_forwarded(method) {
+        return Ok(holder.set(remote_entry(method).address()));
+    }
+    let target = implementation()?;
+    cx.prepare_to_call(target)?;
+    Ok(holder.follow(target))
 }
 
 /// A proxy has its own identity, and no finalizer.

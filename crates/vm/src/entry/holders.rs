@@ -3,14 +3,12 @@
 //! Each is pointed at the new code whenever the method's cell is, so that a virtual call takes one indirect jump and
 //! not two. Only compiled calls read these words, and none keeps what it has read.
 
-use std::sync::atomic::Ordering::Acquire;
-
 use claret_types::Method;
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::{cell, current_code, takes_byref_this, virtual_entry};
+use super::{Cell, cell, current_code, takes_byref_this, virtual_entry};
 use crate::{TypeHandle, lifetime_at};
 
 #[derive(Clone, Copy)]
@@ -20,10 +18,22 @@ pub(super) enum Holder {
     MethodCache(TypeHandle, usize),
 }
 
-/// Held from reading a method's code to writing it, so that the last word written is the latest.
-static HOLDERS: Mutex<FxHashMap<Method, SmallVec<[Holder; 1]>>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+type Share = Mutex<FxHashMap<Method, SmallVec<[Holder; 1]>>>;
+
+/// Divided by method, so that threads which fill slots at the same time seldom meet.
+static HOLDERS: [Share; 16] = [const { Mutex::new(FxHashMap::with_hasher(FxBuildHasher)) }; 16];
+
+/// It is locked from reading the method's code to writing it, so that the last word written is the latest.
+fn share_of(method: Method) -> &'static Share {
+    &HOLDERS[cell(method).address() / size_of::<Cell>() % HOLDERS.len()]
+}
 
 impl Holder {
+    pub(super) fn class(self) -> TypeHandle {
+        let (Holder::Slot(handle, _) | Holder::MethodCache(handle, _)) = self;
+        handle
+    }
+
     pub(super) fn set(self, address: usize) -> usize {
         match self {
             Holder::Slot(handle, slot) => handle.set_slot(slot, address),
@@ -46,21 +56,21 @@ impl Holder {
             return self.set(virtual_entry(method).address());
         }
         let cell = cell(method);
-        let code = cell.code.load(Acquire);
-        if cell.final_code.load(Acquire) == code {
+        if let Some(code) = cell.lasting_code(method) {
             return self.set(code);
         }
         if !self.outlasts(method) {
             return self.set(cell.thunk);
         }
-        let mut all = HOLDERS.lock();
+        let share = share_of(method);
+        let mut all = share.lock();
         let holders = all.entry(method).or_default();
         holders.push(self);
         let is_first = holders.len() == 1;
         let address = self.set(way_in(method));
         drop(all);
         if is_first && method.lifetime().is_collectible() {
-            method.lifetime().at_end(move || _ = HOLDERS.lock().remove(&method));
+            method.lifetime().at_end(move || _ = share.lock().remove(&method));
         }
         address
     }
@@ -73,7 +83,7 @@ fn way_in(method: Method) -> usize {
 
 /// The method's cell has just been changed.
 pub(super) fn update(method: Method) {
-    if let Some(holders) = HOLDERS.lock().get(&method) {
+    if let Some(holders) = share_of(method).lock().get(&method) {
         let address = way_in(method);
         for holder in holders {
             holder.set(address);
@@ -83,5 +93,7 @@ pub(super) fn update(method: Method) {
 
 /// Every slot and method cache is about to be emptied.
 pub(super) fn forget_all() {
-    HOLDERS.lock().clear();
+    for share in &HOLDERS {
+        share.lock().clear();
+    }
 }
