@@ -5,6 +5,9 @@ use claret_metadata::FieldFlags;
 use crate::field::Content;
 use crate::{Field, Result, Type};
 
+/// .NET counts a type's static fields in 16 bits, and likewise its instance fields with those that it inherits.
+const MOST_FIELDS: usize = u16::MAX as usize;
+
 impl Type {
     /// Adds the value types that its fields hold to `needs`. The class of a reference may even be missing.
     pub(super) fn check_fields(self, needs: &mut Vec<Type>) -> Result<()> {
@@ -22,9 +25,25 @@ impl Type {
         if self.is_delegate() && self.has_variance() && instance_fields > 0 {
             return Err(self.invalid("it declares a field in a covariant type"));
         }
+        self.check_field_counts(instance_fields)?;
         self.check_layout_kind()?;
         if !self.is_interface() && !self.is_open() {
             self.layout()?;
+        }
+        Ok(())
+    }
+
+    fn check_field_counts(self, mut instance_fields: usize) -> Result<()> {
+        let statics = self.fields()?.iter().filter(|field| field.is_static() && !field.is_literal()).count();
+        if instance_fields > 0
+            && let Some(parent) = self.parent()?
+        {
+            for base in parent.ancestors()? {
+                instance_fields += base.fields()?.iter().filter(|field| !field.is_static()).count();
+            }
+        }
+        if instance_fields.max(statics) > MOST_FIELDS {
+            return Err(self.error("Internal limitation: too many fields.".into()));
         }
         Ok(())
     }
