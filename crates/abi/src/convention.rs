@@ -1,10 +1,15 @@
 //! Machine-level value types and calling conventions.
 
-/// What a register holds. References, byrefs and native integers are `I64`.
+/// What a register holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Ty {
     I32,
+    /// A number, a native integer, or an address that the collector need not know of.
     I64,
+    /// The address of an object, or null.
+    Ref,
+    /// A managed pointer: an address within an object, just past its end, or outside the heap.
+    Byref,
     F32,
     F64,
     V128,
@@ -29,12 +34,52 @@ pub enum Mem {
     V512,
     /// An object reference: storing one to the heap needs a write barrier.
     Ref,
+    /// It is never in the heap.
+    Byref,
 }
 
 impl Ty {
+    /// Whether it goes in a general register, as references and byrefs do too.
     #[inline]
     pub const fn is_integer(self) -> bool {
-        matches!(self, Ty::I32 | Ty::I64)
+        matches!(self, Ty::I32 | Ty::I64 | Ty::Ref | Ty::Byref)
+    }
+
+    /// Whether it can be an address.
+    #[inline]
+    pub const fn is_word(self) -> bool {
+        matches!(self, Ty::I64 | Ty::Ref | Ty::Byref)
+    }
+
+    /// Whether the collector is told where such a value is.
+    #[inline]
+    pub const fn is_tracked(self) -> bool {
+        matches!(self, Ty::Ref | Ty::Byref)
+    }
+
+    /// The number with the same bits.
+    #[inline]
+    pub const fn untracked(self) -> Ty {
+        if self.is_tracked() { Ty::I64 } else { self }
+    }
+
+    /// Whether it may stand where the other is expected. An `I64` in the place of a tracked value is null, or an address
+    /// outside the heap.
+    #[inline]
+    pub fn fits(self, expected: Ty) -> bool {
+        self == expected || matches!((self, expected), (Ty::I64, Ty::Ref | Ty::Byref) | (Ty::Ref, Ty::Byref))
+    }
+
+    /// The one that both fit, if either is.
+    #[inline]
+    pub fn joined(self, other: Ty) -> Ty {
+        if self.fits(other) { other } else { self }
+    }
+
+    /// Of what an offset from it gives.
+    #[inline]
+    pub const fn displaced(self) -> Ty {
+        if self.is_tracked() { Ty::Byref } else { self }
     }
 
     #[inline]
@@ -42,6 +87,8 @@ impl Ty {
         match self {
             Ty::I32 => Mem::I32,
             Ty::I64 => Mem::I64,
+            Ty::Ref => Mem::Ref,
+            Ty::Byref => Mem::Byref,
             Ty::F32 => Mem::F32,
             Ty::F64 => Mem::F64,
             Ty::V128 => Mem::V128,
@@ -85,7 +132,7 @@ impl Mem {
             Mem::I8 | Mem::U8 => 1,
             Mem::I16 | Mem::U16 => 2,
             Mem::I32 | Mem::F32 => 4,
-            Mem::I64 | Mem::F64 | Mem::Ref => 8,
+            Mem::I64 | Mem::F64 | Mem::Ref | Mem::Byref => 8,
             Mem::V128 => 16,
             Mem::V256 => 32,
             Mem::V512 => 64,
@@ -96,7 +143,9 @@ impl Mem {
     pub const fn ty(self) -> Ty {
         match self {
             Mem::I8 | Mem::U8 | Mem::I16 | Mem::U16 | Mem::I32 => Ty::I32,
-            Mem::I64 | Mem::Ref => Ty::I64,
+            Mem::I64 => Ty::I64,
+            Mem::Ref => Ty::Ref,
+            Mem::Byref => Ty::Byref,
             Mem::F32 => Ty::F32,
             Mem::F64 => Ty::F64,
             Mem::V128 => Ty::V128,
@@ -106,19 +155,12 @@ impl Mem {
     }
 }
 
-/// Where a compiled frame has values of its own that are in no slot of its IR.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Leftovers {
-    /// From the frame pointer down to the start of the spill slots.
-    pub spills_below_fp: u32,
-    pub spills_size: u32,
-    /// The preserved registers that it saves and uses, with a bit for each one's number.
-    pub registers: u16,
-}
-
 /// The argument registers of both the managed and the C convention.
 pub const INTEGER_ARGUMENT_REGISTERS: usize = 6;
 pub const VECTOR_ARGUMENT_REGISTERS: usize = 8;
+
+/// The numbers of the registers that a callee preserves, in the order in which they are saved.
+pub const PRESERVED_REGISTERS: [u8; 4] = [3, 12, 13, 14];
 
 /// The frame space that [`crate::Helper::EnterNative`] fills: a frame pointer and a return address for stack walks, and
 /// then the preserved registers for the collector.

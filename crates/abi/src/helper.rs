@@ -42,21 +42,21 @@ helpers! {
     /// It throws only in a child domain, and only where the frame has no handler to run.
     Poll();
     /// (type): a zeroed instance, registered for finalization if its type has a finalizer.
-    NewObject(I64) -> I64;
+    NewObject(I64) -> Ref;
     /// (array type, length). Throws if the length is negative or too large.
-    NewVector(I64, I64) -> I64;
+    NewVector(I64, I64) -> Ref;
     /// (string type, length)
-    NewString(I64, I64) -> I64;
+    NewString(I64, I64) -> Ref;
     /// (array type, address of `i32` arguments, their count)
-    NewArray(I64, I64, I32) -> I64;
+    NewArray(I64, I64, I32) -> Ref;
     /// (object, type): the object or null. The object may be null.
-    IsInstance(I64, I64) -> I64;
+    IsInstance(Ref, I64) -> Ref;
     /// (object, type): the object. The object may be null.
-    Cast(I64, I64) -> I64;
+    Cast(Ref, I64) -> Ref;
     /// (object, type): throws unless the object is a box that can be read as the type.
-    CheckUnbox(I64, I64);
+    CheckUnbox(Ref, I64);
     /// (array, value): throws unless the value, which may be null, can be stored in the array.
-    CheckArrayStore(I64, I64);
+    CheckArrayStore(Ref, Ref);
     /// (type): runs its initializer unless that is done or running on this thread.
     InitializeType(I64);
     /// (type): the address of this thread's statics of the type.
@@ -67,21 +67,21 @@ helpers! {
     CheckAbort();
     /// (proxy, field object, a [`FieldUse`], address of the value to store): uses a field of the object that a proxy
     /// stands for. A load leaves the value in the proxy's own field.
-    RemoteField(I64, I64, I32, I64);
+    RemoteField(Ref, Ref, I32, I64);
     /// (object, method): the entry address of the object's override.
-    VirtualEntry(I64, I64) -> I64;
+    VirtualEntry(Ref, I64) -> I64;
     /// (delegate, target, entry address)
-    BindDelegate(I64, I64, I64);
+    BindDelegate(Ref, Ref, I64);
     /// (size): zeroed memory on the side stack.
     StackAllocate(I64) -> I64;
     /// (size): memory for a tail call's large arguments, which outlasts the calling frame.
     TailRoom(I64) -> I64;
     /// (destination, source, size). The two may overlap.
-    MoveBytes(I64, I64, I64);
+    MoveBytes(Byref, Byref, I64);
     /// (destination, source, size): moves whole words and marks the destination's cards.
-    MoveWithBarrier(I64, I64, I64);
+    MoveWithBarrier(Byref, Byref, I64);
     /// (destination, byte, size)
-    FillBytes(I64, I32, I64);
+    FillBytes(Byref, I32, I64);
     /// (lower half, upper half, divisor): an unsigned quotient that is known to fit.
     DivideWide(I64, I64, I64) -> I64;
     RemF32(F32, F32) -> F32;
@@ -92,11 +92,11 @@ helpers! {
     /// (transition record). Only its slow path is a routine.
     LeaveNative(I64);
     /// (exception), which may be null.
-    Throw(I64);
+    Throw(Ref);
     /// (exception): throws it again, keeping its stack trace.
-    Rethrow(I64);
+    Rethrow(Ref);
     /// (exception, token): continues the second pass after a frame's `finally` and `fault` blocks.
-    Resume(I64, I64);
+    Resume(Ref, I64);
     /// (failure): throws for a token that could not be resolved when its method was compiled.
     ThrowFailure(I64);
     ThrowAbort();

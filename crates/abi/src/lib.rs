@@ -8,7 +8,9 @@ mod helper;
 mod method_table;
 pub mod object;
 mod places;
+pub mod reference_map;
 mod thread;
+pub mod varint;
 
 pub use convention::*;
 pub use helper::{FieldUse, Helper};

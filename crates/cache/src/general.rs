@@ -178,8 +178,8 @@ impl General {
         let encoder = &mut *self.encoder.lock();
         let encoded = compiled.and_then(|(imported, code, map)| {
             let mut body = Writer::default();
-            let code =
-                maps::write(encoder, &map, &mut body).and_then(|()| position_independent(encoder, &imported, &code));
+            let code = maps::write(encoder, &map, &code.references, &mut body)
+                .and_then(|()| position_independent(encoder, &imported, &code));
             Ok((body, code.ok_or(Refusal::NotPortable.explanation())?, imported.names))
         });
         let (body, code, names) = match encoded {

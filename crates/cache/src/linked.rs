@@ -123,16 +123,23 @@ impl Linked {
 }
 
 impl MappedCode for Linked {
-    fn code_at(&self, address: usize) -> Option<&'static CompiledCode> {
+    fn code_at(&'static self, address: usize) -> Option<&'static CompiledCode> {
         let record = self.record_at(address)?;
         if let Some(&known) = self.maps.read().get(&record) {
             return Some(known);
         }
         let stored = self.image().record(record)?;
-        let (code, map) = (stored.code()?, maps::read(&self.view.decoder, &mut stored.body()?)?);
+        let (code, mut body) = (stored.code()?, stored.body()?);
+        let (references, map) = (maps::references(&mut body)?, maps::read(&self.view.decoder, &mut body)?);
         let (address, size) = (self.region.address + code.start + PREAMBLE_SIZE, code.len() - PREAMBLE_SIZE);
-        let compiled = CompiledCode { address, size, method: map.method(), map: map.into_lazy() };
+        let compiled =
+            CompiledCode { address, size, method: map.method(), map: map.with_references(references.into()) };
         Some(self.maps.write().entry(record).or_insert_with(|| Box::leak(Box::new(compiled))))
+    }
+
+    fn reference_map(&'static self, address: usize) -> Option<(&'static [u8], usize)> {
+        let stored = self.image().record(self.record_at(address)?)?;
+        Some((maps::references(&mut stored.body()?)?, self.region.address + stored.code()?.start + PREAMBLE_SIZE))
     }
 
     fn reached(&'static self, cx: &Thread, word: usize) -> Throws<usize> {

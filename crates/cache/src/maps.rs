@@ -2,7 +2,6 @@
 
 use std::sync::OnceLock;
 
-use claret_abi::Leftovers;
 use claret_image::{Decoder, Encoder, Reader, Writer};
 use claret_types::{Assembly, Member, without_loading};
 use claret_vm::{Clause, ClauseKind, CodeMap, CodeSite, InlineFrame, Landing, LazyMap};
@@ -26,9 +25,8 @@ pub fn add_mentions(map: &CodeMap, mentioned: &mut Vec<Assembly>) {
 }
 
 /// `None` if it mentions something that cannot be saved.
-pub fn write(encoder: &mut Encoder, map: &CodeMap, writer: &mut Writer) -> Option<()> {
-    let Leftovers { spills_below_fp, spills_size, registers } = map.leftovers;
-    writer.number(spills_below_fp).number(spills_size).number(registers);
+pub fn write(encoder: &mut Encoder, map: &CodeMap, references: &[u8], writer: &mut Writer) -> Option<()> {
+    writer.slice(references);
     writer.signed(map.home).count(map.frames.len());
     for InlineFrame { method, caller } in &map.frames {
         writer.reference(encoder.method(*method)?).optional(caller.map(|(frame, _)| frame));
@@ -59,7 +57,7 @@ pub fn write(encoder: &mut Encoder, map: &CodeMap, writer: &mut Writer) -> Optio
 
 /// For a record that has been checked. `start` is added to the offsets in the code.
 pub fn read_later(decoder: &'static Decoder, mut reader: Reader<'static>, start: u32) -> LazyMap {
-    LazyMap::new(Box::new(move || {
+    LazyMap::new(references(&mut reader).unwrap_or_default().into(), start, move || {
         let map = without_loading(|| read(decoder, &mut reader));
         let mut map = map.expect("the record is sound, and the assemblies that it mentions are loaded");
         for site in &mut map.sites {
@@ -69,12 +67,16 @@ pub fn read_later(decoder: &'static Decoder, mut reader: Reader<'static>, start:
             }
         }
         map
-    }))
+    })
 }
 
+/// The reference map, which comes first.
+pub fn references<'a>(reader: &mut Reader<'a>) -> Option<&'a [u8]> {
+    reader.slice()
+}
+
+/// What follows the reference map.
 pub fn read(decoder: &Decoder, reader: &mut Reader) -> Option<CodeMap> {
-    let leftovers =
-        Leftovers { spills_below_fp: reader.number()?, spills_size: reader.number()?, registers: reader.number()? };
     let home = reader.signed()?;
     let frames = reader.list(|reader| {
         let method = decoder.method(reader.reference()?).ok()?;
@@ -102,5 +104,5 @@ pub fn read(decoder: &Decoder, reader: &mut Reader) -> Option<CodeMap> {
         };
         Some(CodeSite { return_offset, frame, il_offset, landing })
     })?;
-    Some(CodeMap { frames, sites, clauses, home, leftovers })
+    Some(CodeMap { frames, sites, clauses, home })
 }

@@ -58,7 +58,7 @@ pub fn write(encoder: &mut Encoder, imported: &Imported, code: &Code, mentioned:
         writer.number(*offset).number(*kind == RelocationKind::Relative4).count(places[target]).signed(*addend);
     }
     writer.slice(&code.bytes);
-    maps::write(encoder, &map, &mut writer)?;
+    maps::write(encoder, &map, &code.references, &mut writer)?;
     Some(writer)
 }
 

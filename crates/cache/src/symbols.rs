@@ -46,7 +46,7 @@ about_members! {
     OF_METHODS: Method => Code Entry Dispatch DispatchKey SoleOverride MethodHandle MethodObject NativeEntry Import;
 }
 
-const SCALARS: [Ty; 5] = [Ty::I32, Ty::I64, Ty::F32, Ty::F64, Ty::V128];
+const SCALARS: [Ty; 7] = [Ty::I32, Ty::I64, Ty::Ref, Ty::Byref, Ty::F32, Ty::F64, Ty::V128];
 
 impl Symbol {
     pub fn of(imported: &Imported, target: Target) -> Symbol {

@@ -18,6 +18,7 @@ mod homes;
 mod lists;
 mod liveness;
 mod moves;
+mod roots;
 mod scan;
 mod sets;
 mod wishes;
@@ -64,6 +65,8 @@ pub struct Allocation {
     edge_moves: Vec<Range<u32>>,
     /// For each instruction that saves registers, in order: those whose values outlive it, without its results.
     survivors: Vec<(u32, Registers)>,
+    /// Where the references and byrefs are at the instructions that stop.
+    pub flips: Vec<roots::Flip>,
     /// The preserved registers that the code changes.
     pub preserved: Registers,
     pub spill_size: u32,
@@ -121,6 +124,7 @@ pub fn allocate(f: &Function, file: &RegisterFile) -> Allocation {
         edge_moves.push(start..moves.len() as u32);
     }
 
+    let flips = roots::flips(f, &scanned, &homes);
     let mut locations = scanned.locations;
     for location in &mut locations {
         *location = homes.locate(*location);
@@ -133,6 +137,7 @@ pub fn allocate(f: &Function, file: &RegisterFile) -> Allocation {
         inst_moves,
         edge_moves,
         survivors: scanned.survivors,
+        flips,
         preserved: scanned.used & file.preserved,
         spill_size: scratch + u32::from(scratch_size.unwrap_or(0)),
         scratch,

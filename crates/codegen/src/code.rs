@@ -1,6 +1,5 @@
 //! Machine code, and what the runtime needs to link it and to walk its frames.
 
-use claret_abi::Leftovers;
 use claret_ir::{Helper, Site, Symbol};
 
 #[derive(Clone, Debug)]
@@ -12,7 +11,8 @@ pub struct Code {
     pub sites: Vec<CodeSite>,
     /// By slot, from the frame pointer. `None` for a slot that is neither used nor observed.
     pub slot_offsets: Vec<Option<i32>>,
-    pub leftovers: Leftovers,
+    /// Its [reference map](claret_abi::reference_map).
+    pub references: Box<[u8]>,
     pub uses_avx512: bool,
 }
 

@@ -5,7 +5,6 @@
 //! A prologue has two parts. The *link* saves and sets the frame pointer. The rest saves registers, makes room and checks
 //! the stack; where that spares a hot path, it is put off to the edges that lead to the blocks that need it.
 
-use claret_abi::Leftovers;
 use claret_ir::SlotData;
 
 use crate::allocate::{Allocation, Location, Move};
@@ -29,6 +28,7 @@ pub struct Frame {
     /// From the frame pointer, as the other offsets are.
     homes: i32,
     scratch: i32,
+    /// `None` for one that is neither used nor observed.
     pub slots: Vec<Option<i32>>,
     /// From the frame pointer down to the stack pointer.
     pub size: u32,
@@ -75,15 +75,6 @@ impl Frame {
             Location::Home(offset) => Some(self.homes + offset as i32),
             Location::Scratch => Some(self.scratch),
             Location::Register(_) | Location::Constant(_) => None,
-        }
-    }
-
-    pub fn leftovers(&self) -> Leftovers {
-        let spills_below_fp = self.homes.unsigned_abs();
-        Leftovers {
-            spills_below_fp,
-            spills_size: spills_below_fp - 8 * self.saved.len(),
-            registers: self.saved.0 as u16,
         }
     }
 }

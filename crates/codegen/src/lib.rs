@@ -1,7 +1,8 @@
 //! Turns IR into machine code.
 //!
 //! `layout` orders the blocks, and `x86::select` chooses instructions for them. `allocate` gives their values registers and
-//! `frame` lays out the rest; those two know no processor. `x86::emit` then writes the bytes.
+//! `frame` lays out the rest; those two know no processor. `x86::emit` then writes the bytes, and `references` the
+//! collector's map.
 #![cfg_attr(not(test), forbid(unsafe_code))]
 
 mod allocate;
@@ -9,6 +10,8 @@ mod code;
 mod frame;
 mod layout;
 mod machine;
+mod references;
+mod slots;
 mod survey;
 #[cfg(test)]
 mod tests;

@@ -5,7 +5,9 @@
 
 use std::ops::{BitAnd, BitOr, BitOrAssign, Range, Sub, SubAssign};
 
-use claret_ir::{Slot, Symbol};
+use claret_ir::{Slot, Symbol, Ty};
+
+use crate::slots::Begun;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Register(pub u8);
@@ -150,6 +152,8 @@ pub struct VirtualData {
     pub size: u8,
     /// A constant has no definition. It is made again wherever it is wanted, and is never stored or kept past its block.
     pub constant: Option<Constant>,
+    /// Its type, if it is a reference or a byref and no constant.
+    pub tracked: Option<Ty>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -214,6 +218,8 @@ bitflags::bitflags! {
         const NEEDS_LINK = 1 << 5;
         /// The whole prologue must have run.
         const NEEDS_FRAME = 1 << 6;
+        /// The collector may run while the frame waits here, and the frame may go on afterwards.
+        const STOPS = 1 << 7;
     }
 }
 
@@ -265,6 +271,11 @@ pub struct Function {
     pub edges: Vec<Edge>,
     pub blocks: Vec<Block>,
     pub loops: Vec<Loop>,
+    /// The bytes of its own stack arguments, and the references and byrefs among those, from the frame pointer.
+    pub stack_size: u32,
+    pub tracked_arguments: Vec<(i32, Ty)>,
+    /// For each instruction that stops, in order: the slots that count there.
+    pub begun: Vec<(u32, Begun)>,
 }
 
 pub fn indexes(range: &Range<u32>) -> Range<usize> {

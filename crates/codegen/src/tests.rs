@@ -4,6 +4,7 @@ use std::arch::{asm, naked_asm};
 use std::sync::atomic::Ordering;
 
 use claret_abi::object::{CARD_DIRTY, CARD_SHIFT};
+use claret_abi::reference_map::{self, Pointer, Pointer::*};
 use claret_abi::{Auxiliary, Barrier, MethodTable, ThreadContext};
 use claret_ir::{Folded, Function, Helper, Site};
 use claret_isa::Processor;
@@ -222,8 +223,8 @@ fn a_null_check_in_a_protected_block_faults_at_a_site_with_a_landing() {
 
 #[test]
 fn allocation_bumps_the_cursor_until_the_buffer_is_full() {
-    let object = Program::new("function -> i64\nb0(ty: i64):\no: i64 = new 24, ty\nreturn o");
-    let vector = Program::new("function -> i64\nb0(ty: i64, n: i64):\no: i64 = new_vector 2, ty, n\nreturn o");
+    let object = Program::new("function -> ref\nb0(ty: i64):\no: ref = new 24, ty\nreturn o");
+    let vector = Program::new("function -> ref\nb0(ty: i64, n: i64):\no: ref = new_vector 2, ty, n\nreturn o");
     let (mut buffer, thread) = ([0usize; 8], ThreadContext::default());
     let start = address(&mut buffer);
     thread.buffer.cursor.set(start);
@@ -252,8 +253,9 @@ fn barriers_mark_the_cards_of_heap_slots_only() {
     assert_eq!(marks("store.ref.checked to, from", Some(63)), [true, false]);
     assert_eq!(marks("store.ref.checked to, from", None), [false, false]);
     assert_eq!(marks("store.ref to, from", Some(0)), [false, false]);
+    assert_eq!(marks("store.ref.shared to, from", Some(0)), [false, false]);
     assert_eq!(marks("copy.checked 24, to, from", Some(62)), [true, true]);
-    assert_eq!(marks("old: i64 = atomic.ref.exchange to, from", Some(64)), [false, true]);
+    assert_eq!(marks("old: ref = atomic.ref.exchange to, from", Some(64)), [false, true]);
 }
 
 #[test]
@@ -355,6 +357,94 @@ fn calls_return_several_results_and_may_replace_their_frame() {
     assert_eq!(Program::link(&caller, |_| forward.address()).run(&ThreadContext::default(), pair.address(), 7), 21);
     let native = Program::new("function -> i64\nb0(f: i64):\nr: i64 = call native(f) -> i64\nreturn r");
     assert_eq!(native.run(&ThreadContext::default(), helper_result as *const () as usize, 0), FROM_HELPER);
+}
+
+#[test]
+fn shared_code_finds_the_cell_that_its_thunk_passed() {
+    #[unsafe(naked)]
+    extern "C" fn thunk() {
+        naked_asm!("mov r11d, 0xCE11", "jmp rdi")
+    }
+    let shared = Program::new(
+        "function shared -> i64
+         slot large: size 10000, align 8, observed
+         b0(code: i64, cell: i64):
+           call @other()
+           return cell",
+    );
+    let caller = compile("function -> i64\nb0(code: i64):\nr: i64 = call @thunk(code) -> i64\nreturn r");
+    let caller = Program::link(&caller, |_| thunk as *const () as usize);
+    assert_eq!(caller.run(&ThreadContext::default(), shared.address(), 0), 0xCE11);
+}
+
+/// What the map says at each call of a symbol, in the order of the code, without where it is.
+fn pointers_at_calls(code: &Code) -> Vec<Vec<Pointer>> {
+    let calls = code.relocations.iter().filter(|it| matches!(it.target, Target::Symbol(_)));
+    let stops = calls.map(|call| reference_map::find(&code.references, call.offset + 4).unwrap());
+    let sorted = |mut pointers: Vec<Pointer>| {
+        pointers.sort_by_key(|&pointer| pointer as u8);
+        pointers
+    };
+    stops.map(|stop| sorted(stop.roots.iter().map(|root| root.pointer).collect())).collect()
+}
+
+#[test]
+fn a_value_is_reported_until_its_last_use() {
+    let code = compile(
+        "b0(object: ref, offset: i64):
+           inner: byref = add object, offset
+           number: i64 = retype inner
+           call @first()
+           call @second(object)
+           call @third(inner)
+           call @fourth(number)
+           return",
+    );
+    assert_eq!(pointers_at_calls(&code), [vec![Reference, Byref], vec![Byref], vec![], vec![]]);
+}
+
+#[test]
+fn a_slot_is_reported_once_it_has_been_written() {
+    let code = compile(
+        "slot pair: size 24, align 8, ref 0, byref 16
+         slot pin: size 8, align 8, pins, byref 0
+         b0(flag: i32):
+           pair: i64 = address pair
+           pin: i64 = address pin
+           call @first()
+           zero 8, pin
+           branch flag, b1, b2
+         b1 cold:
+           zero 24, pair
+           call @rare(pair)
+           jump b2
+         b2:
+           call @last()
+           return",
+    );
+    assert_eq!(pointers_at_calls(&code), [vec![], vec![Pinned], vec![Reference, Byref, Pinned]]);
+}
+
+#[test]
+fn a_slot_that_may_be_read_before_it_is_written_is_cleared_by_the_prologue() {
+    for words in [2, 40] {
+        let references = String::from_iter((0..words).map(|word| format!(", ref {}", 8 * word)));
+        let (size, last) = (8 * words, 8 * words - 8);
+        let text = |slot: &str, first: &str| {
+            format!(
+                "function -> i64\nslot s: size {size}, align 8{slot}\nb0(a: i64):\ns: i64 = address s\n{first}
+                 x: i64 = load.i64 s\ny: i64 = load.i64 s+{last}\nboth: i64 = or x, y\nreturn both"
+            )
+        };
+        let dirty = Program::new(&text("", &format!("store.i64 s, a\nstore.i64 s+{last}, a")));
+        let clean = Program::new(&text(&references, ""));
+        let both = compile(
+            "function -> i64\nb0(a: i64):\nd: i64 = call @dirty(a) -> i64\nr: i64 = call @clean(d) -> i64\nreturn r",
+        );
+        let is_first = |target| target == Target::Symbol(claret_ir::Symbol(0));
+        let both = Program::link(&both, |target| if is_first(target) { dirty.address() } else { clean.address() });
+        assert_eq!(both.run(&ThreadContext::default(), 7, 0), 0);
+    }
 }
 
 #[unsafe(naked)]

@@ -35,7 +35,14 @@ pub(crate) fn install(cx: &Thread, imported: &Imported, code: Code, exits: Exits
     }
     let map = maps::describe(imported, &code);
     let is_final = imported.is_whole && imported.exits.is_empty();
-    place(code.bytes, &code.relocations, &targets, map.method(), is_final, map.into_lazy())
+    place(
+        code.bytes,
+        &code.relocations,
+        &targets,
+        map.method(),
+        is_final,
+        map.with_references(Vec::from(code.references).into()),
+    )
 }
 
 /// `targets` has an address for each relocation. Code that is the whole method, for good, calls itself directly.

@@ -25,7 +25,6 @@ pub fn describe(imported: &Imported, code: &Code) -> vm::CodeMap {
     vm::CodeMap {
         sites: code.sites.iter().map(site).collect(),
         home: imported.home.and_then(|slot| code.slot_offsets[slot.index()]).unwrap_or(0),
-        leftovers: if imported.exits.is_empty() { Default::default() } else { code.leftovers },
         ..outline(imported)
     }
 }
@@ -50,6 +49,5 @@ pub fn outline(imported: &Imported) -> vm::CodeMap {
         sites: [].into(),
         clauses: clauses.collect(),
         home: 0,
-        leftovers: Default::default(),
     }
 }

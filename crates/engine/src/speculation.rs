@@ -96,11 +96,9 @@ impl Continuation {
     fn begin(&'static self, cx: &Thread) -> Throws<&'static Baseline> {
         match &self.source {
             Source::Guard(speculation) => {
-                cx.clear_exited_frame();
                 self.recovery.guard_failed(speculation, &self.exit);
             }
             Source::GeneralCode { is_known } => {
-                cx.clear_exited_frame();
                 self.recovery.loop_ran_long(cx, self.rest()?, !is_known.swap(true, Relaxed));
             }
             Source::Caller => {}

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use claret_abi::AllocationBuffer;
+use claret_abi::reference_map::Pointer;
 
 use crate::conservative::Candidates;
 use crate::heap::State;
@@ -17,6 +18,8 @@ use crate::{Handle, HandleKind, Heap, Mutator, Summary};
 
 /// What stopping and restarting one more running thread costs, in bytes that could be marked meanwhile.
 const THREAD_OVERHEAD: usize = 128 << 10;
+/// What it costs to find a root by walking a stack, likewise.
+const ROOT_OVERHEAD: usize = 64;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Generation {
@@ -30,8 +33,25 @@ pub enum Generation {
 pub trait Roots {
     /// Visits every mutator that has allocated and has not retired.
     fn mutators(&mut self, visit: &mut dyn FnMut(&Mutator, &AllocationBuffer));
-    /// Visits the memory in which any aligned word may point into an object: stacks and saved registers.
-    fn conservative(&mut self, visit: &mut dyn FnMut(Range<usize>));
+    /// Visits their stacks and saved registers.
+    fn stacks(&mut self, visit: &mut dyn FnMut(StackRoot));
+}
+
+#[derive(Clone, Debug)]
+pub enum StackRoot {
+    /// Memory in which any aligned word may point into an object.
+    Conservative(Range<usize>),
+    /// The address of a word that a compiled frame's map names.
+    Exact(usize, Pointer),
+}
+
+impl StackRoot {
+    pub fn range(&self) -> Range<usize> {
+        match *self {
+            StackRoot::Conservative(ref range) => range.clone(),
+            StackRoot::Exact(address, _) => address..address + WORD,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -71,9 +91,18 @@ impl Heap {
         let (none, all) = (Keepers::default(), self.keepers.lock());
         let keepers = if generation == Generation::Major { &*all } else { &none };
         let (mut candidates, kept) = (Candidates::default(), keepers.bounds());
-        // SAFETY: the caller promises that the memory is readable.
-        roots.conservative(&mut |range| unsafe { candidates.scan(&self.space, &kept, range) });
-        let stack_bytes = candidates.scanned_bytes;
+        let mut stack_bytes = 0;
+        roots.stacks(&mut |root| {
+            stack_bytes += root.range().len().max(ROOT_OVERHEAD);
+            if let (Some(young), &StackRoot::Exact(address, Pointer::Reference)) = (&young, &root) {
+                // SAFETY: the caller promises that the memory is readable.
+                crate::verify::check_root(&self.space, young, "stack word", address, unsafe {
+                    *(address as *const usize)
+                });
+            }
+            // SAFETY: the same.
+            unsafe { candidates.scan(&self.space, &kept, root.range()) };
+        });
         let mut pinned = Vec::from_iter(candidates.resolve(&self.space, generation).into_iter().map(Object::address));
         pinned.extend(candidates.outside.iter().filter_map(|&address| keepers.at(address)));
         // SAFETY: the caller's promises.

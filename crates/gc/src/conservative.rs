@@ -16,14 +16,12 @@ pub struct Candidates {
     addresses: Vec<usize>,
     /// The words that point between the bounds of kept memory.
     pub outside: Vec<usize>,
-    pub scanned_bytes: usize,
 }
 
 impl Candidates {
     /// # Safety
     /// `range` must be readable.
     pub unsafe fn scan(&mut self, space: &Space, kept: &Range<usize>, range: Range<usize>) {
-        self.scanned_bytes += range.len();
         for slot in (range.start.next_multiple_of(WORD)..range.end & !(WORD - 1)).step_by(WORD) {
             // SAFETY: the word is in the range. A thread in native code may be changing it, but not to a
             // reference that it does not also hold elsewhere.

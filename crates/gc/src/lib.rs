@@ -28,7 +28,7 @@ mod tests;
 mod verify;
 
 pub use allocate::{Exhausted, Mutator};
-pub use collect::{Collection, Generation, Roots};
+pub use collect::{Collection, Generation, Roots, StackRoot};
 pub use handles::{Handle, HandleKind, Handles};
 pub use heap::{Config, Heap, Statistics, Summary};
 pub use notices::{Awaited, Notice};

@@ -62,9 +62,13 @@ pub fn check_roots(space: &Space, young: &[Object], handles: &[Handle], statics:
     let handles =
         handles.iter().flat_map(|handle| [handle.get(), handle.dependent()].map(|to| ("handle", handle.address(), to)));
     for (kind, address, reference) in handles.chain(statics.map(|slot| ("static", slot.address(), slot.get()))) {
-        if !is_valid(space, young, reference) {
-            corrupt(format_args!("the {kind} at {address:#x} holds {reference:#x}, which is not a live object"));
-        }
+        check_root(space, young, kind, address, reference);
+    }
+}
+
+pub fn check_root(space: &Space, young: &[Object], kind: &str, address: usize, reference: usize) {
+    if !is_valid(space, young, reference) {
+        corrupt(format_args!("the {kind} at {address:#x} holds {reference:#x}, which is not a live object"));
     }
 }
 

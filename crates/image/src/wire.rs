@@ -1,5 +1,7 @@
 //! Numbers of variable length, seven bits to a byte.
 
+use claret_abi::varint;
+
 use crate::{Ref, Refs};
 
 /// Bytes being written, and the entries that they mention.
@@ -13,18 +15,12 @@ pub struct Writer {
 
 impl Writer {
     pub fn number(&mut self, number: impl Into<u64>) -> &mut Writer {
-        let mut number = number.into();
-        while number >= 0x80 {
-            self.bytes.push(number as u8 | 0x80);
-            number >>= 7;
-        }
-        self.bytes.push(number as u8);
+        varint::write(&mut self.bytes, number.into());
         self
     }
 
     pub fn signed(&mut self, number: impl Into<i64>) -> &mut Writer {
-        let number = number.into();
-        self.number((number << 1 ^ number >> 63) as u64)
+        self.number(varint::from_signed(number.into()))
     }
 
     pub fn count(&mut self, count: usize) -> &mut Writer {
@@ -69,20 +65,11 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub fn number<T: TryFrom<u64>>(&mut self) -> Option<T> {
-        let mut number = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = *self.bytes.split_off_first()?;
-            number |= u64::from(byte & 0x7F) << shift;
-            if byte < 0x80 {
-                return number.try_into().ok();
-            }
-        }
-        None
+        varint::read(&mut self.bytes)?.try_into().ok()
     }
 
     pub fn signed<T: TryFrom<i64>>(&mut self) -> Option<T> {
-        let number: u64 = self.number()?;
-        ((number >> 1) as i64 ^ -((number & 1) as i64)).try_into().ok()
+        varint::to_signed(self.number()?).try_into().ok()
     }
 
     pub fn flag(&mut self) -> Option<bool> {

@@ -50,6 +50,22 @@ impl Importer<'_> {
 
     pub fn binary(&mut self, op: BinaryOp) -> Result<Value> {
         let [a, b] = self.operands(matches!(op, BinaryOp::AddOvfUn | BinaryOp::SubOvfUn | BinaryOp::MulOvfUn))?;
+        let adds = matches!(op, BinaryOp::Add | BinaryOp::AddOvf | BinaryOp::AddOvfUn);
+        let subtracts = matches!(op, BinaryOp::Sub | BinaryOp::SubOvf | BinaryOp::SubOvfUn);
+        let (step, address, offset) = match [a, b].map(|value| self.b.ty(value).is_tracked()) {
+            [true, false] if adds || subtracts => (if adds { Binary::Add } else { Binary::Sub }, a, b),
+            [false, true] if adds => (Binary::Add, b, a),
+            _ => return self.on_numbers(op, a, b),
+        };
+        // What is added to a byref, or taken from one, gives a byref. Only a check for overflow needs the number.
+        if !matches!(op, BinaryOp::Add | BinaryOp::Sub) {
+            self.on_numbers(op, a, b)?;
+        }
+        Ok(self.b.binary(step, address, offset))
+    }
+
+    fn on_numbers(&mut self, op: BinaryOp, a: Value, b: Value) -> Result<Value> {
+        let [a, b] = [a, b].map(|value| self.b.number(value));
         let ty = self.b.ty(a);
         let op = match op {
             BinaryOp::Add => Op::Binary(Binary::Add),
@@ -130,7 +146,7 @@ impl Importer<'_> {
     }
 
     pub fn conv(&mut self, to: Prim, checked: bool, unsigned_source: bool) -> Result<Value> {
-        let value = self.pop_value()?;
+        let value = self.pop_number()?;
         let (from_integer, target) = (self.b.ty(value).is_integer(), mem(to));
         if !target.ty().is_integer() {
             if !from_integer {

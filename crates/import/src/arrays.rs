@@ -2,7 +2,7 @@
 
 use claret_abi::MethodTable;
 use claret_abi::object::{ARRAY_DATA_OFFSET, LENGTH_OFFSET};
-use claret_ir::{Access, Barrier, Binary, Cond, Helper, Mem, Op, Terminator, Ty, Value};
+use claret_ir::{Access, Barrier, Binary, Cond, Helper, Mem, Op, SlotData, Terminator, Ty, Value};
 use claret_types::{ArrayMethod, Type, TypeKind};
 
 use crate::calls::Call;
@@ -18,7 +18,7 @@ impl Importer<'_> {
         }
         let size = element.vector().element_size()?;
         let table = self.b.symbol(Name::TypeHandle(element.vector()));
-        Ok(Item::Scalar(self.b.emit(Op::NewVector(size), &[table, length], Ty::I64), Class::exactly(element.vector())))
+        Ok(Item::Scalar(self.b.emit(Op::NewVector(size), &[table, length], Ty::Ref), Class::exactly(element.vector())))
     }
 
     /// Of an array or a string.
@@ -46,7 +46,7 @@ impl Importer<'_> {
     /// Pops an array and an index.
     fn pop_element(&mut self, element: Type) -> Result<(Item, Place)> {
         let (index, array) = (self.pop_integer()?, self.pop()?);
-        let base = self.convert_value(array.value()?, Ty::I64)?;
+        let base = self.as_address(array.value()?)?;
         let length = self.length(base);
         let address = self.checked_element(base, index, length, element.storage()?.0);
         Ok((Item::Scalar(base, array.class()), Place::in_array(address, ARRAY_DATA_OFFSET)))
@@ -143,7 +143,7 @@ impl Importer<'_> {
     }
 
     pub fn new_array(&mut self, ty: Type, arguments: &[Item]) -> Result<Item> {
-        let buffer = self.b.slot(4 * arguments.len() as u32, 4, false);
+        let buffer = self.b.slot(SlotData::plain(4 * arguments.len() as u32, 4));
         for (index, argument) in arguments.iter().enumerate() {
             self.b.store(Mem::I32, buffer, 4 * index as u32, argument.value()?, Barrier::None);
         }

@@ -178,7 +178,7 @@ impl Builder {
             _ if ty.is_vector() => Op::VectorConst(self.function.add_vector(&bits.to_le_bytes())),
             _ => Op::Const(bits),
         };
-        self.append(op, &[], Some(ty))
+        self.append(op, &[], Some(ty.untracked()))
     }
 
     pub fn i32(&mut self, value: i32) -> Value {
@@ -201,8 +201,9 @@ impl Builder {
     }
 
     pub fn symbol(&mut self, name: Name) -> Value {
+        let ty = if name.is_object() { Ty::Ref } else { Ty::I64 };
         let symbol = self.intern(name);
-        self.append(Op::Symbol(symbol), &[], Some(Ty::I64))
+        self.append(Op::Symbol(symbol), &[], Some(ty))
     }
 
     /// What the value stands for, if it is a symbol.
@@ -215,15 +216,30 @@ impl Builder {
     }
 
     /// The address of a new slot.
-    pub fn slot(&mut self, size: u32, align: u32, observed: bool) -> Value {
-        let slot = self.function.add_slot(SlotData { size, align, observed });
+    pub fn slot(&mut self, data: SlotData) -> Value {
+        let slot = self.function.add_slot(data);
         self.append(Op::SlotAddress(slot), &[], Some(Ty::I64))
     }
 
-    pub fn resize_slot(&mut self, address: Value, size: u32) {
+    pub fn redefine_slot(&mut self, address: Value, data: SlotData) {
         if let Op::SlotAddress(slot) = self.function[address].op {
-            self.function[slot].size = size;
+            self.function[slot] = data;
         }
+    }
+
+    /// The same bits as another type of word. Any other value stays as it is.
+    pub fn retype(&mut self, value: Value, ty: Ty) -> Value {
+        if self.ty(value).is_word() && ty.is_word() { self.emit(Op::Retype, &[value], ty) } else { value }
+    }
+
+    /// A reference or a byref as a number, which the collector no longer follows.
+    pub fn number(&mut self, value: Value) -> Value {
+        self.retype(value, Ty::I64)
+    }
+
+    /// For an operand that is used at once, so that a number needs no tracking on its way.
+    pub fn fitted(&mut self, value: Value, ty: Ty) -> Value {
+        if self.ty(value).fits(ty) { value } else { self.retype(value, ty) }
     }
 
     pub fn unary(&mut self, op: Unary, value: Value, ty: Ty) -> Value {
@@ -231,12 +247,16 @@ impl Builder {
     }
 
     pub fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
-        self.emit(Op::Binary(op), &[a, b], self.ty(a))
+        self.emit(Op::Binary(op), &[a, b], self.ty(a).displaced())
     }
 
     pub fn binary_with(&mut self, op: Binary, a: Value, constant: i64) -> Value {
         let b = self.constant(self.ty(a), constant);
         self.binary(op, a, b)
+    }
+
+    pub fn select(&mut self, condition: Value, yes: Value, no: Value) -> Value {
+        self.emit(Op::Select, &[condition, yes, no], self.ty(yes).joined(self.ty(no)))
     }
 
     pub fn offset(&mut self, address: Value, offset: u32) -> Value {
@@ -270,6 +290,7 @@ impl Builder {
 
     pub fn store_in(&mut self, mem: Mem, Place { base, offset, barrier, access }: Place, value: Value) {
         let barrier = if mem == Mem::Ref { barrier } else { Barrier::None };
+        let value = self.fitted(value, mem.ty());
         self.append(Op::Store(mem, offset as i32, barrier, access), &[base, value], None);
     }
 
@@ -297,7 +318,8 @@ impl Builder {
     }
 
     pub fn call_helper(&mut self, helper: Helper, args: &[Value]) -> Values {
-        self.call(Callee::Helper(helper), args, helper.results())
+        let args = Values::from_iter(args.iter().zip(helper.params()).map(|(&arg, &ty)| self.fitted(arg, ty)));
+        self.call(Callee::Helper(helper), &args, helper.results())
     }
 
     /// Ends the block with a helper that never returns.

@@ -8,7 +8,7 @@ use claret_types::{LoadError, LoadErrorKind, Method, Shape, Signature, Type};
 use smallvec::SmallVec;
 
 use crate::item::{Item, Place};
-use crate::method::{Importer, argument_types};
+use crate::method::{Importer, Tier, argument_types};
 use crate::translate::Prefixes;
 use crate::{Error, Name, Result};
 
@@ -49,7 +49,7 @@ impl Importer<'_> {
 
     fn pop_receiver(&mut self) -> Result<Item> {
         let item = self.pop()?;
-        Ok(Item::Scalar(self.convert_value(item.value()?, Ty::I64)?, item.class()))
+        Ok(Item::Scalar(self.as_address(item.value()?)?, item.class()))
     }
 
     pub fn call_instruction(&mut self, mut method: Method, mut is_virtual: bool, prefixes: &Prefixes) -> Result<()> {
@@ -173,6 +173,10 @@ impl Importer<'_> {
             return Ok(());
         }
         let buffer = matches!(shape, Shape::Memory(_)).then(|| self.temporary(result)).transpose()?;
+        // The collector may look at it before the callee has filled it.
+        if let Some(buffer) = buffer.filter(|_| shape.has_tracked() && self.tier != Tier::Interpreted) {
+            self.zero(result, buffer)?;
+        }
         args.extend(buffer);
         let values = self.b.call(callee, &args, &results);
         if !matches!(shape, Shape::Void) {
@@ -235,7 +239,7 @@ impl Importer<'_> {
     /// Passing `localloc`'s memory to a tail call is not allowed, but works on CoreCLR.
     fn may_pass_localloc(&self, arguments: &[Item]) -> bool {
         let may_be_address = |argument: &Item| match *argument {
-            Item::Scalar(value, class) => class.is_none() && self.b.ty(value) == Ty::I64,
+            Item::Scalar(value, class) => class.is_none() && matches!(self.b.ty(value), Ty::I64 | Ty::Byref),
             Item::Parts(ty, _) | Item::Memory(ty, _) => ty.is_byref_like(),
             _ => false,
         };
@@ -250,7 +254,7 @@ impl Importer<'_> {
         }
         if signature.is_unmanaged() {
             if let Some(stub) = self.resolver.calli_stub(self.frame().method, signature)? {
-                arguments.push(address.into());
+                arguments.push(self.b.number(address).into());
                 return self.call_direct(stub, arguments, false);
             }
             return self.call_native(address, signature, arguments);
@@ -270,7 +274,7 @@ impl Importer<'_> {
     fn takes_the_same(a: Method, b: Method) -> Result<bool> {
         let registers = |method: Method| -> Result<Vec<Vec<Ty>>> {
             let types = argument_types(method)?.into_iter().chain([method.signature()?.ret]);
-            types.map(|ty| Ok(ty.shape()?.registers().collect())).collect()
+            types.map(|ty| Ok(ty.shape()?.registers().map(Ty::untracked).collect())).collect()
         };
         Ok(registers(a)? == registers(b)?)
     }

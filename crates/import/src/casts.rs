@@ -1,7 +1,7 @@
 //! Allocation, boxes and casts.
 
 use claret_abi::object::{ALIGNMENT, FIELDS_OFFSET};
-use claret_ir::{Access, Barrier, Binary, Block, CacheKind, Cond, Helper, Mem, Op, Ty, Value};
+use claret_ir::{Access, Barrier, Block, CacheKind, Cond, Helper, Mem, Op, Ty, Value};
 use claret_types::Type;
 
 use crate::item::{Class, Item, Place};
@@ -17,7 +17,7 @@ impl Importer<'_> {
         let table = self.b.symbol(Name::TypeHandle(ty));
         let object = match ty.finalizer()? {
             Some(_) => self.b.call_helper(Helper::NewObject, &[table])[0],
-            None => self.b.emit(Op::New(size), &[table], Ty::I64),
+            None => self.b.emit(Op::New(size), &[table], Ty::Ref),
         };
         Ok(Item::Scalar(object, Class::exactly(ty)))
     }
@@ -28,7 +28,7 @@ impl Importer<'_> {
             return Ok(if ty.is_value_type() { Item::Boxed(ty, Box::new(item)) } else { item });
         };
         let address = self.spill(ty, item)?;
-        let (done, result) = self.result_block();
+        let (done, result) = self.result_block(Ty::Ref);
         let has_value = self.b.load(Mem::U8, address, 0, Access::Plain);
         let (is_empty, null) = (self.b.compare_with(Cond::Eq, has_value, 0), self.b.i64(0));
         self.b.exit_if(is_empty, done, &[null]);
@@ -58,9 +58,9 @@ impl Importer<'_> {
         Ok(())
     }
 
-    pub fn result_block(&mut self) -> (Block, Value) {
+    pub fn result_block(&mut self, ty: Ty) -> (Block, Value) {
         let block = self.b.new_block();
-        (block, self.b.function.add_param(block, Ty::I64))
+        (block, self.b.function.add_param(block, ty))
     }
 
     pub fn finish_at(&mut self, block: Block, args: &[Value]) {
@@ -88,7 +88,7 @@ impl Importer<'_> {
 
     fn reference(&mut self, item: Item) -> Result<Value> {
         let value = self.allocate_box(item)?.value()?;
-        self.convert_value(value, Ty::I64)
+        self.convert_value(value, Ty::Ref)
     }
 
     pub fn is_instance(&mut self, item: Item, target: Type) -> Result<Item> {
@@ -99,7 +99,7 @@ impl Importer<'_> {
             None => {}
         }
         let object = self.reference(item)?;
-        let (done, result) = self.result_block();
+        let (done, result) = self.result_block(Ty::Ref);
         let null = self.b.i64(0);
         if let Some(answer) = self.cached_cast(object, target) {
             let is_known = self.b.compare_with(Cond::Ne, answer, NO_ANSWER);
@@ -108,7 +108,7 @@ impl Importer<'_> {
         let table =
             self.test_likely_classes(object, target, done, |passes| Some(vec![if passes { object } else { null }]))?;
         if let Some((mask, miss)) = self.remembered_cast(object, target, table) {
-            let answer = self.b.binary(Binary::And, object, mask);
+            let answer = self.b.select(mask, object, null);
             self.b.jump(done, &[answer]);
             self.b.switch_to(miss);
         }

@@ -57,6 +57,12 @@ impl Blocks {
     }
 }
 
+/// What the stack holds where these two meet. It is the first if they cannot.
+fn wider(first: Ty, second: Ty) -> Ty {
+    let widens = first == Ty::I32 && second.is_word() || (first, second) == (Ty::F32, Ty::F64);
+    if widens { second } else { first.joined(second) }
+}
+
 impl Importer<'_> {
     /// Translates all of the innermost frame's code that can be reached from an offset.
     pub fn run(&mut self, start: u32) -> Result<()> {
@@ -203,13 +209,10 @@ impl Importer<'_> {
         Ok(())
     }
 
-    /// Whether a late arrival brings a `native int` or a `float64` where the block was translated for something
-    /// narrower. If so, it is made at least as wide everywhere, which bounds the number of copies of the block.
+    /// Whether a late arrival brings something [`wider`] than the block was translated for. If so, it is made at least as wide everywhere, which bounds the number of copies of the block.
     fn outgrows(&mut self, arrival: &mut Arrival, joined: &[Item]) -> Result<bool> {
         let is_wider = |this: &Self, a: &Item, b: &Item| match (a, b) {
-            (&Item::Scalar(a, _), &Item::Scalar(b, _)) => {
-                matches!((this.b.ty(a), this.b.ty(b)), (Ty::I64, Ty::I32) | (Ty::F64, Ty::F32))
-            }
+            (&Item::Scalar(a, _), &Item::Scalar(b, _)) => wider(this.b.ty(b), this.b.ty(a)) != this.b.ty(b),
             _ => false,
         };
         if arrival.stack.len() != joined.len() || !arrival.stack.iter().zip(joined).any(|(a, b)| is_wider(self, a, b)) {
@@ -316,7 +319,7 @@ impl Importer<'_> {
         Ok(match *items.clone().next().expect("there is an arrival") {
             Item::Scalar(first, _) => {
                 let types = items.clone().filter_map(|item| item.value().ok()).map(|value| self.b.ty(value));
-                let ty = types.fold(self.b.ty(first), |a, b| if matches!(b, Ty::I64 | Ty::F64) { b } else { a });
+                let ty = types.fold(self.b.ty(first), wider);
                 // Null has every class.
                 let mut classes = items
                     .filter(|item| item.value().is_ok_and(|value| self.b.integer(value) != Some(0)))

@@ -81,7 +81,7 @@ impl Importer<'_> {
             Some(slot) => self.b.load(Mem::I64, table, MethodTable::slot_offset(slot), Access::Plain),
             None if self.has_caches() => self.b.symbol(Name::Dispatch(method)),
             None if self.probes_inline() => {
-                let ((done, code), miss) = (self.result_block(), self.b.new_block());
+                let ((done, code), miss) = (self.result_block(Ty::I64), self.b.new_block());
                 let key = self.b.symbol(Name::DispatchKey(method));
                 let cached = self.probe_method_cache(table, key, miss);
                 self.b.jump(done, &[cached]);

@@ -4,13 +4,13 @@
 //! what that returns. A continuation is the rest of one method, imported for the interpreter. That of an outer frame
 //! first calls the next one in, so handlers and stack traces see the frames as if nothing had been inlined.
 
-use claret_ir::{Access, Barrier, Binary, Callee, Cond, Mem, Terminator, Ty, Value, Values};
+use claret_ir::{Access, Barrier, Binary, Callee, Cond, Mem, SlotData, Terminator, Ty, Value, Values};
 use claret_metadata::il::Il;
 use claret_types::{Method, Type};
 
 use crate::calls::machine_results;
 use crate::flow::IlBlock;
-use crate::item::{Item, Place};
+use crate::item::{Item, Place, slot_for};
 use crate::liveness::live_at;
 use crate::method::{Frame, Importer};
 use crate::{Name, Result, SiteData};
@@ -90,14 +90,16 @@ pub enum SavedItem {
 /// The buffer as it is filled.
 pub(crate) struct Buffer {
     pub address: Value,
-    size: u32,
+    data: SlotData,
 }
 
 impl Buffer {
-    pub fn take(&mut self, size: u32) -> u32 {
-        let offset = self.size;
-        self.size += size.next_multiple_of(8);
-        offset
+    /// Adds room for what such a slot would hold, and gives its offset.
+    pub fn take(&mut self, part: SlotData) -> u32 {
+        let start = self.data.size;
+        self.data.size += part.size.next_multiple_of(8);
+        self.data.tracked.extend(part.tracked.into_iter().map(|(offset, ty)| (start + offset, ty)));
+        start
     }
 }
 
@@ -186,10 +188,15 @@ impl Importer<'_> {
         let (handler, site) = (self.b.handler.take(), self.b.site);
         self.b.site = SiteData::REPLACED;
         self.b.split_cold();
-        let mut buffer = Buffer { address: self.b.slot(0, 16, false), size: 0 };
+        // The boxes come first, so that no collection finds the buffer half filled.
+        let mut stacks = Vec::from_iter(self.active[1..].iter().map(|callee| callee.caller_stack.clone()));
+        stacks.push(self.stack.clone());
+        for item in stacks.iter_mut().flatten() {
+            *item = self.allocate_box(item.clone())?;
+        }
+        let mut buffer = Buffer { address: self.b.slot(SlotData::default()), data: SlotData::plain(0, 16) };
         let mut frames = Vec::new();
-        for (depth, il_offset) in Vec::from_iter(self.offsets(offset)).into_iter().enumerate() {
-            let stack = self.active.get(depth + 1).map_or(&self.stack, |callee| &callee.caller_stack).clone();
+        for (depth, (il_offset, stack)) in Vec::from_iter(self.offsets(offset).zip(stacks)).into_iter().enumerate() {
             let frame = &self.active[depth];
             let (method, live) = (frame.method, frame.live_at(il_offset, frame.argument_count));
             let variables =
@@ -201,7 +208,7 @@ impl Importer<'_> {
             let stack = stack.into_iter().map(|item| self.save_item(item, &mut buffer)).collect::<Result<_>>()?;
             frames.push(SavedFrame { method, il_offset, variables, stack });
         }
-        self.b.resize_slot(buffer.address, buffer.size);
+        self.b.redefine_slot(buffer.address, buffer.data);
         self.exits.push(Exit { cause, frames });
         self.hand_lifetimes_over()?;
 
@@ -214,14 +221,15 @@ impl Importer<'_> {
     }
 
     fn save_item(&mut self, item: Item, buffer: &mut Buffer) -> Result<(SavedItem, u32)> {
-        match self.allocate_box(item)? {
+        match item {
             item @ (Item::Parts(ty, _) | Item::Memory(ty, _)) => {
-                let offset = buffer.take(ty.storage()?.0);
+                let offset = buffer.take(slot_for(ty)?);
                 self.store(ty, Place::new(buffer.address, offset, Barrier::None), item)?;
                 Ok((SavedItem::Struct(ty), offset))
             }
             item => {
-                let (value, offset) = (item.value()?, buffer.take(8));
+                let value = item.value()?;
+                let offset = buffer.take(SlotData::scalar(self.b.ty(value)));
                 self.b.store(self.b.ty(value).mem(), buffer.address, offset, value, Barrier::None);
                 Ok((SavedItem::Scalar(self.b.ty(value)), offset))
             }

@@ -2,7 +2,7 @@
 
 use claret_abi::FieldUse;
 use claret_abi::object::FIELDS_OFFSET;
-use claret_ir::{Access, Barrier, Cond, Helper, Mem, Op, Ty, Value};
+use claret_ir::{Access, Barrier, Cond, Helper, Mem, Op, SlotData, Ty, Value};
 use claret_types::known;
 use claret_types::{Field, Shape, Type};
 
@@ -36,7 +36,7 @@ impl Importer<'_> {
             {
                 return Ok(item);
             }
-            Item::Scalar(value, _) if self.b.ty(value) == Ty::I64 => value,
+            Item::Scalar(value, _) if self.b.ty(value).is_word() => value,
             _ if field.owner().is_value_type() => self.spill(field.owner(), holder)?,
             _ => return Err(Error::Invalid("ldfld needs an object")),
         };
@@ -45,6 +45,14 @@ impl Importer<'_> {
         let mut place = self.field_place(base, field)?;
         if is_length || prefixes.volatile {
             place.access = if is_length { Access::Length } else { Access::Volatile };
+        }
+        self.load_from_field(field, place)
+    }
+
+    /// The address of a delegate's code is taken for a byref, which keeps collectible code alive after the delegate.
+    pub fn load_from_field(&mut self, field: Field, place: Place) -> Result<Item> {
+        if field.owner() == self.core().delegate && field.ty()? == self.core().isize {
+            return Ok(self.b.load(Mem::Byref, place.base, place.offset, place.access).into());
         }
         self.load(field.ty()?, place)
     }
@@ -77,7 +85,7 @@ impl Importer<'_> {
         }
         self.forward_field(base, field, FieldUse::Store, Some(&item))?;
         let place = self.field_place(base, field)?;
-        self.store(field.ty()?, prefixes.apply(place), item)
+        self.store(field.ty()?, place.reached_by(prefixes.access()), item)
     }
 
     fn static_place(&mut self, field: Field) -> Result<Place> {
@@ -91,13 +99,13 @@ impl Importer<'_> {
             return Ok(Place::in_frame(self.b.symbol(Name::FieldStorage(field))));
         }
         if let Some(statics) = (!field.is_thread_static()).then(|| self.domain_statics(owner)).flatten() {
-            return Ok(Place::new(statics, field.offset()?, Barrier::None));
+            return Ok(Place::new(statics, field.offset()?, Barrier::Shared));
         }
-        let op = match field.is_thread_static() {
-            true => Op::ThreadStatics(self.b.intern(Name::TypeHandle(owner))),
-            false => Op::Statics(self.b.intern(Name::Statics(owner))),
+        let (op, barrier) = match field.is_thread_static() {
+            true => (Op::ThreadStatics(self.b.intern(Name::TypeHandle(owner))), Barrier::None),
+            false => (Op::Statics(self.b.intern(Name::Statics(owner))), Barrier::Shared),
         };
-        Ok(Place::new(self.b.emit(op, &[], Ty::I64), field.offset()?, Barrier::None))
+        Ok(Place::new(self.b.emit(op, &[], Ty::I64), field.offset()?, barrier))
     }
 
     pub fn load_static(&mut self, field: Field, prefixes: &Prefixes) -> Result<Item> {
@@ -132,18 +140,17 @@ impl Importer<'_> {
 
     pub fn store_static(&mut self, field: Field, item: Item, prefixes: &Prefixes) -> Result<()> {
         let place = self.static_place(field)?;
-        self.store(field.ty()?, prefixes.apply(place), item)
+        self.store(field.ty()?, place.reached_by(prefixes.access()), item)
     }
 
     pub fn load_at(&mut self, ty: Type, address: Value, access: Access) -> Result<Item> {
         self.b.null_check(address);
-        let place = self.place_at(ty, address, 0);
-        self.load(ty, if access == Access::Plain { place } else { Place { access, ..place } })
+        self.load(ty, self.place_at(ty, address, 0).reached_by(access))
     }
 
-    pub fn store_at(&mut self, ty: Type, address: Value, item: Item) -> Result<()> {
+    pub fn store_at(&mut self, ty: Type, address: Value, access: Access, item: Item) -> Result<()> {
         self.b.null_check(address);
-        self.store(ty, self.place_at(ty, address, 0), item)
+        self.store(ty, self.place_at(ty, address, 0).reached_by(access), item)
     }
 
     pub fn load_indirect(&mut self, ty: Type, prefixes: &Prefixes) -> Result<Item> {
@@ -152,14 +159,12 @@ impl Importer<'_> {
 
     pub fn store_indirect(&mut self, ty: Type, prefixes: &Prefixes) -> Result<()> {
         let item = self.pop()?;
-        let address = self.pop_address()?;
-        self.b.null_check(address);
-        self.store(ty, prefixes.apply(self.place_at(ty, address, 0)), item)
+        self.pop_address().and_then(|address| self.store_at(ty, address, prefixes.access(), item))
     }
 
     pub fn copy_object(&mut self, ty: Type, prefixes: &Prefixes) -> Result<()> {
         let item = self.load_indirect(ty, prefixes)?;
-        self.pop_address().and_then(|address| self.store_at(ty, address, item))
+        self.pop_address().and_then(|address| self.store_at(ty, address, Access::Plain, item))
     }
 
     pub fn init_object(&mut self, ty: Type) -> Result<()> {
@@ -170,9 +175,9 @@ impl Importer<'_> {
 
     /// Checks the addresses of a block operation, which touches nothing if its size is 0.
     fn check_block(&mut self, address: Value, size: Value) -> Result<Value> {
-        let address = self.convert_value(address, Ty::I64)?;
+        let address = self.as_address(address)?;
         let (is_empty, valid) = (self.b.compare_with(Cond::Eq, size, 0), self.b.thread());
-        let checked = self.b.emit(Op::Select, &[is_empty, valid, address], Ty::I64);
+        let checked = self.b.select(is_empty, valid, address);
         self.b.null_check(checked);
         Ok(address)
     }
@@ -184,7 +189,7 @@ impl Importer<'_> {
 
     pub fn copy_block(&mut self, to: Value, from: Value, size: Value) -> Result<()> {
         let size = self.block_size(size)?;
-        let (to, from) = (self.convert_value(to, Ty::I64)?, self.convert_value(from, Ty::I64)?);
+        let (to, from) = (self.as_address(to)?, self.as_address(from)?);
         if !self.move_few_bytes(to, from, size) {
             let (to, from) = (self.check_block(to, size)?, self.check_block(from, size)?);
             self.b.call_helper(Helper::MoveBytes, &[to, from, size]);
@@ -221,7 +226,7 @@ impl Importer<'_> {
             Some(0) => Ok(size),
             Some(size @ 1..=MOST_FIXED_LOCALLOC) if !self.in_loop => {
                 let size = (size as u32).next_multiple_of(16);
-                let address = self.b.slot(size, 16, false);
+                let address = self.b.slot(SlotData::plain(size, 16));
                 if self.frame().body.init_locals {
                     self.b.effect(Op::Zero(size), &[address]);
                 }
@@ -232,7 +237,7 @@ impl Importer<'_> {
                 self.uses_side_stack = true;
                 let address = self.b.call_helper(Helper::StackAllocate, &[size])[0];
                 let is_empty = self.b.compare_with(Cond::Eq, size, 0);
-                Ok(self.b.emit(Op::Select, &[is_empty, size, address], Ty::I64))
+                Ok(self.b.select(is_empty, size, address))
             }
         }
     }
@@ -244,7 +249,7 @@ impl Importer<'_> {
     pub fn make_typed_reference(&mut self, ty: Type) -> Result<Item> {
         let (address, handle) = (self.pop_address()?, self.b.symbol(Name::TypeHandle(ty)));
         let temporary = self.temporary(self.core().typed_reference)?;
-        self.b.store(Mem::I64, temporary, self.typed_reference_offset("_value")?, address, Barrier::None);
+        self.b.store(Mem::Byref, temporary, self.typed_reference_offset("_value")?, address, Barrier::None);
         self.b.store(Mem::I64, temporary, self.typed_reference_offset("_type")?, handle, Barrier::None);
         self.load(self.core().typed_reference, Place::in_frame(temporary))
     }
@@ -252,8 +257,9 @@ impl Importer<'_> {
     /// The address and the type handle.
     fn pop_typed_reference(&mut self) -> Result<[Value; 2]> {
         let temporary = self.pop().and_then(|item| self.spill(self.core().typed_reference, item))?;
-        let offsets = [self.typed_reference_offset("_value")?, self.typed_reference_offset("_type")?];
-        Ok(offsets.map(|offset| self.b.load(Mem::I64, temporary, offset, Access::Plain)))
+        let [value, handle] = [self.typed_reference_offset("_value")?, self.typed_reference_offset("_type")?];
+        let parts = [(Mem::Byref, value), (Mem::I64, handle)];
+        Ok(parts.map(|(mem, offset)| self.b.load(mem, temporary, offset, Access::Plain)))
     }
 
     pub fn typed_reference_value(&mut self, ty: Type) -> Result<Value> {

@@ -8,7 +8,7 @@
 //! The `finally` and `fault` clauses of an inlined method are numbered after the outermost method's own.
 
 use claret_abi::ThreadContext;
-use claret_ir::{Access, Barrier, Binary, Block, Cond, Edge, Helper, Mem, Op, Terminator, Ty, Value};
+use claret_ir::{Access, Barrier, Binary, Block, Cond, Edge, Helper, Mem, Op, SlotData, Terminator, Ty, Value};
 use claret_types::ClauseKind;
 
 use crate::control::{Arrival, Known};
@@ -40,7 +40,8 @@ impl Importer<'_> {
             (first..first + self.frame().body.clauses.len(), enclosing);
         for outer in self.frame().flow.regions.outer.clone() {
             let outer = outer.map(|clause| clause + first as u16).or(enclosing);
-            let [exception, token, continuation] = [8, 8, 4].map(|size| self.b.slot(size, size, false));
+            let [exception, token, continuation] =
+                [Ty::Ref, Ty::I64, Ty::I32].map(|ty| self.b.slot(SlotData::scalar(ty)));
             let exit = self.b.new_block();
             let continuations = Vec::new();
             self.regions.push(Region {
@@ -122,7 +123,7 @@ impl Importer<'_> {
         // Those of the callers were built before the call.
         let clause = &body.clauses[index - self.frame().regions.start];
         let dispatch = self.cold_block();
-        let [exception, token] = [Ty::I64; 2].map(|ty| self.b.function.add_param(dispatch, ty));
+        let [exception, token] = [Ty::Ref, Ty::I64].map(|ty| self.b.function.add_param(dispatch, ty));
         let Region { outer, exception: exception_slot, token: token_slot, .. } = self.regions[index];
         self.regions[index].dispatch = Some(dispatch);
         self.b.switch_to(dispatch);

@@ -1,6 +1,6 @@
 //! Values on the evaluation stack, and moving them to and from memory and registers.
 
-use claret_ir::{Access, Barrier, Mem, Op, Ty, Unary, Value, Values};
+use claret_ir::{Access, Barrier, Mem, Op, SlotData, Ty, Unary, Value, Values};
 use claret_types::{Shape, Type};
 
 use crate::method::{Importer, Tier};
@@ -105,13 +105,23 @@ impl Place {
     pub fn anywhere(address: Value) -> Place {
         Place::new(address, 0, Barrier::Checked)
     }
+
+    /// A plain access adds nothing to what is known of the place.
+    pub fn reached_by(self, access: Access) -> Place {
+        if access == Access::Plain { self } else { Place { access, ..self } }
+    }
+}
+
+/// A slot for one value of a type.
+pub fn slot_for(ty: Type) -> Result<SlotData> {
+    let (size, align) = ty.storage()?;
+    Ok(SlotData { tracked: ty.shape()?.tracked().collect(), ..SlotData::plain(size, align) })
 }
 
 impl Importer<'_> {
     /// The address of a new temporary.
     pub fn temporary(&mut self, ty: Type) -> Result<Value> {
-        let (size, align) = ty.storage()?;
-        Ok(self.b.slot(size, align, false))
+        Ok(self.b.slot(slot_for(ty)?))
     }
 
     pub fn load(&mut self, ty: Type, place: Place) -> Result<Item> {
@@ -190,11 +200,22 @@ impl Importer<'_> {
     pub fn convert_value(&mut self, value: Value, to: Ty) -> Result<Value> {
         Ok(match (self.b.ty(value), to) {
             (from, to) if from == to => value,
-            (Ty::I32, Ty::I64) => self.b.widen(value, false),
-            (Ty::I64, Ty::I32) => self.b.unary(Unary::Truncate, value, to),
+            (from, _) if from.is_integer() && to.is_word() => {
+                let word = self.b.widen(value, false);
+                self.b.retype(word, to)
+            }
+            (from, Ty::I32) if from.is_word() => {
+                let number = self.b.number(value);
+                self.b.unary(Unary::Truncate, number, to)
+            }
             (Ty::F32 | Ty::F64, Ty::F32 | Ty::F64) => self.b.unary(Unary::FloatToFloat, value, to),
             _ => return Err(Error::Invalid("an integer and a float are mixed")),
         })
+    }
+
+    /// A pointer, a byref or a reference, whichever it is.
+    pub fn as_address(&mut self, value: Value) -> Result<Value> {
+        if self.b.ty(value).is_word() { Ok(value) } else { self.convert_value(value, Ty::I64) }
     }
 
     /// Gives the item the shape of `ty`.

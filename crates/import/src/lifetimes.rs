@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Result;
 use crate::flow::Flow;
-use crate::item::{Item, Place};
+use crate::item::{Item, Place, slot_for};
 use crate::method::{Importer, Tier};
 
 /// CoreCLR optimizes a method after this many calls.
@@ -133,8 +133,7 @@ impl Importer<'_> {
     }
 
     fn new_keeper(&mut self, ty: Type, observed: bool) -> Result<Keeper> {
-        let (size, align) = ty.storage()?;
-        Ok(Keeper { slot: self.b.function.add_slot(SlotData { size, align, observed }), ty })
+        Ok(Keeper { slot: self.b.function.add_slot(SlotData { observed, ..slot_for(ty)? }), ty })
     }
 
     fn fill(&mut self, Keeper { slot, ty }: Keeper, item: Option<&Item>) -> Result<()> {

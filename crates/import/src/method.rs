@@ -171,7 +171,7 @@ pub fn import_filter(
     tier: Tier,
 ) -> Result<Imported, LoadError> {
     let import = || {
-        let signature = Signature { params: vec![Ty::I64; 2], results: vec![Ty::I32] };
+        let signature = Signature { params: vec![Ty::I64, Ty::Ref], results: vec![Ty::I32] };
         let mut importer = Importer::new(resolver, method, tier, &signature);
         let body = resolver.body(method)?.ok_or(Error::Invalid("it has no body"))?;
         let ClauseKind::Filter(start) = body.clauses[clause].kind else { return Err(Error::Invalid("no such filter")) };

@@ -48,6 +48,12 @@ pub enum Name {
     Exit(usize),
 }
 
+impl Name {
+    pub fn is_object(&self) -> bool {
+        matches!(self, Name::RuntimeType(_) | Name::MethodObject(_) | Name::FieldObject(_) | Name::Literal(_))
+    }
+}
+
 impl Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (kind, method) = match self {

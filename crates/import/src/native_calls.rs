@@ -1,7 +1,7 @@
 //! Calls to C, by the System V convention. Arguments are blittable here: stubs have marshalled the rest.
 
 use claret_abi::{INTEGER_ARGUMENT_REGISTERS, Mem, TRANSITION_RECORD_SIZE};
-use claret_ir::{Access, Barrier, Callee, Helper, Ty, Unary, Value, Values};
+use claret_ir::{Access, Barrier, Callee, Helper, SlotData, Ty, Unary, Value, Values};
 use claret_types::{Part, Passed, Passing, Shape, Signature, Type, Way};
 
 use crate::item::{Item, Place};
@@ -43,14 +43,18 @@ impl Importer<'_> {
         if !assignment.stack.is_empty() {
             assignment.integers.resize(INTEGER_ARGUMENT_REGISTERS, self.b.i64(0));
         }
+        // The collector knows the frame as it is at the transition, so nothing that it follows may die after that.
         let args = [&[address], &assignment.integers[..], &assignment.vectors, &assignment.stack].concat();
+        let args = Vec::from_iter(args.into_iter().map(|arg| self.b.number(arg)));
 
         self.b.null_check(address);
-        let record = (!signature.suppresses_gc_transition()).then(|| self.b.slot(TRANSITION_RECORD_SIZE, 8, true));
+        let record = SlotData { observed: true, ..SlotData::plain(TRANSITION_RECORD_SIZE, 8) };
+        let record = (!signature.suppresses_gc_transition()).then(|| self.b.slot(record));
         if let Some(record) = record {
             self.b.call_helper(Helper::EnterNative, &[record]);
         }
-        let values = self.b.call(Callee::Native, &args, &Vec::from_iter(results.iter().map(|part| part.mem.ty())));
+        let values =
+            self.b.call(Callee::Native, &args, &Vec::from_iter(results.iter().map(|part| part.mem.ty().untracked())));
         if let Some(record) = record {
             self.b.call_helper(Helper::LeaveNative, &[record]);
         }
@@ -63,6 +67,7 @@ impl Importer<'_> {
             self.stack.push(result);
         } else if let [part] = results {
             let result = self.narrow(values[0], part.mem);
+            let result = self.b.retype(result, part.mem.ty());
             self.stack.push(result.into());
         }
         Ok(())
@@ -71,7 +76,7 @@ impl Importer<'_> {
     /// A temporary for a struct, in whole words.
     fn word_buffer(&mut self, ty: Type) -> Result<Value> {
         let (size, align) = ty.storage()?;
-        Ok(self.b.slot(size.next_multiple_of(8), align.max(8), false))
+        Ok(self.b.slot(SlotData::plain(size.next_multiple_of(8), align.max(8))))
     }
 
     fn assign(&mut self, assignment: &mut Assignment, item: Item, ty: Type, passed: &Passed) -> Result<()> {

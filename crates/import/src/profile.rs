@@ -170,7 +170,7 @@ impl Importer<'_> {
             return otherwise;
         }
         let op = Op::InlineCache(kind, self.b.site.il_offset, self.b.intern(subject));
-        self.b.emit(op, &[operand, otherwise], Ty::I64)
+        self.b.emit(op, &[operand, otherwise], if kind == CacheKind::Cast { Ty::Ref } else { self.b.ty(otherwise) })
     }
 
     /// True once in eight times, at run time.
@@ -260,7 +260,7 @@ impl Importer<'_> {
         let (mut key, mut unguessed) = (key, 1.0);
         if exit.is_some() && self.tactics.fails_at_random {
             let (fails, nothing) = (self.roll_dice(), self.b.i64(0));
-            key = self.b.emit(Op::Select, &[fails, nothing, key], Ty::I64);
+            key = self.b.select(fails, nothing, key);
         }
         for Guess { symbol, share, method, arguments } in guesses {
             let (expected, hit, miss) = (self.b.symbol(symbol), self.b.new_block(), self.b.new_block());

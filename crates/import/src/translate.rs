@@ -25,11 +25,6 @@ impl Prefixes {
         if self.volatile { Access::Volatile } else { Access::Plain }
     }
 
-    /// The place as the prefixed instruction reaches it.
-    pub fn apply(&self, place: Place) -> Place {
-        if self.volatile { Place { access: Access::Volatile, ..place } } else { place }
-    }
-
     fn fall_through(&self) -> Result<u32> {
         self.next_offset.ok_or(Error::Invalid("control runs off the end"))
     }
@@ -68,7 +63,7 @@ impl Importer<'_> {
 
             Il::Binary(op) => self.binary(op)?.into(),
             Il::Shift(op) => self.shift(op)?.into(),
-            Il::Neg => self.pop_value().map(|value| self.b.unary(Unary::Neg, value, self.b.ty(value)))?.into(),
+            Il::Neg => self.pop_number().map(|value| self.b.unary(Unary::Neg, value, self.b.ty(value)))?.into(),
             Il::Not => self.pop_integer().map(|value| self.b.unary(Unary::Not, value, self.b.ty(value)))?.into(),
             Il::Compare(cond) => self.compare(cond, false)?.into(),
             // Only when `conv.r4` directly follows `conv.r.un` is there no rounding to a double between them.
@@ -247,14 +242,23 @@ impl Importer<'_> {
         Ok(values)
     }
 
+    pub fn pop_number(&mut self) -> Result<Value> {
+        self.pop_value().map(|value| self.b.number(value))
+    }
+
     pub fn pop_integer(&mut self) -> Result<Value> {
+        self.pop_condition().map(|value| self.b.number(value))
+    }
+
+    /// An integer or an address.
+    fn pop_condition(&mut self) -> Result<Value> {
         let value = self.pop_value()?;
         if self.b.ty(value).is_integer() { Ok(value) } else { Err(Error::Invalid("a float where an integer belongs")) }
     }
 
     /// A pointer, byref or reference.
     pub fn pop_address(&mut self) -> Result<Value> {
-        self.pop_value().and_then(|value| self.convert_value(value, Ty::I64))
+        self.pop_value().and_then(|value| self.as_address(value))
     }
 
     fn duplicate(&mut self) -> Result<Item> {
@@ -269,7 +273,7 @@ impl Importer<'_> {
     fn branch_if(&mut self, sense: bool, target: u32, next: u32) -> Result<()> {
         let holds = match self.stack.last() {
             Some(Item::Boxed(..)) => self.pop_lazily().map(|_| self.b.i32(1))?,
-            _ => self.pop_integer().map(|value| self.b.compare_with(Cond::Ne, value, 0))?,
+            _ => self.pop_condition().map(|value| self.b.compare_with(Cond::Ne, value, 0))?,
         };
         if sense { self.branch(holds, target, next) } else { self.branch(holds, next, target) }
     }

@@ -1,11 +1,11 @@
 //! Arguments and locals.
 
-use claret_ir::{Access, Barrier, Mem, Op, Value};
+use claret_ir::{Access, Barrier, Mem, Op, SlotData, Ty, Value};
 use claret_types::{Shape, Type};
 
 use crate::exits::{Buffer, SavedVariable};
 use crate::flow::Usage;
-use crate::item::{Item, Place};
+use crate::item::{Item, Place, slot_for};
 use crate::method::{Importer, Tier, argument_types};
 use crate::{Error, Result};
 
@@ -54,7 +54,14 @@ impl Importer<'_> {
     /// Makes the home area, and gives the address of each variable that is in it.
     fn declare_home(&mut self, declarations: &[(Type, Usage, bool)]) -> Result<Vec<Option<Value>>> {
         let (offsets, size) = Self::home_layout(declarations)?;
-        let home = (size > 0).then(|| self.b.slot(size, 16, true));
+        let mut data = SlotData { observed: true, ..SlotData::plain(size, 16) };
+        for (&(ty, _, pinned), start) in declarations.iter().zip(&offsets) {
+            if let Some(start) = start {
+                data.tracked.extend(ty.shape()?.tracked().map(|(offset, ty)| (start + offset, ty)));
+                data.pins |= pinned;
+            }
+        }
+        let home = (size > 0).then(|| self.b.slot(data));
         if let Some(Op::SlotAddress(slot)) = home.map(|home| self.b.function[home].op) {
             self.home = Some(slot);
         }
@@ -95,15 +102,12 @@ impl Importer<'_> {
             (Some(Item::Memory(_, address)), None) => return Ok(Storage::Exposed(*address)),
             (Some(item), None) if !changes => return Ok(Storage::Fixed(item.clone())),
             (None, None) if !usage.mentioned => return Ok(Storage::Unused),
-            (_, None) => {
-                let (size, align) = ty.storage()?;
-                self.b.slot(size, align, is_observed)
-            }
+            (_, None) => self.b.slot(SlotData { observed: is_observed, pins: pinned, ..slot_for(ty)? }),
         };
         match argument {
             Some(item) => self.store(ty, Place::in_frame(address), item)?,
-            // Stale references must never reach the heap, whatever the method asks for.
-            None if self.frame().body.init_locals || !ty.shape()?.references().is_empty() => self.zero(ty, address)?,
+            // The collector must never see a stale reference, whatever the method asks for.
+            None if self.frame().body.init_locals || ty.shape()?.has_tracked() => self.zero(ty, address)?,
             None => {}
         }
         Ok(match usage {
@@ -171,12 +175,12 @@ impl Importer<'_> {
             Storage::Fixed(item) => item,
             Storage::Tracked(address) | Storage::InHome(address) => self.load(ty, Place::in_frame(address))?,
             Storage::Exposed(address) => {
-                let offset = buffer.take(8);
+                let offset = buffer.take(SlotData::scalar(Ty::I64));
                 self.b.store(Mem::I64, buffer.address, offset, address, Barrier::None);
                 return Ok(SavedVariable::Address(offset));
             }
         };
-        let offset = buffer.take(ty.storage()?.0);
+        let offset = buffer.take(slot_for(ty)?);
         self.store(ty, Place::new(buffer.address, offset, Barrier::None), item)?;
         Ok(SavedVariable::Value(offset))
     }
@@ -184,7 +188,7 @@ impl Importer<'_> {
     /// Moves a value out of a frame that stays on the stack, where it must not go on keeping objects alive.
     pub fn take_from(&mut self, ty: Type, address: Value) -> Result<Item> {
         let item = self.load(ty, Place::in_frame(address))?;
-        if !ty.shape()?.references().is_empty() {
+        if ty.shape()?.has_tracked() {
             self.zero(ty, address)?;
         }
         Ok(item)

@@ -2,8 +2,8 @@
 
 use claret_abi::Places;
 use claret_ir::{
-    Barrier, Binary, Block, Callee, Cfg, Cond, Edge, Function, Helper, Mem, Op, Operation, Probe, Site, Slot, Symbol,
-    Terminator, Ty, Unary, Value,
+    Barrier, Binary, Block, Callee, Cfg, Cond, Edge, Function, Helper, Mem, Op, Operation, Ordering, Probe, Site, Slot,
+    Symbol, Terminator, Ty, Unary, Value,
 };
 use claret_vm::{CodeMap, CodeSite, Landing};
 use smallvec::SmallVec;
@@ -213,6 +213,7 @@ impl<'a> Lowering<'a> {
             Op::Result(_) | Op::KeepAlive => return self.release(args),
             Op::Symbol(symbol) | Op::Statics(symbol) => Instr::Symbol(self.registers.of(value), symbol.0),
             Op::Unary(op) => self.unary(op, value),
+            Op::Retype => self.unary(Unary::Bitcast, value),
             Op::Binary(op) => self.binary(op, value),
             Op::Compare(cond) => {
                 let ([a, b], ty, to) = (self.operands(args), f.ty(args[0]), self.registers.of(value));
@@ -229,16 +230,14 @@ impl<'a> Lowering<'a> {
             op @ (Op::Checked(_) | Op::Select | Op::MultiplyAdd | Op::Atomic(..) | Op::Vector(..)) => {
                 return self.rare(op, value);
             }
-            Op::Fence => return self.emit_rare(Rare::Fence),
+            Op::Fence(Ordering::Full) => return self.emit_rare(Rare::Fence),
+            // Each access is volatile here, and they run in order.
+            Op::Fence(_) => return,
             Op::Load(mem, offset, _) => return self.load(mem, offset, value),
             Op::Store(mem, offset, barrier, _) => return self.store(mem, offset, barrier, args),
             Op::Copy(size, barrier) => {
                 let [to, from] = self.operands(args);
-                if barrier == Barrier::None {
-                    Instr::Copy(to, from, size)
-                } else {
-                    Instr::CopyWithBarrier(to, from, size)
-                }
+                if barrier.marks_cards() { Instr::CopyWithBarrier(to, from, size) } else { Instr::Copy(to, from, size) }
             }
             Op::Zero(size) => Instr::Zero(self.operands::<1>(args)[0], size),
             Op::NullCheck => Instr::NullCheck(self.operands::<1>(args)[0], self.site()),
@@ -367,7 +366,7 @@ impl<'a> Lowering<'a> {
             2 => Instr::Store16(base, offset, value),
             4 => Instr::Store32(base, offset, value),
             size @ 16.. => Instr::StoreVector(size as u8, base, offset, value),
-            _ if barrier == Barrier::None || base == FRAME => Instr::Store64(base, offset, value),
+            _ if !barrier.marks_cards() || base == FRAME => Instr::Store64(base, offset, value),
             _ => Instr::StoreWithBarrier(base, offset, value),
         });
     }
@@ -539,7 +538,7 @@ fn load(mem: Mem, to: Reg, base: Reg, offset: i32) -> Instr {
         Mem::I16 => Instr::LoadI16,
         Mem::U16 => Instr::LoadU16,
         Mem::I32 | Mem::F32 => Instr::Load32,
-        Mem::I64 | Mem::F64 | Mem::Ref => Instr::Load64,
+        Mem::I64 | Mem::F64 | Mem::Ref | Mem::Byref => Instr::Load64,
         Mem::V128 | Mem::V256 | Mem::V512 => return Instr::LoadVector(mem.size() as u8, to, base, offset),
     };
     instr(to, base, offset)

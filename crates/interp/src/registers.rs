@@ -186,7 +186,7 @@ impl<'a> Registers<'a> {
         if let Usage { remaining: 0, owns: true, reg: Some(reg), .. } = *usage {
             self.give_back(reg, self.f.ty(value));
             let is_number = matches!(self.f[value].op, Op::Symbol(_) | Op::Statics(_) | Op::Unary(_));
-            self.stale.extend((self.f.ty(value) == Ty::I64 && !is_number).then_some(reg));
+            self.stale.extend((self.f.ty(value).is_word() && !is_number).then_some(reg));
         }
     }
 

@@ -21,6 +21,7 @@ pub enum Folded {
 pub fn fold(f: &Function, op: Op, args: &[Value], ty: Option<Ty>) -> Option<Folded> {
     match op {
         Op::Unary(op) => unary(f, op, args[0], ty?),
+        Op::Retype => retype(f, args[0], ty?).map(Folded::Value),
         Op::Binary(op) => binary(f, op, args[0], args[1], ty?),
         Op::Checked(op) => checked(f, op, args[0], args[1], ty?),
         Op::Compare(cond) => compare(f, cond, args[0], args[1]),
@@ -155,6 +156,28 @@ fn unary(f: &Function, op: Unary, a: Value, ty: Ty) -> Option<Folded> {
         }
         _ => None,
     }
+}
+
+fn retype(f: &Function, a: Value, to: Ty) -> Option<Value> {
+    let is_tracked_as = |value: Value| f.ty(value).is_tracked() && f.ty(value).fits(to);
+    match f[a].op {
+        _ if f.ty(a) == to || is_tracked_as(a) => Some(a),
+        _ if f.ty(a) != Ty::I64 => None,
+        Op::Retype => Some(f[a].args[0]).filter(|&original| is_tracked_as(original)),
+        Op::Const(_) => Some(a),
+        _ => is_outside_heap(f, a).then_some(a),
+    }
+}
+
+/// Whether an address is an offset from a slot, from statics or from other data that is no object.
+fn is_outside_heap(f: &Function, mut address: Value) -> bool {
+    for _ in 0..4 {
+        if f[address].op == Op::Binary(Binary::Add) {
+            address = f[address].args[0];
+        }
+    }
+    use Op::{DomainStatics, SlotAddress, Statics, Symbol, Thread, ThreadStatics};
+    matches!(f[address].op, SlotAddress(_) | Symbol(_) | Thread | Statics(_) | ThreadStatics(_) | DomainStatics(_))
 }
 
 fn binary(f: &Function, op: Binary, a: Value, b: Value, ty: Ty) -> Option<Folded> {

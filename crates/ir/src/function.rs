@@ -163,12 +163,28 @@ pub enum Balance {
     Lopsided,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct SlotData {
     pub size: u32,
     pub align: u32,
     /// It stays in memory and every store to it happens, because the collector or a filter reads it.
     pub observed: bool,
+    /// What it points to may not move. Such a slot is observed.
+    pub pins: bool,
+    /// The references and byrefs in it, with their offsets. They are zero until they are first written.
+    pub tracked: SmallVec<[(u32, Ty); 2]>,
+}
+
+impl SlotData {
+    /// For bytes that mean nothing to the collector.
+    pub fn plain(size: u32, align: u32) -> SlotData {
+        SlotData { size, align, ..SlotData::default() }
+    }
+
+    pub fn scalar(ty: Ty) -> SlotData {
+        let tracked = ty.is_tracked().then_some((0, ty)).into_iter().collect();
+        SlotData { tracked, ..SlotData::plain(ty.size(), ty.size().min(8)) }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -181,6 +197,9 @@ pub struct Signature {
 #[derive(Clone, Debug, Default)]
 pub struct Function {
     pub results: Vec<Ty>,
+    /// It is for code that instantiations share. Its last parameter is then the cell of the one that was called, which
+    /// leads to the type arguments. That method's thunk supplies it, so callers need not know.
+    pub takes_type_arguments: bool,
     pub blocks: Vec<BlockData>,
     pub insts: Vec<Inst>,
     pub slots: Vec<SlotData>,

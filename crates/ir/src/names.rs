@@ -1,6 +1,8 @@
 //! The words of the IR's text, which the printer and the parser share.
 
-use crate::{Access, Atomic, Barrier, Binary, CacheKind, Checked, Cond, Lanes, Mem, Op, Probe, Ty, Unary, VectorOp};
+use crate::{
+    Access, Atomic, Barrier, Binary, CacheKind, Checked, Cond, Lanes, Mem, Op, Ordering, Probe, Ty, Unary, VectorOp,
+};
 
 pub(crate) trait Named: Copy + PartialEq + 'static {
     const NAMES: &'static [(Self, &'static str)];
@@ -23,10 +25,13 @@ macro_rules! names {
 }
 
 names! {
-    Ty { I32 = "i32" I64 = "i64" F32 = "f32" F64 = "f64" V128 = "v128" V256 = "v256" V512 = "v512" }
+    Ty {
+        I32 = "i32" I64 = "i64" Ref = "ref" Byref = "byref" F32 = "f32" F64 = "f64"
+        V128 = "v128" V256 = "v256" V512 = "v512"
+    }
     Mem {
         I8 = "i8" U8 = "u8" I16 = "i16" U16 = "u16" I32 = "i32" I64 = "i64" F32 = "f32" F64 = "f64"
-        V128 = "v128" V256 = "v256" V512 = "v512" Ref = "ref"
+        V128 = "v128" V256 = "v256" V512 = "v512" Ref = "ref" Byref = "byref"
     }
     Unary {
         Neg = "neg" Not = "not"
@@ -70,11 +75,12 @@ names! {
         Plain = "" Field = "field" Element = "element" Volatile = "volatile" Length = "length"
         MethodTable = "method_table" Invariant = "invariant"
     }
-    Barrier { None = "" Heap = "heap" Checked = "checked" }
+    Barrier { None = "" Shared = "shared" Heap = "heap" Checked = "checked" }
+    Ordering { Relaxed = "relaxed" Acquire = "acquire" Release = "release" Publication = "publication" Full = "" }
     Atomic { Exchange = "exchange" CompareExchange = "compare_exchange" Add = "add" }
     Op {
-        Thread = "thread" Select = "select" MultiplyAdd = "multiply_add" Fence = "fence" NullCheck = "null_check"
+        Thread = "thread" Select = "select" MultiplyAdd = "multiply_add" NullCheck = "null_check"
         BoundsCheck = "bounds_check" Landing = "landing" KeepAlive = "keep_alive" Poll = "poll"
-        NewString = "new_string" Variables = "variables"
+        NewString = "new_string" Variables = "variables" Retype = "retype"
     }
 }

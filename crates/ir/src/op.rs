@@ -6,9 +6,10 @@ use crate::{Helper, InstructionId, Lanes, Mem, SignatureId, Slot, Symbol, Ty, Ve
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     Param,
-    /// An integer, sign-extended from its type, or a float's bits.
+    /// An integer, sign-extended from its type, or a float's bits. Null is an `I64`.
     Const(i64),
     VectorConst(VectorId),
+    /// A reference if it names an object, and otherwise an `I64`.
     Symbol(Symbol),
     /// The address of the running thread's `ThreadContext`.
     Thread,
@@ -16,11 +17,15 @@ pub enum Op {
 
     /// [a]
     Unary(Unary),
-    /// [a, b], of one type, except that a shift count is an `I32`, taken modulo the width.
+    /// [a]: the same bits as an `I64`, a reference or a byref. An object may move whenever nothing pins it, so it
+    /// matters when the collector starts or stops following a value, and no pass moves or merges these.
+    Retype,
+    /// [a, b], of one type, except that a shift count is an `I32`, taken modulo the width. The only arithmetic on a
+    /// reference or a byref is to add an `I64` to it or take one from it, which gives a byref.
     Binary(Binary),
     /// [a, b]: integer arithmetic that throws `OverflowException`.
     Checked(Checked),
-    /// [a, b]: an `I32`, 0 or 1.
+    /// [a, b]: an `I32`, 0 or 1. Addresses of any types may be compared.
     Compare(Cond),
     /// [condition, if not zero, if zero]
     Select,
@@ -42,7 +47,7 @@ pub enum Op {
     /// [address, value], or [address, value, expected] to compare and exchange: the old value. A full fence.
     /// For `Mem::Ref` it includes a checked barrier.
     Atomic(Atomic, Mem),
-    Fence,
+    Fence(Ordering),
 
     /// [address]: throws `NullReferenceException` if it is below `NULL_GUARD_SIZE`.
     NullCheck,
@@ -259,8 +264,7 @@ pub enum Access {
     Field,
     /// Within the elements of an array.
     Element,
-    /// It is never removed, moved or widened. A load acquires: no later load moves above it. A store releases: no
-    /// earlier access moves below it.
+    /// It is never removed, moved or widened. A load acquires, and a store releases.
     Volatile,
     /// An array's or a string's length, which never changes and is not negative.
     Length,
@@ -277,14 +281,37 @@ impl Access {
     }
 }
 
-/// What a store must tell the collector.
+/// What other threads may count on, of the accesses around an operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ordering {
+    Relaxed,
+    /// No later access moves above it.
+    Acquire,
+    /// No earlier access moves below it.
+    Release,
+    /// It stores references. A thread that loads one finds the object as it was by then, with its method table.
+    Publication,
+    /// Nothing moves past it either way, not even a load above an earlier store.
+    Full,
+}
+
+/// What a store of references owes to other threads and to the collector. Any but the first is a publication.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Barrier {
+    /// It stores no object, or only this thread sees the destination.
     None,
+    /// The destination needs no card: it is a static, or in an object that is still young.
+    Shared,
     /// The destination is in the heap.
     Heap,
     /// The destination may be anywhere.
     Checked,
+}
+
+impl Barrier {
+    pub const fn marks_cards(self) -> bool {
+        matches!(self, Barrier::Heap | Barrier::Checked)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -325,6 +352,21 @@ impl Op {
         )
     }
 
+    /// A call orders whatever its callee does.
+    #[inline]
+    pub const fn ordering(self) -> Ordering {
+        match self {
+            Op::Fence(ordering) => ordering,
+            Op::Atomic(..) => Ordering::Full,
+            Op::Load(_, _, Access::Volatile) | Op::InitializeType(_) | Op::DomainStatics(_) => Ordering::Acquire,
+            Op::Store(.., Access::Volatile) => Ordering::Release,
+            Op::Store(_, _, barrier, _) | Op::Copy(_, barrier) if !matches!(barrier, Barrier::None) => {
+                Ordering::Publication
+            }
+            _ => Ordering::Relaxed,
+        }
+    }
+
     #[inline]
     pub const fn effects(self) -> Effects {
         const NONE: Effects = Effects { reads: false, writes: false, throws: false, collects: false, required: false };
@@ -338,6 +380,7 @@ impl Op {
             | Op::Thread
             | Op::SlotAddress(_)
             | Op::Unary(_)
+            | Op::Retype
             | Op::Binary(_)
             | Op::Compare(_)
             | Op::Select
@@ -353,7 +396,7 @@ impl Op {
             }
             Op::Machine(_, Touch::Writes) => UPDATES,
             Op::Store(..) | Op::Zero(_) => WRITES,
-            Op::Load(_, _, Access::Volatile) | Op::Copy(..) | Op::Atomic(..) | Op::Fence | Op::Landing => UPDATES,
+            Op::Load(_, _, Access::Volatile) | Op::Copy(..) | Op::Atomic(..) | Op::Fence(_) | Op::Landing => UPDATES,
             Op::Checked(_) | Op::NullCheck | Op::BoundsCheck | Op::ThrowIf(_) => {
                 Effects { throws: true, required: true, ..NONE }
             }

@@ -105,9 +105,18 @@ impl<'a> Parser<'a> {
                 let value = self.f.create(blank(Some(named(ty)?)));
                 self.name(name, value)?;
             }
+            ["function", "shared", ref results @ ..] => {
+                (self.f.takes_type_arguments, self.f.results) = (true, types(results)?);
+            }
             ["function", ref results @ ..] => self.f.results = types(results)?,
             ["slot", name, "size", size, "align", align, ref rest @ ..] => {
-                let slot = SlotData { size: number(size)?, align: number(align)?, observed: rest == ["observed"] };
+                let (mut slot, mut rest) = (SlotData::plain(number(size)?, number(align)?), rest);
+                if let [role @ ("observed" | "pins"), words @ ..] = rest {
+                    (slot.observed, slot.pins, rest) = (true, *role == "pins", words);
+                }
+                for word in rest.chunks_exact(2) {
+                    slot.tracked.push((number(word[1])?, named(word[0])?));
+                }
                 self.slots.insert(name, self.f.add_slot(slot));
             }
             _ => {}
@@ -182,7 +191,7 @@ impl<'a> Parser<'a> {
             .or_else(|| Named::named(name).map(Op::Binary))
             .or_else(|| Named::named(name).map(Op::Checked))
             .or_else(|| Named::named(name).map(Op::Compare));
-        if let Some(op) = simple {
+        if let Some(op) = simple.or_else(|| Named::named(first).filter(|_| name == "fence").map(Op::Fence)) {
             return Ok((op, self.operands(words)?));
         }
         let (&word, rest) = words.split_first().ok_or("an operand is missing")?;
@@ -269,15 +278,16 @@ mod tests {
     #[test]
     fn printed_text_reads_back() {
         let text = "\
-function -> f64
-slot s0: size 24, align 8, observed
+function shared -> f64
+slot s0: size 24, align 8, observed, ref 0, byref 16
 b0(v0: i64, v1: i32):
   v2: i64 = address s0
   v3: f64 = const -1.5
   copy.checked 24, v0, v2
+  fence.acquire
   protect b1, b3
 b1:
-  v4: i64 = call @pair(v1) -> i64, f64 !7
+  v4: ref = call @pair(v1) -> ref, f64 !7
   v5: f64 = result 1, v4
   v6: i32 = load.i32.length v4+8
   store.ref.heap.field v0-8, v4

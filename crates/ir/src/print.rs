@@ -122,6 +122,7 @@ impl Printer<'_> {
             Op::Zero(size) => with("zero", size.to_string()),
             Op::Vector(op, lanes) => plain(&format!("lanes{}{}", suffix(lanes), suffix(op))),
             Op::Atomic(op, mem) => plain(&format!("atomic{}{}", suffix(mem), suffix(op))),
+            Op::Fence(ordering) => plain(&format!("fence{}", suffix(ordering))),
             Op::ThrowIf(helper) => with("throw_if", format!("{helper:?}")),
             Op::New(size) => with("new", size.to_string()),
             Op::NewVector(size) => with("new_vector", size.to_string()),
@@ -137,11 +138,11 @@ impl Printer<'_> {
             Op::SoleOverride(symbol) => with("sole_override", self.symbol(symbol)),
             Op::Result(index) => with("result", index.to_string()),
             Op::Thread
+            | Op::Retype
             | Op::Select
             | Op::MultiplyAdd
             | Op::NewString
             | Op::Variables
-            | Op::Fence
             | Op::NullCheck
             | Op::BoundsCheck
             | Op::Landing
@@ -169,11 +170,18 @@ impl Printer<'_> {
 
 impl Display for Printer<'_> {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(out, "function{}", results(&self.f.results))?;
+        let shared = if self.f.takes_type_arguments { " shared" } else { "" };
+        writeln!(out, "function{shared}{}", results(&self.f.results))?;
         for (number, &slot) in self.slots.iter().enumerate() {
-            let slot = self.f[slot];
-            let observed = if slot.observed { ", observed" } else { "" };
-            writeln!(out, "slot s{number}: size {}, align {}{observed}", slot.size, slot.align)?;
+            let slot = &self.f[slot];
+            write!(out, "slot s{number}: size {}, align {}", slot.size, slot.align)?;
+            if slot.observed {
+                write!(out, ", {}", if slot.pins { "pins" } else { "observed" })?;
+            }
+            for (offset, ty) in &slot.tracked {
+                write!(out, ", {} {offset}", ty.name())?;
+            }
+            writeln!(out)?;
         }
         for (number, &block) in self.cfg.order().iter().enumerate() {
             let block = &self.f[block];

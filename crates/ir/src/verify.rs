@@ -28,6 +28,10 @@ fn require(holds: bool, otherwise: &str) -> Result<(), String> {
     if holds { Ok(()) } else { Err(otherwise.into()) }
 }
 
+fn all_fit(given: &[Ty], expected: &[Ty]) -> bool {
+    given.len() == expected.len() && given.iter().zip(expected).all(|(given, &expected)| given.fits(expected))
+}
+
 impl Verifier<'_> {
     fn block(&mut self, block: Block) -> Result<(), String> {
         let f = self.f;
@@ -83,11 +87,14 @@ impl Verifier<'_> {
     fn fits_call(&self, callee: Callee, signature: SignatureId, args: &[Ty]) -> bool {
         let signature = &self.f[signature];
         match callee {
-            Callee::Direct(_) => signature.params == args,
+            Callee::Direct(_) => all_fit(args, &signature.params),
             Callee::Helper(helper) => {
-                signature.params == args && helper.params() == args && helper.results() == signature.results
+                let fits_helper = all_fit(&signature.params, helper.params()) && helper.results() == signature.results;
+                all_fit(args, &signature.params) && fits_helper
             }
-            Callee::Indirect | Callee::Native => args.split_first() == Some((&Ty::I64, &signature.params)),
+            Callee::Indirect | Callee::Native => {
+                args.split_first().is_some_and(|(address, args)| address.is_word() && all_fit(args, &signature.params))
+            }
         }
     }
 
@@ -98,19 +105,22 @@ impl Verifier<'_> {
             (Op::Const(_), [], Some(I64 | F32 | F64)) => true,
             (Op::VectorConst(id), [], Some(V128 | V256 | V512)) => id.index() < self.f.vectors.len(),
             (Op::SlotAddress(slot), [], Some(I64)) => slot.index() < self.f.slots.len(),
-            (
-                Op::Symbol(_) | Op::Thread | Op::Statics(_) | Op::ThreadStatics(_) | Op::DomainStatics(_),
-                [],
-                Some(I64),
-            ) => true,
+            (Op::Symbol(_), [], Some(I64 | Ref))
+            | (Op::Thread | Op::Statics(_) | Op::ThreadStatics(_) | Op::DomainStatics(_), [], Some(I64)) => true,
+            (Op::Retype, &[from], Some(to)) => from.is_word() && to.is_word(),
+            (Op::Binary(Binary::Add | Binary::Sub), &[address, I64], Some(Byref)) => address.is_word(),
+            // No other arithmetic may see an address that the collector could change.
+            (Op::Unary(_) | Op::Binary(_) | Op::Checked(_), ..) if args.iter().chain(&ty).any(|ty| ty.is_tracked()) => {
+                false
+            }
             (Op::Unary(op), &[from], Some(to)) => unary_is_well_typed(op, from, to),
             (Op::Binary(op), &[a, b], Some(ty)) if a == ty => match op {
                 Binary::Add | Binary::Sub | Binary::Mul | Binary::Div => b == ty && !ty.is_vector(),
                 _ => ty.is_integer() && b == if op.is_shift() { I32 } else { ty },
             },
             (Op::Checked(_), &[a, b], Some(ty)) => a == ty && b == ty && ty.is_integer(),
-            (Op::Compare(_), &[a, b], Some(I32)) => a == b && !a.is_vector(),
-            (Op::Select, &[I32 | I64, a, b], Some(ty)) => a == ty && b == ty,
+            (Op::Compare(_), &[a, b], Some(I32)) => a.untracked() == b.untracked() && !a.is_vector(),
+            (Op::Select, &[condition, a, b], Some(ty)) => condition.is_integer() && a.fits(ty) && b.fits(ty),
             (Op::Vector(op, lanes), &[first, ..], Some(ty)) => {
                 op.signature(lanes, if first.is_vector() { first } else { ty }) == (args[..].into(), ty)
             }
@@ -118,17 +128,21 @@ impl Verifier<'_> {
             (Op::Probe(..), [], None) => true,
             (Op::Variables, _, None) => args.iter().all(|&ty| ty == I64),
             (Op::MultiplyAdd, _, Some(ty @ (F32 | F64))) => args == [ty; 3],
-            (Op::Load(mem, ..), [I64], Some(ty)) | (Op::Store(mem, ..), &[I64, ty], None) => mem.ty() == ty,
-            (Op::Atomic(op, mem), [I64, values @ ..], Some(ty @ (I32 | I64))) => {
-                mem.ty() == ty && values == &[ty; 2][..1 + usize::from(op == Atomic::CompareExchange)]
+            (Op::Load(mem, ..), [address], Some(ty)) => address.is_word() && mem.ty() == ty,
+            (Op::Store(mem, ..), [address, value], None) => address.is_word() && value.fits(mem.ty()),
+            (Op::Atomic(op, mem), [address, values @ ..], Some(ty @ (I32 | I64 | Ref))) => {
+                let expected = &[ty; 2][..1 + usize::from(op == Atomic::CompareExchange)];
+                address.is_word() && mem.ty() == ty && all_fit(values, expected)
             }
-            (Op::Copy(..), [I64, I64], None)
-            | (Op::Zero(_) | Op::NullCheck | Op::KeepAlive, [I64], None)
-            | (Op::BoundsCheck, [I32, I32] | [I64, I64], None)
-            | (Op::Fence | Op::Poll | Op::Landing | Op::InitializeType(_), [], None)
-            | (Op::New(_) | Op::SoleOverride(_), [I64], Some(I64))
-            | (Op::NewVector(_) | Op::NewString | Op::InlineCache(..), [I64, I64], Some(I64)) => true,
-            (Op::ThrowIf(helper), [I32 | I64], None) => helper.params().is_empty(),
+            (Op::Copy(..), [_, _], None)
+            | (Op::Zero(_) | Op::NullCheck | Op::KeepAlive, [_], None)
+            | (Op::InlineCache(..), [_, _], Some(I64 | Ref | Byref)) => args.iter().all(|ty| ty.is_word()),
+            (Op::BoundsCheck, [I32, I32] | [I64, I64], None)
+            | (Op::Fence(_) | Op::Poll | Op::Landing | Op::InitializeType(_), [], None)
+            | (Op::SoleOverride(_), [I64], Some(I64))
+            | (Op::New(_), [I64], Some(Ref))
+            | (Op::NewVector(_) | Op::NewString, [I64, I64], Some(Ref)) => true,
+            (Op::ThrowIf(helper), [condition], None) => condition.is_integer() && helper.params().is_empty(),
             (Op::Call(callee, signature), ..) => {
                 self.fits_call(callee, signature, args) && self.f[signature].results.first() == ty.as_ref()
             }
@@ -140,9 +154,8 @@ impl Verifier<'_> {
         let f = self.f;
         let terminator = &f[block].terminator;
         for edge in terminator.edges() {
-            let params = f[edge.target].params.iter().map(|&param| f[param].ty);
-            let args = self.types(&edge.args, block)?;
-            require(params.eq(args.into_iter().map(Some)), "an edge's arguments do not fit its target")?;
+            let params = Vec::from_iter(f[edge.target].params.iter().filter_map(|&param| f[param].ty));
+            require(all_fit(&self.types(&edge.args, block)?, &params), "an edge's arguments do not fit its target")?;
         }
         let operands = self.types(terminator.operands(), block)?;
         match terminator {
@@ -156,7 +169,7 @@ impl Verifier<'_> {
                 let lands = f[handler.target].insts.iter().any(|&value| f[value].op == Op::Landing);
                 require(lands, "an exception edge leads to no landing")
             }
-            Terminator::Return(_) => require(operands == f.results, "the results have the wrong types"),
+            Terminator::Return(_) => require(all_fit(&operands, &f.results), "the results have the wrong types"),
             &Terminator::TailCall(callee, signature, _) => {
                 let fits = callee != Callee::Native && self.fits_call(callee, signature, &operands);
                 require(fits && f[signature].results == f.results, "a tail call has the wrong signature")
@@ -197,6 +210,13 @@ mod tests {
     #[test]
     fn refuses_mixed_types() {
         assert!(error("b0(a: i32, b: i64):\nx: i64 = add a, b\nreturn").contains("cannot take [I32, I64]"));
+    }
+
+    #[test]
+    fn refuses_to_lose_track_of_a_pointer() {
+        assert!(error("b0(a: ref, b: i64):\nx: i64 = add a, b\nreturn").contains("cannot take [Ref, I64]"));
+        assert!(error("b0(a: byref, b: i64):\nstore.i64 b, a\nreturn").contains("cannot take [I64, Byref]"));
+        assert!(error("b0(a: byref):\njump b1(a)\nb1(b: ref):\nreturn").contains("do not fit"));
     }
 
     #[test]

@@ -93,7 +93,8 @@ fn registers(method: Method) -> (Vec<Ty>, Vec<Ty>) {
     let shape = |ty: &claret_types::Type| ty.shape().unwrap();
     let this = signature.has_this.then_some(Ty::I64);
     let params = signature.params.iter().map(shape).flat_map(Shape::registers);
-    (this.into_iter().chain(params).collect(), shape(&signature.ret).registers().collect())
+    let results = shape(&signature.ret).registers().map(Ty::untracked);
+    (this.into_iter().chain(params.map(Ty::untracked)).collect(), results.collect())
 }
 
 #[test]

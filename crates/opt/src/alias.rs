@@ -1,7 +1,7 @@
 //! Whether two accesses may overlap, judged by where their addresses come from. IL puns types, so all that is taken
-//! from those is that no array holds both references and numbers in one place.
+//! from those is that a reference points into the heap, and that no array holds both references and numbers in one place.
 
-use claret_ir::{Access, Binary, Block, Function, Mem, Op, Value};
+use claret_ir::{Access, Binary, Block, Function, Mem, Op, Ty, Value};
 
 /// What an address was derived from by additions.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,7 +61,7 @@ impl Location {
         let origin = match f[root].op {
             Op::SlotAddress(_) | Op::Statics(_) => Origin::Fixed(root),
             Op::New(_) | Op::NewVector(_) | Op::NewString => Origin::Allocation(root),
-            Op::Load(Mem::Ref, ..) => Origin::Heap,
+            _ if f.ty(root) == Ty::Ref => Origin::Heap,
             _ => Origin::Unknown,
         };
         let start = added + i64::from(offset);

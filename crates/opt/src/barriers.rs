@@ -1,4 +1,4 @@
-//! Drops the write barriers that cannot record a reference from an old object to a young one.
+//! Drops the card marks that cannot record a reference from an old object to a young one.
 //!
 //! An object is young until something may collect, so this pass must follow any that adds or moves such a thing.
 
@@ -57,8 +57,9 @@ fn needed(f: &Function, write: Value, barrier: Barrier, young: Option<Value>) ->
     let access = if let Op::Store(.., access) = f[write].op { access } else { Access::Plain };
     let root = alias::root(f, args[0], access);
     match f[root].op {
-        Op::SlotAddress(_) | Op::Statics(_) | Op::ThreadStatics(_) | Op::DomainStatics(_) => Barrier::None,
-        _ if young == Some(root) => Barrier::None,
+        Op::SlotAddress(_) | Op::ThreadStatics(_) => Barrier::None,
+        Op::Statics(_) | Op::DomainStatics(_) => Barrier::Shared,
+        _ if young == Some(root) || barrier == Barrier::Shared => Barrier::Shared,
         Op::New(_) | Op::NewVector(_) => Barrier::Heap,
         _ => barrier,
     }

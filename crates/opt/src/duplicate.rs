@@ -86,7 +86,7 @@ impl Duplicator {
                 }
                 let ty = e.f.ty(value);
                 let address = *slots.entry(value).or_insert_with(|| {
-                    let slot = e.f.add_slot(SlotData { size: ty.mem().size(), align: 8, observed: false });
+                    let slot = e.f.add_slot(SlotData::scalar(ty));
                     e.constant(Op::SlotAddress(slot), Ty::I64)
                 });
                 e.push(Op::Load(ty.mem(), 0, Access::Plain), &[address], Some(ty))

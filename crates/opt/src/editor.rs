@@ -98,6 +98,7 @@ impl<'a> Editor<'a> {
             (Op::Const(bits), Ty::F32) => Op::Const((bits as u32).into()),
             _ => op,
         };
+        let ty = if let Op::Const(_) = op { ty.untracked() } else { ty };
         let create = || self.f.create(Inst { op, args: Default::default(), ty: Some(ty), site: Site::default() });
         *self.constants.entry((op, ty)).or_insert_with(create)
     }
@@ -151,7 +152,18 @@ impl<'a> Editor<'a> {
     }
 
     pub fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
-        self.emit(Op::Binary(op), &[a, b], self.f.ty(a))
+        self.emit(Op::Binary(op), &[a, b], self.f.ty(a).displaced())
+    }
+
+    /// The same bits as another type of word.
+    pub fn retype(&mut self, a: Value, ty: Ty) -> Value {
+        self.emit(Op::Retype, &[a], ty)
+    }
+
+    /// `a - b` as a number, which for addresses in two objects holds only until the next collection.
+    pub fn distance(&mut self, a: Value, b: Value) -> Value {
+        let [a, b] = [a, b].map(|value| self.retype(value, self.f.ty(value).untracked()));
+        self.binary(Binary::Sub, a, b)
     }
 
     pub fn binary_with(&mut self, op: Binary, a: Value, b: impl Into<i64>) -> Value {

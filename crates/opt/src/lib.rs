@@ -1,8 +1,8 @@
 //! Machine-independent passes over the IR.
 //!
 //! Every method is optimized at its first call, so each pass takes about linear time and none recurses over
-//! the flow graph. No pass makes an address that the program did not compute and then uses it: the collector
-//! finds objects by the pointers into them, and would miss one that only has a pointer beside it.
+//! the flow graph. No pass makes an address that the program did not compute and then uses it: a byref
+//! keeps alive, and moves with, only the object that it points into.
 #![forbid(unsafe_code)]
 
 mod alias;

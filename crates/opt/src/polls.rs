@@ -80,6 +80,11 @@ impl Counted {
         if !ty.is_integer() || loops.contains(index, exit) {
             return None;
         }
+        // The nearer limit may lie beyond the object, where it would not move with it.
+        let collects = |&block: &Block| e.contains(block, |op| op.effects().collects);
+        if ty.joined(f.ty(b)).is_tracked() && natural.blocks.iter().any(collects) {
+            return None;
+        }
 
         let cond = if back.index == 0 { cond } else { cond.negated(ty) };
         let is_fixed = |value: Value| !loops.contains(index, homes[value.index()]);
@@ -133,12 +138,12 @@ impl Counted {
         };
         let reaches_far = if self.cond == Cond::Ne {
             let [from, to] = if self.step > 0 { [self.limit, far] } else { [far, self.limit] };
-            let (overshoot, strip) = (e.binary(Binary::Sub, to, from), e.number(ty, STRIP));
+            let (overshoot, strip) = (e.distance(to, from), e.number(ty, STRIP));
             e.emit(Op::Compare(Cond::GtUn), &[overshoot, strip], Ty::I32)
         } else {
             e.emit(Op::Compare(self.cond), &[far, self.limit], Ty::I32)
         };
-        (cond, e.emit(Op::Select, &[reaches_far, far, last], ty))
+        (cond, e.emit(Op::Select, &[reaches_far, far, last], e.f.ty(far).joined(e.f.ty(last))))
     }
 
     fn run_in_strips(&self, e: &mut Editor) {

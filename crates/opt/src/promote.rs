@@ -181,6 +181,9 @@ impl Renamer<'_, '_> {
 
 /// What loading `mem` would give after `value` had been stored at the same place, and was at least as large.
 fn convert(e: &mut Editor, mut value: Value, mem: Mem) -> Value {
+    if e.f.ty(value).is_word() && mem.ty().is_word() {
+        return e.retype(value, mem.ty());
+    }
     if e.f.ty(value) == Ty::I64 && mem.size() < 8 {
         value = e.unary(Unary::Truncate, value, Ty::I32);
     }
@@ -195,7 +198,7 @@ fn lanes(mem: Mem) -> Lanes {
         Mem::I64 => Lanes::I64,
         Mem::F32 => Lanes::F32,
         Mem::F64 => Lanes::F64,
-        Mem::V128 | Mem::V256 | Mem::V512 | Mem::Ref => unreachable!("it is no lane"),
+        Mem::V128 | Mem::V256 | Mem::V512 | Mem::Ref | Mem::Byref => unreachable!("it is no lane"),
     }
 }
 

@@ -73,7 +73,7 @@ fn arm(f: &Function, cfg: &Cfg, from: Block, edge: &Edge) -> (Option<Block>, Edg
 }
 
 fn select(e: &mut Editor, condition: Value, yes: Value, no: Value) -> Value {
-    let (ty, test) = (e.f.ty(yes), e.f[condition].clone());
+    let (ty, test) = (e.f.ty(yes).joined(e.f.ty(no)), e.f[condition].clone());
     match (test.op, e.f.integer(yes), e.f.integer(no)) {
         (Op::Compare(cond), Some(0), Some(1)) if test.ty == Some(ty) => {
             e.emit(Op::Compare(cond.negated(e.f.ty(test.args[0]))), &test.args, ty)

@@ -12,7 +12,7 @@ mod memory;
 use claret_ir::{
     Access, Block, Cfg, Cond, Dominators, EdgeId, Folded, Function, Loops, Op, Terminator, Ty, Value, fold,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::cleanup::{edge_taken, keep_edge};
@@ -31,6 +31,7 @@ pub fn run(e: &mut Editor) -> bool {
         computed: FxHashMap::default(),
         facts: Facts::default(),
         memory: Memory::default(),
+        retyped: FxHashSet::default(),
         changed: false,
     };
     for &block in dominators.preorder() {
@@ -67,6 +68,8 @@ struct Simplifier<'a, 'f> {
     facts: Facts,
     memory: Memory,
     null: Value,
+    /// The pointers that were made from numbers since the last thing in this block that may collect.
+    retyped: FxHashSet<Value>,
     changed: bool,
 }
 
@@ -114,8 +117,10 @@ impl Simplifier<'_, '_> {
 
     fn block(&mut self, block: Block) {
         let insts = self.e.open(block);
+        self.retyped.clear();
         for &value in &insts {
             self.e.update_operands(value);
+            self.track_less(value);
             match self.inst(value, block) {
                 None => self.e.out.push(value),
                 Some(Folded::Nothing) => {}
@@ -141,6 +146,21 @@ impl Simplifier<'_, '_> {
         };
         let only_edge = operand.map(|operand| edge_taken(&self.e.f[block].terminator, operand));
         self.exits[block.index()] = Some(Exit { memory: std::mem::take(&mut self.memory), only_edge });
+    }
+
+    /// Takes a byref for a number where the collector has no need of it, which lets other rules see how it was made.
+    fn track_less(&mut self, value: Value) {
+        let f = &mut *self.e.f;
+        match f[value].op {
+            Op::Binary(_) if f.ty(value) == Ty::Byref => f[value].ty = Some(f.ty(f[value].args[0]).displaced()),
+            Op::Select => f[value].ty = Some(f.ty(f[value].args[1]).joined(f.ty(f[value].args[2]))),
+            Op::Retype if f.ty(f[value].args[0]) == Ty::I64 => _ = self.retyped.insert(value),
+            Op::Load(..) | Op::Store(..) | Op::NullCheck if self.retyped.contains(&f[value].args[0]) => {
+                f[value].args[0] = f[f[value].args[0]].args[0];
+            }
+            op if op.effects().collects => self.retyped.clear(),
+            _ => {}
+        }
     }
 
     /// `None` if the instruction stays, perhaps changed.

@@ -53,6 +53,21 @@ impl Shape {
         }
     }
 
+    /// The references and the byrefs in a value, with their offsets.
+    pub fn tracked(self) -> impl Iterator<Item = (u32, Ty)> {
+        let byrefs: &[u32] = match self {
+            Shape::Scalar(Mem::Byref) => &[0],
+            Shape::Void | Shape::Scalar(_) => &[],
+            Shape::Parts(&Parts { layout, .. }) | Shape::Memory(layout) => &layout.byrefs,
+        };
+        let references = self.references().iter().map(|&offset| (offset, Ty::Ref));
+        references.chain(byrefs.iter().map(|&offset| (offset, Ty::Byref)))
+    }
+
+    pub fn has_tracked(self) -> bool {
+        self.tracked().next().is_some()
+    }
+
     /// The pieces of a value that go in registers, by offset.
     pub fn parts(self) -> impl Iterator<Item = (u32, Mem)> {
         let (scalar, parts) = match self {
@@ -100,7 +115,8 @@ impl Type {
             return Ok(mem(primitive).map_or(Shape::Void, Shape::Scalar));
         }
         if !self.is_value_type() {
-            return Ok(Shape::Scalar(if self.is_reference() { Mem::Ref } else { Mem::I64 }));
+            let pointer = if self.is_byref() { Mem::Byref } else { Mem::I64 };
+            return Ok(Shape::Scalar(if self.is_reference() { Mem::Ref } else { pointer }));
         }
         let cell = &self.0.lazy.shape;
         cell.get().copied().map_or_else(|| self.struct_shape().map(|shape| *cell.get_or_init(|| shape)), Ok)
@@ -251,6 +267,7 @@ fn words(layout: &Layout) -> Pieces {
     while offset < layout.size {
         let mem = match layout.size - offset {
             8.. if layout.references.contains(&offset) => Mem::Ref,
+            8.. if layout.byrefs.contains(&offset) => Mem::Byref,
             8.. => Mem::I64,
             4.. => Mem::I32,
             2.. => Mem::U16,

@@ -158,14 +158,13 @@ impl Thread {
         }
     }
 
-    /// The lists of its calls from Rust that are sure to be on the stack still, innermost first. Each callback starts
-    /// a new list, and only a thread that is running knows that its callback has not been abandoned.
-    pub(crate) fn live_entry_lists(&self) -> [usize; 2] {
+    /// The innermost exit frame from which its stack is sure to be whole, while it is stopped. C may leave a callback at
+    /// any time, so only a thread that is running knows that its own has not been abandoned.
+    pub(crate) fn lasting_exit_frame(&self) -> usize {
         let is_running = Thread::try_with_current(|current| std::ptr::eq(current, self)) == Some(true);
         match self.callbacks.outermost() {
-            None => [self.last_entry.get(), 0],
-            Some(outermost) if is_running => [self.last_entry.get(), outermost.last_entry.get()],
-            Some(outermost) => [outermost.last_entry.get(), 0],
+            Some(outermost) if !is_running => outermost.exit_frame.get(),
+            _ => self.context.exit_frame.get(),
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Installed machine code, and what stack walks need to know about it.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::io;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::{LazyLock, OnceLock};
 
-use claret_abi::Leftovers;
 use claret_sys::code_memory::CodeMemory;
 use claret_types::{Method, Type};
 use parking_lot::{Mutex, RwLock};
@@ -20,8 +20,28 @@ pub struct CompiledCode {
     pub map: LazyMap,
 }
 
-/// Most saved code is never met by a stack walk, so its map is not read. Making it must load no assembly.
-pub type LazyMap = LazyLock<CodeMap, Box<dyn FnOnce() -> CodeMap + Send>>;
+/// Most saved code is met by no stack walk but the collector's, so the rest of its map is not read.
+pub struct LazyMap {
+    references: Cow<'static, [u8]>,
+    /// The offset in the code that those of the reference map count from.
+    start: u32,
+    rest: LazyLock<CodeMap, Box<dyn FnOnce() -> CodeMap + Send>>,
+}
+
+impl LazyMap {
+    /// `read` must load no assembly.
+    pub fn new(references: Cow<'static, [u8]>, start: u32, read: impl FnOnce() -> CodeMap + Send + 'static) -> LazyMap {
+        LazyMap { references, start, rest: LazyLock::new(Box::new(read)) }
+    }
+}
+
+impl Deref for LazyMap {
+    type Target = CodeMap;
+
+    fn deref(&self) -> &CodeMap {
+        &self.rest
+    }
+}
 
 pub struct CodeMap {
     /// The first is the compiled method itself.
@@ -32,7 +52,6 @@ pub struct CodeMap {
     pub clauses: Box<[Clause]>,
     /// The offset from the frame pointer of the variables that filters see.
     pub home: i32,
-    pub leftovers: Leftovers,
 }
 
 pub struct InlineFrame {
@@ -83,8 +102,8 @@ impl CompiledCode {
 }
 
 impl CodeMap {
-    pub fn into_lazy(self) -> LazyMap {
-        LazyMap::new(Box::new(|| self))
+    pub fn with_references(self, references: Cow<'static, [u8]>) -> LazyMap {
+        LazyMap::new(references, 0, || self)
     }
 
     pub fn method(&self) -> Method {
@@ -132,12 +151,22 @@ pub fn install_routine(bytes: &[u8]) -> Throws<usize> {
 
 /// The code that holds an address.
 pub fn compiled_code(address: usize) -> Option<&'static CompiledCode> {
-    let installed = || {
-        let installed = runtime().code.installed.read();
-        let code = installed[installed.partition_point(|code| code.address <= address).checked_sub(1)?];
-        (address < code.address + code.size).then_some(code)
-    };
-    installed().or_else(|| crate::mapped::code_at(address))
+    installed_code(address).or_else(|| crate::mapped::code_at(address))
+}
+
+fn installed_code(address: usize) -> Option<&'static CompiledCode> {
+    let installed = runtime().code.installed.read();
+    let code = installed[installed.partition_point(|code| code.address <= address).checked_sub(1)?];
+    (address < code.address + code.size).then_some(code)
+}
+
+/// The reference map of the code that holds an address, and the address that its offsets count from. Unlike
+/// [`compiled_code`], it looks up no method, so it can be used while the threads are stopped anywhere.
+pub(crate) fn reference_map(address: usize) -> Option<(&'static [u8], usize)> {
+    match installed_code(address) {
+        Some(code) => Some((&code.map.references, code.address + code.map.start as usize)),
+        None => crate::mapped::reference_map(address),
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -16,7 +16,10 @@ const PAGE: usize = 4096;
 
 /// Knows what is in a [`Region`].
 pub trait MappedCode: Sync {
-    fn code_at(&self, address: usize) -> Option<&'static CompiledCode>;
+    fn code_at(&'static self, address: usize) -> Option<&'static CompiledCode>;
+
+    /// The reference map of that code, and the address that its offsets count from.
+    fn reference_map(&'static self, address: usize) -> Option<(&'static [u8], usize)>;
 
     /// A call has gone to [`crate::mapped_entry`] with the address of this word. Returns where it is to go on.
     fn reached(&'static self, cx: &Thread, word: usize) -> Throws<usize>;
@@ -65,6 +68,10 @@ pub fn is_mapped(address: usize) -> bool {
 
 pub(crate) fn code_at(address: usize) -> Option<&'static CompiledCode> {
     region_at(address)?.1.code_at(address)
+}
+
+pub(crate) fn reference_map(address: usize) -> Option<(&'static [u8], usize)> {
+    region_at(address)?.1.reference_map(address)
 }
 
 /// Knows a copy of such code, which belongs to one lifetime.

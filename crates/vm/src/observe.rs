@@ -1,7 +1,6 @@
 //! What tools can learn of the running program: its events, its types, and its threads while they are stopped.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use claret_abi::ThreadContext;
@@ -192,10 +191,13 @@ impl StoppedThread<'_> {
 
     /// The address and the contents of each word of its stacks that points into the heap.
     pub fn heap_words(&self) -> Vec<(usize, usize)> {
-        let slots = |range: Range<usize>| (range.start.next_multiple_of(8)..range.end & !7).step_by(8);
+        let mut slots = Vec::new();
+        self.thread.stack_roots(&mut Default::default(), &mut |root| {
+            let range = root.range();
+            slots.extend((range.start.next_multiple_of(8)..range.end & !7).step_by(8));
+        });
         // SAFETY: the collector reads the same ranges in the same way.
-        let words =
-            self.thread.stacks().flat_map(slots).map(|slot| (slot, unsafe { (slot as *const usize).read_volatile() }));
+        let words = slots.into_iter().map(|slot| (slot, unsafe { (slot as *const usize).read_volatile() }));
         words.filter(|&(_, word)| runtime().heap.contains(word.wrapping_sub(1))).collect()
     }
 }

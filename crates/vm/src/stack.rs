@@ -1,7 +1,7 @@
 //! Walking a thread's managed frames, and fatal errors.
 
 use std::io::Write;
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 
 use claret_types::Method;
 
@@ -64,19 +64,6 @@ impl Iterator for Walk {
 impl Thread {
     pub(crate) fn walk(&self) -> Walk {
         Walk(link_at(self.context.exit_frame.get()))
-    }
-
-    /// The Rust frames of each interpreted method that is in a call, innermost first. Its values are on the side stack,
-    /// so whatever these have that looks like a reference was left by an earlier call.
-    pub(crate) fn interpreter_frames(&self) -> impl Iterator<Item = Range<usize>> {
-        // SAFETY: a record is listed for as long as its call lasts.
-        let record = |address: usize| unsafe { (address as *const EntryFrame).as_ref() };
-        let list = move |first| std::iter::successors(record(first), move |inner| record(inner.outer));
-        self.live_entry_lists()
-            .into_iter()
-            .flat_map(list)
-            .filter(|entry| matches!(entry.caller, Caller::Interpreted { .. } | Caller::Replaced))
-            .map(|entry| entry.fp.get() - EntryFrame::OFFSET..entry.previous_exit - arch::KEPT_AT_ENTRY)
     }
 
     /// Visits the active methods, innermost first, stubs included.

@@ -4,15 +4,15 @@
 //! thread is stopped. A thread that starts running announces it and only then reads its limit,
 //! so one of the two always sees the other. The collector pays for the fence on both sides, since it comes by far less often.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::*};
 use std::time::Duration;
 
 use claret_abi::{AllocationBuffer, ThreadContext};
-use claret_gc::{Generation, Mutator, Roots};
+use claret_gc::{Generation, Mutator, Roots, StackRoot};
 use claret_sys::{fences, keeping_errno};
 use parking_lot::Mutex;
 
+use crate::roots::Stops;
 use crate::{Thread, arch, lifetimes, runtime, stack};
 
 #[derive(Default)]
@@ -75,21 +75,13 @@ impl Roots for Threads {
         self.iter().for_each(|thread| thread.each_residence(|residence, buffer| visit(&residence.mutator, buffer)));
     }
 
-    fn conservative(&mut self, visit: &mut dyn FnMut(Range<usize>)) {
-        self.iter().flat_map(Thread::stacks).for_each(visit);
+    fn stacks(&mut self, visit: &mut dyn FnMut(StackRoot)) {
+        let mut stops = Stops::default();
+        self.iter().for_each(|thread| thread.stack_roots(&mut stops, visit));
     }
 }
 
 impl Thread {
-    /// The parts of its stack, its side stack and its tail calls' rooms that may hold references, while it is stopped.
-    pub(crate) fn stacks(&self) -> impl Iterator<Item = Range<usize>> {
-        let side_stack = self.side_stack.borrow().range().start..self.context.side_stack_top.get();
-        let mut start = self.context.stopped_sp.load(Relaxed);
-        let rooms = self.tail_rooms.borrow().in_use(start);
-        let gaps = self.interpreter_frames().chain(std::iter::once(self.stack.end..self.stack.end));
-        gaps.map(move |gap| std::mem::replace(&mut start, gap.end)..gap.start).chain([side_stack]).chain(rooms)
-    }
-
     /// Runs `work`, which must not touch the heap, without holding collections up. Use it for every wait.
     pub fn blocking<R>(&self, work: impl FnOnce() -> R) -> R {
         let result = self.stopped(work);

@@ -1,9 +1,13 @@
 //! Checks an allocation, by running the moves with names in place of values.
 //!
 //! It shares no reasoning with the allocator. It does use liveness, to forget dead values at the start of each block, but
-//! forgetting can only make it refuse more.
+//! forgetting can only make it refuse more. At each stop it acts as a collector that moves every object: it follows each
+//! location that is reported, and a reference or a byref that is anywhere else is lost.
 
 use std::collections::BTreeSet;
+
+use claret_ir::Ty;
+use rustc_hash::FxHashMap;
 
 use super::liveness::Liveness;
 use super::{Allocation, Location, Move};
@@ -50,11 +54,31 @@ struct Checker<'a> {
     liveness: Liveness,
     entries: Vec<Option<Facts>>,
     pending: BTreeSet<usize>,
+    /// By instruction that stops.
+    reported: FxHashMap<usize, Reported>,
+}
+
+/// Locations, and whether each is said to have a byref.
+type Reported = BTreeSet<(Location, bool)>;
+
+fn reported(f: &Function, allocation: &Allocation) -> FxHashMap<usize, Reported> {
+    let (mut flips, mut now, mut all) = (allocation.flips.iter().peekable(), Reported::new(), FxHashMap::default());
+    for inst in (0..f.insts.len()).filter(|&inst| f.insts[inst].traits.contains(Traits::STOPS)) {
+        while let Some(flip) = flips.next_if(|flip| flip.inst as usize <= inst) {
+            let root = (flip.location, flip.ty == Ty::Byref);
+            if !now.remove(&root) {
+                now.insert(root);
+            }
+        }
+        all.insert(inst, now.clone());
+    }
+    all
 }
 
 pub fn check(f: &Function, file: &RegisterFile, allocation: &Allocation) -> Result<(), String> {
     let (liveness, entries) = (Liveness::new(f), vec![None; f.blocks.len()]);
-    let mut checker = Checker { f, file, allocation, liveness, entries, pending: BTreeSet::new() };
+    let (pending, reported) = (BTreeSet::new(), reported(f, allocation));
+    let mut checker = Checker { f, file, allocation, liveness, entries, pending, reported };
     checker.arrive(0, Facts::default());
     // Facts only dwindle, so whatever is wrong in an early round is still wrong in the last.
     while let Some(block) = checker.pending.pop_first() {
@@ -83,7 +107,9 @@ impl Checker<'_> {
                 && f.insts[inst].traits.intersects(Traits::NEEDS_LINK | Traits::CALLS)
             {
                 let survives = |&&(location, value): &&(Location, Virtual)| {
-                    matches!(location, Location::Home(_)) && self.liveness.is_live_in(value, pad)
+                    matches!(location, Location::Home(_))
+                        && self.liveness.is_live_in(value, pad)
+                        && self.outlasts_collection(inst, location, value)
                 };
                 self.arrive(pad, Facts(facts.0.iter().filter(survives).copied().collect()));
             }
@@ -156,6 +182,25 @@ impl Checker<'_> {
             }
         }
         facts.clobber(lost);
+        self.collect(inst, facts)
+    }
+
+    fn outlasts_collection(&self, inst: usize, location: Location, value: Virtual) -> bool {
+        let (Some(reported), Some(_)) = (self.reported.get(&inst), self.f.data(value).tracked) else { return true };
+        [false, true].into_iter().any(|is_byref| reported.contains(&(location, is_byref)))
+    }
+
+    fn collect(&self, inst: usize, facts: &mut Facts) -> Result<(), String> {
+        let Some(reported) = self.reported.get(&inst) else { return Ok(()) };
+        let is_result = |value| self.f.operands(inst).iter().any(|it| it.value == value && !it.role.is_use());
+        for &(location, is_byref) in reported {
+            let ty = if is_byref { Ty::Byref } else { Ty::Ref };
+            let fits = |value: Virtual| self.f.data(value).tracked == Some(ty) && !is_result(value);
+            if !facts.values_in(location).into_iter().any(fits) {
+                return Err(format!("{location:?} is reported, but need not have a {ty:?}"));
+            }
+        }
+        facts.0.retain(|&(location, value)| is_result(value) || self.outlasts_collection(inst, location, value));
         Ok(())
     }
 }

@@ -15,12 +15,15 @@ use crate::machine::{Function, Virtual, indexes};
 const MOST_TRIES: usize = 12;
 const NO_HOME: u32 = u32::MAX;
 
+#[derive(Default)]
 pub struct Homes {
     /// By value.
     offsets: Vec<u32>,
     is_stored_early: Vec<bool>,
     /// Each with the instruction that it precedes, in order.
     early_stores: Vec<(u32, Move)>,
+    /// Each reference or byref that has a home, with the start and the end of each of its [`Spans`].
+    tracked_spans: Vec<(Virtual, u32, u32)>,
     size: u32,
 }
 
@@ -59,7 +62,7 @@ fn leader(groups: &mut [Group], mut index: usize) -> usize {
 
 impl Homes {
     pub fn new(f: &Function, liveness: &Liveness, scanned: &Scanned) -> Homes {
-        let mut homes = Homes { offsets: Vec::new(), is_stored_early: Vec::new(), early_stores: Vec::new(), size: 0 };
+        let mut homes = Homes::default();
         if !scanned.spills.iter().any(|spill| spill.has_home) {
             return homes;
         }
@@ -86,6 +89,9 @@ impl Homes {
         homes.early_stores.sort_by_key(|&(before, _)| before);
 
         find_spans(f, liveness, &numbers, &mut groups);
+        for group in groups.iter().filter(|group| f.data(group.value).tracked.is_some()) {
+            homes.tracked_spans.extend(group.spans.0.iter().map(|(&start, &end)| (group.value, start, end)));
+        }
         join_params(f, &numbers, &mut groups);
         let offsets = homes.lay_out(f, &mut groups);
         for index in 0..groups.len() {
@@ -129,6 +135,10 @@ impl Homes {
 
     pub fn early_stores(&self) -> &[(u32, Move)] {
         &self.early_stores
+    }
+
+    pub fn tracked_spans(&self) -> &[(Virtual, u32, u32)] {
+        &self.tracked_spans
     }
 
     pub fn locate(&self, location: Location) -> Location {

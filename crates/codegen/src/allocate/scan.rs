@@ -38,6 +38,8 @@ pub struct Scanned {
     pub moves: Vec<Move>,
     pub inst_moves: Vec<u32>,
     pub survivors: Vec<(u32, Registers)>,
+    /// The references and byrefs in registers that outlive each instruction that stops, without its results.
+    pub held_at_stops: Vec<(u32, Held)>,
     pub used: Registers,
     /// By value.
     pub spills: Vec<Spill>,
@@ -90,6 +92,7 @@ pub fn scan(f: &Function, file: &RegisterFile, liveness: &Liveness, wishes: &Wis
         moves: Vec::with_capacity(f.insts.len()),
         inst_moves: Vec::with_capacity(f.insts.len()),
         survivors: Vec::new(),
+        held_at_stops: Vec::new(),
         // An exception restores no register, so a frame that may catch one must save them all for its caller.
         used: if f.blocks.iter().any(|block| block.pad.is_some()) { file.preserved } else { Registers::NONE },
         spills: vec![Spill::default(); count],
@@ -159,10 +162,13 @@ impl Scan<'_> {
     fn record(&mut self) -> Range<u32> {
         let start = self.out.held.len() as u32;
         for register in self.occupied.iter() {
-            let (value, is_stored) = (self.holders[register.index()], self.stored.contains(register));
-            self.out.held.push(Held { value, register, is_stored });
+            self.out.held.push(self.held(register));
         }
         start..self.out.held.len() as u32
+    }
+
+    fn held(&self, register: Register) -> Held {
+        Held { value: self.holders[register.index()], register, is_stored: self.stored.contains(register) }
     }
 
     pub fn weight(&self) -> f32 {
@@ -320,6 +326,13 @@ impl Scan<'_> {
         }
         if traits.contains(Traits::SAVES) {
             self.out.survivors.push((inst as u32, self.occupied - written));
+        }
+        if traits.contains(Traits::STOPS) {
+            for register in (self.occupied - written).iter() {
+                if f.data(self.holders[register.index()]).tracked.is_some() {
+                    self.out.held_at_stops.push((inst as u32, self.held(register)));
+                }
+            }
         }
         for (index, operand) in operands.iter().enumerate() {
             if !operand.role.is_use()

@@ -5,6 +5,7 @@ mod frames;
 mod moves;
 mod runtime;
 
+use claret_abi::reference_map::LINK_SIZE;
 use claret_ir::{Helper, Site, Ty};
 use claret_isa::{Opcode, Processor, Size};
 use rustc_hash::FxHashMap;
@@ -18,6 +19,7 @@ use super::select::Selected;
 use crate::allocate::{Allocation, Location};
 use crate::frame::Frame;
 use crate::machine::{Register, Traits, indexes};
+use crate::references::{Mapper, Spilled, Stop};
 use crate::{Code, CodeSite, Landing, Relocation, RelocationKind, Target};
 
 /// Code that is written after all the blocks.
@@ -26,6 +28,8 @@ enum Aside {
         helper: Helper,
         site: Site,
         pad: Option<u32>,
+        /// The instruction, if it stops.
+        inst: Option<u32>,
     },
     SlowPath(runtime::SlowPath),
     /// The prologue and the moves of an edge from a block.
@@ -47,16 +51,20 @@ enum Aside {
 struct Emitter<'a> {
     code: &'a Selected,
     allocation: &'a Allocation,
-    frame: Frame,
+    frame: &'a Frame,
+    mapper: &'a Mapper<'a>,
     a: Assembler,
     /// By block, where a jump to it really goes. A block that only jumps on is left out.
     destinations: Vec<u32>,
     asides: Vec<(Label, Aside)>,
-    throws: FxHashMap<(Helper, Site, Option<u32>), Label>,
+    /// Those that leave the function, which instructions can share.
+    throws: FxHashMap<(Helper, Site), Label>,
     /// The entries of the pool that are used.
     pool: Vec<Option<Label>>,
     /// Each with what to add to its offset, and its pad.
     sites: Vec<(Mark, u32, Site, Option<u32>)>,
+    /// Until the end, each has only what to add to its mark's offset.
+    stops: Vec<(Mark, Stop)>,
     relocations: Vec<(Mark, RelocationKind, Target)>,
 
     block: usize,
@@ -64,18 +72,20 @@ struct Emitter<'a> {
     inst: usize,
 }
 
-pub fn emit(code: &Selected, allocation: &Allocation, frame: Frame, processor: Processor) -> Code {
+pub fn emit(code: &Selected, mapper: &Mapper, processor: Processor) -> Code {
     let f = &code.function;
     let mut emitter = Emitter {
         code,
-        allocation,
-        frame,
+        allocation: mapper.allocation,
+        frame: mapper.frame,
+        mapper,
         a: Assembler::new(f.blocks.len(), f.insts.len(), processor.contains(Processor::AVX)),
         destinations: Vec::new(),
         asides: Vec::new(),
         throws: FxHashMap::default(),
         pool: vec![None; code.pool.len()],
         sites: Vec::new(),
+        stops: Vec::new(),
         relocations: Vec::new(),
         block: 0,
         next_block: None,
@@ -113,7 +123,12 @@ impl Emitter<'_> {
             for (label, aside) in std::mem::take(&mut self.asides) {
                 self.a.bind(label);
                 match aside {
-                    Aside::Throw { helper, site, pad } => self.call(Callee::Known(Target::Helper(helper)), site, pad),
+                    Aside::Throw { helper, site, pad, inst } => {
+                        self.call_helper(helper, site, pad);
+                        if inst.is_some() {
+                            self.add_stop(inst, 0, Spilled::default());
+                        }
+                    }
                     Aside::SlowPath(path) => self.slow_path(path),
                     Aside::Edge { from, edge } => self.go_along(from, edge),
                     Aside::Saturate { size, from, result, float, resume } => {
@@ -153,13 +168,14 @@ impl Emitter<'_> {
             let addend = if kind == RelocationKind::Relative4 { -4 } else { 0 };
             Relocation { offset: self.a.offset(mark), kind, target, addend }
         };
+        let stop = |&(mark, stop): &(Mark, Stop)| Stop { offset: self.a.offset(mark) + stop.offset, ..stop };
         Code {
             bytes,
             relocations: self.relocations.iter().map(relocation).collect(),
             sites: self.sites.iter().map(site).collect(),
             uses_avx512: self.a.has_used_evex,
-            leftovers: self.frame.leftovers(),
-            slot_offsets: std::mem::take(&mut self.frame.slots),
+            references: self.mapper.map(self.stops.iter().map(stop).collect()),
+            slot_offsets: self.frame.slots.clone(),
         }
     }
 
@@ -171,6 +187,22 @@ impl Emitter<'_> {
 
     fn pad(&self) -> Option<u32> {
         self.code.function.blocks[self.block].pad
+    }
+
+    /// The current instruction, if it stops.
+    fn stopping(&self) -> Option<u32> {
+        self.code.function.insts[self.inst].traits.contains(Traits::STOPS).then_some(self.inst as u32)
+    }
+
+    fn add_stop(&mut self, inst: Option<u32>, beyond: u32, spilled: Spilled) {
+        self.stops.push((self.a.mark(), Stop { inst, offset: beyond, spilled }));
+    }
+
+    /// Notes that the current instruction stops here or just beyond, if it does at all.
+    fn stop_here(&mut self, beyond: u32) {
+        if let inst @ Some(_) = self.stopping() {
+            self.add_stop(inst, beyond, Spilled::default());
+        }
     }
 
     fn pooled(&mut self, entry: u32) -> Rm {
@@ -195,15 +227,13 @@ impl Emitter<'_> {
     }
 
     fn memory(&mut self, address: Address<Arg>) -> Rm {
-        /// The saved frame pointer and the return address.
-        const LINK_SIZE: i32 = 16;
         let (base, offset) = match address.base {
             Base::None => (None, 0),
             Base::Value(arg) => (Some(self.register(arg)), 0),
             Base::Thread => (Some(THREAD), 0),
             Base::Slot(slot) => (Some(RBP), self.frame.slots[slot.index()].expect("it is used")),
             Base::Pool(entry) => return self.pooled(entry),
-            Base::Incoming => (Some(RBP), LINK_SIZE),
+            Base::Incoming => (Some(RBP), LINK_SIZE as i32),
             Base::Outgoing => (Some(RSP), 0),
         };
         let index = address.index.map(|(arg, scale)| (self.register(arg), scale));
@@ -218,6 +248,7 @@ impl Emitter<'_> {
             Place::Memory(address, null_check) => {
                 if let Some(site) = null_check {
                     self.sites.push((self.a.mark(), 1, site, self.pad()));
+                    self.stop_here(1);
                 }
                 self.memory(address)
             }
@@ -295,6 +326,7 @@ impl Emitter<'_> {
                     _ => {
                         self.narrow_vectors();
                         self.call(callee, site, pad);
+                        self.stop_here(0);
                     }
                 }
             }

@@ -15,7 +15,7 @@ pub const RDI: Register = Register(7);
 pub const R8: Register = Register(8);
 pub const R9: Register = Register(9);
 pub const R10: Register = Register(10);
-/// It carries no argument, so an indirect call has its target there.
+/// An indirect call has its target there, and a thunk then passes its cell.
 pub const R11: Register = Register(11);
 pub const R12: Register = Register(12);
 pub const R13: Register = Register(13);

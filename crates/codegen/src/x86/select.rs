@@ -26,6 +26,7 @@ use super::inst::Inst;
 use crate::frame::SlotUse;
 use crate::layout::{Layout, Node};
 use crate::machine::{Block, Class, Constant, Function, Traits, Virtual, VirtualData};
+use crate::slots::{Begun, Slots};
 use crate::survey::Survey;
 pub use control::MOST_COMPARED_CASES;
 pub use floats::float_lanes;
@@ -43,8 +44,6 @@ pub struct Selected {
     pub slot_uses: Vec<SlotUse>,
     /// Of the vector registers' values.
     pub widest: Size,
-    /// The bytes of its own stack arguments.
-    pub stack_size: u32,
     pub calls_managed_code: bool,
 }
 
@@ -53,6 +52,7 @@ struct Selector<'a> {
     cfg: &'a Cfg,
     layout: Layout,
     survey: Survey,
+    slots: &'a Slots,
     processor: Processor,
     out: Selected,
     /// By value. It has one once something has asked for it.
@@ -75,12 +75,15 @@ struct Selector<'a> {
     /// When the current instruction runs, among the effects of its block.
     moment: crate::survey::Moment,
     site: Site,
+    begun: Begun,
+    /// Each instruction of the IR has one state, so reversing this list puts it in order too.
+    begun_at_stops: Vec<Begun>,
     /// Of the instruction that is being built.
     first_operand: u32,
     traits: Traits,
 }
 
-pub fn select(f: &ir::Function, cfg: &Cfg, layout: Layout, processor: Processor) -> Selected {
+pub fn select(f: &ir::Function, cfg: &Cfg, layout: Layout, slots: &Slots, processor: Processor) -> Selected {
     let survey = Survey::new(f, cfg);
     let function = Function {
         virtuals: Vec::with_capacity(survey.size + 8),
@@ -96,7 +99,6 @@ pub fn select(f: &ir::Function, cfg: &Cfg, layout: Layout, processor: Processor)
         tables: Vec::new(),
         slot_uses: vec![SlotUse::Unused; f.slots.len()],
         widest: Size::Quad,
-        stack_size: 0,
         calls_managed_code: false,
     };
     let mut selector = Selector {
@@ -110,6 +112,9 @@ pub fn select(f: &ir::Function, cfg: &Cfg, layout: Layout, processor: Processor)
         virtuals: vec![None; f.insts.len()],
         aliases: Vec::with_capacity(survey.size + 8),
         survey,
+        slots,
+        begun: Begun::default(),
+        begun_at_stops: Vec::new(),
         pooled: FxHashMap::default(),
         is_folded: vec![false; f.insts.len()],
         results: SmallVec::new(),
@@ -145,7 +150,7 @@ impl Selector<'_> {
             Node::Block(current) => {
                 self.block = current;
                 block.pad = self.protecting_block().map(|protecting| self.layout.pad(protecting));
-                self.moment = self.survey.ends[current.index()];
+                (self.moment, self.begun) = (self.survey.ends[current.index()], self.slots.at_end(current));
                 self.in_order(Self::terminator);
                 self.in_order(Self::make_invariants);
                 for &value in f[current].insts.iter().rev() {
@@ -185,6 +190,24 @@ impl Selector<'_> {
                 *value = self.aliases[value.index()];
             }
         }
+        // What has a value's bits is followed as that value is.
+        for (value, inst) in self.virtuals.iter().zip(&self.f.insts) {
+            let (&Some(mut value), Some(ty @ (Ty::Ref | Ty::Byref))) = (value, inst.ty) else { continue };
+            while self.aliases[value.index()] != value {
+                value = self.aliases[value.index()];
+            }
+            let data = &mut function.virtuals[value.index()];
+            if data.constant.is_none() {
+                data.tracked = Some(data.tracked.map_or(ty, |other| other.joined(ty)));
+            }
+        }
+        let stops = (0..).zip(&function.insts).filter(|(_, inst)| inst.traits.contains(Traits::STOPS));
+        function.begun = stops.map(|(index, _)| index).zip(self.begun_at_stops.into_iter().rev()).collect();
+        for slot in &self.slots.cleared {
+            if let SlotUse::Final(_) = self.out.slot_uses[slot.index()] {
+                self.out.slot_uses[slot.index()] = SlotUse::Used;
+            }
+        }
         function.loops = self.layout.loops;
         self.out
     }
@@ -200,9 +223,10 @@ impl Selector<'_> {
         if !is_needed && self.results.is_empty() || inst.op.is_constant() || self.is_folded[value.index()] {
             return;
         }
-        (self.site, self.moment) = (inst.site, self.survey.before(value));
+        (self.site, self.moment, self.begun) = (inst.site, self.survey.before(value), self.slots.before(value));
         let result = match inst.op {
             Op::Unary(op) => self.unary(op, args[0], f.ty(value)),
+            Op::Retype => self.copy_of(args[0]),
             Op::Binary(op) if f.ty(value).is_integer() => self.binary(op, args[0], args[1]),
             Op::Binary(op) => self.float_binary(op, args[0], args[1]),
             Op::Checked(op) => self.checked(op, args[0], args[1]),
@@ -239,7 +263,7 @@ impl Selector<'_> {
             Op::Store(mem, offset, barrier, _) => self.store(value, mem, offset, barrier),
             Op::Copy(size, barrier) => self.copy(size, barrier, inst.args[0], inst.args[1]),
             Op::Zero(size) => self.zero(size, inst.args[0]),
-            Op::Fence => self.fence(),
+            Op::Fence(ordering) => self.fence(ordering),
             Op::NullCheck => self.check_null(value),
             Op::BoundsCheck => self.check_bounds(inst.args[0], inst.args[1]),
             Op::ThrowIf(helper) => {
@@ -259,7 +283,7 @@ impl Selector<'_> {
         if class == Class::Vector {
             self.out.widest = self.out.widest.max(size);
         }
-        self.out.function.virtuals.push(VirtualData { class, size: size.bytes() as u8, constant });
+        self.out.function.virtuals.push(VirtualData { class, size: size.bytes() as u8, constant, tracked: None });
         self.aliases.push(value);
         value
     }
@@ -342,6 +366,11 @@ impl Selector<'_> {
     fn protecting_block(&self) -> Option<ir::Block> {
         let [edge] = self.cfg.incoming(self.block) else { return None };
         (edge.index == 0 && matches!(self.f[edge.from].terminator, ir::Terminator::Protect(_))).then_some(edge.from)
+    }
+
+    /// Of an instruction that throws, and does not return. Without a handler here, nothing of the frame matters any more.
+    fn throwing(&self) -> Traits {
+        if self.protecting_block().is_some() { Traits::NEEDS_LINK | Traits::STOPS } else { Traits::NEEDS_LINK }
     }
 
     fn is_cold(&self) -> bool {

@@ -5,7 +5,6 @@ mod references;
 mod space;
 
 use std::cell::RefCell;
-use std::ops::Range;
 
 use claret_abi::object::{STRING_BASE_SIZE, VECTOR_BASE_SIZE};
 use claret_abi::{AllocationBuffer, MethodTable, flags};
@@ -45,9 +44,9 @@ impl Roots for &World {
         visit(&self.mutator, &self.buffer);
     }
 
-    fn conservative(&mut self, visit: &mut dyn FnMut(Range<usize>)) {
+    fn stacks(&mut self, visit: &mut dyn FnMut(crate::StackRoot)) {
         let words = self.stack.borrow().as_ptr_range();
-        visit(words.start as usize..words.end as usize);
+        visit(crate::StackRoot::Conservative(words.start as usize..words.end as usize));
     }
 }
 

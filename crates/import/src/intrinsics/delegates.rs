@@ -1,6 +1,6 @@
 //! The methods that the runtime gives every delegate type.
 
-use claret_ir::{CacheKind, Callee, Helper, Ty};
+use claret_ir::{CacheKind, Callee, Helper};
 use claret_types::Shape;
 use claret_types::known;
 
@@ -30,7 +30,7 @@ impl Importer<'_> {
         let mut field = |name| {
             let field = self.core().delegate.field(name)?;
             let place = self.field_place(call.value(0)?, field)?;
-            self.load(field.ty()?, place)
+            self.load_from_field(field, place)
         };
         let (target, code) = (field("_target")?, field("_methodPtr")?.value()?);
         let arguments = Vec::from_iter([target].into_iter().chain(call.arguments[1..].iter().cloned()));
@@ -62,7 +62,7 @@ impl Importer<'_> {
             let closed = self.core_method(&known::MulticastDelegate::CtorClosed);
             return self.call_direct(closed, Vec::<Item>::from(call.arguments), false);
         }
-        let mut address = |index| self.convert_value(call.value(index)?, Ty::I64);
+        let mut address = |index| self.as_address(call.value(index)?);
         let arguments = [address(0)?, address(1)?, address(2)?];
         self.b.call_helper(Helper::BindDelegate, &arguments);
         Ok(())

@@ -2,7 +2,7 @@
 
 use claret_abi::ThreadContext;
 use claret_abi::object::{ARRAY_DATA_OFFSET, STRING_CHARS_OFFSET};
-use claret_ir::{Access, Atomic, Barrier, Binary, Cond, Helper, Mem, Op, Ty, Value};
+use claret_ir::{Access, Atomic, Barrier, Binary, Cond, Helper, Mem, Op, Ordering, Ty, Value};
 use claret_types::known;
 use claret_types::{Field, Primitive, Shape, Type};
 
@@ -36,7 +36,9 @@ impl Importer<'_> {
             "IsAddressLessThan" => return compare(Cond::LtUn),
             "IsAddressLessThanOrEqualTo" => return compare(Cond::LeUn),
             // The object need not be a `T`, so its class is not known.
-            "As" | "AsRef" | "AsPointer" => call.value(0)?.into(),
+            "As" => call.value(0)?.into(),
+            "AsRef" => self.b.retype(call.value(0)?, Ty::Byref).into(),
+            "AsPointer" => self.b.number(call.value(0)?).into(),
             "SizeOf" => self.b.i32(ty.storage()?.0 as i32).into(),
             "Add" | "Subtract" | "AddByteOffset" | "SubtractByteOffset" => {
                 let size = if name.ends_with("ByteOffset") { 1 } else { ty.storage()?.0 };
@@ -46,18 +48,21 @@ impl Importer<'_> {
                     .binary(if name.starts_with("Add") { Binary::Add } else { Binary::Sub }, call.value(0)?, bytes)
                     .into()
             }
-            "ByteOffset" => self.b.binary(Binary::Sub, call.value(1)?, call.value(0)?).into(),
+            "ByteOffset" => {
+                let [origin, target] = [call.value(0)?, call.value(1)?].map(|address| self.b.number(address));
+                self.b.binary(Binary::Sub, target, origin).into()
+            }
             "NullRef" => self.b.i64(0).into(),
             "IsNullRef" => self.b.compare_with(Cond::Eq, call.value(0)?, 0).into(),
             "SkipInit" => Expansion::Done,
             "Read" | "ReadUnaligned" => self.load_at(ty, call.value(0)?, Access::Plain)?.into(),
             "Write" | "WriteUnaligned" => {
-                self.store_at(ty, call.value(0)?, call.arguments[1].clone())?;
+                self.store_at(ty, call.value(0)?, Access::Plain, call.arguments[1].clone())?;
                 Expansion::Done
             }
             "Copy" => {
                 let item = self.load_at(ty, call.value(1)?, Access::Plain)?;
-                self.store_at(ty, call.value(0)?, item)?;
+                self.store_at(ty, call.value(0)?, Access::Plain, item)?;
                 Expansion::Done
             }
             "BitCast" => self.bit_cast(ty, call.method.arguments()[1], &call.arguments[0])?,
@@ -86,10 +91,7 @@ impl Importer<'_> {
                 self.b.null_check(call.value(0)?);
                 self.b.load(Mem::I64, call.value(0)?, 0, Access::MethodTable).into()
             }
-            ("IsReferenceOrContainsReferences", &[ty]) => {
-                let has_byrefs = ty.is_byref_like() && ty.layout()?.has_byrefs;
-                self.boolean(has_byrefs || !ty.shape()?.references().is_empty())
-            }
+            ("IsReferenceOrContainsReferences", &[ty]) => self.boolean(ty.shape()?.has_tracked()),
             ("IsBitwiseEquatable", &[ty]) => {
                 let is_integer =
                     ty.primitive().is_some_and(|primitive| !matches!(primitive, Primitive::F32 | Primitive::F64));
@@ -126,7 +128,7 @@ impl Importer<'_> {
         let ty = call.method.signature()?.ret;
         let (span, address) = (self.temporary(ty)?, self.b.symbol(Name::FieldData(data)));
         let length = self.b.i32((size / element.storage()?.0 as usize) as i32);
-        self.b.store(Mem::I64, span, ty.field("_reference")?.offset()?, address, Barrier::None);
+        self.b.store(Mem::Byref, span, ty.field("_reference")?.offset()?, address, Barrier::None);
         self.b.store(Mem::I32, span, ty.field("_length")?.offset()?, length, Barrier::None);
         Ok(self.load(ty, Place::in_frame(span))?.into())
     }
@@ -155,7 +157,7 @@ impl Importer<'_> {
             "CompareExchange" | "CompareExchangeObject" => Atomic::CompareExchange,
             "ExchangeAdd" => Atomic::Add,
             "MemoryBarrier" => {
-                self.b.effect(Op::Fence, &[]);
+                self.b.effect(Op::Fence(Ordering::Full), &[]);
                 return Ok(Expansion::Done);
             }
             _ => return Ok(Expansion::No),
@@ -177,7 +179,7 @@ impl Importer<'_> {
             ("String", "get_Length") => self.length(call.value(0)?).into(),
             ("String", "FastAllocateString") if let [table, length] = call.arguments => {
                 let args = [table.value()?, self.b.widen(length.value()?, false)];
-                Item::Scalar(self.b.emit(Op::NewString, &args, Ty::I64), Class::exactly(self.core().string)).into()
+                Item::Scalar(self.b.emit(Op::NewString, &args, Ty::Ref), Class::exactly(self.core().string)).into()
             }
             ("String", "op_Equality" | "Equals") if self.tier != Tier::Interpreted => self.equals_literal(call)?,
             ("SpanHelpers", "Memmove") if self.move_few_bytes(call.value(0)?, call.value(1)?, call.value(2)?) => {
@@ -197,7 +199,7 @@ impl Importer<'_> {
                 let span = call.method.owner();
                 self.b.null_check(call.value(0)?);
                 let length = self.b.load(Mem::I32, call.value(0)?, span.field("_length")?.offset()?, Access::Plain);
-                let base = self.b.load(Mem::I64, call.value(0)?, span.field("_reference")?.offset()?, Access::Plain);
+                let base = self.b.load(Mem::Byref, call.value(0)?, span.field("_reference")?.offset()?, Access::Plain);
                 self.checked_element(base, call.value(1)?, length, span.arguments()[0].storage()?.0).into()
             }
             ("MemoryMarshal", "GetArrayDataReference") if !call.method.arguments().is_empty() => {
@@ -211,12 +213,8 @@ impl Importer<'_> {
             ("StubHelpers", "NextCallReturnAddress") => self.b.i64(0).into(),
             ("GC", "KeepAlive") => self.done(Op::KeepAlive, &[call.value(0)?]),
             ("Thread", "FastPollGC") => self.done(Op::Poll, &[]),
-            ("Volatile", "ReadBarrier" | "WriteBarrier") => {
-                // The processor keeps this order by itself; a volatile load holds the optimizer to it.
-                let thread = self.b.thread();
-                self.b.load(Mem::I32, thread, ThreadContext::MANAGED_ID, Access::Volatile);
-                Expansion::Done
-            }
+            ("Volatile", "ReadBarrier") => self.done(Op::Fence(Ordering::Acquire), &[]),
+            ("Volatile", "WriteBarrier") => self.done(Op::Fence(Ordering::Release), &[]),
             _ => Expansion::No,
         })
     }

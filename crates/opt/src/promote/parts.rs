@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use claret_abi::object::{FIELDS_OFFSET, HEADER_SIZE};
-use claret_ir::{Binary, Block, Function, Mem, Op, Value};
+use claret_ir::{Binary, Block, Function, Mem, Op, Ty, Value};
 
 use crate::Editor;
 
@@ -224,10 +224,15 @@ impl Layout {
             if run.iter().any(|access| access.is_load) {
                 let size = end - first.part.offset;
                 let is_even = run.iter().all(|access| access.part.mem.size() == size);
-                let is_lane = |&Access { part, .. }: &Access| {
-                    part.mem != Mem::Ref && (part.offset - first.part.offset).is_multiple_of(part.mem.size())
-                };
+                let is_lane =
+                    |&Access { part, .. }: &Access| (part.offset - first.part.offset).is_multiple_of(part.mem.size());
+                let types = || run.iter().map(|access| access.part.mem.ty());
                 let mem = match size {
+                    // A pointer that is also used as a number must still be followed, and so must stay whole.
+                    _ if types().any(Ty::is_tracked) => {
+                        let is_whole = is_even && types().all(Ty::is_word);
+                        types().reduce(Ty::joined).filter(|_| is_whole)?.mem()
+                    }
                     _ if is_even => first.part.mem,
                     16 if run.iter().all(is_lane) => Mem::V128,
                     32 | 64 if run.iter().all(is_lane) => {

@@ -1,7 +1,7 @@
 //! What memory is known to hold, which replaces loads and spares new objects their stores of zero.
 
 use claret_abi::object::{FIELDS_OFFSET, HEADER_SIZE};
-use claret_ir::{Access, Folded, Function, Loop, Op, Unary, Value};
+use claret_ir::{Access, Folded, Function, Loop, Op, Ordering, Unary, Value};
 
 use crate::Editor;
 use crate::alias::{Location, Origin, writes};
@@ -53,11 +53,18 @@ impl Memory {
             Op::Load(mem, offset, access) if access.is_ordinary() || access == Access::Invariant => {
                 let known = self.find(&Location::new(e.f, e.f[value].args[0], offset, mem.size()))?;
                 let held = known.value.unwrap_or_else(|| e.zero(mem.ty()));
+                let (from, to) = (e.f.ty(held), mem.ty());
+                if from.is_tracked() || to.is_tracked() {
+                    // A number is not kept up to date as memory is, when the object that it points to moves.
+                    return (from.is_word() && to.is_word())
+                        .then(|| e.fold(Op::Retype, &[held], to))?
+                        .map(Folded::Value);
+                }
                 let conversion = Op::Unary(if mem.size() < 4 { Unary::Narrow(mem) } else { Unary::Bitcast });
                 (e.f[value].op, e.f[value].args[0]) = (conversion, held);
                 e.fold(conversion, &[held], mem.ty()).map(Folded::Value)
             }
-            Op::Store(.., Access::Volatile) => None,
+            op if op.ordering() == Ordering::Release => None,
             Op::Store(..) if e.f[e.f[value].args[1]].op != Op::Const(0) => None,
             Op::Store(..) | Op::Zero(_) => {
                 let location = Location::written_by(e.f, value)?;

@@ -122,6 +122,7 @@ impl Machine<'_> {
             Op::Symbol(symbol) => 8192 + i64::from(symbol.0),
             Op::Statics(_) => STATICS,
             Op::SlotAddress(slot) => SLOTS + 256 * i64::from(slot.0),
+            Op::Retype => args[0],
             Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select => {
                 compute(self.f, inst, &args).expect("no trap")
             }

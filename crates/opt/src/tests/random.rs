@@ -69,11 +69,11 @@ impl Generator {
         match self.below(6) {
             0 | 1 => self.pick(&["pa", "pb"]).into(),
             2 => "statics".into(),
-            3 => self.define("i64", "load.i64 pointer".into()),
+            3 => self.define("byref", "load.byref pointer".into()),
             _ => {
-                let object = self.define("i64", "load.ref object".into());
+                let object = self.define("ref", "load.ref object".into());
                 self.check(format!("null_check {object}"));
-                self.define("i64", format!("add {object}, eight"))
+                self.define("byref", format!("add {object}, eight"))
             }
         }
     }
@@ -85,7 +85,7 @@ impl Generator {
     }
 
     fn length(&mut self) -> (String, String) {
-        let array = self.define("i64", "load.ref array".into());
+        let array = self.define("ref", "load.ref array".into());
         self.check(format!("null_check {array}"));
         (self.define("i32", format!("load.i32.length {array}+8")), array)
     }
@@ -102,7 +102,7 @@ impl Generator {
         self.check(format!("bounds_check {index}, {length}"));
         let wide = self.define("i64", format!("zero_extend {index}"));
         let scaled = self.define("i64", format!("mul {wide}, four"));
-        self.define("i64", format!("add {array}, {scaled}")) + "+16"
+        self.define("byref", format!("add {array}, {scaled}")) + "+16"
     }
 
     fn condition(&mut self, depth: usize) -> String {
@@ -217,11 +217,11 @@ impl Generator {
             },
             8 if self.below(2) == 0 => format!("zero {}, {}", self.pick(&[4, 8, 16]), self.area()),
             8 => format!("copy {}, {}, {}", self.pick(&[4, 8, 16]), self.area(), self.area()),
-            9 if self.below(2) == 0 => format!("store.i64 pointer, {}", self.area()),
+            9 if self.below(2) == 0 => format!("store.byref pointer, {}", self.area()),
             9 if self.below(6) == 0 => format!("store.ref {}, null", self.pick(&["object", "array"])),
             9 => {
                 self.protect();
-                format!("store.ref.checked object, {}", self.define("i64", "new 32, ty".into()))
+                format!("store.ref.checked object, {}", self.define("ref", "new 32, ty".into()))
             }
             _ => {
                 let argument = self.expression(2);
@@ -284,7 +284,7 @@ fn generate(seed: u64) -> String {
         g.line(format!("slot s{name}: size {size}, align 8\n{name}: i64 = address s{name}"));
     }
     g.text += "one: i32 = const 1\nfour: i64 = const 4\neight: i64 = const 8\nnull: i64 = const 0\nfull: i32 = const 40
-        ty: i64 = symbol @T\nstatics: i64 = statics @T\no: i64 = new 32, ty\nv: i64 = new_vector 4, ty, count
+        ty: i64 = symbol @T\nstatics: i64 = statics @T\no: ref = new 32, ty\nv: ref = new_vector 4, ty, count
         store.i32 p0, x\nstore.i32 p1, y\nstore.i32 fuel, full\nstore.i64 pointer, pa\nstore.ref object, o
         store.ref array, v\n";
     g.statements(3);

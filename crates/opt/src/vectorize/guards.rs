@@ -43,7 +43,7 @@ pub fn safe_iterations(e: &mut Editor, plan: &Plan, start: Value) -> Value {
             (Op::Load(_, offset, _) | Op::Store(_, offset, ..), ty) => {
                 let (address, is_store) = (e.binary_with(Binary::Add, args[0], offset), ty.is_none());
                 for &(other, _) in accesses.iter().filter(|other| other.1 || is_store) {
-                    let distance = e.binary(Binary::Sub, address, other);
+                    let distance = e.distance(address, other);
                     let reach = i64::from(e.options.vector.size()) - 1;
                     let biased = e.binary_with(Binary::Add, distance, reach);
                     let [none, near] = [0, 2 * reach + 1].map(|bytes| e.number(Ty::I64, bytes));

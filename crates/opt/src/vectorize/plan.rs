@@ -59,7 +59,7 @@ impl Plan {
         let (mut sizes, mut stores) = (Vec::new(), false);
         for &value in &data.insts {
             if let Op::Load(mem, _, access) | Op::Store(mem, _, _, access) = f[value].op {
-                if mem == Mem::Ref || mem.ty().is_vector() || !access.is_ordinary() {
+                if mem.ty().is_tracked() || mem.ty().is_vector() || !access.is_ordinary() {
                     return None;
                 }
                 sizes.push(mem.size());

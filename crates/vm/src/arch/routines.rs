@@ -56,19 +56,6 @@ macro_rules! save_vectors {
 /// the cell, which keeps a collectible method alive.
 pub const KEPT_AT_ENTRY: usize = 40;
 
-/// Clears some of those, given as a bit for each register's number. The registers themselves keep their values.
-///
-/// # Safety
-/// `fp` must be a live frame of [`runtime_entry`], whose caller has no further use for their contents.
-pub unsafe fn clear_kept_registers(fp: usize, registers: u16) {
-    for (index, number) in [3, 12, 13, 14].into_iter().enumerate() {
-        if registers & 1 << number != 0 {
-            // SAFETY: the caller's promise.
-            unsafe { (fp as *mut usize).sub(index + 1).write(0) };
-        }
-    }
-}
-
 /// The general way from a thunk into Rust. `r11` is the thunk's cell.
 #[unsafe(naked)]
 pub unsafe extern "C" fn runtime_entry() {

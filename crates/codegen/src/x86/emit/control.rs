@@ -144,12 +144,12 @@ impl Emitter<'_> {
     }
 
     pub(super) fn throw_if(&mut self, condition: Condition, helper: Helper, site: Site) {
-        let pad = self.pad();
-        let label = match self.throws.get(&(helper, site, pad)) {
-            Some(&known) => known,
-            None => self.aside(Aside::Throw { helper, site, pad }),
-        };
-        self.throws.insert((helper, site, pad), label);
+        let (pad, inst) = (self.pad(), self.stopping());
+        let shared = self.throws.get(&(helper, site)).copied().filter(|_| pad.is_none());
+        let label = shared.unwrap_or_else(|| self.aside(Aside::Throw { helper, site, pad, inst }));
+        if pad.is_none() {
+            self.throws.insert((helper, site), label);
+        }
         self.jump_if(condition, label);
     }
 

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::{Aside, Emitter};
 use crate::machine::{Class, Register, Registers};
+use crate::references::Spilled;
 use crate::x86::assembler::Label;
 use crate::x86::encode::{Fields, Immediate, Memory, Rm, at, indexed};
 use crate::x86::inst::{Address, Arg, Length};
@@ -20,6 +21,8 @@ pub struct SlowPath {
     helper: Helper,
     site: Site,
     pad: Option<u32>,
+    /// `None` in a prologue.
+    inst: Option<u32>,
     args: SmallVec<[Register; 2]>,
     result: Option<Register>,
     saved: Registers,
@@ -34,7 +37,8 @@ impl Emitter<'_> {
     /// Gives the labels of the slow path and of where it resumes, which has yet to be bound.
     fn slow_call(&mut self, helper: Helper, site: Site, args: &[Register], result: Option<Register>) -> (Label, Label) {
         let (saved, resume) = (self.allocation.survivors(self.inst) & FILE.volatile(), self.a.label());
-        let path = SlowPath { helper, site, pad: self.pad(), args: args.into(), result, saved, resume };
+        let path =
+            SlowPath { helper, site, pad: self.pad(), inst: self.stopping(), args: args.into(), result, saved, resume };
         (self.aside(Aside::SlowPath(path)), resume)
     }
 
@@ -64,6 +68,8 @@ impl Emitter<'_> {
         }
         self.narrow_vectors();
         self.call_helper(path.helper, path.site, path.pad);
+        let spilled = Spilled { integers: path.saved & FILE.of_class(Class::Integer), size: pushed + room as u32 };
+        self.add_stop(path.inst, 0, spilled);
         if let Some(result) = path.result.filter(|&result| result != RAX) {
             self.load(Size::Quad, result, RAX.into());
         }
@@ -79,16 +85,24 @@ impl Emitter<'_> {
         self.a.jump(path.resume);
     }
 
-    /// The helper preserves every register but the upper parts of wide vectors.
+    /// The helper preserves every register but the upper parts of wide vectors, in a frame that is scanned whole.
     pub(super) fn poll(&mut self, site: Site) {
         let vectors = self.allocation.survivors(self.inst) & FILE.of_class(Class::Vector);
-        self.check_stack(site, if self.code.widest > Size::Xmm { vectors } else { Registers::NONE });
+        self.check_stack(site, self.stopping(), if self.code.widest > Size::Xmm { vectors } else { Registers::NONE });
     }
 
-    pub(super) fn check_stack(&mut self, site: Site, saved: Registers) {
+    pub(super) fn check_stack(&mut self, site: Site, inst: Option<u32>, saved: Registers) {
         let resume = self.a.label();
-        let path =
-            SlowPath { helper: Helper::Poll, site, pad: None, args: SmallVec::new(), result: None, saved, resume };
+        let path = SlowPath {
+            helper: Helper::Poll,
+            site,
+            pad: None,
+            inst,
+            args: SmallVec::new(),
+            result: None,
+            saved,
+            resume,
+        };
         let slow = self.aside(Aside::SlowPath(path));
         self.a.op(Alu::Cmp.opcode(), Size::Quad, RSP, thread(ThreadContext::STACK_LIMIT));
         self.a.jump_if(Flag::Below, slow);
@@ -107,11 +121,13 @@ impl Emitter<'_> {
         self.set_state(ThreadContext::STOPPED);
         self.a.bind(end);
         self.sites.push((self.a.mark(), 0, site, pad));
+        self.stop_here(0);
     }
 
     pub(super) fn leave_native(&mut self, site: Site, pad: Option<u32>) {
         let (helper, saved, resume) = (Helper::LeaveNative, Registers::NONE, self.a.label());
-        let path = SlowPath { helper, site, pad, args: SmallVec::new(), result: None, saved, resume };
+        let path =
+            SlowPath { helper, site, pad, inst: self.stopping(), args: SmallVec::new(), result: None, saved, resume };
         let slow = self.aside(Aside::SlowPath(path));
         self.set_state(ThreadContext::RUNNING);
         self.a.op(Alu::Cmp.opcode(), Size::Quad, RSP, thread(ThreadContext::QUICK_RETURN_LIMIT));

@@ -1,6 +1,7 @@
 //! Calls, returns and parameters.
 
 use claret_abi::Places;
+use claret_abi::reference_map::LINK_SIZE;
 use claret_ir::{self as ir, Helper, Op, SignatureId, Ty, Value};
 use smallvec::SmallVec;
 
@@ -23,8 +24,11 @@ impl Selector<'_> {
 
     pub(super) fn receive_parameters(&mut self) {
         let (f, mut places, mut on_stack) = (self.f, Places::default(), Vec::new());
-        for &param in &f[ir::Function::ENTRY].params {
-            match (registers::of_place(places.argument(f.ty(param))), self.virtuals[param.index()]) {
+        let params = &f[ir::Function::ENTRY].params;
+        for &param in params {
+            let is_cell = f.takes_type_arguments && params.last() == Some(&param);
+            let place = if is_cell { Ok(R11) } else { registers::of_place(places.argument(f.ty(param))) };
+            match (place, self.virtuals[param.index()]) {
                 (Ok(register), Some(wanted)) => _ = self.fixed(wanted, Role::Result, register),
                 (Err(offset), Some(wanted)) => on_stack.push((wanted, f.ty(param), offset)),
                 (_, None) => {}
@@ -33,8 +37,11 @@ impl Selector<'_> {
         self.push(Inst::Nothing, Traits::empty());
         for (wanted, ty, offset) in on_stack {
             self.aliases[wanted.index()] = self.load_from(ty.mem(), Address::new(Base::Incoming, offset));
+            if ty.is_tracked() {
+                self.out.function.tracked_arguments.push((LINK_SIZE as i32 + offset, ty));
+            }
         }
-        self.out.stack_size = places.stack_size() as u32;
+        self.out.function.stack_size = places.stack_size() as u32;
     }
 
     pub(super) fn leave(&mut self, values: &[Value]) {
@@ -87,8 +94,9 @@ impl Selector<'_> {
     }
 
     fn call_with(&mut self, callee: ir::Callee, params: &[Ty], results: &[Ty], args: &[Virtual]) -> Virtuals {
-        let (is_native, throws) =
-            (callee == ir::Callee::Native, Op::Call(callee, SignatureId::default()).effects().throws);
+        let (is_native, effects) = (callee == ir::Callee::Native, Op::Call(callee, SignatureId::default()).effects());
+        // During a call of C, the frame is taken to be at the transition before it.
+        let traits = if effects.collects && !is_native { Traits::CALLS | Traits::STOPS } else { Traits::CALLS };
         let (callee, stack_size) = self.pass(callee, params, args);
         let (mut places, mut values) = (Places::default(), Virtuals::new());
         for &ty in results {
@@ -97,7 +105,7 @@ impl Selector<'_> {
             self.fixed(value, Role::Result, result_register(place));
             values.push(value);
         }
-        self.push(Inst::Call { callee, site: self.site, throws }, Traits::CALLS);
+        self.push(Inst::Call { callee, site: self.site, throws: effects.throws }, traits);
         // Managed code pops its own.
         if is_native && stack_size > 0 {
             self.push(Inst::MoveStack(stack_size as i32), Traits::NEEDS_FRAME);

@@ -140,6 +140,6 @@ impl Selector<'_> {
     }
 
     pub(super) fn throw_if(&mut self, condition: Condition, helper: Helper) {
-        self.push(Inst::ThrowIf { condition, helper, site: self.site }, Traits::READS_FLAGS | Traits::NEEDS_LINK);
+        self.push(Inst::ThrowIf { condition, helper, site: self.site }, Traits::READS_FLAGS | self.throwing());
     }
 }

@@ -96,6 +96,9 @@ impl Selector<'_> {
                 if matches!(address.base, Base::Value(_) | Base::None) {
                     self.traits |= Traits::NEEDS_LINK;
                 }
+                if null_check.is_some() {
+                    self.traits |= self.throwing();
+                }
                 Place::Memory(self.address_operands(address, role), null_check)
             }
         }
@@ -105,6 +108,9 @@ impl Selector<'_> {
     pub(super) fn push(&mut self, inst: Inst, traits: Traits) {
         let end = self.out.function.operands.len() as u32;
         let (operands, traits) = (self.first_operand..end, std::mem::take(&mut self.traits) | traits);
+        if traits.contains(Traits::STOPS) {
+            self.begun_at_stops.push(self.begun);
+        }
         self.out.function.insts.push(machine::Inst { operands, traits });
         self.out.insts.push(inst);
         self.first_operand = end;

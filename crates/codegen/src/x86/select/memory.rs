@@ -1,7 +1,7 @@
 //! Addresses, accesses to memory, their null checks and their write barriers.
 
 use claret_abi::object::CARD_SHIFT;
-use claret_ir::{Access, Atomic, Barrier, Binary, Helper, Mem, Op, Ty, Value};
+use claret_ir::{Atomic, Barrier, Binary, Helper, Mem, Op, Ordering, Ty, Value};
 use claret_isa::{Opcode, Options, Processor, Size};
 
 use super::forms::Source;
@@ -36,7 +36,7 @@ pub fn loading(mem: Mem) -> (Opcode, Size) {
         Mem::U8 => (opcodes::MOVZX_BYTE, Size::Double),
         Mem::I16 => (opcodes::MOVSX_WORD, Size::Double),
         Mem::U16 => (opcodes::MOVZX_WORD, Size::Double),
-        Mem::I32 | Mem::I64 | Mem::Ref => (opcodes::MOV, size_of(mem.ty())),
+        Mem::I32 | Mem::I64 | Mem::Ref | Mem::Byref => (opcodes::MOV, size_of(mem.ty())),
         Mem::F32 | Mem::F64 => (opcodes::scalar(float::LOAD, mem.ty()), Size::Xmm),
         Mem::V128 | Mem::V256 | Mem::V512 => (opcodes::MOVUPS, size_of(mem.ty())),
     }
@@ -105,9 +105,9 @@ impl Selector<'_> {
 
     /// What a load reads, if the current instruction may read that itself.
     pub(super) fn foldable(&self, value: Value) -> Option<Mem> {
-        let Op::Load(mem, _, access) = self.f[value].op else { return None };
+        let op @ Op::Load(mem, ..) = self.f[value].op else { return None };
         // Without AVX, only a move may be unaligned.
-        let is_allowed = access != Access::Volatile && (mem.size() <= 8 || self.has(Processor::AVX));
+        let is_allowed = op.ordering() == Ordering::Relaxed && (mem.size() <= 8 || self.has(Processor::AVX));
         // An address may have looked through its one user, and asked for it.
         let is_wanted = self.virtuals[value.index()].is_some();
         (is_allowed && !is_wanted && self.survey.can_delay(value, self.moment)).then_some(mem)
@@ -142,7 +142,7 @@ impl Selector<'_> {
     pub(super) fn store_to(&mut self, mem: Mem, to: impl Into<Source>, value: Virtual) {
         let size = Size::of_bytes(mem.size());
         let (opcode, size) = match mem.ty() {
-            Ty::I32 | Ty::I64 => (sized(0x89, size), size),
+            ty if ty.is_integer() => (sized(0x89, size), size),
             Ty::F32 | Ty::F64 => (opcodes::scalar(float::STORE, mem.ty()), Size::Xmm),
             _ => (opcodes::MOVUPS_TO, size),
         };
@@ -238,14 +238,16 @@ impl Selector<'_> {
         if mem.size() < 4 { self.load_from(mem, old) } else { old }
     }
 
-    /// `lock or dword [rsp], 0`, which is quicker than `mfence`.
-    pub(super) fn fence(&mut self) {
-        self.push(Inst::Bytes(&[0xF0, 0x83, 0x0C, 0x24, 0x00]), Traits::empty());
+    /// The processor keeps every other order by itself. `lock or dword [rsp], 0` is quicker than `mfence`.
+    pub(super) fn fence(&mut self, ordering: Ordering) {
+        if ordering == Ordering::Full {
+            self.push(Inst::Bytes(&[0xF0, 0x83, 0x0C, 0x24, 0x00]), Traits::empty());
+        }
     }
 
     pub(super) fn copy(&mut self, size: u32, barrier: Barrier, destination: Value, source: Value) {
         if size > MAX_INLINE_COPY {
-            let helper = if barrier == Barrier::None { Helper::MoveBytes } else { Helper::MoveWithBarrier };
+            let helper = if barrier.marks_cards() { Helper::MoveWithBarrier } else { Helper::MoveBytes };
             let args = [self.value(destination), self.value(source), self.number(size)];
             self.call_helper(helper, &args);
             return;
@@ -276,7 +278,7 @@ impl Selector<'_> {
     /// Every barrier is made here, after the store of `length` bytes.
     fn write_barrier(&mut self, barrier: Barrier, address: Address<Virtual>, length: u32) {
         const { assert!(MAX_INLINE_COPY <= 1 << CARD_SHIFT) };
-        if barrier != Barrier::None {
+        if barrier.marks_cards() {
             let (address, temporary) = (self.address_operands(address, Role::Use), self.temporary());
             let may_be_outside = barrier == Barrier::Checked;
             self.push(Inst::MarkCards { address, length, may_be_outside, temporary }, Traits::empty());

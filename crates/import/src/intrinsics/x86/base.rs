@@ -26,7 +26,7 @@ impl Importer<'_> {
                 return Ok(Some(Expansion::Done));
             }
             ("LoadFence" | "StoreFence" | "MemoryFence", _) => {
-                self.b.effect(Op::Fence, &[]);
+                self.b.effect(Op::Fence(claret_ir::Ordering::Full), &[]);
                 return Ok(Some(Expansion::Done));
             }
             ("BitScanForward" | "TrailingZeroCount", &[bits]) => {

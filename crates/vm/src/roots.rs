@@ -1,0 +1,116 @@
+//! Finding the references on a stopped thread's stack.
+//!
+//! A compiled frame is read only through its reference map. Whatever lies between such frames belongs to Rust, to C or to
+//! a hand-written routine, and is scanned conservatively, with the arguments that were passed to it on the stack.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use claret_abi::reference_map::{self, Holder, LINK_SIZE, Pointer, Stop};
+use claret_abi::{PRESERVED_REGISTERS, TRANSITION_RECORD_SIZE};
+use claret_gc::StackRoot;
+use rustc_hash::FxHashMap;
+
+use crate::arch::{self, EntryFrame, Link};
+use crate::stack::link_at;
+use crate::{Caller, Thread, code};
+
+/// What has been read from the maps, by return address. Recursions and idle threads stop at the same few places.
+pub(crate) type Stops = FxHashMap<usize, Option<Stop>>;
+
+struct Scan<'a> {
+    visit: &'a mut dyn FnMut(StackRoot),
+    /// Everything below this has been dealt with.
+    done: usize,
+    /// Where the next frame's preserved registers were saved. Any other is somewhere that is scanned conservatively.
+    registers: [Option<usize>; PRESERVED_REGISTERS.len()],
+}
+
+impl Thread {
+    /// The thread must be stopped.
+    pub(crate) fn stack_roots(&self, stops: &mut Stops, visit: &mut dyn FnMut(StackRoot)) {
+        let sp = self.context.stopped_sp.load(Relaxed);
+        visit(StackRoot::Conservative(self.side_stack.borrow().range().start..self.context.side_stack_top.get()));
+        self.tail_rooms.borrow().in_use(sp).into_iter().map(StackRoot::Conservative).for_each(&mut *visit);
+
+        let mut scan = Scan { visit, done: sp, registers: Default::default() };
+        let mut address = self.lasting_exit_frame();
+        while let Some(link) = link_at(address) {
+            if link.pc == arch::entry_return_address() {
+                address = scan.entry(link.fp);
+                continue;
+            }
+            if !stops.contains_key(&link.pc) {
+                let Some((map, start)) = code::reference_map(link.pc - 1) else { break };
+                stops.insert(link.pc, reference_map::find(map, (link.pc - start) as u32));
+            }
+            scan.compiled(address, link, stops[&link.pc].as_ref());
+            address = link.fp;
+        }
+        scan.skip(self.stack.end, self.stack.end);
+    }
+}
+
+impl Scan<'_> {
+    /// Scans up to `start` conservatively, and leaves out what lies from there to `end`.
+    fn skip(&mut self, start: usize, end: usize) {
+        if self.done < start {
+            (self.visit)(StackRoot::Conservative(self.done..start));
+        }
+        self.done = end;
+    }
+
+    /// Passes a call from Rust. Returns the exit frame that came before it.
+    fn entry(&mut self, fp: usize) -> usize {
+        // SAFETY: the return address that came with it belongs to `call_managed`.
+        let record = unsafe { EntryFrame::of(fp) };
+        self.registers = Default::default();
+        // An interpreted method's values are on the side stack, so all that its Rust frames have is stale.
+        if matches!(record.caller, Caller::Interpreted { .. } | Caller::Replaced) {
+            let entry = record.previous_exit;
+            self.skip(fp - EntryFrame::OFFSET, entry - arch::KEPT_AT_ENTRY);
+            self.skip(entry - 8 * PRESERVED_REGISTERS.len(), entry);
+            self.registers = std::array::from_fn(|index| Some(entry - 8 * (index + 1)));
+        }
+        record.previous_exit
+    }
+
+    /// The frame that the link at an address leads to.
+    fn compiled(&mut self, address: usize, link: Link, stop: Option<&Stop>) {
+        let (fp, link_size) = (link.fp, LINK_SIZE as usize);
+        // Its return address keeps collectible code alive.
+        (self.visit)(StackRoot::Exact(address + 8, Pointer::Byref));
+        let Some(stop) = stop else {
+            // It is throwing. The frame that catches has saved every register that anything further up still needs.
+            self.skip(address, fp + link_size);
+            self.registers = Default::default();
+            return;
+        };
+        let bottom = fp - stop.depth as usize;
+        // Only a call of C leaves its link within the frame: in a transition record, before the preserved registers.
+        if address >= bottom {
+            (self.visit)(StackRoot::Conservative(address + link_size..address + TRANSITION_RECORD_SIZE as usize));
+            self.registers = Default::default();
+        }
+        self.skip(bottom, fp + link_size + stop.arguments as usize);
+
+        for root in &stop.roots {
+            let place = match root.holder {
+                Holder::Frame(offset) => Some(fp.wrapping_add_signed(offset as isize)),
+                Holder::Register(number) => PRESERVED_REGISTERS
+                    .iter()
+                    .position(|&other| other == number)
+                    .and_then(|index| self.registers[index]),
+            };
+            if let Some(place) = place {
+                (self.visit)(StackRoot::Exact(place, root.pointer));
+            }
+        }
+        let mut place = fp;
+        for (saved_at, number) in self.registers.iter_mut().zip(PRESERVED_REGISTERS) {
+            if stop.saved & 1 << number != 0 {
+                place -= 8;
+                *saved_at = Some(place);
+            }
+        }
+    }
+}
