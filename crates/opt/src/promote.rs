@@ -6,12 +6,14 @@
 //! Memory that is the source of a copy stays until that copy is gone.
 //!
 //! Memory may escape in a cold block that ends the function, such as an exit to the interpreter or a throw.
-//! That block first makes it again from its parts, so an object is allocated only on the paths where it escapes.
+//! That block first makes it again from its parts, so an object is allocated only on the paths where it escapes. An object
+//! may also escape on a [`rare`] path that goes on.
 //!
 //! A handler sees the values from before its protected block, which the IR's rules make the same as the memory.
 
 mod parts;
 mod phis;
+mod rare;
 
 use std::ops::Range;
 
@@ -51,23 +53,25 @@ struct Renamer<'a, 'f> {
 impl Renamer<'_, '_> {
     fn rename(&mut self, phis: &[phis::Phis]) {
         let dominators = self.e.dominators();
-        let mut scopes: Vec<(Block, usize)> = Vec::new();
+        let mut scopes: Vec<(Block, usize, usize)> = Vec::new();
+        // What the block and those that dominate it have made again.
+        let mut remade = Vec::new();
         for &block in dominators.preorder() {
-            while let Some((_, height)) = scopes.pop_if(|&mut (scope, _)| scope != dominators.parent(block)) {
+            while let Some((_, height, made)) = scopes.pop_if(|&mut (scope, ..)| scope != dominators.parent(block)) {
+                remade.truncate(made);
                 for (part, value) in self.undo.drain(height..).rev() {
                     self.current[part] = value;
                 }
             }
-            scopes.push((block, self.undo.len()));
+            scopes.push((block, self.undo.len(), remade.len()));
             for &part in &phis[block.index()] {
                 let param = self.e.f.add_param(block, self.layout.parts[part as usize].mem.ty());
                 self.set(part as usize, param);
             }
 
             let insts = self.e.open(block);
-            let remade = Vec::from_iter(
-                self.layout.remade_in(block).map(|(index, origin, parts)| (index, self.remake(origin, parts))),
-            );
+            remade
+                .extend(self.layout.remade_in(block).map(|(index, origin, parts)| (index, self.remake(origin, parts))));
             for &value in &insts {
                 if !remade.is_empty() && self.redirect(value, &remade) {
                     continue;

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use claret_abi::object::{FIELDS_OFFSET, HEADER_SIZE};
 use claret_ir::{Binary, Block, Function, Mem, Op, Ty, Value};
+use rustc_hash::FxHashMap;
 
+use super::rare::Object;
 use crate::Editor;
 
 /// Bounds what one `Zero` or `Copy` expands to.
@@ -34,7 +36,9 @@ struct Candidate {
     stays: bool,
     /// Its slot's address or its allocation.
     origin: Option<Value>,
-    /// It is made again in some last block.
+    /// The block of its allocation.
+    home: Block,
+    /// It is made again somewhere.
     is_remade: bool,
     parts: Range<usize>,
 }
@@ -48,12 +52,20 @@ struct Access {
     is_load: bool,
 }
 
+/// A block has the address of an object.
+struct Use {
+    candidate: u32,
+    block: Block,
+    /// It escapes there, and the block is not a last one.
+    escapes: bool,
+}
+
 pub struct Layout {
     /// The slots first.
     candidates: Vec<Candidate>,
     places: Vec<Option<Place>>,
     pub parts: Vec<Part>,
-    /// The last blocks in which a candidate escapes, in order. Its accesses there stay.
+    /// The blocks that make a candidate again, in order. Its accesses stay there, and in the blocks that those dominate.
     remade: Vec<(Block, u32)>,
     takes_objects: bool,
 }
@@ -66,6 +78,7 @@ impl Layout {
             bounds: 0..slot.size,
             stays: slot.observed,
             origin: None,
+            home: Function::ENTRY,
             is_remade: false,
             parts: 0..0,
         });
@@ -77,7 +90,7 @@ impl Layout {
             takes_objects: e.options.escape_analysis,
         };
         let (mut accesses, mut spans) = (Vec::new(), Vec::new());
-        let mut is_used_elsewhere = Vec::new();
+        let (mut is_used_elsewhere, mut object_uses) = (Vec::new(), Vec::new());
         for &block in cfg.order() {
             let (mut escaping, first_new) = (Vec::new(), this.candidates.len() as u32);
             let (first_access, first_span) = (accesses.len(), spans.len());
@@ -87,17 +100,35 @@ impl Layout {
             }
             escaping.extend(f[block].terminator.uses().filter(|&arg| this.is_address(f, arg)));
             let is_last = f[block].cold && f[block].terminator.edges().is_empty() && !e.is_protected(&cfg, block);
+            for candidate in &mut this.candidates[first_new as usize..] {
+                candidate.home = block;
+            }
             for address in escaping {
-                this.escape(f, address, is_last.then_some(block), first_new);
+                let (candidate, _) = this.place(f, address).expect("it is an address");
+                let is_awkward = !is_last && (candidate < f.slots.len() as u32 || e.is_protected(&cfg, block));
+                if candidate >= first_new || is_awkward {
+                    this.candidates[candidate as usize].stays = true;
+                } else if is_last {
+                    this.candidates[candidate as usize].origin.get_or_insert(f.split_offset(address).0);
+                    this.remade.push((block, candidate));
+                }
+                object_uses.push(Use { candidate, block, escapes: !is_last });
             }
             is_used_elsewhere.resize(this.candidates.len(), false);
             let used = accesses[first_access..].iter().map(|access| access.candidate);
             for candidate in used.chain(spans[first_span..].iter().map(|span| span.0)) {
                 is_used_elsewhere[candidate as usize] |= !is_last;
+                object_uses.push(Use { candidate, block, escapes: false });
             }
         }
+        object_uses.retain(|it| it.candidate >= f.slots.len() as u32 && !this.candidates[it.candidate as usize].stays);
+        this.sink_objects(e, object_uses);
         this.remade.sort_unstable();
         this.remade.dedup();
+        for &(_, candidate) in &this.remade {
+            this.candidates[candidate as usize].is_remade = true;
+        }
+        let f = &*e.f;
         for (candidate, is_used) in this.candidates.iter_mut().zip(is_used_elsewhere) {
             // A slot that only last blocks touch has nothing to gain, and may have been through this already.
             let is_slot = candidate.origin.is_some_and(|origin| matches!(f[origin].op, Op::SlotAddress(_)));
@@ -145,6 +176,7 @@ impl Layout {
                     bounds,
                     stays: false,
                     origin: Some(value),
+                    home: Function::ENTRY,
                     is_remade: false,
                     parts: 0..0,
                 });
@@ -177,17 +209,33 @@ impl Layout {
         }
     }
 
-    /// Candidates from `first_new` on were allocated in the block itself.
-    fn escape(&mut self, f: &Function, address: Value, last_block: Option<Block>, first_new: u32) {
-        let (index, _) = self.place(f, address).expect("it is an address");
-        let candidate = &mut self.candidates[index as usize];
-        match last_block.filter(|_| index < first_new) {
-            Some(block) => {
-                candidate.is_remade = true;
-                candidate.origin.get_or_insert(f.split_offset(address).0);
-                self.remade.push((block, index));
+    /// Each object that escapes in a block which goes on is made again on the way there, or else it stays.
+    fn sink_objects(&mut self, e: &mut Editor, mut uses: Vec<Use>) {
+        if !uses.iter().any(|it| it.escapes) {
+            return;
+        }
+        let (cfg, dominators) = (e.cfg(), e.dominators());
+        let mut heads_of = FxHashMap::default();
+        uses.sort_by_key(|it| it.candidate);
+        for uses in uses.chunk_by(|a, b| a.candidate == b.candidate) {
+            let escapes = Vec::from_iter(uses.iter().filter(|it| it.escapes).map(|it| it.block));
+            let candidate = &mut self.candidates[uses[0].candidate as usize];
+            if escapes.is_empty() {
+                continue;
             }
-            None => candidate.stays = true,
+            let (home, users) = (candidate.home, uses.iter().map(|it| it.block).collect());
+            let object = Object { f: e.f, cfg: &cfg, dominators: &dominators, home, users };
+            // Running out of memory must reach the same handler.
+            match (!e.is_protected(&cfg, home)).then(|| object.heads(&escapes)).flatten() {
+                Some(heads) => _ = heads_of.insert(uses[0].candidate, heads),
+                None => candidate.stays = true,
+            }
+        }
+        self.remade.retain(|(block, candidate)| {
+            heads_of.get(candidate).is_none_or(|heads| !heads.iter().any(|&head| dominators.dominates(head, *block)))
+        });
+        for (candidate, heads) in heads_of {
+            self.remade.extend(heads.into_iter().map(|head| (head, candidate)));
         }
     }
 
