@@ -23,6 +23,13 @@ struct Mode {
 }
 
 const USUAL: Mode = Mode { name: "cases", variables: &[], runner: None, folders: &[""], exemption: None };
+const GC_STRESS: Mode = Mode {
+    name: "gc_stress",
+    variables: &[("CLARET_GC_STRESS", "1000")],
+    folders: &["threads"],
+    exemption: Some("Too slow under GC stress:"),
+    ..USUAL
+};
 const IN_EVERY_TIER: &[&str] = &["core", "domains", "execution", "framework", "interop", "loader", "types"];
 
 const MODES: &[Mode] = &[
@@ -37,12 +44,13 @@ const MODES: &[Mode] = &[
         folders: &["adaptive", "library", "threads"],
         exemption: None,
     },
+    GC_STRESS,
+    Mode { name: "gc_jit", variables: &[("CLARET_GC_STRESS", "300"), ("CLARET_TIER", "jit")], ..GC_STRESS },
     Mode {
-        name: "gc_stress",
-        variables: &[("CLARET_GC_STRESS", "1000")],
-        folders: &["threads"],
-        exemption: Some("Too slow under GC stress:"),
-        ..USUAL
+        name: "gc_exits",
+        variables: &[("CLARET_GC_STRESS", "300"), ("CLARET_TIER", "stress")],
+        folders: &["adaptive"],
+        ..GC_STRESS
     },
     Mode { name: "oracle", runner: Some("tests/runners/oracle"), exemption: Some("Claret's own:"), ..USUAL },
 ];
