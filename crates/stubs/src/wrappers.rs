@@ -33,7 +33,7 @@ pub fn wrapped_by(method: Method) -> Option<Method> {
     (method.source()? as &dyn Any).downcast_ref().map(|Original(own)| *own)
 }
 
-/// Stacks are scanned conservatively, and the frames that lead to the collector have gaps that keep whatever earlier
+/// Rust's frames are scanned conservatively, and those that lead to the collector have gaps that keep whatever earlier
 /// calls left there. A program that asks for a collection expects the objects of those calls to die in it.
 pub fn after_scrubbing(method: Method) -> Result<Arc<Body>, LoadError> {
     // A native that nothing else calls lends its name, which lets this code be saved.
