@@ -101,13 +101,10 @@ impl Registers {
     /// `pc` must be code that takes these registers, and the stack arguments at `sp`.
     #[inline]
     pub(crate) unsafe fn call(&mut self, cx: &Thread, caller: Caller) -> bool {
-        let record =
-            EntryFrame { previous_exit: cx.context.exit_frame.get(), caller, outer: cx.last_entry.get(), fp: 0.into() };
-        cx.last_entry.set(&raw const record as usize);
+        let record = EntryFrame { previous_exit: cx.context.exit_frame.get(), caller, fp: 0.into() };
         // SAFETY: the caller's promise.
         let returned = unsafe { arch::call_managed(cx, self, &record) };
         cx.context.exit_frame.set(record.previous_exit);
-        cx.last_entry.set(record.outer);
         returned
     }
 }
@@ -171,8 +168,7 @@ impl Outgoing {
     pub unsafe fn call_native(&mut self, cx: &Thread, address: usize) {
         self.aim_at(address);
         self.registers.allow_variadic();
-        // It is not listed, since the thread's lists must not change while a collection may be reading them.
-        let record = EntryFrame { previous_exit: 0, caller: Caller::ToNative, outer: 0, fp: 0.into() };
+        let record = EntryFrame { previous_exit: 0, caller: Caller::ToNative, fp: 0.into() };
         // SAFETY: the caller's promise. The two conventions pass arguments alike.
         cx.blocking(|| unsafe { arch::call_managed(cx, &mut self.registers, &record) });
         cx.returned_from_native(record.fp.get());

@@ -24,7 +24,6 @@ pub(crate) struct Callback {
     pub frame: Cell<usize>,
     pub witness: Cell<*const Witness>,
     pub exit_frame: Cell<usize>,
-    pub last_entry: Cell<usize>,
     pub side_stack_top: Cell<usize>,
     whereabouts: Cell<Option<Box<Whereabouts>>>,
     pub outer: *const Callback,
@@ -85,18 +84,17 @@ pub(crate) fn quick_return_limit(innermost_callback: usize) -> usize {
 impl Callback {
     #[cold]
     fn inside(outer: *const Callback) -> Box<Callback> {
-        let (exit_frame, last_entry, side_stack_top, stopped_sp) = Default::default();
+        let (exit_frame, side_stack_top, stopped_sp) = Default::default();
         Box::new(Callback {
             frame: usize::MAX.into(),
             witness: ptr::null::<Witness>().into(),
             exit_frame,
-            last_entry,
             side_stack_top,
             whereabouts: None.into(),
             outer,
             inner: ptr::null::<Callback>().into(),
             stopped_sp,
-            record: EntryFrame { previous_exit: 0, caller: Caller::Root, outer: 0, fp: 0.into() }.into(),
+            record: EntryFrame { previous_exit: 0, caller: Caller::Root, fp: 0.into() }.into(),
         })
     }
 
@@ -120,7 +118,6 @@ impl Thread {
         own.frame.set(frame);
         own.witness.set(std::hint::black_box(&raw const witness));
         own.exit_frame.set(self.context.exit_frame.get());
-        own.last_entry.set(self.last_entry.replace(0));
         own.side_stack_top.set(self.context.side_stack_top.get());
         own.whereabouts.set(self.whereabouts());
         self.context.quick_return_limit.set(quick_return_limit(frame));
@@ -134,7 +131,6 @@ impl Thread {
     fn pop_callback(&self) -> Option<Box<Whereabouts>> {
         let own = self.callbacks.innermost();
         self.context.exit_frame.set(own.exit_frame.get());
-        self.last_entry.set(own.last_entry.get());
         self.callbacks.innermost.set(own.outer);
         self.context.quick_return_limit.set(quick_return_limit(self.callbacks.innermost().frame.get()));
         own.whereabouts.take()

@@ -26,8 +26,6 @@ pub struct Thread {
     pub context: ThreadContext,
     /// The part of the stack that managed code may use.
     pub(crate) stack: Range<usize>,
-    /// The address of the record of its innermost call from Rust to managed code, or 0.
-    pub(crate) last_entry: Cell<usize>,
     pub(crate) callbacks: Callbacks,
     pub(crate) residences: Residences,
     /// Its polls must ask whether it is to be aborted, for its domain's sake or its own.
@@ -154,7 +152,6 @@ fn attach(id: Option<&ManagedId>) -> io::Result<()> {
     let thread = Box::new(Thread {
         context,
         stack,
-        last_entry: Cell::new(0),
         callbacks: Callbacks::default(),
         residences: Residences::new(),
         is_asked_to_abort: false.into(),

@@ -121,8 +121,6 @@ pub extern "C" fn scrub_stack() {
 pub struct EntryFrame {
     pub previous_exit: usize,
     pub caller: Caller,
-    /// The address of the next such record up the stack, or 0.
-    pub outer: usize,
     /// The frame pointer of [`call_managed`], which sets it.
     pub fp: std::cell::Cell<usize>,
 }
