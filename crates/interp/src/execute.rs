@@ -306,13 +306,10 @@ impl Frame<'_> {
         self.arguments(call, outgoing);
         call.stale.iter().for_each(|&reg| self.set(reg, 0));
         let map = &self.code.map;
+        let caller = Caller::Interpreted { map, site: &map.sites[call.site as usize], base: self.base as usize };
         if call.callee == Callee::Native {
-            outgoing.call_native(self.cx, address);
-        } else if !outgoing.call_from(
-            self.cx,
-            address,
-            Caller::Interpreted { map, site: &map.sites[call.site as usize], base: self.base as usize },
-        ) {
+            outgoing.call_native(self.cx, address, caller);
+        } else if !outgoing.call_from(self.cx, address, caller) {
             return Err(Stop::Caught(call.site));
         }
         call.results.iter().for_each(|result| self.take(result, outgoing.register(result.place)));

@@ -63,8 +63,6 @@ pub enum Caller {
     Interpreted { map: &'static CodeMap, site: &'static CodeSite, base: usize },
     /// One whose work the callee has taken over. Stack walks skip it.
     Replaced,
-    /// One that is calling C. Stack walks skip it.
-    ToNative,
 }
 
 /// The arguments of a call being assembled, and then its results.
@@ -165,13 +163,19 @@ impl Outgoing {
 
     /// # Safety
     /// `address` must be a C function that takes these arguments.
-    pub unsafe fn call_native(&mut self, cx: &Thread, address: usize) {
+    pub unsafe fn call_native(&mut self, cx: &Thread, address: usize, caller: Caller) {
         self.aim_at(address);
         self.registers.allow_variadic();
-        let record = EntryFrame { previous_exit: 0, caller: Caller::ToNative, fp: 0.into() };
+        let record = EntryFrame { previous_exit: cx.context.exit_frame.get(), caller, fp: 0.into() };
+        // C keeps no chain of frames, so walks start from a link that leads to the record as a managed callee's would.
+        let address_of_record = &raw const record as usize;
+        let fp = &raw const address_of_record as usize + EntryFrame::OFFSET;
+        let link = arch::Link { fp, pc: arch::entry_return_address() };
+        cx.context.exit_frame.set(&raw const link as usize);
         // SAFETY: the caller's promise. The two conventions pass arguments alike.
         cx.blocking(|| unsafe { arch::call_managed(cx, &mut self.registers, &record) });
         cx.returned_from_native(record.fp.get());
+        cx.context.exit_frame.set(record.previous_exit);
     }
 
     /// # Safety

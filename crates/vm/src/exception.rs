@@ -136,7 +136,7 @@ fn search(cx: &Thread, exception: Obj, origin: Origin) -> Catcher {
     };
     for (depth, activation) in cx.walk().enumerate() {
         match activation {
-            Activation::Entry { caller: Caller::Replaced | Caller::ToNative | Caller::Transparent, .. } => {}
+            Activation::Entry { caller: Caller::Replaced | Caller::Transparent, .. } => {}
             Activation::Entry { fp, caller } => {
                 flush(&mut frames);
                 if matches!(caller, Caller::Root) && !cx.contains(exception) {
