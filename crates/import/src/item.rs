@@ -230,6 +230,17 @@ impl Importer<'_> {
                 let address = self.spill(from, item)?;
                 self.load(ty, Place::in_frame(address))
             }
+            // CoreCLR takes an integer for a struct that has no more bytes than it, and no reference.
+            (Item::Scalar(value, _), shape @ Shape::Parts(_))
+                if matches!(self.b.ty(value), Ty::I32 | Ty::I64)
+                    && shape.size() <= self.b.ty(value).size()
+                    && !shape.has_tracked() =>
+            {
+                let from = self.b.ty(value);
+                let address = self.b.slot(SlotData::scalar(from));
+                self.b.store(from.mem(), address, 0, value, Barrier::None);
+                self.load(ty, Place::in_frame(address))
+            }
             _ => Err(Error::Invalid("a value has the wrong type")),
         }
     }

@@ -185,7 +185,14 @@ impl Obj {
         if let Some(known) = handle.recall(key) {
             return Ok(Entry(known));
         }
-        let found = virtual_entry(self.resolve_virtual(method)?);
+        // Code that is not type-safe may name a method of another class, and gets what has the same slot in this one.
+        let target = match method.slot()? {
+            Some(slot) if !method.owner().is_interface() && !handle.ty().can_cast_to(method.owner())? => {
+                handle.ty().slot_method(slot)?
+            }
+            _ => self.resolve_virtual(method)?,
+        };
+        let found = virtual_entry(target);
         handle.remember(key, found.address());
         Ok(found)
     }
