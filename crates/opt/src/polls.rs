@@ -33,9 +33,9 @@ pub fn run(e: &mut Editor) -> bool {
             None => add_poll(e.f, block, block),
         }
     }
-    for found in counted {
-        // One loop's exit may be the next one's entry, so the edges are found afresh.
-        found.run_in_strips(e);
+    // One loop's exit may be the next one's entry. Such an edge moves, so the later loop has its turn first.
+    for found in counted.iter().rev() {
+        found.run_in_strips(e, &cfg);
         e.flow_changed();
     }
     true
@@ -146,10 +146,10 @@ impl Counted {
         (cond, e.emit(Op::Select, &[reaches_far, far, last], e.f.ty(far).joined(e.f.ty(last))))
     }
 
-    fn run_in_strips(&self, e: &mut Editor) {
-        let (cfg, foot) = (e.cfg(), self.back.from);
+    fn run_in_strips(&self, e: &mut Editor, cfg: &Cfg) {
+        let foot = self.back.from;
         let [outer, between, pause] = [(); 3].map(|()| e.f.add_block());
-        for edge in self.entries(&cfg) {
+        for edge in self.entries(cfg) {
             e.f[edge].target = outer;
         }
         let params = e.f[self.header].params.clone();
