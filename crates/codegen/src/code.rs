@@ -4,7 +4,7 @@ use claret_ir::{Helper, Site, Symbol};
 
 #[derive(Clone, Debug)]
 pub struct Code {
-    /// Position-independent apart from the relocations. Must be placed at a multiple of 16.
+    /// Position-independent apart from the relocations. Must be placed at a multiple of 16, and runs best at one of 64.
     pub bytes: Vec<u8>,
     pub relocations: Vec<Relocation>,
     /// By ascending offset.

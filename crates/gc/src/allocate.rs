@@ -10,7 +10,7 @@ use claret_abi::{AllocationBuffer, MethodTable, flags};
 use crate::heap::State;
 use crate::object::Object;
 use crate::pool::SmallGrant;
-use crate::space::{BLOCK_SIZE, MIN_HOLE};
+use crate::space::{BLOCK_SIZE, LARGE_LEAD, MIN_HOLE};
 use crate::{Generation, Heap};
 
 /// The cost of moving on to a hole, in bytes. It ranks a block of many holes below a block of few.
@@ -231,7 +231,7 @@ impl Heap {
         if size > self.space.range().len() {
             return Err(Exhausted::OutOfMemory);
         }
-        let count = size.div_ceil(BLOCK_SIZE);
+        let count = (LARGE_LEAD + size).div_ceil(BLOCK_SIZE);
         let grant = self.take(mutator.owner, size, count * BLOCK_SIZE, attempt, |state, may_grow| {
             let grant = may_grow.then(|| state.pool.take_large(&self.space, mutator.owner, count))??;
             // Free memory that was too scattered to be used is traded for the new pages.
@@ -242,7 +242,7 @@ impl Heap {
             }
             Some(grant)
         })?;
-        let start = self.space.run_range(grant.blocks).start;
+        let start = self.space.run_range(grant.blocks).start + LARGE_LEAD;
         for dirty in grant.dirty.into_iter().map(|run| self.space.run_range(run)) {
             // SAFETY: the run was free and now belongs to this thread.
             unsafe { self.space.fill(dirty.start..dirty.end.min(start + size), 0) };

@@ -20,6 +20,8 @@ pub const CARD_SIZE: usize = 1 << CARD_SHIFT;
 /// A block's cards fill a cache line, and their states fit in a word.
 pub const BLOCK_SIZE: usize = 64 * CARD_SIZE;
 pub const MIN_HOLE: usize = 128;
+/// What a large object leaves free before it, so that an array's elements start a cache line and no vector straddles two.
+pub const LARGE_LEAD: usize = 64 - HEADER_SIZE - claret_abi::object::ARRAY_DATA_OFFSET as usize;
 /// The bytes that one word of mark bits covers.
 const MARK_SPAN: usize = 64 * WORD;
 
@@ -277,7 +279,7 @@ impl Space {
             Kind::Free | Kind::Small => return None,
         };
         // SAFETY: a run is given its object before its thread can stop, and is freed when that dies.
-        Some(unsafe { Object::at(self.block_range(head).start + HEADER_SIZE) })
+        Some(unsafe { Object::at(self.block_range(head).start + LARGE_LEAD + HEADER_SIZE) })
     }
 
     /// Visits the slots of marked objects in a range of whole cards of one block.

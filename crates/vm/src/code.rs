@@ -145,7 +145,7 @@ pub fn install_code(
 pub fn install_routine(bytes: &[u8]) -> Throws<usize> {
     let code = &runtime().code;
     let install = |address| code.memory.write(address, bytes).map(|()| address);
-    let size = bytes.len().next_multiple_of(Part::Code.alignment());
+    let size = bytes.len().next_multiple_of(ALIGNMENT);
     code.take_for_good(Part::Code, size).and_then(install).map_err(|_| Fault::OutOfMemory.into())
 }
 
@@ -176,11 +176,8 @@ pub(crate) enum Part {
     Data,
 }
 
-impl Part {
-    pub(crate) fn alignment(self) -> usize {
-        if self == Part::Code { 16 } else { 64 }
-    }
-}
+/// Each piece of code or data starts a cache line.
+pub(crate) const ALIGNMENT: usize = 64;
 
 pub struct CodeSpace {
     pub(crate) memory: CodeMemory,

@@ -153,7 +153,7 @@ pub(crate) fn clear_statics(domain: &Domain) {
 pub(crate) fn allocate(lifetime: Lifetime, part: Part, size: usize) -> io::Result<usize> {
     /// The loader's and the interpreter's data, which grow with code and method tables but are not counted themselves.
     const OVERHEAD: usize = 4;
-    let (space, size) = (&runtime().code, size.next_multiple_of(part.alignment()));
+    let (space, size) = (&runtime().code, size.next_multiple_of(crate::code::ALIGNMENT));
     let Some(record) = record(lifetime) else { return space.take_for_good(part, size) };
     let Resources { chunks, unused, pressure, .. } = &mut *record.resources.lock();
     let (chunks, unused) = (&mut chunks[part as usize], &mut unused[part as usize]);

@@ -2,7 +2,9 @@
 
 use super::opcodes::Flag;
 
-const LOOP_ALIGNMENT: u32 = 16;
+const POOL_ALIGNMENT: u32 = 16;
+/// A small loop can take twice as long if it lies on one more cache line than it needs.
+const LINE: u32 = 64;
 /// Each round shortens the jumps that the one before has brought within reach.
 const ROUNDS: usize = 2;
 
@@ -26,7 +28,9 @@ pub struct Mark {
 #[derive(Clone, Copy)]
 enum Filling {
     Jump(Option<Flag>, Label),
-    Padding,
+    BeforePool,
+    /// The loop ends at the label.
+    BeforeLoop(Label),
 }
 
 struct Gap {
@@ -98,8 +102,13 @@ impl Assembler {
         self.gap(Filling::Jump(Some(flag), to), 6);
     }
 
-    pub fn align(&mut self) {
-        self.gap(Filling::Padding, LOOP_ALIGNMENT as u8 - 1);
+    pub fn align_pool(&mut self) {
+        self.gap(Filling::BeforePool, POOL_ALIGNMENT as u8 - 1);
+    }
+
+    /// Moves what follows, up to a label, to the next cache line if it then lies on fewer. It must have no padding itself.
+    pub fn align_loop(&mut self, end: Label) {
+        self.gap(Filling::BeforeLoop(end), LINE as u8 - 1);
     }
 
     /// From the end of an instruction, which has `more` bytes after these four.
@@ -126,19 +135,28 @@ impl Assembler {
 
     /// Padding counts as the longest that it can be, unless `exactly`.
     fn measure(&mut self, exactly: bool) {
-        self.shifts.clear();
-        let mut shift = 0;
-        for gap in &mut self.gaps {
-            self.shifts.push(shift);
-            if exactly && matches!(gap.filling, Filling::Padding) {
-                gap.length = ((gap.offset + shift).wrapping_neg() % LOOP_ALIGNMENT) as u8;
+        let (mut shifts, mut shift) = (Vec::with_capacity(self.gaps.len() + 1), 0);
+        for index in 0..self.gaps.len() {
+            shifts.push(shift);
+            let start = self.gaps[index].offset + shift;
+            match self.gaps[index].filling {
+                Filling::BeforePool if exactly => {
+                    self.gaps[index].length = (start.wrapping_neg() % POOL_ALIGNMENT) as u8
+                }
+                Filling::BeforeLoop(end) if exactly => {
+                    let size = self.reach(index, end) as u32;
+                    let straddles = (start % LINE + size).div_ceil(LINE) > size.div_ceil(LINE);
+                    self.gaps[index].length = if straddles { (start.wrapping_neg() % LINE) as u8 } else { 0 };
+                }
+                _ => {}
             }
-            shift += u32::from(gap.length);
+            shift += u32::from(self.gaps[index].length);
         }
-        self.shifts.push(shift);
+        shifts.push(shift);
+        self.shifts = shifts;
     }
 
-    /// From the end of the jump that is this gap.
+    /// From the end of this gap.
     fn reach(&self, index: usize, to: Label) -> i32 {
         self.offset_of(to) as i32 - (self.gaps[index].offset + self.shifts[index + 1]) as i32
     }
@@ -155,6 +173,7 @@ impl Assembler {
                 }
             }
         }
+        self.measure(false);
         self.measure(true);
 
         let mut code = Vec::with_capacity(self.bytes.len() + self.shifts[self.gaps.len()] as usize);

@@ -69,6 +69,8 @@ struct Emitter<'a> {
 
     block: usize,
     next_block: Option<u32>,
+    /// The first block after it, and the label of its end.
+    aligned_loop: Option<(u32, Label)>,
     inst: usize,
 }
 
@@ -89,6 +91,7 @@ pub fn emit(code: &Selected, mapper: &Mapper, processor: Processor) -> Code {
         relocations: Vec::new(),
         block: 0,
         next_block: None,
+        aligned_loop: None,
         inst: 0,
     };
     emitter.find_destinations();
@@ -105,14 +108,20 @@ pub fn emit(code: &Selected, mapper: &Mapper, processor: Processor) -> Code {
 impl Emitter<'_> {
     fn block(&mut self) {
         let f = &self.code.function;
-        if self.is_worth_aligning() {
-            self.a.align();
+        if let Some(blocks) = self.loop_worth_aligning() {
+            let end = self.a.label();
+            self.a.align_loop(end);
+            self.aligned_loop = Some((blocks.end, end));
         }
         self.a.bind(Label::of_block(self.block as u32));
         for inst in indexes(&f.blocks[self.block].insts) {
             self.inst = inst;
             self.moves(self.allocation.before(inst), f.insts[inst].traits.contains(Traits::READS_FLAGS));
             self.inst(self.code.insts[inst]);
+        }
+        let next = self.next_block.unwrap_or(u32::MAX);
+        if let Some((_, end)) = self.aligned_loop.take_if(|&mut (after, _)| next >= after) {
+            self.a.bind(end);
         }
     }
 
@@ -150,7 +159,7 @@ impl Emitter<'_> {
         let mut used = Vec::from_iter(self.pool.iter().zip(&self.code.pool).filter(|(label, _)| label.is_some()));
         used.sort_by_key(|(_, bytes)| std::cmp::Reverse(bytes.len()));
         if !used.is_empty() {
-            self.a.align();
+            self.a.align_pool();
         }
         for (label, bytes) in used {
             self.a.bind(label.expect("it is used"));

@@ -1,5 +1,7 @@
 //! Edges, branches and calls.
 
+use std::ops::Range;
+
 use claret_ir::{Helper, Site};
 use claret_isa::{Opcode, Size};
 
@@ -52,14 +54,15 @@ impl Emitter<'_> {
         Label::of_block(self.destination(block))
     }
 
-    /// It heads a small loop that calls nothing.
-    pub(super) fn is_worth_aligning(&self) -> bool {
+    /// The blocks of the loop that this one heads, if it is small and calls nothing.
+    pub(super) fn loop_worth_aligning(&self) -> Option<Range<u32>> {
         let f = &self.code.function;
-        let Some(around) = f.loop_at(self.block).filter(|_| !f.blocks[self.block].cold) else { return false };
+        let around = f.loop_at(self.block).filter(|_| !f.blocks[self.block].cold)?;
         let insts = &f.insts[indexes(&f.insts_of(&around.blocks))];
-        insts.len() <= MOST_ALIGNED
+        let is_worth_it = insts.len() <= MOST_ALIGNED
             && !insts.iter().any(|inst| inst.traits.contains(Traits::CALLS))
-            && indexes(&around.blocks).all(|block| f.blocks[block].in_loop == f.blocks[self.block].in_loop)
+            && indexes(&around.blocks).all(|block| f.blocks[block].in_loop == f.blocks[self.block].in_loop);
+        is_worth_it.then(|| around.blocks.clone())
     }
 
     pub(super) fn go_along(&mut self, from: usize, edge: usize) {
