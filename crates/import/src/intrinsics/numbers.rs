@@ -1,19 +1,19 @@
 //! Mathematics and bit operations.
 
-use claret_ir::{Binary, Op, Ty, Unary};
+use claret_ir::{Binary, Callee, Cond, Op, Terminator, Ty, Unary, Value};
 use claret_types::{Primitive, Shape};
 
 use super::Expansion;
-use crate::Result;
 use crate::calls::Call;
-use crate::method::Importer;
+use crate::method::{Importer, Tier};
+use crate::{Name, Result};
 
 impl Importer<'_> {
     pub(super) fn math(&mut self, call: &Call) -> Result<Expansion> {
         let Some(Ok(x)) = call.arguments.first().map(|item| item.value()) else { return Ok(Expansion::No) };
         let (ty, name) = (self.b.ty(x), call.method.name());
         if ty.is_integer() {
-            return Ok(Expansion::No);
+            return if name == "Abs" { self.integer_abs(call, x) } else { Ok(Expansion::No) };
         }
         let op = match (name, call.arguments.len()) {
             ("Abs", 1) => Unary::Abs,
@@ -46,6 +46,25 @@ impl Importer<'_> {
             _ => return Ok(Expansion::No),
         };
         Ok(self.b.unary(op, x, ty).into())
+    }
+
+    /// It has no branch on the sign, which would often be mispredicted. The method itself throws for the least integer.
+    fn integer_abs(&mut self, call: &Call, x: Value) -> Result<Expansion> {
+        let (result, ty) = (call.method.signature()?.ret, self.b.ty(x));
+        let is_signed = matches!(result.primitive(), Some(Primitive::I32 | Primitive::I64 | Primitive::ISize));
+        if !is_signed || self.tier == Tier::Interpreted || self.active.is_empty() {
+            return Ok(Expansion::No);
+        }
+        let is_least = self.b.compare_with(Cond::Le, x, if ty == Ty::I32 { i32::MIN.into() } else { i64::MIN });
+        let (throwing, rest) = (self.b.new_block(), self.b.new_block());
+        self.b.terminate(Terminator::Branch(is_least, [throwing.into(), rest.into()]));
+        self.b.switch_to(throwing);
+        self.b.mark_cold();
+        let itself = Callee::Direct(self.b.intern(Name::Code(call.method)));
+        self.b.call(itself, &[x], &[ty]);
+        self.b.mark_cold();
+        self.b.switch_to(rest);
+        Ok(self.b.unary(Unary::Abs, x, ty).into())
     }
 
     pub(super) fn bit_operation(&mut self, call: &Call) -> Result<Expansion> {

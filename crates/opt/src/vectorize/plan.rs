@@ -141,7 +141,7 @@ impl Plan {
             Op::Binary(op) if op.is_shift() && self.kind(inst.args[1]) != Kind::Invariant => None,
             Op::Binary(op) => binary_op(op, self.size),
             Op::Unary(Unary::Neg) => Some(VectorOp::Neg),
-            Op::Unary(Unary::Abs) if is_float => Some(VectorOp::Abs),
+            Op::Unary(Unary::Abs) if is_float || self.size == 4 => Some(VectorOp::Abs),
             Op::Unary(Unary::Sqrt) => Some(VectorOp::Sqrt),
             Op::Unary(Unary::SignedToFloat) if self.size == 4 => Some(VectorOp::ToFloat),
             _ => None,

@@ -60,6 +60,20 @@ pub struct Vectors<'s, 'a> {
 }
 
 impl Selector<'_> {
+    /// Whether it is a constant for which the instruction's minimum or maximum of floats is .NET's. That gives its second
+    /// operand for a NaN, as it should, and for two zeros, which is right unless the first is the zero that should win.
+    fn is_plain_bound(&self, op: VectorOp, lanes: Lanes, value: Value) -> bool {
+        let is_plain = |lane: &[u8]| {
+            let number = match lanes {
+                Lanes::F32 => lane.try_into().map(f32::from_le_bytes).map(f64::from),
+                _ => lane.try_into().map(f64::from_le_bytes),
+            };
+            number.is_ok_and(|it| !it.is_nan() && (it != 0.0 || it.is_sign_positive() == (op == VectorOp::Min)))
+        };
+        !lanes.ty().is_integer()
+            && self.f.vector(value).is_some_and(|it| it.chunks(lanes.size() as usize).all(is_plain))
+    }
+
     pub(super) fn vector_op(&mut self, op: VectorOp, lanes: Lanes, args: &[Value], ty: Ty) -> Virtual {
         use VectorOp::*;
         let size = size_of(if op == Splat { ty } else { self.f.ty(args[0]) });
@@ -76,6 +90,12 @@ impl Selector<'_> {
             let (a, b) = if commutes { self.commuted(args[0], args[1]) } else { (args[0], args[1]) };
             let (a, b) = (self.value(a), self.source(b));
             return self.vector(opcode, size, a, b);
+        }
+        if matches!(op, Min | Max)
+            && let Some(position) = args.iter().position(|&arg| self.is_plain_bound(op, lanes, arg))
+        {
+            let (bound, other) = (self.value(args[position]), self.source(args[1 - position]));
+            return self.vector(packed(if op == Min { float::MIN } else { float::MAX }, lanes), size, bound, other);
         }
         let mut v = Vectors { s: self, size, lanes };
         match op {
