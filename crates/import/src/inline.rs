@@ -73,6 +73,10 @@ impl NoInline {
 const TRIVIAL: u32 = 16;
 const SMALL: u32 = 40;
 const BONUS_IF_HOT: u32 = 80;
+/// For a call that is made many times in each run of its caller, as a look-up in a dictionary often is.
+const BONUS_IF_VERY_HOT: u32 = 280;
+/// Wide vectors are passed through memory, and the constants of what takes them are best loaded outside the loop.
+const WITH_WIDE_VECTORS: u32 = 1500;
 const BONUS_FOR_INSIGHT: u32 = 24;
 /// Throw helpers are no larger than this.
 const THROW_HELPER: u32 = 128;
@@ -83,6 +87,7 @@ const MOST_DEPTH: usize = 20;
 /// The instructions that a function may have before it stops inlining what merely seems worthwhile,
 /// and before it stops altogether.
 const BUDGET: usize = 4_000;
+const BUDGET_WITH_WIDE_VECTORS: usize = 20_000;
 const HARD_BUDGET: usize = 30_000;
 const RECURSION_BUDGET: usize = 600;
 
@@ -115,6 +120,11 @@ impl Importer<'_> {
             NoInline::Interpreted
         } else if size <= TRIVIAL || flags.contains(MethodImplFlags::AGGRESSIVE_INLINING) {
             return Ok(());
+        } else if size <= WITH_WIDE_VECTORS
+            && size_so_far <= BUDGET_WITH_WIDE_VECTORS
+            && self.passes_wide_vectors(arguments)
+        {
+            return Ok(());
         } else if self.untraced_size() > BUDGET {
             NoInline::OverBudget
         } else if self.root().is_static() && self.root().is_constructor() {
@@ -140,10 +150,17 @@ impl Importer<'_> {
         let usual = match self.frequency {
             Frequency::Never | Frequency::Throwing => TRIVIAL,
             _ if self.traced_callee(method).is_some() => TraceTree::LARGEST_CALLEE,
+            _ if self.is_very_hot() => SMALL + BONUS_IF_VERY_HOT,
             _ if self.is_hot() => SMALL + BONUS_IF_HOT,
             Frequency::Measured(_) | Frequency::Unknown => SMALL,
         };
         usual + if insight { BONUS_FOR_INSIGHT } else { 0 }
+    }
+
+    /// Whether a call that a profile says is hot has one as an argument.
+    fn passes_wide_vectors(&self, arguments: &[Item]) -> bool {
+        let is_wide = |item: &Item| matches!(item, Item::Memory(ty, _) if ty.as_simd_vector().is_some());
+        self.speculates && self.is_hot() && arguments.iter().any(is_wide)
     }
 
     /// False for a method that can only throw.

@@ -68,7 +68,9 @@ fn is_resource(ty: Type) -> bool {
         let interfaces = ty.interfaces().ok()?;
         let is = |class| [ty].iter().chain(interfaces).any(|each| each.is(class));
         let is_disposable = is(&known::IDisposable) || is(&known::IAsyncDisposable);
-        Some(is_disposable && !is(&known::IEnumerator) || ty.finalizer().ok()?.is_some())
+        // One that refers to nothing, and has no subclass that might, takes nothing with it when it dies.
+        let may_hold = !ty.is_exact() || !ty.layout().ok()?.references.is_empty();
+        Some(is_disposable && may_hold && !is(&known::IEnumerator) || ty.finalizer().ok()?.is_some())
     };
     ty.is_reference() && without_loading(test) == Some(true)
 }

@@ -79,8 +79,12 @@ pub enum Frequency {
 /// The least share for which a guard pays, and the most guards at a call.
 const WORTH_A_GUARD: f32 = 0.15;
 const MOST_GUARDS: usize = 3;
+/// A hot call with many targets gains from one guard that seldom holds: its outcomes go into the history by which
+/// processors predict the indirect call behind it.
+const WORTH_A_FIRST_GUARD: f32 = 0.05;
 /// The runs of a block, for each of the method being compiled, from which it counts as hot.
 const HOT: f32 = 0.25;
+const VERY_HOT: f32 = 8.0;
 /// The least share of a branch's rarer way at which it may well be mispredicted.
 const EVEN: f32 = 0.15;
 /// The most at which it is sure to be predicted.
@@ -106,6 +110,14 @@ impl Importer<'_> {
             Frequency::Measured(frequency) => frequency >= HOT,
             Frequency::Unknown => self.in_loop,
             Frequency::Never | Frequency::Throwing => false,
+        }
+    }
+
+    /// A loop that was entered in its middle has no count of calls to be measured against.
+    pub fn is_very_hot(&self) -> bool {
+        match self.frequency {
+            Frequency::Measured(frequency) => frequency >= VERY_HOT,
+            frequency => frequency == Frequency::Unknown && self.in_loop && self.speculates,
         }
     }
 
@@ -219,7 +231,9 @@ impl Importer<'_> {
             .profile()
             .filter(|_| !self.b.cold)
             .map_or(Vec::new(), |profile| likely(profile, self.b.site.il_offset));
-        all.into_iter().filter(|likely| likely.share >= WORTH_A_GUARD).take(MOST_GUARDS).collect()
+        let least = |rank: usize| if rank == 0 && self.is_hot() { WORTH_A_FIRST_GUARD } else { WORTH_A_GUARD };
+        let worthy = all.into_iter().enumerate().filter(|(rank, likely)| likely.share >= least(*rank));
+        worthy.map(|(_, likely)| likely).take(MOST_GUARDS).collect()
     }
 
     pub fn likely_types(&self) -> Vec<Likely<Type>> {

@@ -99,8 +99,13 @@ impl Importer<'_> {
         }
         let address = match (&argument, shared) {
             (_, Some(address)) => address,
-            (Some(Item::Memory(_, address)), None) => return Ok(Storage::Exposed(*address)),
-            (Some(item), None) if !changes => return Ok(Storage::Fixed(item.clone())),
+            // A wide vector is worth a slot of its own, which can become a register.
+            (Some(Item::Memory(_, address)), None) if !self.copies_argument(ty, usage) => {
+                return Ok(Storage::Exposed(*address));
+            }
+            (Some(item), None) if !changes && !matches!(item, Item::Memory(..)) => {
+                return Ok(Storage::Fixed(item.clone()));
+            }
             (None, None) if !usage.mentioned => return Ok(Storage::Unused),
             (_, None) => self.b.slot(SlotData { observed: is_observed, pins: pinned, ..slot_for(ty)? }),
         };
@@ -115,6 +120,10 @@ impl Importer<'_> {
             Usage { in_filter: true, .. } => Storage::InHome(address),
             _ => Storage::Tracked(address),
         })
+    }
+
+    fn copies_argument(&self, ty: Type, usage: Usage) -> bool {
+        self.tier != Tier::Interpreted && !self.is_inlining() && usage.assigned && ty.as_simd_vector().is_some()
     }
 
     pub fn declare_filter_variables(&mut self, home: Value) -> Result<()> {
