@@ -13,7 +13,7 @@ use crate::machine::{Constant, Function, Registers, Traits, indexes};
 /// A frame this large touches each of its pages as it is made, so that it cannot step over the stack's guard.
 pub const PAGE_SIZE: u32 = 4096;
 /// The most copies of a prologue that is put off.
-const MOST_PROLOGUES: usize = 12;
+const MOST_PROLOGUES: usize = 48;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SlotUse {

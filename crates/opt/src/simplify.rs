@@ -93,10 +93,16 @@ impl Simplifier<'_, '_> {
         }
 
         self.facts.enter(block, parent);
-        if let ([edge], true) = (&live[..], is_natural)
-            && let Terminator::Branch(condition, _) = self.e.f[edge.from].terminator
-        {
-            self.assume(condition, edge.index == 0);
+        if let ([edge], true) = (&live[..], is_natural) {
+            match self.e.f[edge.from].terminator {
+                Terminator::Branch(condition, _) => self.assume(condition, edge.index == 0),
+                Terminator::Switch(index, ref edges) if edge.index as usize + 1 < edges.len() => {
+                    let (tested, offset) = self.e.f.split_offset(index);
+                    let case = self.e.number(Ty::I32, i64::from(edge.index).wrapping_sub(offset));
+                    self.facts.assume(Cond::Eq, tested, case);
+                }
+                _ => {}
+            }
         }
         let exits = live.iter().filter_map(|edge| self.exits[edge.from.index()].as_ref());
         self.memory = Memory::common(exits.map(|exit| &exit.memory));

@@ -184,6 +184,7 @@ fn compare(e: &mut Editor, cond: Cond, a: Value, b: Value) -> Rewritten {
         (Cond::GtUn, Some(0)) => to(Op::Compare(Cond::Ne), &[a, b]),
         (Cond::LeUn, Some(0)) => to(Op::Compare(Cond::Eq), &[a, b]),
         (Cond::Eq, Some(0)) if matches!(f[a].op, Op::Compare(_)) => negate(f, a),
+        (Cond::Eq | Cond::Ne, Some(0)) if f[a].op == Op::Binary(Binary::Xor) => to(Op::Compare(cond), &f[a].args),
         (Cond::Ne, Some(1)) if is_boolean(f, a) => to(Op::Compare(Cond::Eq), &[a, e.zero(e.f.ty(a))]),
         _ => narrow_pair(e, cond, a, b).map(|(cond, args)| (Op::Compare(cond), args)),
     }
