@@ -118,11 +118,9 @@ impl Importer<'_> {
             NoInline::ColdCall
         } else if self.tier == Tier::Interpreted && size > TRIVIAL {
             NoInline::Interpreted
-        } else if size <= TRIVIAL || flags.contains(MethodImplFlags::AGGRESSIVE_INLINING) {
-            return Ok(());
-        } else if size <= WITH_WIDE_VECTORS
-            && size_so_far <= BUDGET_WITH_WIDE_VECTORS
-            && self.passes_wide_vectors(arguments)
+        } else if size <= TRIVIAL
+            || flags.contains(MethodImplFlags::AGGRESSIVE_INLINING)
+            || self.suits_wide_vectors(size, arguments)
         {
             return Ok(());
         } else if self.untraced_size() > BUDGET {
@@ -157,10 +155,11 @@ impl Importer<'_> {
         usual + if insight { BONUS_FOR_INSIGHT } else { 0 }
     }
 
-    /// Whether a call that a profile says is hot has one as an argument.
-    fn passes_wide_vectors(&self, arguments: &[Item]) -> bool {
+    /// Whether it is a hot call with a wide vector among its arguments, and within the limits for those.
+    fn suits_wide_vectors(&self, size: u32, arguments: &[Item]) -> bool {
         let is_wide = |item: &Item| matches!(item, Item::Memory(ty, _) if ty.as_simd_vector().is_some());
-        self.speculates && self.is_hot() && arguments.iter().any(is_wide)
+        let has_room = size <= WITH_WIDE_VECTORS && self.b.function.insts.len() <= BUDGET_WITH_WIDE_VECTORS;
+        self.has_run() && self.is_hot() && has_room && arguments.iter().any(is_wide)
     }
 
     /// False for a method that can only throw.

@@ -113,11 +113,16 @@ impl Importer<'_> {
         }
     }
 
+    /// Whether the method is compiled for what it has done. General code is compiled whether or not it ever runs.
+    pub fn has_run(&self) -> bool {
+        self.speculates && !self.tactics.counts_turns
+    }
+
     /// A loop that was entered in its middle has no count of calls to be measured against.
     pub fn is_very_hot(&self) -> bool {
         match self.frequency {
             Frequency::Measured(frequency) => frequency >= VERY_HOT,
-            frequency => frequency == Frequency::Unknown && self.in_loop && self.speculates,
+            frequency => frequency == Frequency::Unknown && self.in_loop && self.has_run(),
         }
     }
 
