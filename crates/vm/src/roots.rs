@@ -3,6 +3,7 @@
 //! A compiled frame is read only through its reference map. Whatever lies between such frames belongs to Rust, to C or to
 //! a hand-written routine, and is scanned conservatively, with the arguments that were passed to it on the stack.
 
+use std::collections::hash_map::Entry;
 use std::sync::atomic::Ordering::Relaxed;
 
 use claret_abi::reference_map::{self, Holder, LINK_SIZE, Pointer, Stop};
@@ -39,11 +40,14 @@ impl Thread {
                 address = scan.entry(link.fp);
                 continue;
             }
-            if !stops.contains_key(&link.pc) {
-                let Some((map, start)) = code::reference_map(link.pc - 1) else { break };
-                stops.insert(link.pc, reference_map::find(map, (link.pc - start) as u32));
-            }
-            scan.compiled(address, link, stops[&link.pc].as_ref());
+            let stop = match stops.entry(link.pc) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(unknown) => {
+                    let Some((map, start)) = code::reference_map(link.pc - 1) else { break };
+                    unknown.insert(reference_map::find(map, (link.pc - start) as u32))
+                }
+            };
+            scan.compiled(address, link, stop.as_ref());
             address = link.fp;
         }
         scan.skip(self.stack.end, self.stack.end);

@@ -15,6 +15,7 @@ mod machine;
 mod memory;
 mod runtime;
 mod shuffles;
+mod tracking;
 mod vectors;
 
 use claret_ir::{self as ir, Cfg, Op, Site, Ty, Value, VectorOp};
@@ -76,7 +77,7 @@ struct Selector<'a> {
     moment: crate::survey::Moment,
     site: Site,
     begun: Begun,
-    /// Each instruction of the IR has one state, so reversing this list puts it in order too.
+    /// From the last stop to the first. Those of one instruction of the IR are alike, so their order does not matter.
     begun_at_stops: Vec<Begun>,
     /// Of the instruction that is being built.
     first_operand: u32,
@@ -190,25 +191,8 @@ impl Selector<'_> {
                 *value = self.aliases[value.index()];
             }
         }
-        // What has a value's bits is followed as that value is.
-        for (value, inst) in self.virtuals.iter().zip(&self.f.insts) {
-            let (&Some(mut value), Some(ty @ (Ty::Ref | Ty::Byref))) = (value, inst.ty) else { continue };
-            while self.aliases[value.index()] != value {
-                value = self.aliases[value.index()];
-            }
-            let data = &mut function.virtuals[value.index()];
-            if data.constant.is_none() {
-                data.tracked = Some(data.tracked.map_or(ty, |other| other.joined(ty)));
-            }
-        }
-        let stops = (0..).zip(&function.insts).filter(|(_, inst)| inst.traits.contains(Traits::STOPS));
-        function.begun = stops.map(|(index, _)| index).zip(self.begun_at_stops.into_iter().rev()).collect();
-        for slot in &self.slots.cleared {
-            if let SlotUse::Final(_) = self.out.slot_uses[slot.index()] {
-                self.out.slot_uses[slot.index()] = SlotUse::Used;
-            }
-        }
-        function.loops = self.layout.loops;
+        self.note_references();
+        self.out.function.loops = self.layout.loops;
         self.out
     }
 
@@ -366,11 +350,6 @@ impl Selector<'_> {
     fn protecting_block(&self) -> Option<ir::Block> {
         let [edge] = self.cfg.incoming(self.block) else { return None };
         (edge.index == 0 && matches!(self.f[edge.from].terminator, ir::Terminator::Protect(_))).then_some(edge.from)
-    }
-
-    /// Of an instruction that throws, and does not return. Without a handler here, nothing of the frame matters any more.
-    fn throwing(&self) -> Traits {
-        if self.protecting_block().is_some() { Traits::NEEDS_LINK | Traits::STOPS } else { Traits::NEEDS_LINK }
     }
 
     fn is_cold(&self) -> bool {

@@ -3,7 +3,6 @@
 use claret_abi::MethodTable;
 use claret_abi::object::{self, MAX_INLINE_ALLOCATION, STRING_BASE_SIZE, VECTOR_BASE_SIZE};
 use claret_ir::{Helper, Mem, Op, Symbol, Value};
-use claret_isa::Size;
 use smallvec::SmallVec;
 
 use super::Selector;
@@ -62,14 +61,6 @@ impl Selector<'_> {
     pub(super) fn read_word(&mut self, word: Symbol) -> Virtual {
         let word = self.word(Constant::Symbol(word));
         self.load_from(Mem::I64, Address::new(Base::Value(word), 0))
-    }
-
-    /// It is a value of its own, so that the collector can follow one of the two and not the other.
-    pub(super) fn copy_of(&mut self, word: Value) -> Virtual {
-        let (word, copy) = (self.value(word), self.new_integer());
-        let (from, result) = (self.read_anywhere(word), self.write(copy));
-        self.push(Inst::Copy { size: Size::Quad, result, from }, Traits::TIED);
-        copy
     }
 
     pub(super) fn keep_alive(&mut self, reference: Value) {
