@@ -165,3 +165,12 @@ pub const PRESERVED_REGISTERS: [u8; 4] = [3, 12, 13, 14];
 /// The frame space that [`crate::Helper::EnterNative`] fills: a frame pointer and a return address for stack walks, and
 /// then the preserved registers for the collector.
 pub const TRANSITION_RECORD_SIZE: u32 = 48;
+
+/// Where shared generic code finds what is particular to the instantiation that was called.
+pub mod dictionary {
+    /// In the method's cell, the address of its dictionary.
+    pub const OFFSET_IN_CELL: u32 = 16;
+    /// A dictionary begins with the words that count calls and turns, and what the runtime keeps. Then come the values of
+    /// the code's symbols that have placeholders.
+    pub const ENTRIES_OFFSET: u32 = 32;
+}

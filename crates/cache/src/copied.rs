@@ -23,14 +23,10 @@ struct Copied {
     body: OnceLock<usize>,
 }
 
-fn counters([calls, turns]: &'static [AtomicUsize; 2]) -> Counters {
-    Counters { calls, turns }
-}
-
 impl CopiedCode for Copied {
     fn reached(&self, cx: &Thread, words: &'static [AtomicUsize; 2]) -> Throws<usize> {
         let body = *self.body.get().expect("it is set before the first call");
-        let stays = counters(words).end_stage(self.run, cx, self.method, body);
+        let stays = Counters::of(words).end_stage(self.run, cx, self.method, body, || body);
         Ok(if stays { body } else { vm::entry(self.method).address() })
     }
 }
@@ -44,7 +40,7 @@ pub fn link(view: &'static View, cx: &Thread, method: Method, stored: &Stored) -
     let map = maps::read_later(&view.decoder, body, PREAMBLE_SIZE as u32);
     let (run, lifetime) = (view.run, method.lifetime());
     let owner = lifetime.keep(Copied { run, method, body: OnceLock::new() });
-    let counters = counters(vm::words_for_copy(lifetime, owner)?);
+    let counters = Counters::of(vm::words_for_copy(lifetime, owner, 0)?.0);
     counters.start();
 
     let mut values = rustc_hash::FxHashMap::default();

@@ -7,14 +7,14 @@ use std::cell::RefCell;
 use std::path::Path;
 use std::sync::Arc;
 
-use claret_codegen::{Code, RelocationKind};
+use claret_codegen::{Code, RelocationKind, Target};
 use claret_engine::{NotCompiled, Options, Refusal, contained};
 use claret_image::{Access, Builder, Encoder, Mapped, Record, Use, Writer, can_relocate};
 use claret_import::{FlowCache, Imported, Name, Profile, Resolver, StaticValue, Tactics, Tier};
 use claret_metadata::Token;
 use claret_types::{
-    Assembly, AssemblyName, Binder, Body, Context, Field, LoadError, LoadErrorKind, Loader, Member, Method, Scope,
-    Sharing, Signature, Type, may_bind,
+    Assembly, AssemblyName, Binder, Body, Context, Field, Interner, LoadError, LoadErrorKind, Loader, Member, Method,
+    Scope, Sharing, Signature, Type, may_bind,
 };
 use claret_vm::CodeMap;
 use parking_lot::Mutex;
@@ -22,7 +22,7 @@ use rustc_hash::FxHashMap;
 
 use crate::mentions::{add_member, assemblies_of};
 use crate::places::STUBS;
-use crate::symbols::{Symbol, subject};
+use crate::symbols::Symbol;
 use crate::wish::Wish;
 use crate::{maps, report};
 
@@ -117,7 +117,46 @@ pub fn new_loader(corelib: &Path, files: impl Files) -> Result<&'static Loader, 
     Loader::new(corelib, Box::new(Noting(files)))
 }
 
+struct Compiled {
+    imported: Imported,
+    code: Code,
+    map: CodeMap,
+    /// The symbols of a template's dictionaries.
+    dictionary: Option<Vec<claret_ir::Symbol>>,
+}
+
+impl Compiled {
+    /// Its record's body, and its code.
+    fn encode(&self, encoder: &mut Encoder) -> Option<(Writer, Mapped)> {
+        let mut entries = Vec::new();
+        for &symbol in self.dictionary.iter().flatten() {
+            entries.push(Symbol::of(&self.imported, Target::Symbol(symbol)).encode(encoder)?);
+        }
+        let mut body = Writer::default();
+        maps::write(encoder, &entries, &self.map, &self.code.references, &mut body)?;
+        let uses = position_independent(encoder, &self.imported, &self.code)?;
+        Some((body, Mapped { bytes: self.code.bytes.clone(), uses, is_shared: self.dictionary.is_some() }))
+    }
+}
+
+/// What one method's code names, and the methods that its IL and that of its inlined callees mention.
+pub struct Reached {
+    pub names: Vec<Name>,
+    pub methods: Vec<Method>,
+}
+
+pub fn in_parallel(threads: usize, work: impl Fn() + Sync) {
+    std::thread::scope(|scope| {
+        for _ in 0..threads {
+            // With fewer threads, it only takes longer.
+            let _ = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, &work);
+        }
+    });
+}
+
 pub struct General {
+    /// `None` for those that have no code.
+    templates: Interner<Method, Option<Arc<Reached>>>,
     scope: Context,
     encoder: Mutex<Encoder>,
     sharing: Sharing,
@@ -129,6 +168,7 @@ impl General {
     /// For the methods of one context of a [`new_loader`].
     pub fn new(scope: Context, sharing: Sharing, options: Options) -> General {
         General {
+            templates: Interner::new(),
             scope,
             encoder: Mutex::new(Encoder::new(STUBS, scope)),
             sharing,
@@ -142,17 +182,30 @@ impl General {
         std::mem::replace(&mut *self.encoder.lock(), Encoder::new(STUBS, self.scope)).builder
     }
 
-    /// Runs `work` on every core. But code of any other context than the default one depends on all the names that have
+    /// As many as there are cores. But code of any other context than the default one depends on all the names that have
     /// been bound when it is compiled, so there one thread goes in the order of the run.
-    pub fn in_parallel(&self, work: impl Fn() + Sync) {
-        let threads =
-            if self.scope.is_default() { std::thread::available_parallelism().map_or(1, usize::from) } else { 1 };
-        std::thread::scope(|scope| {
-            for _ in 0..threads {
-                // With fewer threads, it only takes longer.
-                let _ = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, &work);
+    pub fn threads(&self) -> usize {
+        if self.scope.is_default() { claret_sys::limits::processors() } else { 1 }
+    }
+
+    /// Adds code that serves the method: its template's if that will do, and else its own.
+    pub fn add_reached(&self, method: Method) -> Option<Reached> {
+        let add = |method| {
+            let (names, seen) = self.add(method, Wish::default())?;
+            Some(Reached { names, methods: seen.methods })
+        };
+        if let Some(template) = method.template().filter(|_| self.sharing == Sharing::Alone) {
+            let known = self.templates.get(&template);
+            if let Some(shared) = known.unwrap_or_else(|| self.templates.publish(template, add(template).map(Arc::new)))
+            {
+                let bindings = method.bindings();
+                return Some(Reached {
+                    names: shared.names.iter().filter_map(|name| name.bound(&bindings).ok()).collect(),
+                    methods: shared.methods.iter().filter_map(|&method| bindings.method(method).ok()).collect(),
+                });
             }
-        });
+        }
+        if method.has_placeholders() { None } else { add(method) }
     }
 
     /// Adds the method's record, which says why if it has no code. Returns the names in the code.
@@ -160,27 +213,25 @@ impl General {
         let key = STUBS.key(method)?.key(wish.variant());
         SEEN.set(Seen { assemblies: assemblies_of(method), methods: Vec::new() });
         let compiled = match contained(&self.options, method, || self.compile(method, wish.filter)) {
-            Ok((imported, ..)) if wish.loops_long && imported.has_closed_loop => Err(CLOSED_LOOP.to_owned()),
-            Ok((imported, ..)) if wish.filter.is_some() && !imported.exits.is_empty() => {
+            Ok(Compiled { imported, .. }) if wish.loops_long && imported.has_closed_loop => Err(CLOSED_LOOP.to_owned()),
+            Ok(Compiled { imported, .. }) if wish.filter.is_some() && !imported.exits.is_empty() => {
                 Err("its filter has a loop".to_owned())
             }
             outcome => outcome.map_err(|refusal| refusal.to_string()),
         };
         let mut seen = SEEN.take();
-        if let Ok((imported, _, map)) = &compiled {
+        if let Ok(Compiled { imported, map, .. }) = &compiled {
             maps::add_mentions(map, &mut seen.assemblies);
-            for member in imported.names.iter().filter_map(subject) {
+            for member in imported.names.iter().filter_map(Name::subject) {
                 add_member(member, &mut seen.assemblies);
             }
         }
 
-        let is_uncommon = compiled.as_ref().is_ok_and(|(imported, code, _)| is_uncommon(imported, code));
+        let is_uncommon = compiled.as_ref().is_ok_and(|it| is_uncommon(&it.imported, &it.code));
         let encoder = &mut *self.encoder.lock();
-        let encoded = compiled.and_then(|(imported, code, map)| {
-            let mut body = Writer::default();
-            let code = maps::write(encoder, &map, &code.references, &mut body)
-                .and_then(|()| position_independent(encoder, &imported, &code));
-            Ok((body, code.ok_or(Refusal::NotPortable.explanation())?, imported.names))
+        let encoded = compiled.and_then(|compiled| {
+            let (body, code) = compiled.encode(encoder).ok_or(Refusal::NotPortable.explanation())?;
+            Ok((body, code, compiled.imported.names))
         });
         let (body, code, names) = match encoded {
             Ok((body, code, names)) => (body, Some(code), Some(names)),
@@ -200,7 +251,7 @@ impl General {
         Some((names?, seen))
     }
 
-    fn compile(&self, method: Method, filter: Option<u32>) -> Result<(Imported, Code, CodeMap), NotCompiled> {
+    fn compile(&self, method: Method, filter: Option<u32>) -> Result<Compiled, NotCompiled> {
         let mut imported = match filter {
             Some(clause) => claret_import::import_filter(self, method, clause as usize, Tier::Optimized)?,
             None => claret_import::import(self, method, Tier::Speculative)?,
@@ -209,10 +260,11 @@ impl General {
         if let Some(failure) = imported.failures.pop() {
             return Err(failure.into());
         }
+        let dictionary = method.has_placeholders().then(|| claret_import::use_dictionary(&mut imported));
         claret_opt::optimize(&mut imported.function, Options::default().optimizer());
         let code = claret_codegen::compile(&imported.function)?;
         let map = claret_engine::maps::describe(&imported, &code);
-        Ok((imported, code, map))
+        Ok(Compiled { imported, code, map, dictionary })
     }
 }
 
@@ -221,7 +273,7 @@ pub fn is_uncommon(imported: &Imported, code: &Code) -> bool {
     imported.asks_for_uncommon_sets || code.uses_avx512
 }
 
-fn position_independent(encoder: &mut Encoder, imported: &Imported, code: &Code) -> Option<Mapped> {
+fn position_independent(encoder: &mut Encoder, imported: &Imported, code: &Code) -> Option<Vec<Use>> {
     let mut entries = FxHashMap::default();
     let mut each = |relocation: &claret_codegen::Relocation| {
         let symbol = Symbol::of(imported, relocation.target);
@@ -239,7 +291,7 @@ fn position_independent(encoder: &mut Encoder, imported: &Imported, code: &Code)
         let offset = relocation.offset;
         can_relocate(&code.bytes, offset as usize, access).then_some(Use { offset, symbol, access })
     };
-    Some(Mapped { uses: code.relocations.iter().map(&mut each).collect::<Option<_>>()?, bytes: code.bytes.clone() })
+    code.relocations.iter().map(&mut each).collect()
 }
 
 impl Resolver for General {

@@ -23,6 +23,9 @@ pub struct Counters {
 }
 
 impl Counters {
+    pub fn of([calls, turns]: &'static [AtomicUsize; 2]) -> Counters {
+        Counters { calls, turns }
+    }
     /// Threads that link the method together start it once.
     pub fn start(self) {
         let calls = GeneralStage::FIRST.calls().expect("the first stage has an end");
@@ -45,7 +48,15 @@ impl Counters {
     }
 
     /// The method's calls have run out. Returns whether it stays in its general code, whose body is at that address.
-    pub fn end_stage(self, run: Run, cx: &Thread, method: Method, body: usize) -> bool {
+    /// `uncounted` gives an address at which that can be called.
+    pub fn end_stage(
+        self,
+        run: Run,
+        cx: &Thread,
+        method: Method,
+        body: usize,
+        uncounted: impl FnOnce() -> usize,
+    ) -> bool {
         let is_general = || claret_vm::current_code(method) == Some(body - PREAMBLE_SIZE);
         if is_general() {
             let is_profile_wanted = cx.interpreted_caller().is_some_and(|caller| run.tiers.wants_profiles(caller));
@@ -55,7 +66,7 @@ impl Counters {
             let has_moved = run.tiers.leave_for_saved_code(cx, method, run.sharing);
             if !has_moved && next == GeneralStage::OVER {
                 self.renew_turns();
-                run.tiers.leave_to_be_profiled(cx, method, body);
+                run.tiers.leave_to_be_profiled(cx, method, uncounted());
             }
             if is_general() {
                 return true;

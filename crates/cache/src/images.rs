@@ -24,6 +24,7 @@ use crate::outbox::Outbox;
 use crate::places::{STUBS, cache_folder, this_build};
 use crate::profiles::SavedProfile;
 use crate::scope::Scope;
+use crate::shared;
 use crate::shelf::Shelf;
 use crate::sources::Sources;
 use crate::spool::SaverProgram;
@@ -127,6 +128,19 @@ impl Images {
         Some(Named { method, key, scope })
     }
 
+    /// The template whose general code would serve the method. Such code is only mapped, and never freed or discarded.
+    fn template_of(&self, method: Method) -> Option<Named> {
+        if self.run.sharing != Sharing::Alone || method.lifetime().is_collectible() {
+            return None;
+        }
+        self.name(method.template()?).filter(|template| template.scope.context.is_default())
+    }
+
+    /// General code of a method's own, though it has a template.
+    fn unshared(&self, named: Named) -> Option<(&'static Linked, Stored)> {
+        self.find(named, named.key.key(Variant::General), self.sources.lasting()).ok()
+    }
+
     fn find(
         &self,
         named: Named,
@@ -154,8 +168,8 @@ impl Images {
             Err(refusal) => refusal,
             found => return found,
         };
-        let library = if named.scope.context.is_default() { self.sources.library_for(named.method) } else { None };
-        let borrowed = self.find(named, key, library.into_iter());
+        let libraries = if named.scope.context.is_default() { self.sources.libraries_for(named.method) } else { &[] };
+        let borrowed = self.find(named, key, libraries.iter().copied());
         let is_new = refusal == Refusal::NoRecord && matches!(borrowed, Ok(_) | Err(Refusal::NoRecord));
         self.want(named, Wish { replaces: !is_new, ..wish });
         borrowed.map_err(|_| refusal)
@@ -271,7 +285,7 @@ impl Images {
         let mut notes = self.sources.notes();
         notes.extend(self.passed_over.lock().iter().map(|(cause, count)| report::heading(*count, cause)));
         let notes = notes.join("\n");
-        let manifest = Manifest::of_run(scope.context, self.run.sharing, self.run.program, &notes);
+        let manifest = Manifest::of_run(self.run, scope.context, &notes);
         outbox.add(|| scope.journal.take(self.build, &manifest));
     }
 
@@ -341,17 +355,39 @@ impl SavedCode for Images {
     }
 
     fn prepare(&'static self, cx: &Thread, method: Method, is_imported: bool) -> Throws<Result<Prepared, Refusal>> {
-        let Some(named) = self.name(method) else { return Ok(Err(self.why_unnameable(method))) };
-        let general = self.general(named, Wish::default(), is_imported);
-        match self.link_optimized(cx, named, None) {
+        let named = self.name(method);
+        let shared = self.template_of(method).map(|template| self.general(template, Wish::default(), is_imported));
+        let (general, is_shared) = match (shared, named) {
+            // Without code, the record says that each instantiation needs its own.
+            (Some(Ok(found)), _) if found.1.code().is_some() => (Ok(found), true),
+            (Some(Err(refusal)), _) => (named.and_then(|named| self.unshared(named)).ok_or(refusal), false),
+            (_, Some(named)) => (self.general(named, Wish::default(), is_imported), false),
+            (_, None) => return Ok(Err(self.why_unnameable(method))),
+        };
+        match named.map_or(Err(Refusal::NoOptimizedCode), |named| self.link_optimized(cx, named, None)) {
             Ok(prepared) => return Ok(Ok(prepared)),
             // Most methods never get hot.
             Err(Refusal::NoOptimizedCode) => {}
             Err(refusal) => self.run.tiers.stats().refused(refusal),
         }
-        match general {
-            Ok(found) => Ok(self.link(cx, named, found)?.map(Prepared::Provisional)),
-            Err(refusal) => Ok(Err(refusal)),
+        match (general, named) {
+            (Ok((image, stored)), _) if is_shared => shared::link(image, cx, method, &stored),
+            (Ok(found), Some(named)) => Ok(self.link(cx, named, found)?.map(Prepared::Provisional)),
+            (general, _) => Ok(Err(general.err().unwrap_or(Refusal::Unnameable))),
+        }
+    }
+
+    fn may_have(&'static self, method: Method) -> bool {
+        let Some(key) = STUBS.key(method).filter(|key| key.scope.is_default()) else { return false };
+        let mut images = self.sources.lasting().chain(self.sources.libraries_for(method).iter().copied());
+        images.any(|image| image.image().has(key.key(Variant::General)))
+    }
+
+    fn want_unshared(&'static self, method: Method) {
+        if self.template_of(method).is_some()
+            && let Some(named) = self.name(method)
+        {
+            self.want(named, Wish::default());
         }
     }
 
@@ -396,8 +432,10 @@ impl SavedCode for Images {
             return Ok(());
         }
         // General code that could not leave such a loop must not be saved, even if it has been asked for already.
-        if loop_offset.is_some() && self.is_noted(named, Variant::General) {
-            named.scope.journal.want(named.method, Wish { loops_long: true, replaces: true, filter: None });
+        for general in [Some(named), self.template_of(named.method)].into_iter().flatten() {
+            if loop_offset.is_some() && self.is_noted(general, Variant::General) {
+                general.scope.journal.want(general.method, Wish { loops_long: true, replaces: true, filter: None });
+            }
         }
         named.scope.journal.compiled(loop_offset, imported, code)?;
         for inlined in imported.frames.iter().filter_map(|frame| self.name(frame.method)) {

@@ -71,7 +71,7 @@ impl Linked {
         Ok(Ok(self.region.address + code.start))
     }
 
-    fn value(&self, cx: &Thread, symbol: &Symbol) -> Throws<usize> {
+    pub fn value(&self, cx: &Thread, symbol: &Symbol) -> Throws<usize> {
         symbol.value(cx, Lifetime::PERMANENT, &|exit| self.view.run.tiers.loop_exit(exit))
     }
 
@@ -81,7 +81,7 @@ impl Linked {
             Symbol::Name(Name::Code(method)) => {
                 cx.prepare_to_call(method)?;
                 if !method.changes_with_domains()
-                    && let Some(code) = vm::current_code(method)
+                    && let Some(code) = vm::direct_code(method)
                     && let Some(record) = self.record_at(code)
                 {
                     self.counters(record).set_slot(slot);
@@ -112,7 +112,7 @@ impl Linked {
     fn end_stage(&self, cx: &Thread, record: u32) -> Throws<usize> {
         let (method, body) = self.method_and_body(record)?;
         let counters = self.counters(record);
-        if counters.end_stage(self.view.run, cx, method, body) {
+        if counters.end_stage(self.view.run, cx, method, body, || body) {
             return Ok(body);
         }
         if let Some(slot) = counters.slot() {

@@ -3,7 +3,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use claret_image::{AssemblyId, Reader, Writer};
 use claret_isa::Processor;
@@ -12,6 +12,7 @@ use claret_types::{Context, Sharing};
 use rustc_hash::FxHashMap;
 
 use crate::places::SHARINGS;
+use crate::view::Run;
 
 /// An assembly that has no file goes into the journal whole, unless it is larger than this.
 const MOST_BYTES: usize = 64 << 20;
@@ -41,6 +42,8 @@ pub struct Manifest<'a> {
     pub processor: Processor,
     pub sharing: Sharing,
     pub program: &'a Path,
+    /// As [`crate::view::Run::frameworks`].
+    pub frameworks: Vec<PathBuf>,
     /// Lines for the log.
     pub notes: &'a str,
     /// How many contexts there are. The first is the default one.
@@ -55,9 +58,20 @@ fn read_path<'a>(reader: &mut Reader<'a>) -> Option<&'a Path> {
     Some(Path::new(OsStr::from_bytes(reader.slice()?)))
 }
 
+pub fn write_paths(writer: &mut Writer, paths: &[PathBuf]) {
+    writer.count(paths.len());
+    for path in paths {
+        writer.slice(path.as_os_str().as_bytes());
+    }
+}
+
+pub fn read_paths(reader: &mut Reader) -> Option<Vec<PathBuf>> {
+    reader.list(|reader| read_path(reader).map(Path::to_owned))
+}
+
 impl<'a> Manifest<'a> {
     /// Of the default context, `scope`, and those to which their names lead.
-    pub fn of_run(scope: Context, sharing: Sharing, program: &'a Path, notes: &'a str) -> Manifest<'a> {
+    pub fn of_run(run: Run, scope: Context, notes: &'a str) -> Manifest<'a> {
         let mut contexts = vec![scope.loader().default_context(), scope];
         contexts.dedup();
         let scope = contexts.len() - 1;
@@ -83,13 +97,24 @@ impl<'a> Manifest<'a> {
             }
             next += 1;
         }
-        let processor = Processor::current();
-        Manifest { processor, sharing, program, notes, contexts: contexts.len(), scope, assemblies, bindings }
+        let (processor, frameworks, Run { sharing, program, .. }) = (Processor::current(), run.frameworks(), run);
+        Manifest {
+            processor,
+            sharing,
+            program,
+            frameworks,
+            notes,
+            contexts: contexts.len(),
+            scope,
+            assemblies,
+            bindings,
+        }
     }
 
     pub fn write(&self, writer: &mut Writer) {
         writer.number(self.processor.bits()).number(self.sharing as u8);
         writer.slice(self.program.as_os_str().as_bytes()).slice(self.notes.as_bytes());
+        write_paths(writer, &self.frameworks);
         writer.count(self.contexts).count(self.scope).count(self.assemblies.len());
         for Loaded { id, context, origin } in &self.assemblies {
             id.write(writer);
@@ -116,7 +141,7 @@ impl<'a> Manifest<'a> {
     pub fn read(reader: &mut Reader<'a>) -> Option<Manifest<'a>> {
         let (processor, sharing) = (Processor::from_bits(reader.number()?)?, *SHARINGS.get(reader.number::<usize>()?)?);
         let (program, notes) = (read_path(reader)?, str::from_utf8(reader.slice()?).ok()?);
-        let contexts = reader.number()?;
+        let (frameworks, contexts) = (read_paths(reader)?, reader.number()?);
         let below = |reader: &mut Reader, end: usize| reader.number().filter(|&index: &usize| index < end);
         let scope = below(reader, contexts)?;
         let assemblies: Vec<_> = reader.list(|reader| {
@@ -138,6 +163,6 @@ impl<'a> Manifest<'a> {
             }
             Some(Binding { context, name, version, assembly })
         })?;
-        Some(Manifest { processor, sharing, program, notes, contexts, scope, assemblies, bindings })
+        Some(Manifest { processor, sharing, program, frameworks, notes, contexts, scope, assemblies, bindings })
     }
 }

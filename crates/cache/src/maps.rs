@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use claret_image::{Decoder, Encoder, Reader, Writer};
+use claret_image::{Decoder, Encoder, Reader, Ref, Refs, Writer};
 use claret_types::{Assembly, Member, without_loading};
 use claret_vm::{Clause, ClauseKind, CodeMap, CodeSite, InlineFrame, Landing, LazyMap};
 
@@ -25,7 +25,17 @@ pub fn add_mentions(map: &CodeMap, mentioned: &mut Vec<Assembly>) {
 }
 
 /// `None` if it mentions something that cannot be saved.
-pub fn write(encoder: &mut Encoder, map: &CodeMap, references: &[u8], writer: &mut Writer) -> Option<()> {
+pub fn write(
+    encoder: &mut Encoder,
+    dictionary: &[Ref],
+    map: &CodeMap,
+    references: &[u8],
+    writer: &mut Writer,
+) -> Option<()> {
+    writer.count(dictionary.len());
+    for &symbol in dictionary {
+        writer.reference(symbol);
+    }
     writer.slice(references);
     writer.signed(map.home).count(map.frames.len());
     for InlineFrame { method, caller } in &map.frames {
@@ -43,14 +53,15 @@ pub fn write(encoder: &mut Encoder, map: &CodeMap, references: &[u8], writer: &m
         }
         .optional(*next);
     }
+    writer.count(map.landings.len());
+    for landing in &map.landings {
+        writer.number(landing.clause).number(landing.offset).number(landing.frame_size);
+    }
     let mut previous = 0;
     writer.count(map.sites.len());
     for CodeSite { return_offset, frame, il_offset, landing } in &map.sites {
         writer.number(return_offset - std::mem::replace(&mut previous, *return_offset));
-        writer.number(frame.wrapping_add(1)).number(*il_offset).optional(landing.map(|landing| landing.clause));
-        if let Some(landing) = landing {
-            writer.number(landing.offset).number(landing.frame_size);
-        }
+        writer.number(frame.wrapping_add(1)).number(*il_offset).number(*landing);
     }
     Some(())
 }
@@ -59,19 +70,18 @@ pub fn write(encoder: &mut Encoder, map: &CodeMap, references: &[u8], writer: &m
 pub fn read_later(decoder: &'static Decoder, mut reader: Reader<'static>, start: u32) -> LazyMap {
     LazyMap::new(references(&mut reader).unwrap_or_default().into(), start, move || {
         let map = without_loading(|| read(decoder, &mut reader));
-        let mut map = map.expect("the record is sound, and the assemblies that it mentions are loaded");
-        for site in &mut map.sites {
-            site.return_offset += start;
-            if let Some(landing) = &mut site.landing {
-                landing.offset += start;
-            }
-        }
-        map
+        map.expect("the record is sound, and the assemblies that it mentions are loaded").moved_by(start)
     })
 }
 
-/// The reference map, which comes first.
+/// The symbols whose values shared code finds in a dictionary. They come first.
+pub fn dictionary(reader: &mut Reader) -> Option<Refs> {
+    reader.list(Reader::reference)
+}
+
+/// Reads on to the end of the reference map.
 pub fn references<'a>(reader: &mut Reader<'a>) -> Option<&'a [u8]> {
+    dictionary(reader)?;
     reader.slice()
 }
 
@@ -94,15 +104,14 @@ pub fn read(decoder: &Decoder, reader: &mut Reader) -> Option<CodeMap> {
         };
         Some(Clause { kind, next: reader.optional()? })
     })?;
+    let landings = reader.list(|reader| {
+        Some(Landing { clause: reader.number()?, offset: reader.number()?, frame_size: reader.number()? })
+    })?;
     let mut return_offset = 0;
     let sites = reader.list(|reader| {
         return_offset += reader.number::<u32>()?;
         let (frame, il_offset) = (reader.number::<u32>()?.wrapping_sub(1), reader.number()?);
-        let landing = match reader.optional()? {
-            Some(clause) => Some(Landing { clause, offset: reader.number()?, frame_size: reader.number()? }),
-            None => None,
-        };
-        Some(CodeSite { return_offset, frame, il_offset, landing })
+        Some(CodeSite { return_offset, frame, il_offset, landing: reader.number()? })
     })?;
-    Some(CodeMap { frames, sites, clauses, home })
+    Some(CodeMap { frames, sites, landings, clauses, home })
 }

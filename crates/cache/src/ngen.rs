@@ -13,10 +13,9 @@ use claret_types::{Assembly, AssemblyName, Context, LoadError, Method, Sharing, 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::contents::Contents;
-use crate::general::{Files, General, new_loader};
+use crate::general::{Files, General, Reached, in_parallel, new_loader};
 use crate::places::{STUBS, installed_folder, installed_path, this_build};
 use crate::reach::Reach;
-use crate::wish::Wish;
 
 /// How many more methods than its own a program may reach. The nearest are taken.
 const MOST_REACHED: usize = 150_000;
@@ -102,7 +101,7 @@ pub(crate) fn compile(app: &App, progress: Progress) -> Result<(Assembly, Builde
         reach.add(method);
     }
     let general = General::new(loader.default_context(), Sharing::Alone, Options::default());
-    compile_all(&general, reach, progress);
+    compile_all(reach, general.threads(), progress, |method| general.add_reached(method));
     let (mut builder, contents) = (general.take(), Contents::new(Vec::new()));
     builder.describe_assemblies(|id| contents.of(id.loaded_for(loader.default_context())?));
     Ok((root, builder))
@@ -132,7 +131,7 @@ pub(crate) fn compile_uncommon(
         }
     }
     while let Some(method) = reach.pending.pop_front() {
-        for name in general.add(method, Wish::default()).map_or(Vec::new(), |(names, _)| names) {
+        for name in general.add_reached(method).map_or(Vec::new(), |reached| reached.names) {
             if let Name::Code(callee) = name
                 && mentions_vectors(callee)
             {
@@ -168,29 +167,66 @@ pub fn install(path: &Path, progress: Progress) -> Result<usize, Box<dyn Error>>
     Ok(builder.methods_with_code())
 }
 
-fn compile_all(general: &General, reach: Reach, progress: Progress) {
-    struct Work {
-        reach: Reach,
+/// The methods that are to be compiled, which grow as their code names others.
+pub(crate) trait Worklist: Send {
+    /// What compiling a method tells.
+    type Found;
+
+    fn take(&mut self) -> Option<Method>;
+
+    fn extend(&mut self, found: Self::Found);
+
+    /// How many it has had so far.
+    fn known(&self) -> usize;
+}
+
+impl Worklist for Reach {
+    type Found = Reached;
+
+    fn take(&mut self) -> Option<Method> {
+        self.pending.pop_front()
+    }
+
+    fn extend(&mut self, Reached { names, methods }: Reached) {
+        Reach::extend(self, &names, &methods);
+    }
+
+    fn known(&self) -> usize {
+        self.methods.len()
+    }
+}
+
+pub(crate) fn compile_all<L: Worklist>(
+    list: L,
+    threads: usize,
+    progress: Progress,
+    compile: impl Fn(Method) -> Option<L::Found> + Sync,
+) {
+    struct Work<L> {
+        list: L,
         /// How many more may be started.
         room: usize,
         running: usize,
     }
-    let most = 2 * reach.methods.len() + MOST_REACHED;
-    let (work, changed) = (Mutex::new(Work { reach, room: most, running: 0 }), Condvar::new());
-    general.in_parallel(|| {
+    let most = 2 * list.known() + MOST_REACHED;
+    let (work, changed) = (Mutex::new(Work { list, room: most, running: 0 }), Condvar::new());
+    in_parallel(threads, || {
         let mut work = work.lock();
-        while work.room > 0 && (!work.reach.pending.is_empty() || work.running > 0) {
-            let Some(method) = work.reach.pending.pop_front() else {
+        while work.room > 0 {
+            let Some(method) = work.list.take() else {
+                if work.running == 0 {
+                    break;
+                }
                 changed.wait(&mut work);
                 continue;
             };
             work.room -= 1;
             work.running += 1;
-            if let Some((names, seen)) = MutexGuard::unlocked(&mut work, || general.add(method, Wish::default())) {
-                work.reach.extend(&names, &seen.methods);
+            if let Some(found) = MutexGuard::unlocked(&mut work, || compile(method)) {
+                work.list.extend(found);
             }
             work.running -= 1;
-            progress(work.reach.methods.len().min(most));
+            progress(work.list.known().min(most));
             changed.notify_all();
         }
     });

@@ -5,14 +5,14 @@
 use claret_codegen::{Code, Relocation, RelocationKind, Target};
 use claret_engine::link;
 use claret_image::{Decoder, Encoder, Reader, Writer};
-use claret_import::{Assumption, Exit, Imported, StaticValue};
+use claret_import::{Assumption, Exit, Imported, Name, StaticValue};
 use claret_types::{Assembly, Field, Member, Method, without_loading};
 use claret_vm::{LazyMap, Thread, Throws};
 use rustc_hash::FxHashMap;
 
 use crate::maps;
 use crate::mentions::add_member;
-use crate::symbols::{Symbol, subject};
+use crate::symbols::Symbol;
 
 const INITIALIZED: u8 = 0;
 const BITS: u8 = 1;
@@ -35,7 +35,7 @@ pub fn write(encoder: &mut Encoder, imported: &Imported, code: &Code, mentioned:
             }
         };
     }
-    for member in imported.names.iter().filter_map(subject) {
+    for member in imported.names.iter().filter_map(Name::subject) {
         add_member(member, mentioned);
     }
     let map = claret_engine::maps::describe(imported, code);
@@ -58,7 +58,7 @@ pub fn write(encoder: &mut Encoder, imported: &Imported, code: &Code, mentioned:
         writer.number(*offset).number(*kind == RelocationKind::Relative4).count(places[target]).signed(*addend);
     }
     writer.slice(&code.bytes);
-    maps::write(encoder, &map, &code.references, &mut writer)?;
+    maps::write(encoder, &[], &map, &code.references, &mut writer)?;
     Some(writer)
 }
 

@@ -16,13 +16,15 @@ use claret_image::{Build, Builder, Decoder, Image, Key, Stored, store};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use crate::general::General;
+use crate::frameworks::library_folders;
+use crate::general::{General, in_parallel};
 use crate::journal;
 use crate::merging::combine;
 use crate::places::{STUBS, limit, this_build};
 use crate::replay::Replay;
 use crate::shelf::Shelf;
 use crate::spool::SaverProgram;
+use crate::unattended;
 use crate::wish::Wish;
 use crate::{libraries, report, spool};
 
@@ -41,11 +43,14 @@ type Outcome<T> = Result<T, Box<dyn Error>>;
 /// Saves the journals of the shelf that has this image, unless another process is doing so.
 pub fn save(image: &Path, options: Options, program: &SaverProgram) -> Outcome<()> {
     claret_sys::process::leave_parent();
+    if unattended::is_request(image) {
+        return unattended::serve(image);
+    }
     let shelf = Shelf::holding(image);
     let Some(lock) = store::lock(image)? else { return Ok(()) };
     if let Some(path) = spool::begin(&shelf)? {
         File::options().write(true).open(shelf.log())?.set_len(0)?;
-        match save_journal(&shelf, &path, options) {
+        match save_journal(&shelf, &path, options, program) {
             Ok(()) => eprintln!("{}", report::FINISHED),
             Err(error) => eprintln!("nothing more was saved: {error}\n{}", report::FINISHED),
         }
@@ -62,7 +67,7 @@ pub fn save(image: &Path, options: Options, program: &SaverProgram) -> Outcome<(
     Err(program.command(&shelf)?.exec().into())
 }
 
-fn save_journal(shelf: &Shelf, path: &Path, options: Options) -> Outcome<()> {
+fn save_journal(shelf: &Shelf, path: &Path, options: Options, program: &SaverProgram) -> Outcome<()> {
     let file = claret_sys::files::open_own(path)?.ok_or("another user could have written the journal")?;
     let (manifest, image) = journal::parse(claret_sys::files::map(&file)?).ok_or("the journal is damaged")?;
     eprintln!("{}", manifest.notes);
@@ -75,6 +80,9 @@ fn save_journal(shelf: &Shelf, path: &Path, options: Options) -> Outcome<()> {
     let outcome = saver.take(journal, options);
     saver.compact()?;
     shelf.announce(saver.replay.manifest.program, saver.replay.manifest.sharing);
+    if let Err(cause) = unattended::request(&saver.replay.manifest, program) {
+        eprintln!("the frameworks get no images: {cause}");
+    }
     outcome
 }
 
@@ -162,11 +170,14 @@ impl Saver<'_> {
         for it in wanted.iter().filter(|it| !it.library.is_empty() && !it.wish.replaces) {
             by_library.entry(it.library).or_default().push(it.stored.key);
         }
+        let folders = library_folders(&self.replay.manifest.frameworks, Some(self.shelf.folder()));
         let mut builder = Builder::default();
         for (name, keys) in by_library {
-            let Ok((image, _)) = Image::open(&libraries::path(self.shelf.folder(), name), self.build) else { continue };
-            let mut is_current = image.depending_on(|id, content| self.replay.agrees(id, content));
-            builder.merge(&image, keys.into_iter().filter_map(|key| image.find(key)).filter(|found| is_current(found)));
+            for folder in &folders {
+                let Ok((image, _)) = Image::open(&libraries::path(folder, name), self.build) else { continue };
+                let mut is_current = image.depending_on(|id, content| self.replay.agrees(id, content));
+                builder.merge(&image, keys.iter().filter_map(|&key| image.find(key)).filter(|found| is_current(found)));
+            }
         }
         builder
     }
@@ -178,7 +189,7 @@ impl Saver<'_> {
         while !wanted.is_empty() {
             let (step, rest) = wanted.split_at(size.min(wanted.len()));
             let next = AtomicUsize::new(0);
-            general.in_parallel(|| {
+            in_parallel(general.threads(), || {
                 while let Some(Wanted { stored, wish, .. }) = step.get(next.fetch_add(1, Relaxed)) {
                     match journal.method(stored.method) {
                         Ok(method) => _ = general.add(method, *wish),

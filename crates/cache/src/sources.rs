@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::mpsc::Sender;
 
 use claret_engine::Refusal;
@@ -11,6 +12,7 @@ use claret_types::{Assembly, Method, Sharing};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
+use crate::frameworks::library_folders;
 use crate::linked::Linked;
 use crate::places::{installed_folder, installed_path, shipped_path};
 use crate::shelf::Shelf;
@@ -26,9 +28,10 @@ pub struct Sources {
     installed: RwLock<Vec<&'static Linked>>,
     installed_folder: Option<PathBuf>,
     /// Those that have been looked for.
-    libraries: Mutex<FxHashMap<Assembly, Option<&'static Linked>>>,
-    /// `None` unless the cache is there.
-    library_folder: Option<PathBuf>,
+    libraries: Mutex<FxHashMap<Assembly, &'static [&'static Linked]>>,
+    /// The cache's folder, if that is there.
+    cache: Option<PathBuf>,
+    library_folders: OnceLock<Vec<PathBuf>>,
     /// To the thread that loads types for `own`.
     ahead: Option<Sender<Assembly>>,
     /// A line for each image that exists and is not used.
@@ -45,14 +48,15 @@ impl Sources {
             installed: RwLock::default(),
             installed_folder: installed_folder().filter(|folder| has_installed && folder.is_dir()),
             libraries: Mutex::default(),
-            library_folder: shelf.map(|shelf| shelf.folder().to_owned()).filter(|folder| folder.is_dir()),
+            library_folders: OnceLock::new(),
+            cache: shelf.map(|shelf| shelf.folder().to_owned()).filter(|folder| folder.is_dir()),
             ahead: None,
             notes: Mutex::default(),
         };
         let mut paths = Vec::from_iter(shelf.iter().flat_map(|shelf| shelf.paths()));
         if let Some(shelf) = shelf
             && paths.is_empty()
-            && this.library_folder.is_some()
+            && this.cache.is_some()
         {
             paths = shelf.borrow(run.program, run.sharing);
         }
@@ -133,14 +137,22 @@ impl Sources {
         self.own.iter().copied().chain((0..).map_while(|index| self.installed.read().get(index).copied()))
     }
 
-    /// The image that other programs' runs may have left a method of the default context in.
-    pub fn library_for(&self, method: Method) -> Option<&'static Linked> {
-        let folder = self.library_folder.as_ref()?;
-        let library = libraries::owner(method, self.run.program)?;
-        *self.libraries.lock().entry(library).or_insert_with(|| {
-            let path = libraries::path(folder, &libraries::name(library, self.run.sharing));
-            let (image, file) = Image::open(&path, self.build).ok()?;
-            Linked::map(self.run, image, &file, 0).ok()
+    /// The images of its framework that may have a method of the default context, and the one that other programs' runs may
+    /// have left it in.
+    pub fn libraries_for(&self, method: Method) -> &'static [&'static Linked] {
+        let folders =
+            self.library_folders.get_or_init(|| library_folders(&self.run.frameworks(), self.cache.as_deref()));
+        if folders.is_empty() {
+            return &[];
+        }
+        let Some(library) = libraries::owner(method, self.run.program) else { return &[] };
+        self.libraries.lock().entry(library).or_insert_with(|| {
+            let name = libraries::name(library, self.run.sharing);
+            let link = |folder: &PathBuf| {
+                let (image, file) = Image::open(&libraries::path(folder, &name), self.build).ok()?;
+                Linked::map(self.run, image, &file, 0).ok()
+            };
+            Vec::from_iter(folders.iter().filter_map(link)).leak()
         })
     }
 }

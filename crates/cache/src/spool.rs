@@ -92,6 +92,13 @@ impl SaverProgram {
     /// A process that saves the shelf's journals. Its standard error is the shelf's log.
     pub(crate) fn command(&self, shelf: &Shelf) -> io::Result<Command> {
         let log = File::options().append(true).create(true).open(shelf.log())?;
+        let mut command = self.command_for(&shelf.piece(0))?;
+        command.stderr(log);
+        Ok(command)
+    }
+
+    /// A process that is given the path, and has no terminal.
+    pub(crate) fn command_for(&self, path: &Path) -> io::Result<Command> {
         // The file may have been replaced by another build since this process started.
         let own = Path::new("/proc/self/exe");
         let mut command = Command::new(match self {
@@ -100,11 +107,11 @@ impl SaverProgram {
             SaverProgram::Command(path) => path.clone(),
             SaverProgram::Library(_) => claret_sys::c_library::dynamic_loader().ok_or(io::ErrorKind::NotFound)?,
         });
-        if let SaverProgram::Library(path) = self {
-            command.arg(path);
+        if let SaverProgram::Library(library) = self {
+            command.arg(library);
         }
-        command.arg0("claret").args(["cache", COMMAND]).arg(shelf.piece(0)).current_dir("/").process_group(0);
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
+        command.arg0("claret").args(["cache", COMMAND]).arg(path).current_dir("/").process_group(0);
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         Ok(command)
     }
 

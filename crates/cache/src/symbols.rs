@@ -5,7 +5,7 @@ use claret_codegen::Target;
 use claret_engine::{Refusal, link};
 use claret_image::{Decoder, Encoder, Entry, Reader, Ref, Writer};
 use claret_import::{Exit, ExitCause, Imported, Name, SavedFrame, SavedItem, SavedVariable};
-use claret_types::{Field, Lifetime, LoadError, Member, Method, Type};
+use claret_types::{Lifetime, LoadError};
 use claret_vm::{Thread, Thrown, Throws};
 
 pub enum Symbol {
@@ -18,33 +18,8 @@ const HELPER: u8 = 0;
 const EXIT: u8 = 1;
 const LITERAL: u8 = 2;
 const TRACE_COUNTERS: u8 = 3;
-const ABOUT_MEMBER: u8 = 4;
-
-/// Lists the names that are about one type, field or method. A name's tag is its place in its list.
-macro_rules! about_members {
-    ($($list:ident: $kind:ident => $($name:ident)*;)*) => {
-        $(const $list: &[fn($kind) -> Name] = &[$(Name::$name),*];)*
-
-        pub fn subject(name: &Name) -> Option<Member> {
-            match *name {
-                $($(Name::$name(subject))|* => Some(Member::$kind(subject)),)*
-                _ => None,
-            }
-        }
-
-        fn name_about(subject: Member, tag: usize) -> Option<Name> {
-            match subject {
-                $(Member::$kind(subject) => $list.get(tag).map(|make| make(subject)),)*
-            }
-        }
-    };
-}
-
-about_members! {
-    OF_TYPES: Type => TypeHandle RuntimeType Statics DomainStatics;
-    OF_FIELDS: Field => FieldObject FieldData FieldStorage;
-    OF_METHODS: Method => Code Entry Dispatch DispatchKey SoleOverride MethodHandle MethodObject NativeEntry Import;
-}
+const TURNS: u8 = 4;
+const ABOUT_MEMBER: u8 = 5;
 
 const SCALARS: [Ty; 7] = [Ty::I32, Ty::I64, Ty::Ref, Ty::Byref, Ty::F32, Ty::F64, Ty::V128];
 
@@ -93,16 +68,17 @@ impl Symbol {
             }
             Symbol::Name(Name::Literal(text)) => {
                 writer.number(LITERAL).count(text.len());
-                for &unit in text {
+                for &unit in text.iter() {
                     writer.number(unit);
                 }
             }
             &Symbol::Name(Name::TraceCounters(method, header)) => {
                 writer.number(TRACE_COUNTERS).reference(encoder.method(method)?).number(header);
             }
+            Symbol::Name(Name::Turns) => _ = writer.number(TURNS),
             Symbol::Name(name) => {
-                let subject = subject(name)?;
-                let tag = (0..).map_while(|tag| name_about(subject, tag)).position(|other| other == *name)?;
+                let subject = name.subject()?;
+                let tag = Name::all_about(subject).position(|other| other == *name)?;
                 writer.number(ABOUT_MEMBER).reference(encoder.member(subject)?).count(tag);
             }
         }
@@ -120,9 +96,10 @@ impl Symbol {
                 return Some(Ok(Symbol::Exit(Exit { cause, frames })));
             }
             LITERAL => Name::Literal(reader.list(Reader::number::<u16>)?),
+            TURNS => Name::Turns,
             TRACE_COUNTERS => Name::TraceCounters(decoder.method(reader.reference()?).ok()?, reader.number()?),
             _ => match decoder.member(reader.reference()?) {
-                Ok(subject) => name_about(subject, reader.number()?)?,
+                Ok(subject) => Name::all_about(subject).nth(reader.number()?)?,
                 Err(error) => return Some(Err(error)),
             },
         };

@@ -1,6 +1,6 @@
 //! An image as the code of one load context sees it: what its names mean there, and which of its records hold.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use claret_engine::{Refusal, Tiers};
 use claret_host::App;
@@ -28,6 +28,18 @@ pub struct Run {
 }
 
 impl Run {
+    /// The folders of the installed frameworks whose images may serve it, the base one first.
+    pub fn frameworks(self) -> Vec<PathBuf> {
+        let App { framework_dir, framework_dirs, installation, bundle, .. } = self.app;
+        if self.sharing != Sharing::Alone || installation.is_none() || bundle.is_some() {
+            return Vec::new();
+        }
+        [framework_dir]
+            .into_iter()
+            .chain(framework_dirs.iter().rev().filter(|&other| other != framework_dir))
+            .cloned()
+            .collect()
+    }
     /// A packed program's images were checked when it was packed, and it uses no others.
     fn is_packed(self, path: Option<&std::path::Path>) -> bool {
         self.app.bundle.zip(path).is_some_and(|(bundle, path)| bundle.has(path))

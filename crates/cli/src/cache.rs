@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::{fs, io};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use claret_cache::{report, shipping, spool};
+use claret_cache::{frameworks, report, shipping, spool};
 use claret_host::App;
 use claret_image::store;
 use claret_launch::SaverProgram;
@@ -58,7 +58,8 @@ fn execute(matches: &ArgMatches) -> Outcome {
                 megabytes(claret_cache::limit())
             );
             let most_names = if matches.get_flag("all") { usize::MAX } else { USUAL_NAMES };
-            print([total].into_iter().chain(report::describe(&images, most_names)))
+            let frameworks = frameworks::images_folder().map_or(Vec::new(), |all| frameworks::describe(&all));
+            print([total].into_iter().chain(frameworks).chain(report::describe(&images, most_names)))
         }
         "clear" => match fs::remove_dir_all(&cache) {
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => {

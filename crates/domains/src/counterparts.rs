@@ -58,7 +58,7 @@ pub fn find_type(cx: &Thread, ty: Type, loading: Loading) -> Option<Type> {
         TypeKind::Array(element, rank) => find(element)?.array(rank),
         TypeKind::ByRef(element) => find(element)?.byref(),
         TypeKind::Pointer(element) => find(element)?.pointer(),
-        TypeKind::FnPointer(_) | TypeKind::Parameter { .. } => return None,
+        TypeKind::FnPointer(_) | TypeKind::Parameter { .. } | TypeKind::Placeholder(_) => return None,
         TypeKind::Instance => {
             let arguments = ty.arguments().iter().copied().map(find).collect::<Option<Vec<_>>>()?;
             find(ty.definition())?.instantiate(&arguments).ok()?

@@ -1,20 +1,23 @@
 //! A method in the interpreter: its bytecode, its profile and its state.
 
 use std::any::Any;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::borrow::Cow;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
-use claret_import::{Imported, Key, Likely, Name, Profile, Tier, TraceTree};
-use claret_interp::{AtLoop, Code, InlineCache};
-use claret_ir::{CacheKind, Site};
+use claret_import::{Key, Likely, Name, Profile, Tier, TraceTree};
+use claret_interp::{AtLoop, Routine};
+use claret_ir::{CacheKind, Symbol};
 use claret_types::{LoadError, Method, MethodKind, Sharing, Type};
 use claret_vm::{Thread, TypeHandle};
 use parking_lot::Mutex;
 
+use crate::bytecode::Bytecode;
 use crate::history::History;
-use crate::maps;
 use crate::operations::Operations;
 use crate::options::{Options, Policy};
+
+use crate::refusal::Refusal;
 use crate::state::{Action, SharedState, State, Trigger};
 use crate::trees::Trees;
 
@@ -29,26 +32,36 @@ pub(crate) trait Driver: Sync {
     fn saved_profile(&self, method: Method) -> Option<&'static dyn Profile>;
 
     fn operations(&self) -> &Operations;
+
+    fn options(&self) -> &Options;
 }
 
+/// A process has tens of thousands, so all that only a hot or an unusual method needs is in its [`Career`].
+#[repr(C)]
 pub struct Baseline {
+    pub routine: Routine,
     pub(crate) driver: &'static dyn Driver,
-    pub(crate) options: &'static Options,
-    pub code: Code,
-    pub names: Box<[Name]>,
-    pub(crate) failures: Box<[LoadError]>,
-    /// Set if this is the rest of a frame that left compiled code, and not the method's own bytecode.
-    pub(crate) continuation: Option<Continues>,
+    /// A template's have placeholders: see [`Baseline::name`].
+    names: Arc<[Name]>,
     pub(crate) has_closed_loop: bool,
     sharing: Sharing,
-
     state: SharedState,
-    heat: AtomicU32,
+    /// Why it did not start in saved code, if that is on.
+    pub not_linked: Option<Refusal>,
+    career: OnceLock<Box<Career>>,
+}
+
+#[derive(Default)]
+pub struct Career {
+    pub(crate) failures: Vec<LoadError>,
+    /// Set if this is the rest of a frame that left compiled code, and not the method's own bytecode.
+    pub(crate) continuation: OnceLock<Continues>,
     /// General code that can serve its calls while it waits to be compiled.
     pub(crate) general_code: OnceLock<usize>,
+    /// Set if that is quick code.
+    pub(crate) counts: OnceLock<&'static [AtomicUsize; 2]>,
     /// Code by the IL offset of the loop that it starts at; `None` where compiling failed.
     pub(crate) loop_entries: Mutex<Vec<(u32, Option<usize>)>>,
-
     /// The frame that left general code in a loop, whose profile counts as this one's.
     pub(crate) continued: OnceLock<&'static Baseline>,
     /// The offsets at which guesses have proved wrong.
@@ -65,38 +78,56 @@ pub(crate) struct Continues {
 }
 
 impl Baseline {
-    pub(crate) fn new(driver: &'static dyn Driver, options: &'static Options, imported: Imported) -> Baseline {
-        let origin = |site: Site| {
-            let site = imported.sites[site.index()];
-            (site.frame, site.il_offset, site.clause)
-        };
-        let map = maps::outline(&imported);
-        let code = claret_interp::lower(&imported.function, imported.names.len(), &origin, map, imported.home);
-        let method = code.map.method();
+    pub(crate) fn new(driver: &'static dyn Driver, method: Method, bytecode: Bytecode) -> Baseline {
+        let Bytecode { code, names, failures, has_closed_loop, sharing } = bytecode;
         let state = SharedState::default();
+        let is_stub = method.kind() == MethodKind::Synthetic || method.pinvoke().is_some();
         // Their IL comes from managed code or from stubs that may need it.
-        if method.kind() == MethodKind::Synthetic || method.pinvoke().is_some() || options.policy == Policy::Stress {
+        if is_stub || driver.options().policy == Policy::Stress {
             state.apply(Trigger::NeedsCaller);
         }
-        Baseline {
-            driver,
-            options,
-            code,
-            names: imported.names.into(),
-            failures: imported.failures.into(),
-            continuation: None,
-            has_closed_loop: imported.has_closed_loop,
-            sharing: claret_vm::sharing(),
-            state,
-            heat: 0.into(),
-            general_code: OnceLock::new(),
-            loop_entries: Mutex::default(),
-            continued: OnceLock::new(),
-            exits: Mutex::default(),
-            trees: Trees::default(),
-            recorded_entry: OnceLock::new(),
-            history: History::default(),
+        let career = OnceLock::new();
+        if !failures.is_empty() {
+            career.get_or_init(|| Box::new(Career { failures, ..Career::default() }));
         }
+        let routine = Routine::new(code, method);
+        Baseline { routine, driver, names, has_closed_loop, sharing, state, not_linked: None, career }
+    }
+
+    pub fn career(&self) -> &Career {
+        self.career.get_or_init(Box::default)
+    }
+
+    /// The same, unless it has had none so far.
+    pub(crate) fn past(&self) -> Option<&Career> {
+        self.career.get().map(|career| &**career)
+    }
+
+    pub(crate) fn general_code(&self) -> Option<usize> {
+        self.past()?.general_code.get().copied()
+    }
+
+    pub(crate) fn continuation(&self) -> Option<&Continues> {
+        self.past()?.continuation.get()
+    }
+
+    fn continued(&self) -> Option<&'static Baseline> {
+        self.past()?.continued.get().copied()
+    }
+
+    /// Whether its bytecode is its template's.
+    pub fn is_shared(&self) -> bool {
+        self.routine.code.map.method() != self.method()
+    }
+
+    /// What a symbol stands for in this method.
+    pub fn name(&self, symbol: Symbol) -> Result<Cow<'_, Name>, LoadError> {
+        let name = &self.names[symbol.index()];
+        Ok(if name.has_placeholders() {
+            Cow::Owned(crate::bytecode::bind(name, self.method())?)
+        } else {
+            Cow::Borrowed(name)
+        })
     }
 
     pub fn of(method: Method) -> Option<&'static Baseline> {
@@ -109,7 +140,7 @@ impl Baseline {
     }
 
     pub fn method(&self) -> Method {
-        self.code.map.method()
+        self.routine.method
     }
 
     pub(crate) fn sharing(&self) -> Sharing {
@@ -124,7 +155,7 @@ impl Baseline {
     pub(crate) fn apply(&self, trigger: Trigger) -> Action {
         let action = self.state.apply(trigger);
         if action == Action::Demote {
-            self.cool();
+            self.routine.cool();
             if self.is_current() {
                 claret_vm::demote(self.method());
             }
@@ -134,34 +165,26 @@ impl Baseline {
 
     /// Gives up all of its code, though that did not guess wrong.
     pub(crate) fn tree_changed(&self) {
-        self.loop_entries.lock().clear();
+        self.career().loop_entries.lock().clear();
         self.apply(Trigger::TreeChanged);
     }
 
     pub fn heat(&self) -> u32 {
-        self.heat.load(Relaxed)
-    }
-
-    /// Threads may lose each other's updates, which only delays promotion.
-    pub(crate) fn warm(&self, amount: u32) -> u32 {
-        let heat = self.heat.load(Relaxed).saturating_add(amount).min(u32::MAX - 1);
-        self.heat.store(heat, Relaxed);
-        heat
-    }
-
-    /// Returns the heat that it had.
-    pub(crate) fn cool(&self) -> u32 {
-        self.heat.swap(0, Relaxed)
+        self.routine.heat()
     }
 
     /// What to compile it as next.
     pub fn tier(&self) -> Tier {
-        if self.options.speculation && self.state().may_speculate() { Tier::Speculative } else { Tier::Optimized }
+        if self.driver.options().speculation && self.state().may_speculate() {
+            Tier::Speculative
+        } else {
+            Tier::Optimized
+        }
     }
 
     /// Returns whether it is the first there.
     pub(crate) fn note_exit(&self, il_offset: u32) -> bool {
-        let mut exits = self.exits.lock();
+        let mut exits = self.career().exits.lock();
         let is_first = !exits.contains(&il_offset);
         if is_first {
             exits.push(il_offset);
@@ -171,7 +194,7 @@ impl Baseline {
 
     /// What a key of the inline cache at this offset stands for.
     pub fn key(&self, il_offset: u32, key: usize) -> Option<Key> {
-        if self.code.profile.cache(il_offset)?.kind != CacheKind::Delegate {
+        if self.routine.cache(il_offset)?.0.kind != CacheKind::Delegate {
             return self.class(key).map(Key::Type);
         }
         let is_plain =
@@ -182,14 +205,15 @@ impl Baseline {
 
     /// Where else the method has been profiled.
     fn other_profiles(&self) -> impl Iterator<Item = &'static dyn Profile> {
-        let continued = self.continued.get().map(|&continued| continued as &dyn Profile);
-        let saved = if self.continuation.is_none() { self.driver.saved_profile(self.method()) } else { None };
+        let continued = self.continued().map(|continued| continued as &dyn Profile);
+        let saved = if self.continuation().is_none() { self.driver.saved_profile(self.method()) } else { None };
         continued.into_iter().chain(saved)
     }
 
     /// In order.
     pub fn profiled_offsets(&self) -> Vec<u32> {
-        let mut offsets = Vec::from_iter(self.code.profile.offsets().chain(self.exits.lock().iter().copied()));
+        let mut offsets = self.past().map_or(Vec::new(), |career| career.exits.lock().clone());
+        offsets.extend(self.routine.offsets());
         offsets.sort_unstable();
         offsets.dedup();
         offsets
@@ -202,7 +226,7 @@ impl Baseline {
         wanted: impl Fn(Key) -> Option<T>,
         other: fn(&dyn Profile, u32) -> Vec<Likely<T>>,
     ) -> Vec<Likely<T>> {
-        let seen = self.code.profile.cache(il_offset).into_iter().flat_map(InlineCache::seen);
+        let seen = self.routine.cache(il_offset).into_iter().flat_map(|(_, cache)| cache.seen());
         let own =
             seen.filter_map(|seen| Some(Likely { what: wanted(self.key(il_offset, seen.key)?)?, share: seen.share }));
         let mut all = [own.collect()].into_iter().chain(self.other_profiles().map(|profile| other(profile, il_offset)));
@@ -219,13 +243,14 @@ impl Baseline {
 impl Profile for Baseline {
     fn count(&self, offset: u32) -> Option<u32> {
         // A continuation never runs the first block.
-        let calls = u32::from(offset == 0 && self.continued.get().is_some());
+        let calls = u32::from(offset == 0 && self.continued().is_some());
         let others = self.other_profiles().filter_map(|profile| profile.count(offset));
-        Some(others.chain([calls]).fold(self.code.profile.count(offset)?, u32::saturating_add))
+        Some(others.chain([calls]).fold(self.routine.count(offset)?, u32::saturating_add))
     }
 
     fn has_exited_at(&self, offset: u32) -> bool {
-        self.exits.lock().contains(&offset) || self.other_profiles().any(|profile| profile.has_exited_at(offset))
+        self.past().is_some_and(|career| career.exits.lock().contains(&offset))
+            || self.other_profiles().any(|profile| profile.has_exited_at(offset))
     }
 
     fn types(&self, offset: u32) -> Vec<Likely<Type>> {
@@ -237,6 +262,6 @@ impl Profile for Baseline {
     }
 
     fn traces(&self) -> Vec<Arc<TraceTree>> {
-        self.trees.all().into_iter().map(|(tree, _)| tree).collect()
+        self.past().into_iter().flat_map(|career| career.trees.all()).map(|(tree, _)| tree).collect()
     }
 }

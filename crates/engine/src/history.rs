@@ -19,6 +19,10 @@ pub enum Event {
         guards: u32,
         traces: u32,
     },
+    /// The compiler was behind with its work.
+    CompiledQuickly {
+        heat: u32,
+    },
     /// Saved code was looked for, and not used.
     NotLinked(Refusal),
     /// With the error, or the compiler's own account.
@@ -77,6 +81,7 @@ impl Display for Event {
                 }
                 write!(f, "; exits: {guards}, trace trees: {traces}")
             }
+            Event::CompiledQuickly { heat } => write!(f, "given quick code at heat {heat}"),
             Event::NotLinked(refusal) => write!(f, "no saved code, since {}", refusal.explanation()),
             Event::NotCompiled(refusal, ref detail) => {
                 write!(f, "not compiled, since {}: {detail}", refusal.explanation())

@@ -1,13 +1,13 @@
 //! Running a method's bytecode: warming the method, and answering what the interpreter asks.
 
 use claret_import::Name;
-use claret_interp::{AtLoop, Event, Host, InlineCache};
+use claret_interp::{AtLoop, CALL_HEAT, CacheSite, Event, Host};
 use claret_ir::{CacheKind, Operation, Symbol};
 use claret_types::without_loading;
 use claret_vm::{Interpreted, Outcome, Registers, Thread, Throws};
 
 use crate::baseline::Baseline;
-use crate::options::{CALL_HEAT, Policy};
+use crate::options::Policy;
 use crate::{link, recording};
 
 /// The calls on a deep stack that make a method hot.
@@ -15,29 +15,37 @@ const DEEP_CALLS: u32 = 4;
 
 impl Interpreted for Baseline {
     fn run(&'static self, cx: &Thread, registers: &mut Registers) -> Outcome {
-        let hot = self.options.policy.promotion_heat();
-        let is_urgent = self.options.policy == Policy::Adaptive && cx.is_deep();
-        if self.warm(if is_urgent { hot / DEEP_CALLS } else { CALL_HEAT }) >= hot
+        let policy = self.driver.options().policy;
+        let (hot, is_urgent) = (policy.promotion_heat(), policy == Policy::Adaptive && cx.is_deep());
+        let heat = self.routine.warm(if is_urgent { hot / DEEP_CALLS } else { CALL_HEAT });
+        if heat >= hot
             && let Some(code) = claret_sys::keeping_errno(|| self.driver.promote(cx, self))
         {
+            self.routine.review_at(self, 0);
             return Outcome::Jump(code);
         }
-        self.code.run(cx, self, registers, false)
+        self.routine.review_at(self, if heat < hot { hot } else { self.heat().saturating_add(policy.review_heat()) });
+        self.routine.run(cx, self, registers, false)
+    }
+
+    fn routine(&'static self) -> usize {
+        self.routine.address()
     }
 }
 
 impl Host for Baseline {
     fn resolve(&self, cx: &Thread, symbol: Symbol) -> Throws<usize> {
-        let inner = |_| self.continuation.as_ref().and_then(|frame| frame.inner).expect("a callee was saved");
-        link::resolve(cx, self.method().lifetime(), &self.names[symbol.index()], &self.failures, &inner)
+        let inner = |_| self.continuation().and_then(|frame| frame.inner).expect("a callee was saved");
+        let failures = self.past().map_or(&[][..], |career| &career.failures);
+        link::resolve(cx, self.method().lifetime(), &*self.name(symbol)?, failures, &inner)
     }
 
     fn compile(&self, operation: &Operation) -> Throws<usize> {
         self.driver.operations().entry(operation)
     }
 
-    fn answer(&self, cache: &InlineCache, table: usize) -> Option<usize> {
-        without_loading(|| match (cache.kind, &self.names[cache.symbol.index()]) {
+    fn answer(&self, site: CacheSite, table: usize) -> Option<usize> {
+        without_loading(|| match (site.kind, &*self.name(site.symbol).ok()?) {
             (CacheKind::Call, &Name::MethodHandle(method)) => {
                 Some(claret_vm::virtual_entry(self.class(table)?.resolve_virtual(method).ok()?).address())
             }
@@ -54,7 +62,7 @@ impl Host for Baseline {
     }
 
     fn loop_period(&self) -> u32 {
-        self.options.policy.replacement_turns().min(if self.continuation.is_some() { 16 } else { 256 })
+        self.driver.options().policy.replacement_turns().min(if self.continuation().is_some() { 16 } else { 256 })
     }
 
     fn record(&self, event: Event) -> bool {
@@ -63,9 +71,5 @@ impl Host for Baseline {
 
     fn recorded_callee(&self, il_offset: u32, address: usize) -> usize {
         recording::recorded_callee(il_offset, address)
-    }
-
-    fn looped(&self, turns: u32) {
-        self.warm(turns);
     }
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use claret_codegen::Code;
 use claret_import::{FlowCache, Imported, Profile, Resolver, StaticValue, Tactics, Tier};
-use claret_ir::Symbol;
+use claret_ir::{Function, Symbol};
 use claret_types::{Body, Field, LoadError, Method, Sharing, Type};
 use claret_vm::{CompiledCode, Thread};
 
@@ -13,6 +13,7 @@ use crate::baseline::Baseline;
 use crate::link;
 use crate::operations::Operations;
 use crate::options::{Options, Policy};
+use crate::quick::Unprofiled;
 use crate::refusal::{NotCompiled, contained};
 use crate::saved::SavedCode;
 use crate::stats::{Phase, Stats};
@@ -36,7 +37,7 @@ impl Part {
 pub struct Jit {
     pub options: Options,
     pub stats: Stats,
-    flows: FlowCache,
+    pub(crate) flows: FlowCache,
     pub(crate) operations: Operations,
     /// Set as the runtime starts, unless saved code is off.
     pub saved: OnceLock<&'static dyn SavedCode>,
@@ -83,7 +84,16 @@ impl Jit {
     /// The same, for a thread that no call is waiting on. A token that does not resolve now may by the first call, once
     /// the program has added its handlers, so nothing that fails to load is compiled in.
     pub fn import_early(&self, method: Method, tier: Tier) -> Result<Imported, NotCompiled> {
-        let mut imported = self.import_to_compile(method, Part::Whole, tier)?;
+        Jit::loaded(self.import_to_compile(method, Part::Whole, tier)?)
+    }
+
+    /// The same for [quick code](crate::quick).
+    pub fn import_quickly(&self, method: Method) -> Result<Imported, NotCompiled> {
+        let import = || Ok(claret_import::import(&Unprofiled(self), method, Tier::Speculative)?);
+        Jit::loaded(self.stats.time(Phase::ImportToCompile, || contained(&self.options, method, import))?)
+    }
+
+    fn loaded(mut imported: Imported) -> Result<Imported, NotCompiled> {
         if let Some(failure) = imported.failures.pop() {
             return Err(failure.into());
         }
@@ -93,12 +103,20 @@ impl Jit {
 
     /// Collections do not wait for it.
     pub fn generate(&self, cx: &Thread, imported: &mut Imported) -> Result<Code, NotCompiled> {
+        self.generate_with(cx, imported, |function| claret_opt::optimize(function, self.options.optimizer()))
+    }
+
+    pub fn generate_with(
+        &self,
+        cx: &Thread,
+        imported: &mut Imported,
+        optimize: impl FnOnce(&mut Function),
+    ) -> Result<Code, NotCompiled> {
         self.dump("imported", imported);
         let began = Instant::now();
         let code = cx.blocking(|| {
             contained(&self.options, imported.frames[0].method, || {
-                let optimize = || claret_opt::optimize(&mut imported.function, self.options.optimizer());
-                self.stats.time(Phase::Optimize, optimize);
+                self.stats.time(Phase::Optimize, || optimize(&mut imported.function));
                 self.dump("optimized", imported);
                 Ok(self.stats.time(Phase::GenerateCode, || claret_codegen::compile(&imported.function))?)
             })
@@ -155,6 +173,7 @@ pub fn static_value(field: Field) -> Option<StaticValue> {
 
 impl Resolver for Jit {
     fn body(&self, method: Method) -> Result<Option<Arc<Body>>, LoadError> {
+        crate::background::poll();
         claret_stubs::body(method)
     }
 
@@ -187,7 +206,7 @@ impl Resolver for Jit {
         Tactics {
             inline_caches: self.options.inline_caches,
             fails_at_random: self.options.policy == Policy::Stress,
-            counts_turns: false,
+            ..Tactics::default()
         }
     }
 

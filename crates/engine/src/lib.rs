@@ -5,14 +5,17 @@
 //! | Modules | Hold |
 //! |---|---|
 //! | `options`, `refusal`, `stats`, `history`, `state` | Plain data and rules |
-//! | `maps`, `saved`, `tree_plan`, `trees`, `baseline` | What is known of a method |
-//! | `link`, `recording`, `interpret`, `jit`, `background`, `speculation` | The mechanisms |
+//! | `maps`, `saved`, `tree_plan`, `trees`, `bytecode`, `baseline` | What is known of a method |
+//! | `link`, `quick`, `recording`, `interpret`, `background`, `jit`, `foresight`, `first_tier`, `speculation` | The mechanisms |
 //! | `tiers`, `prejit` | What is done when |
 //!
 //! Running code calls up through [`baseline::Driver`] and [`speculation::Recovery`], which [`Tiers`] implements.
 
 mod background;
 mod baseline;
+mod bytecode;
+mod first_tier;
+mod foresight;
 mod history;
 mod interpret;
 mod jit;
@@ -21,6 +24,7 @@ pub mod maps;
 mod operations;
 mod options;
 pub mod prejit;
+mod quick;
 mod recording;
 mod refusal;
 mod saved;
@@ -32,6 +36,7 @@ mod tree_plan;
 mod trees;
 
 pub use baseline::Baseline;
+pub use bytecode::bind;
 pub use history::Event;
 pub use jit::static_value;
 pub use options::{Options, Policy};

@@ -1,8 +1,9 @@
 //! Installing compiled code. This is the only place where symbols become addresses.
 
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use claret_codegen::{Code, Relocation, RelocationKind, Target};
+use claret_image::PREAMBLE_SIZE;
 use claret_import::{Imported, Name};
 use claret_types::{Lifetime, LoadError, LoadErrorKind, Method};
 use claret_vm::{self as vm, CompiledCode, Thread, Throws, TypeHandle, Word};
@@ -16,7 +17,8 @@ static DICE: AtomicU32 = AtomicU32::new(1);
 /// Gives the address that an exit calls.
 type Exits<'a> = &'a dyn Fn(usize) -> usize;
 
-pub(crate) fn install(cx: &Thread, imported: &Imported, code: Code, exits: Exits) -> Throws<&'static CompiledCode> {
+/// The address for each of the code's relocations. `turns` is what [`Name::Turns`] stands for.
+fn targets(cx: &Thread, imported: &Imported, code: &Code, exits: Exits, turns: Option<usize>) -> Throws<Vec<usize>> {
     let lifetime = imported.frames[0].method.lifetime();
     let mut addresses = vec![None; imported.names.len()];
     let mut targets = Vec::with_capacity(code.relocations.len());
@@ -25,6 +27,7 @@ pub(crate) fn install(cx: &Thread, imported: &Imported, code: Code, exits: Exits
             Target::Helper(helper) => vm::helper_entry(helper),
             Target::Symbol(symbol) => match addresses[symbol.index()] {
                 Some(known) => known,
+                None if imported.names[symbol.index()] == Name::Turns => turns.expect("the code is general"),
                 None => {
                     let address = resolve(cx, lifetime, &imported.names[symbol.index()], &imported.failures, exits)?;
                     *addresses[symbol.index()].insert(address)
@@ -33,6 +36,34 @@ pub(crate) fn install(cx: &Thread, imported: &Imported, code: Code, exits: Exits
         };
         targets.push(address);
     }
+    Ok(targets)
+}
+
+/// Installs general code behind a preamble, so that it counts its calls and its turns down in these words.
+pub(crate) fn install_counting(
+    cx: &Thread,
+    imported: &Imported,
+    mut code: Code,
+    exits: Exits,
+    [calls, turns]: &[AtomicUsize; 2],
+) -> Throws<&'static CompiledCode> {
+    let mut targets = targets(cx, imported, &code, exits, Some(turns.as_ptr() as usize))?;
+    let (map, (preamble, displacements)) = (maps::describe(imported, &code), claret_image::blank_preamble());
+    for relocation in &mut code.relocations {
+        relocation.offset += PREAMBLE_SIZE as u32;
+    }
+    for (offset, address) in displacements.into_iter().zip([calls.as_ptr() as usize, vm::mapped_entry()]) {
+        let target = Target::Symbol(claret_ir::Symbol::default());
+        code.relocations.push(Relocation { offset, kind: RelocationKind::Relative4, target, addend: -4 });
+        targets.push(address);
+    }
+    let (method, start) = (map.method(), PREAMBLE_SIZE as u32);
+    let map = vm::LazyMap::new(Vec::from(code.references).into(), start, move || map.moved_by(start));
+    place([&preamble, &code.bytes[..]].concat(), &code.relocations, &targets, method, false, map)
+}
+
+pub(crate) fn install(cx: &Thread, imported: &Imported, code: Code, exits: Exits) -> Throws<&'static CompiledCode> {
+    let targets = targets(cx, imported, &code, exits, None)?;
     let map = maps::describe(imported, &code);
     let is_final = imported.is_whole && imported.exits.is_empty();
     place(
@@ -111,13 +142,13 @@ pub fn resolve(cx: &Thread, user: Lifetime, name: &Name, failures: &[LoadError],
         Name::SoleOverride(method) => vm::Overrides::of(method).word_address(),
         Name::TraceCounters(method, header) => {
             // Saved code may have a tree that this process knows nothing of, and never grows.
-            let known = Baseline::of(method).and_then(|baseline| baseline.trees.counters(header));
+            let known = Baseline::of(method).and_then(|baseline| baseline.career().trees.counters(header));
             std::ptr::from_ref(known.unwrap_or_else(|| trees::new_counters(method))) as usize
         }
         Name::Dice => DICE.as_ptr() as usize,
         Name::NativeEntry(method) => vm::native_entry(method),
         Name::Import(method) => claret_interop::native_import(cx, method)?,
-        Name::Turns => unreachable!("only code for images counts turns"),
+        Name::Turns => unreachable!("whoever links general code knows its counts"),
         Name::Exit(index) => exits(index),
         Name::Failure(index) => std::ptr::from_ref::<LoadError>(user.keep(failures[index].clone())) as usize,
     })

@@ -8,6 +8,7 @@ use claret_types::{ClauseKind, Member};
 use claret_vm as vm;
 
 pub fn describe(imported: &Imported, code: &Code) -> vm::CodeMap {
+    let mut landings = Vec::new();
     let site = |site: &claret_codegen::CodeSite| {
         let origin = imported.sites[site.site.index()];
         let landing = site.landing.as_ref().zip(origin.clause);
@@ -15,15 +16,14 @@ pub fn describe(imported: &Imported, code: &Code) -> vm::CodeMap {
             return_offset: site.offset,
             frame: origin.frame,
             il_offset: origin.il_offset,
-            landing: landing.map(|(landing, clause)| vm::Landing {
-                offset: landing.offset,
-                frame_size: landing.frame_size,
-                clause,
+            landing: landing.map_or(0, |(landing, clause)| {
+                vm::Landing { offset: landing.offset, frame_size: landing.frame_size, clause }.number_in(&mut landings)
             }),
         }
     };
     vm::CodeMap {
         sites: code.sites.iter().map(site).collect(),
+        landings: landings.into(),
         home: imported.home.and_then(|slot| code.slot_offsets[slot.index()]).unwrap_or(0),
         ..outline(imported)
     }
@@ -44,9 +44,10 @@ pub fn outline(imported: &Imported) -> vm::CodeMap {
         frames: imported
             .frames
             .iter()
-            .map(|frame| vm::InlineFrame { method: frame.method, caller: frame.caller })
+            .map(|frame| vm::InlineFrame { method: frame.method.as_shown(), caller: frame.caller })
             .collect(),
         sites: [].into(),
+        landings: [].into(),
         clauses: clauses.collect(),
         home: 0,
     }

@@ -1,5 +1,7 @@
 //! How the engine is to behave.
 
+use claret_interp::CALL_HEAT;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Policy {
     Adaptive,
@@ -19,6 +21,11 @@ impl Policy {
         }
     }
 
+    /// How much hotter a method that is waiting for the compiler gets before it is looked at again.
+    pub fn review_heat(self) -> u32 {
+        if self == Policy::Stress { 0 } else { 32 * CALL_HEAT }
+    }
+
     /// The calls after which a block that has not run is taken to be rare.
     pub fn enough_calls(self) -> u32 {
         if self == Policy::Stress { 1 } else { 100 }
@@ -34,8 +41,6 @@ impl Policy {
         if self == Policy::Stress { 2 } else { 8192 }
     }
 }
-
-pub const CALL_HEAT: u32 = 8;
 
 #[derive(Clone)]
 pub struct Options {

@@ -34,10 +34,10 @@ thread_local! {
 
 /// Starts to record the frame that has reached this header, if it is time to. A thread records one frame at once.
 pub fn start_if_due(baseline: &'static Baseline, header: u32, turns: u32) -> bool {
-    let Some(limits) = Limits::of(baseline.options) else { return false };
+    let Some(limits) = Limits::of(baseline.driver.options()) else { return false };
     // A thread that is ending has dropped the variable, and must start no recording.
     let is_busy = RECORDING.try_with(|recording| recording.borrow().is_some()).unwrap_or(true);
-    if is_busy || !baseline.trees.starts_recording(header, turns, limits) {
+    if is_busy || !baseline.career().trees.starts_recording(header, turns, limits) {
         return false;
     }
     let recording = Recording { baseline, header, limits, steps: Vec::new(), calls: Vec::new(), turns: 0, events: 0 };
@@ -46,7 +46,7 @@ pub fn start_if_due(baseline: &'static Baseline, header: u32, turns: u32) -> boo
 }
 
 fn commonest_share(method: Method, il_offset: u32) -> Option<f32> {
-    Some(Baseline::of(method)?.code.profile.cache(il_offset)?.seen().first()?.share)
+    Some(Baseline::of(method)?.routine.cache(il_offset)?.1.seen().first()?.share)
 }
 
 /// Takes a step of a frame of `from`, and returns whether the recording goes on.
@@ -58,10 +58,10 @@ pub fn record(from: &Baseline, event: Event) -> bool {
             RECORDING.set(Some(recording));
             return true;
         }
-        Ok(false) => baseline.trees.grow(baseline.method(), header, recording.steps, limits, commonest_share),
+        Ok(false) => baseline.career().trees.grow(baseline.method(), header, recording.steps, limits, commonest_share),
         Err(reason) => Err(reason),
     };
-    baseline.history.add(history::Event::Recorded { header, outcome });
+    baseline.career().history.add(history::Event::Recorded { header, outcome });
     if outcome.is_ok() {
         baseline.tree_changed();
     }
@@ -111,7 +111,7 @@ pub fn recorded_callee(il_offset: u32, address: usize) -> usize {
     let callee = method
         .filter(could_be_inlined)
         .and_then(Baseline::of)
-        .filter(|callee| callee.code.is_straight() && callee.is_current());
+        .filter(|callee| callee.routine.code.is_straight() && callee.is_current());
     RECORDING
         .with_borrow_mut(|recording| {
             let (callee, recording) =
@@ -121,7 +121,7 @@ pub fn recorded_callee(il_offset: u32, address: usize) -> usize {
             recording.calls.push((il_offset, callee.method(), Activity::once()));
             let create =
                 || claret_vm::anonymous_entry(lifetime, Prepared::Interpreted(Box::new(Recorded(callee)))).address();
-            Some(*callee.recorded_entry.get_or_init(create))
+            Some(*callee.career().recorded_entry.get_or_init(create))
         })
         .unwrap_or(address)
 }
@@ -131,6 +131,6 @@ struct Recorded(&'static Baseline);
 
 impl Interpreted for Recorded {
     fn run(&'static self, cx: &Thread, registers: &mut Registers) -> Outcome {
-        self.0.code.run(cx, self.0, registers, true)
+        self.0.routine.run(cx, self.0, registers, true)
     }
 }

@@ -36,6 +36,9 @@ refusals! {
     LinkThrew: "linking its code threw an exception",
     CompilerFailed: "the compiler failed",
 
+    NoQuickCode: "it is optimized at once, since quick code would need something that is not loaded, or could not leave a loop",
+    NoTemplate: "its code depends on its type arguments, so each instantiation has its own",
+
     // Opening an image
     NoImage: "there is no image",
     UnreadableImage: "the image cannot be read or mapped",

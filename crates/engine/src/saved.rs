@@ -19,6 +19,12 @@ pub trait SavedCode: Sync {
     /// without saved code would, so the engine then asks once more, with `is_imported`.
     fn prepare(&'static self, cx: &Thread, method: Method, is_imported: bool) -> Throws<Result<Prepared, Refusal>>;
 
+    /// Whether an image has a record for a method or a template, which is not checked. It loads nothing.
+    fn may_have(&'static self, method: Method) -> bool;
+
+    /// The method's template is of no use, so the next run will have code for the method itself.
+    fn want_unshared(&'static self, method: Method);
+
     /// Links the filter of one of a method's clauses. If it has none, the next run will.
     fn filter(&'static self, cx: &Thread, method: Method, clause: usize) -> Throws<Result<usize, Refusal>>;
 

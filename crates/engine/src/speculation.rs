@@ -35,7 +35,7 @@ pub(crate) struct Speculation {
 
 impl Speculation {
     pub fn new(method: Method, loop_offset: Option<u32>) -> Arc<Speculation> {
-        let trees_version = Baseline::of(method).map_or(0, |baseline| baseline.trees.version());
+        let trees_version = Baseline::of(method).map_or(0, |baseline| baseline.career().trees.version());
         Arc::new(Speculation { method, loop_offset, failures: 0.into(), unnoted: Mutex::default(), trees_version })
     }
 
@@ -85,11 +85,11 @@ impl Continuation {
         if let Some(rest) = self.rest.get() {
             return Ok(rest);
         }
-        let mut rest = self.recovery.import_continuation(&self.exit.frames)?;
+        let rest = self.recovery.import_continuation(&self.exit.frames)?;
         let callees = Exit { cause: self.exit.cause, frames: self.exit.frames[1..].to_vec() };
         let has_callee = !callees.frames.is_empty();
         let inner = has_callee.then(|| Continuation::entry(self.recovery, self.lifetime, callees, Source::Caller));
-        rest.continuation = Some(Continues { inner });
+        rest.career().continuation.get_or_init(|| Continues { inner });
         Ok(self.rest.get_or_init(|| rest))
     }
 
@@ -110,7 +110,7 @@ impl Continuation {
 impl Interpreted for Continuation {
     fn run(&'static self, cx: &Thread, registers: &mut Registers) -> Outcome {
         match claret_sys::keeping_errno(|| self.begin(cx)) {
-            Ok(rest) => rest.code.run(cx, rest, registers, false),
+            Ok(rest) => rest.routine.run(cx, rest, registers, false),
             Err(thrown) => Outcome::Throw(thrown),
         }
     }

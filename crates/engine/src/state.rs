@@ -66,7 +66,9 @@ pub enum Trigger {
         is_deep: bool,
     },
     NeedsCaller,
-    /// Code for the whole method is in its cell.
+    /// Quick code is in its cell, and it has yet to show that it is worth more.
+    HasQuickCode,
+    /// Optimized code for the whole method is in its cell.
     Installed,
     CompilerFailed,
     /// The code for the whole method, or for one of its loops, has guessed wrong too often.
@@ -84,6 +86,7 @@ pub enum Action {
     TakeOver,
     Enqueue,
     CompileHere,
+    InstallQuickCode,
     /// Send its calls to the interpreter, and let it cool.
     Demote,
 }
@@ -108,6 +111,11 @@ impl State {
                 self.needs_caller = true;
                 Action::None
             }
+            (Trigger::HasQuickCode, Stage::Queued) => {
+                self.stage = Stage::Profiling;
+                Action::InstallQuickCode
+            }
+            (Trigger::HasQuickCode, _) => Action::None,
             (Trigger::Installed, _) => {
                 self.move_to(Stage::Compiled);
                 Action::None
@@ -231,6 +239,12 @@ mod tests {
     fn a_caller_compiles_what_cannot_wait_or_cannot_be_done_in_the_background() {
         assert_eq!(actions(&[Trigger::Hot { is_deep: true }]).0, [Action::CompileHere]);
         assert_eq!(actions(&[HOT, Trigger::NeedsCaller, HOT]).0, [Action::Enqueue, Action::None, Action::CompileHere]);
+    }
+
+    #[test]
+    fn a_method_with_quick_code_is_queued_again_but_never_loses_better_code_to_it() {
+        let (taken, _) = actions(&[HOT, Trigger::HasQuickCode, HOT, Trigger::Installed, Trigger::HasQuickCode]);
+        assert_eq!(taken, [Action::Enqueue, Action::InstallQuickCode, Action::Enqueue, Action::None, Action::None]);
     }
 
     #[test]

@@ -53,7 +53,13 @@ impl Phase {
 #[derive(Default)]
 pub struct Stats {
     pub methods_compiled: Counter,
+    /// Those of them that got quick code.
+    pub methods_compiled_quickly: Counter,
     pub methods_interpreted: Counter,
+    /// Those of the interpreted ones whose bytecode another instantiation had needed, and those whose bytecode another
+    /// thread had made.
+    pub methods_shared: Counter,
+    pub methods_foreseen: Counter,
     pub methods_from_image: Counter,
     /// Those that were not emitted, and had to start without saved code although that is on.
     pub methods_not_from_image: Counter,
@@ -108,8 +114,11 @@ impl Stats {
     pub fn to_json(&self) -> Value {
         json!({
             "methods_compiled": self.methods_compiled.get(),
-            "methods_interpreted": self.methods_interpreted.get(),
-            "methods_from_image": self.methods_from_image.get(),
+            "methods_compiled_quickly": self.methods_compiled_quickly.get(),
+        "methods_interpreted": self.methods_interpreted.get(),
+            "methods_shared": self.methods_shared.get(),
+        "methods_foreseen": self.methods_foreseen.get(),
+        "methods_from_image": self.methods_from_image.get(),
             "methods_not_from_image": self.methods_not_from_image.get(),
             "optimized_from_image": self.optimized_from_image.get(),
             "deoptimizations": self.deoptimizations.get(),

@@ -10,12 +10,15 @@ use claret_interp::AtLoop;
 use claret_types::{Lifetime, LoadError, Method, NoLoading, Sharing};
 use claret_vm::{Engine, Prepared, Thread, Throws};
 
-use crate::background::Queue;
+use crate::background::{Compiler, Queue};
 use crate::baseline::{Baseline, Driver};
+use crate::bytecode::Bytecode;
+use crate::first_tier::FirstTier;
 use crate::history::Event;
 use crate::jit::{Jit, Part};
 use crate::operations::Operations;
 use crate::options::{Options, Policy};
+use crate::quick;
 use crate::refusal::{NotCompiled, Refusal};
 use crate::saved::SavedCode;
 use crate::speculation::{self, Recovery, Speculation};
@@ -26,13 +29,15 @@ use crate::{link, recording};
 
 /// The engine of one runtime.
 pub struct Tiers {
-    jit: Jit,
+    jit: &'static Jit,
+    first: FirstTier,
     queue: Queue,
 }
 
 impl Tiers {
     pub fn start(options: Options) -> &'static Tiers {
-        Box::leak(Box::new(Tiers { queue: Queue::new(options.trim_allocator), jit: Jit::new(options) }))
+        let jit = &*Box::leak(Box::new(Jit::new(options)));
+        Box::leak(Box::new(Tiers { jit, first: FirstTier::new(jit), queue: Queue::new(&jit.options) }))
     }
 
     pub fn options(&self) -> &Options {
@@ -51,7 +56,7 @@ impl Tiers {
     /// The IR that the method would be compiled from now.
     pub fn optimized_ir(&self, method: Method) -> Result<Imported, LoadError> {
         let tier = Baseline::of(method).map_or(Tier::Optimized, Baseline::tier);
-        let mut imported = claret_import::import(&self.jit, method, tier)?;
+        let mut imported = claret_import::import(self.jit, method, tier)?;
         claret_opt::optimize(&mut imported.function, self.options().optimizer());
         Ok(imported)
     }
@@ -59,14 +64,14 @@ impl Tiers {
 
 /// A method's first code.
 impl Tiers {
-    fn lower(&'static self, imported: Imported) -> Box<Baseline> {
-        self.stats().time(Phase::MakeBytecode, || Box::new(Baseline::new(self, self.options(), imported)))
+    fn new_baseline(&'static self, method: Method, bytecode: Bytecode) -> Box<Baseline> {
+        self.stats().methods_interpreted.increment();
+        Box::new(Baseline::new(self, method, bytecode))
     }
 
-    fn new_baseline(&'static self, imported: Imported) -> Box<Baseline> {
-        self.jit.dump("interpreted", &imported);
-        self.stats().methods_interpreted.increment();
-        self.lower(imported)
+    /// With bytecode that is the method's own.
+    fn interpret_part(&'static self, method: Method, part: Part) -> Result<Box<Baseline>, LoadError> {
+        Ok(self.new_baseline(method, self.first.lower(self.jit.import_to_interpret(method, part)?)))
     }
 
     /// Code without a profile or guesses, which is never replaced.
@@ -84,7 +89,7 @@ impl Tiers {
             Err(NotCompiled::Load(error)) => Err(error.into()),
             Err(NotCompiled::Link(thrown)) => Err(thrown),
             Err(failure @ NotCompiled::Failed(_)) => {
-                let baseline = self.new_baseline(self.jit.import_to_interpret(method, part)?);
+                let baseline = self.interpret_part(method, part)?;
                 self.not_compiled(&baseline, &failure);
                 Ok(Prepared::Interpreted(baseline))
             }
@@ -135,9 +140,9 @@ impl Tiers {
             return Some(known);
         }
         let sharing = claret_vm::sharing();
-        match self.jit.import_to_interpret(method, Part::Whole) {
-            Ok(imported) => {
-                claret_vm::replace(method, Prepared::Interpreted(self.new_baseline(imported)), sharing);
+        match self.first.bytecode(method) {
+            Ok(bytecode) => {
+                claret_vm::replace(method, Prepared::Interpreted(self.new_baseline(method, bytecode)), sharing);
                 Baseline::of(method)
             }
             Err(error) => {
@@ -173,17 +178,18 @@ impl Engine for &'static Tiers {
         }
         let must_interpret = self.options().policy == Policy::Interpret;
         if must_interpret || self.options().policy != Policy::Jit && !ahead {
-            let imported = self.jit.import_to_interpret(method, Part::Whole)?;
+            let bytecode = self.first.bytecode(method)?;
             if not_linked == Some(Refusal::AssemblyPending)
-                && imported.failures.is_empty()
+                && bytecode.failures.is_empty()
                 && let Some(Ok(prepared)) = self.first_saved_code(cx, method, true)?
             {
                 return Ok(prepared);
             }
-            if must_interpret || !imported.has_closed_loop {
-                let baseline = self.new_baseline(imported);
-                if let Some(refusal) = not_linked {
-                    baseline.history.add(Event::NotLinked(refusal));
+            if must_interpret || !bytecode.has_closed_loop {
+                let mut baseline = self.new_baseline(method, bytecode);
+                baseline.not_linked = not_linked;
+                if let Some(saved) = self.jit.saved().filter(|_| !baseline.is_shared()) {
+                    saved.want_unshared(method);
                 }
                 return Ok(Prepared::Interpreted(baseline));
             }
@@ -199,7 +205,7 @@ impl Engine for &'static Tiers {
             }
         }
         let prepared = if self.options().policy == Policy::Interpret {
-            Prepared::Interpreted(self.new_baseline(self.jit.import_to_interpret(method, Part::Filter(clause))?))
+            Prepared::Interpreted(self.interpret_part(method, Part::Filter(clause))?)
         } else {
             self.compile_at_once(cx, method, Part::Filter(clause))?
         };
@@ -212,7 +218,7 @@ impl Tiers {
     fn not_compiled(&self, baseline: &Baseline, failure: &NotCompiled) {
         let refusal = failure.refusal();
         self.stats().refused(refusal);
-        baseline.history.add(Event::NotCompiled(refusal, failure.detail()));
+        baseline.career().history.add(Event::NotCompiled(refusal, failure.detail()));
         // Whatever does not load now may later.
         if refusal == Refusal::CompilerFailed {
             baseline.apply(Trigger::CompilerFailed);
@@ -250,14 +256,14 @@ impl Tiers {
         heat: u32,
         mut imported: Imported,
     ) -> Result<Prepared, NotCompiled> {
-        baseline.history.add_compilation(&imported, part.loop_offset(), heat);
+        baseline.career().history.add_compilation(&imported, part.loop_offset(), heat);
         let speculation = Speculation::new(baseline.method(), part.loop_offset());
         let code = self.jit.generate(cx, &mut imported)?;
         if let Some(saved) = self.jit.saved_for(imported.sharing)
             && let Err(refusal) = saved.compiled(part.loop_offset(), &imported, &code)
         {
             self.stats().refused(refusal);
-            baseline.history.add(Event::NotSaved(refusal));
+            baseline.career().history.add(Event::NotSaved(refusal));
         }
         let code = self.jit.link(cx, &imported, code, &|index| speculation.entry(self, &imported.exits[index]))?;
         Ok(if imported.exits.is_empty() { Prepared::Code(code.address) } else { Prepared::Provisional(code.address) })
@@ -274,8 +280,53 @@ impl Tiers {
         self.compile(cx, baseline, part, heat, || self.jit.import_to_compile(baseline.method(), part, tier))
     }
 
+    /// The state changes first, so that a guard which fails at once in another thread finds a method to demote.
+    fn install(baseline: &Baseline, prepared: Prepared) -> Option<usize> {
+        let code = prepared.code();
+        baseline.apply(Trigger::Installed);
+        claret_vm::replace(baseline.method(), prepared, baseline.sharing());
+        code
+    }
+}
+
+impl Tiers {
+    fn compile_quickly(&'static self, cx: &Thread, baseline: &'static Baseline) -> Result<(), Refusal> {
+        let mut imported = self.jit.import_quickly(baseline.method()).map_err(|_| Refusal::NoQuickCode)?;
+        if imported.has_closed_loop || !imported.is_whole || link::check_imports(imported.names.iter()).is_err() {
+            return Err(Refusal::NoQuickCode);
+        }
+        let code = self
+            .jit
+            .generate_with(cx, &mut imported, claret_opt::optimize_quickly)
+            .map_err(|_| Refusal::NoQuickCode)?;
+        let counts = quick::new_counts(baseline).map_err(|_| Refusal::LinkThrew)?;
+        let exits = |index: usize| self.loop_exit(&imported.exits[index]);
+        let install = || link::install_counting(cx, &imported, code, &exits, counts);
+        let code = self.stats().time(Phase::Link, install).map_err(|_| Refusal::LinkThrew)?;
+        let career = baseline.career();
+        career.counts.get_or_init(|| counts);
+        career.general_code.get_or_init(|| code.address + claret_image::PREAMBLE_SIZE);
+        career.history.add(Event::CompiledQuickly { heat: baseline.heat() });
+        self.stats().methods_compiled_quickly.increment();
+        if baseline.apply(Trigger::HasQuickCode) == Action::InstallQuickCode {
+            claret_vm::replace(baseline.method(), Prepared::Provisional(code.address), baseline.sharing());
+        }
+        Ok(())
+    }
+}
+
+impl Compiler for Tiers {
+    fn forget_caches(&self) {
+        self.jit.flows.clear();
+    }
     /// It loads no assembly and runs no managed code: a method that needs either is left to its next caller.
-    fn compile_in_background(&'static self, cx: &Thread, _: &NoLoading, baseline: &Baseline) {
+    fn compile_in_background(&'static self, cx: &Thread, _: &NoLoading, baseline: &'static Baseline, is_quick: bool) {
+        if is_quick {
+            match self.compile_quickly(cx, baseline) {
+                Ok(()) => return,
+                Err(refusal) => self.stats().refused(refusal),
+            }
+        }
         let import = || {
             let imported = self.jit.import_early(baseline.method(), baseline.tier())?;
             link::check_imports(imported.names.iter())?;
@@ -284,14 +335,6 @@ impl Tiers {
         if self.compile(cx, baseline, Part::Whole, baseline.heat(), import).is_none() {
             baseline.apply(Trigger::NeedsCaller);
         }
-    }
-
-    /// The state changes first, so that a guard which fails at once in another thread finds a method to demote.
-    fn install(baseline: &Baseline, prepared: Prepared) -> Option<usize> {
-        let code = prepared.code();
-        baseline.apply(Trigger::Installed);
-        claret_vm::replace(baseline.method(), prepared, baseline.sharing());
-        code
     }
 }
 
@@ -315,7 +358,7 @@ impl Tiers {
             Err(refusal) => {
                 self.stats().refused(refusal);
                 if let Some(baseline) = Baseline::of(method) {
-                    baseline.history.add(Event::NotLinked(refusal));
+                    baseline.career().history.add(Event::NotLinked(refusal));
                 }
                 None
             }
@@ -355,7 +398,7 @@ impl Tiers {
             return;
         }
         if let Some(code) = general_code {
-            baseline.general_code.get_or_init(|| code);
+            baseline.career().general_code.get_or_init(|| code);
         }
         if let Some(prepared) = self.saved_for_baseline(cx, baseline, Part::Whole) {
             Self::install(baseline, prepared);
@@ -368,6 +411,10 @@ impl Tiers {
 }
 
 impl Driver for Tiers {
+    fn options(&self) -> &Options {
+        &self.jit.options
+    }
+
     fn operations(&self) -> &Operations {
         &self.jit.operations
     }
@@ -382,24 +429,23 @@ impl Driver for Tiers {
         match baseline.apply(Trigger::Hot { is_deep: cx.is_deep() }) {
             Action::CompileHere => {
                 // Compiling may call this very method. If it fails, the method stays interpreted for a while.
-                let heat = baseline.cool();
+                let heat = baseline.routine.cool();
                 return self.compile_here(cx, baseline, Part::Whole, baseline.tier(), heat);
             }
-            Action::Enqueue => {
-                self.queue.push(baseline, |cx, proof, baseline| self.compile_in_background(cx, proof, baseline))
-            }
-            Action::None | Action::TakeOver | Action::Demote => {}
+            Action::Enqueue => self.queue.push(baseline, self),
+            Action::None | Action::TakeOver | Action::InstallQuickCode | Action::Demote => {}
         }
-        baseline.general_code.get().copied()
+        baseline.general_code()
     }
 
     fn at_loop(&'static self, cx: &Thread, baseline: &'static Baseline, il_offset: u32, turns: u32) -> AtLoop {
         let part = Part::Loop(il_offset);
         let remember = |entry: Option<usize>| {
-            baseline.loop_entries.lock().push((il_offset, entry));
+            baseline.career().loop_entries.lock().push((il_offset, entry));
             Some(entry)
         };
-        let mut known = baseline.loop_entries.lock().iter().find(|entry| entry.0 == il_offset).map(|entry| entry.1);
+        let mut known =
+            baseline.career().loop_entries.lock().iter().find(|entry| entry.0 == il_offset).map(|entry| entry.1);
         if known.is_none()
             && let Some(saved) = self.saved_for_baseline(cx, baseline, part)
         {
@@ -428,11 +474,8 @@ impl Tiers {
     /// Bytecode in place of compiled code from a loop on. Moving there, a frame lets its dead variables go.
     fn interpret_loop(&'static self, baseline: &Baseline, part: Part) -> Option<usize> {
         let method = baseline.method();
-        match self.jit.import_to_interpret(method, part) {
-            Ok(imported) => {
-                let rest = Prepared::Interpreted(self.new_baseline(imported));
-                Some(claret_vm::anonymous_entry(method.lifetime(), rest).address())
-            }
+        match self.interpret_part(method, part) {
+            Ok(rest) => Some(claret_vm::anonymous_entry(method.lifetime(), Prepared::Interpreted(rest)).address()),
             Err(error) => {
                 self.not_compiled(baseline, &error.into());
                 None
@@ -445,16 +488,17 @@ impl Tiers {
         if let Some(saved) = self.jit.saved_for(baseline.sharing()) {
             saved.dropped(baseline.method(), loop_offset);
         }
-        baseline.history.add(Event::Dropped { loop_offset, failures });
+        baseline.career().history.add(Event::Dropped { loop_offset, failures });
         baseline.apply(Trigger::GuessesFailed { is_whole: loop_offset.is_none() });
-        baseline.loop_entries.lock().retain(|entry| Some(entry.0) != loop_offset);
+        baseline.career().loop_entries.lock().retain(|entry| Some(entry.0) != loop_offset);
     }
 }
 
 impl Recovery for Tiers {
     fn import_continuation(&'static self, frames: &[SavedFrame]) -> Result<Box<Baseline>, LoadError> {
-        let import = || claret_import::import_continuation(&self.jit, frames);
-        Ok(self.lower(self.stats().time(Phase::ImportToInterpret, import)?))
+        let import = || claret_import::import_continuation(self.jit, frames);
+        let bytecode = self.first.lower(self.stats().time(Phase::ImportToInterpret, import)?);
+        Ok(Box::new(Baseline::new(self, frames[0].method, bytecode)))
     }
 
     /// Code whose guards keep failing is dropped: its method is profiled again, and compiled without those guesses.
@@ -464,9 +508,9 @@ impl Recovery for Tiers {
         if frames.len() == 1
             && let Some(baseline) = Baseline::of(speculation.method).filter(|baseline| baseline.is_current())
             && let Some(limits) = Limits::of(self.options())
-            && baseline.trees.has_lost_patience(innermost.il_offset, limits)
+            && baseline.career().trees.has_lost_patience(innermost.il_offset, limits)
         {
-            if speculation.trees_version != baseline.trees.version() {
+            if speculation.trees_version != baseline.career().trees.version() {
                 baseline.tree_changed();
             }
             return;
@@ -492,7 +536,7 @@ impl Recovery for Tiers {
         let Some(baseline) = self.baseline(speculation.method) else { return };
         for (method, il_offset, cause) in guards {
             if self.baseline(method).is_some_and(|guessed| guessed.note_exit(il_offset)) {
-                baseline.history.add(Event::GuardFailed(method, il_offset, cause));
+                baseline.career().history.add(Event::GuardFailed(method, il_offset, cause));
             }
         }
         if failures == tolerated {
@@ -503,8 +547,12 @@ impl Recovery for Tiers {
     /// This frame gathers the profile for compiling its loop, and later calls start in better code or the interpreter.
     fn loop_ran_long(&'static self, cx: &Thread, rest: &'static Baseline, is_first: bool) {
         self.stats().exited(ExitCause::LongLoop);
-        if is_first && let Some(baseline) = self.baseline(rest.method()) {
-            baseline.continued.get_or_init(|| rest);
+        if let Some(baseline) = Baseline::of(rest.method())
+            && let Some(counts) = baseline.past().and_then(|career| career.counts.get())
+        {
+            quick::turned(cx, baseline, counts);
+        } else if is_first && let Some(baseline) = self.baseline(rest.method()) {
+            baseline.career().continued.get_or_init(|| rest);
             self.take_over(cx, baseline, None);
         }
     }

@@ -93,6 +93,12 @@ impl Installation {
         Ok(Reference::any(BASE_FRAMEWORK).find(&self.root)?.folder)
     }
 
+    /// The folders of that and of ASP.NET Core, if it is installed.
+    pub fn frameworks(&self) -> Result<Vec<PathBuf>, HostError> {
+        let web = Reference::any("Microsoft.AspNetCore.App").find(&self.root).ok();
+        Ok([self.base_framework()?].into_iter().chain(web.map(|framework| framework.folder)).collect())
+    }
+
     /// Each framework's name and version, with the folder that holds its versions, as `dotnet` lists them.
     pub fn runtimes(&self) -> Vec<String> {
         let (shared, mut all) = (self.root.join("shared"), Vec::new());

@@ -208,7 +208,11 @@ impl Builder {
 }
 
 fn place(mapped: &Mapped, record: u32, slots: &Slots, data: Data, code: &mut Vec<u8>) {
-    code.extend(x86::preamble(code.len(), data.offset(Word::Calls(record)), 0));
+    if mapped.is_shared {
+        code.extend(x86::shared_preamble(code.len(), 0));
+    } else {
+        code.extend(x86::preamble(code.len(), data.offset(Word::Calls(record)), 0));
+    }
     let start = code.len();
     code.extend(&mapped.bytes);
     for each in &mapped.uses {
@@ -232,7 +236,8 @@ fn describe(record: &Record, slots: &Slots) -> Vec<u8> {
     eager.dedup();
 
     let mut writer = Writer::default();
-    writer.number(record.method.0).number(record.needs.0).number(record.is_uncommon).count(eager.len());
+    writer.number(record.method.0).number(record.needs.0).number(record.is_uncommon);
+    writer.number(record.code.as_ref().is_some_and(|code| code.is_shared)).count(eager.len());
     eager.into_iter().for_each(|slot| _ = writer.number(slot));
     writer.count(record.body.references.len());
     record.body.references.iter().for_each(|entry| _ = writer.number(entry.0));

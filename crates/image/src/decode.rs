@@ -119,6 +119,9 @@ impl Decoder {
         if kind == Kind::Definition {
             return self.assembly(first)?.type_def(Token::new(Table::TypeDef, number));
         }
+        if kind == Kind::Placeholder {
+            return self.assembly(first)?.loader().placeholder(number).ok_or_else(|| self.damaged());
+        }
         let first = self.nested_type(first, depth)?;
         match kind {
             Kind::Instance => first.instantiate(&arguments),

@@ -164,6 +164,7 @@ impl Encoder {
             TypeKind::Array(element, rank) => (Kind::Array, self.types(element, &[])?, rank),
             TypeKind::ByRef(element) => (Kind::ByRef, self.types(element, &[])?, 0),
             TypeKind::Pointer(element) => (Kind::Pointer, self.types(element, &[])?, 0),
+            TypeKind::Placeholder(number) => (Kind::Placeholder, [self.assembly(ty.assembly())?][..].into(), number),
             TypeKind::FnPointer(_) | TypeKind::Parameter { .. } => return None,
         };
         Some(*self.types.entry(ty).or_insert(self.builder.table.add_numbered(kind, &children, number)))

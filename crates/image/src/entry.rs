@@ -49,7 +49,9 @@ kinds! {
     Stub,
     /// The owner; a `Field` row.
     Field,
-    /// Whatever the linker likes.
+    /// CoreLib; its number.
+ Placeholder,
+ /// Whatever the linker likes.
     Symbol,
 }
 

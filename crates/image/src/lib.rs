@@ -28,4 +28,4 @@ pub use format::{Build, Data, PAGE, Word};
 pub use read::{Image, ImageError, Stored};
 pub use record::{Access, Key, Mapped, MethodKey, Record, Use, Variant};
 pub use wire::{Reader, Writer};
-pub use x86::{PREAMBLE_SIZE, can_relocate, link_copy};
+pub use x86::{PREAMBLE_SIZE, blank_preamble, can_relocate, link_copy};

@@ -190,10 +190,18 @@ impl Image {
         Some((Key(u64_at(row, 0)?), u32_at(row, 8)?, u32_at(row, 12)?))
     }
 
+    pub fn has(&self, key: Key) -> bool {
+        self.number_of(key).is_some()
+    }
+
     pub fn find(&self, key: Key) -> Option<Stored> {
+        self.record(self.number_of(key)?)
+    }
+
+    fn number_of(&self, key: Key) -> Option<u32> {
         let index = self.section(&self.sections.index);
         let mut numbers = key.buckets(index.len() / 4).map_while(|bucket| u32_at(index, 4 * bucket)?.checked_sub(1));
-        self.record(numbers.find(|&number| self.row(number).is_some_and(|row| row.0 == key))? as u32)
+        Some(numbers.find(|&number| self.row(number).is_some_and(|row| row.0 == key))? as u32)
     }
 
     /// The number of the record whose code has this offset.
@@ -215,7 +223,17 @@ impl Image {
         }
         let mut rest = Reader::new(bytes);
         let (method, needs, is_uncommon) = (Ref(rest.number()?), Ref(rest.number()?), rest.flag()?);
-        Some(Stored { number, key, method, needs, is_uncommon, code_start, code, rest: rest.rest() })
+        Some(Stored {
+            number,
+            key,
+            method,
+            needs,
+            is_uncommon,
+            is_shared: rest.flag()?,
+            code_start,
+            code,
+            rest: rest.rest(),
+        })
     }
 
     pub fn records(&self) -> impl Iterator<Item = Stored> {
@@ -231,6 +249,7 @@ pub struct Stored {
     pub method: Ref,
     pub needs: Ref,
     pub is_uncommon: bool,
+    is_shared: bool,
     code_start: usize,
     code: &'static [u8],
     rest: &'static [u8],
@@ -267,8 +286,10 @@ impl Stored {
             let (offset, access) = (place >> 2, Access::ALL[place as usize & 3]);
             crate::can_relocate(code?, offset as usize, access).then_some(Use { offset, symbol, access })
         })?;
-        let (body, code) =
-            (Writer { bytes: bytes.to_vec(), references }, code.map(|code| Mapped { bytes: code.to_vec(), uses }));
+        let (body, code) = (
+            Writer { bytes: bytes.to_vec(), references },
+            code.map(|code| Mapped { bytes: code.to_vec(), uses, is_shared: self.is_shared }),
+        );
         Some(Record {
             key: self.key,
             method: self.method,

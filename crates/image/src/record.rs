@@ -71,9 +71,12 @@ impl Key {
     }
 }
 
+/// Deeper names come only from recursions, and hashing each level of one would take quadratic time.
+const MOST_NESTING: u32 = 64;
+
 fn hash_type(ty: Type, hasher: &mut FxHasher, scope: &mut Context) -> Option<()> {
     let (assembly, context) = (ty.assembly(), ty.assembly().context());
-    if !is_nameable(assembly) {
+    if !is_nameable(assembly) || ty.nesting() > MOST_NESTING {
         return None;
     }
     if context.id() > scope.id() {
@@ -83,6 +86,10 @@ fn hash_type(ty: Type, hasher: &mut FxHasher, scope: &mut Context) -> Option<()>
     hasher.write(&assembly.mvid());
     match ty.kind() {
         TypeKind::Instance => ty.arguments().iter().try_for_each(|&argument| hash_type(argument, hasher, scope)),
+        &TypeKind::Placeholder(number) => {
+            hasher.write_u32(number);
+            Some(())
+        }
         TypeKind::FnPointer(_) | TypeKind::Parameter { .. } => None,
         _ => ty.element().map_or(Some(()), |element| hash_type(element, hasher, scope)),
     }
@@ -108,6 +115,8 @@ pub struct Mapped {
     /// As the code generator made them, or as another image holds them.
     pub bytes: Vec<u8>,
     pub uses: Vec<Use>,
+    /// It is a template's, and counts its calls in the dictionary of the instantiation.
+    pub is_shared: bool,
 }
 
 /// A place in code that refers to a symbol.

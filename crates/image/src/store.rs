@@ -45,7 +45,12 @@ pub fn wait_for_locks(folder: &Path) -> io::Result<()> {
 }
 
 pub fn write_all(mut file: &File, bytes: &[u8]) -> io::Result<()> {
-    if bytes.len() > limits::file_size() { Err(io::ErrorKind::FileTooLarge.into()) } else { file.write_all(bytes) }
+    /// The kernel caches a file in pieces as large as it was written in, and a run that touches one maps all of it.
+    const PIECE: usize = 64 << 10;
+    if bytes.len() > limits::file_size() {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    bytes.chunks(PIECE).try_for_each(|piece| file.write_all(piece))
 }
 
 /// Readers see the old file or the new one. It is not synchronized to disk: after a crash, checksums reject it.

@@ -21,7 +21,7 @@ fn record(builder: &mut Builder, key: u64) -> Record {
         method,
         needs: method,
         body,
-        code: Some(Mapped { bytes, uses }),
+        code: Some(Mapped { bytes, uses, is_shared: false }),
         is_uncommon: key.is_multiple_of(2),
     }
 }
@@ -71,7 +71,8 @@ fn code_reaches_its_words_relative_to_itself() {
 
 #[test]
 fn a_copy_of_code_gets_addresses_of_its_own() {
-    let Mapped { bytes, uses } = parse(bytes_of([1])).unwrap().find(Key(1)).unwrap().to_record().unwrap().code.unwrap();
+    let Mapped { bytes, uses, .. } =
+        parse(bytes_of([1])).unwrap().find(Key(1)).unwrap().to_record().unwrap().code.unwrap();
     let mut code = [&[0; PREAMBLE_SIZE], &bytes[..]].concat();
     link_copy(&mut code, 0x1000, 0x2000, 0x3000, &Vec::from_iter(uses.into_iter().zip([0x4015, 0x55, 0x66])));
     let body = &code[PREAMBLE_SIZE..];

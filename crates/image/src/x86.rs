@@ -48,6 +48,18 @@ pub(crate) fn preamble(at: usize, word: usize, runtime: usize) -> [u8; PREAMBLE_
     [0x90, 0x48, 0x8D, 0x05, a, b, c, d, 0xFF, 0x08, 0x0F, 0x88, e, f, g, h]
 }
 
+/// A preamble that is yet to be linked, and the offsets of its displacements: to its word, and to the runtime.
+pub fn blank_preamble() -> ([u8; PREAMBLE_SIZE], [u32; 2]) {
+    (preamble(0, 0, 0), [4, 12])
+}
+
+/// `nop; mov rax, [r11 + dictionary]; dec dword [rax]; js runtime`
+pub(crate) fn shared_preamble(at: usize, runtime: usize) -> [u8; PREAMBLE_SIZE] {
+    let ([a, b, c, d], [e, f, g, h]) =
+        (claret_abi::dictionary::OFFSET_IN_CELL.to_le_bytes(), displacement(runtime, at + PREAMBLE_SIZE));
+    [0x90, 0x49, 0x8B, 0x83, a, b, c, d, 0xFF, 0x08, 0x0F, 0x88, e, f, g, h]
+}
+
 /// The register that `mov register, imm64` loads, also once [`relocate`] has rewritten it.
 fn destination(instruction: &[u8]) -> Option<u8> {
     match *instruction.first_chunk::<10>()? {

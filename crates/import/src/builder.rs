@@ -7,6 +7,7 @@ use claret_ir::{
 use claret_types::Type;
 use rustc_hash::FxHashMap;
 
+use crate::flow::Flow;
 use crate::item::Place;
 use crate::{Name, SiteData};
 
@@ -37,6 +38,15 @@ pub struct Checkpoint {
     wrote: bool,
 }
 
+/// Copying so few with a call of the C library would cost more than the rest of an instruction.
+#[inline]
+fn values(args: &[Value]) -> Values {
+    if args.len() > 4 {
+        return Values::from_slice(args);
+    }
+    Values::from_buf_and_len(std::array::from_fn(|index| args.get(index).copied().unwrap_or_default()), args.len())
+}
+
 impl Builder {
     pub fn new(signature: &Signature) -> Builder {
         Builder {
@@ -52,6 +62,17 @@ impl Builder {
             elements: Vec::new(),
             wrote: false,
         }
+    }
+
+    /// Makes about the room that a method takes if it inlines nothing.
+    pub fn reserve(&mut self, flow: &Flow) {
+        let (size, f) = (flow.code.len(), &mut self.function);
+        f.insts.reserve(size + size / 2 + 8);
+        f.blocks.reserve(2 * flow.blocks.len() + 2);
+        f.signatures.reserve(size / 6 + 1);
+        self.sites.reserve(size / 2 + 2);
+        self.names.reserve(size / 4 + 2);
+        self.symbols.reserve(size / 4 + 2);
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
@@ -146,7 +167,7 @@ impl Builder {
             self.sites.push(self.site);
         }
         let site = Site(self.sites.len() as u32 - 1);
-        self.function.append(self.block, Inst { op, args: Values::from_slice(args), ty, site })
+        self.function.append(self.block, Inst { op, args: values(args), ty, site })
     }
 
     pub fn emit(&mut self, op: Op, args: &[Value], ty: Ty) -> Value {
@@ -272,6 +293,13 @@ impl Builder {
     }
 
     pub fn compare(&mut self, cond: Cond, a: Value, b: Value) -> Value {
+        // Folding takes two symbols to differ.
+        if let (Some(left), Some(right)) = (self.name(a), self.name(b))
+            && left != right
+            && left.may_become(right)
+        {
+            return self.append(Op::Compare(cond), &[a, b], Some(Ty::I32));
+        }
         self.emit(Op::Compare(cond), &[a, b], Ty::I32)
     }
 
@@ -306,7 +334,7 @@ impl Builder {
     pub fn signature_for(&mut self, callee: Callee, args: &[Value], results: &[Ty]) -> claret_ir::SignatureId {
         let skipped = usize::from(matches!(callee, Callee::Indirect | Callee::Native));
         let params = args[skipped..].iter().map(|&arg| self.ty(arg)).collect();
-        self.function.add_signature(Signature { params, results: results.to_vec() })
+        self.function.add_signature(Signature { params, results: results.into() })
     }
 
     pub fn call(&mut self, callee: Callee, args: &[Value], results: &[Ty]) -> Values {

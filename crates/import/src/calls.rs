@@ -3,8 +3,9 @@
 //! A small struct travels as one value for each part. A larger one is passed as the address of a copy
 //! that the callee owns, and is returned through an address that comes after the other arguments.
 
-use claret_ir::{Access, Binary, Callee, Helper, Terminator, Ty, Value, Values};
+use claret_ir::{Access, Binary, Callee, Helper, Terminator, Ty, Types, Value};
 use claret_types::{LoadError, LoadErrorKind, Method, Shape, Signature, Type};
+
 use smallvec::SmallVec;
 
 use crate::item::{Item, Place};
@@ -36,15 +37,27 @@ impl<'a> Call<'a> {
     }
 }
 
-pub fn machine_results(ty: Type) -> Result<SmallVec<[Ty; 6]>> {
-    Ok(ty.shape()?.parts().map(|(_, mem)| mem.ty()).collect())
+pub fn machine_results(ty: Type) -> Result<Types> {
+    let mut results = Types::new();
+    match ty.shape()? {
+        Shape::Void | Shape::Memory(_) => {}
+        Shape::Scalar(mem) => results.push(mem.ty()),
+        Shape::Parts(parts) => results.extend(parts.parts.iter().map(|(_, mem)| mem.ty())),
+    }
+    Ok(results)
 }
 
 impl Importer<'_> {
     /// Pops arguments of these types, leaving `this`.
     pub fn pop_arguments(&mut self, types: &[Type]) -> Result<Vec<Item>> {
         let first = self.stack.len().checked_sub(types.len()).ok_or(Error::Invalid("a call lacks arguments"))?;
-        self.stack.split_off(first).into_iter().zip(types).map(|(item, &ty)| self.coerce(item, ty)).collect()
+        let mut arguments = Vec::with_capacity(types.len() + 1);
+        arguments.extend(self.stack.drain(first..));
+        for (argument, &ty) in arguments.iter_mut().zip(types) {
+            let item = std::mem::replace(argument, Value::default().into());
+            *argument = self.coerce(item, ty)?;
+        }
+        Ok(arguments)
     }
 
     fn pop_receiver(&mut self) -> Result<Item> {
@@ -66,7 +79,7 @@ impl Importer<'_> {
         let mut arguments = self.pop_arguments(&signature.params)?;
         if !signature.has_this {
             if let Some(ty) = prefixes.constrained {
-                method = ty.resolve_virtual(method)?;
+                method = Self::implementation(ty, method)?;
             }
             return self.call_direct(method, arguments, prefixes.tail);
         }
@@ -81,7 +94,7 @@ impl Importer<'_> {
             && let Some(Item::Boxed(ty, value)) = self.stack.last().cloned()
         {
             // Nobody else can see this box, so the method may as well work on a copy.
-            let target = ty.resolve_virtual(method)?;
+            let target = Self::implementation(ty, method)?;
             if target.owner() == ty && !prefixes.tail {
                 *self.stack.last_mut().expect("it holds the box") = self.spill(ty, *value)?.into();
                 (method, is_virtual) = (target, false);
@@ -105,7 +118,7 @@ impl Importer<'_> {
         if ty.is_value_type() && method.is_virtual() {
             let hashes_enum = ty.is_enum() && method.name() == "GetHashCode";
             let ty = if hashes_enum { ty.underlying() } else { ty };
-            let target = ty.resolve_virtual(*method)?;
+            let target = Self::implementation(ty, *method)?;
             if target.owner() == ty {
                 *method = target;
                 return Ok(false);
@@ -139,6 +152,7 @@ impl Importer<'_> {
         }
         if !self.try_inline(method, &arguments) {
             let code = self.b.intern(Name::Code(method));
+            self.expect_call(method);
             let returns = self.may_return(method);
             self.emit_call(Callee::Direct(code), None, &arguments, method.signature()?.ret, tail && returns)?;
             if !returns {
@@ -161,14 +175,14 @@ impl Importer<'_> {
     ) -> Result<()> {
         let replaces_frame = tail && self.can_replace_frame(result)? && !self.may_pass_localloc(arguments);
         let moved = if replaces_frame { Some(self.move_out_of_frame(arguments)?) } else { None };
-        let mut args = Values::from_iter(address);
+        let mut args = SmallVec::<[Value; 16]>::from_iter(address);
         moved.as_deref().unwrap_or(arguments).iter().for_each(|argument| args.extend_from_slice(argument.registers()));
         let (results, shape) = (machine_results(result)?, result.shape()?);
         if moved.is_some() {
             args.extend(self.result_buffer);
             self.free_side_stack();
             let signature = self.b.signature_for(callee, &args, &results);
-            self.b.terminate(Terminator::TailCall(callee, signature, args));
+            self.b.terminate(Terminator::TailCall(callee, signature, args[..].into()));
             self.reachable = false;
             return Ok(());
         }
@@ -253,6 +267,8 @@ impl Importer<'_> {
             arguments.insert(0, self.pop_receiver()?);
         }
         if signature.is_unmanaged() {
+            let is_exact = !signature.params.iter().chain([&signature.ret]).any(|ty| ty.has_placeholders());
+            crate::structure::require(is_exact, "how it calls C depends on its type arguments")?;
             if let Some(stub) = self.resolver.calli_stub(self.frame().method, signature)? {
                 arguments.push(self.b.number(address).into());
                 return self.call_direct(stub, arguments, false);
@@ -326,13 +342,14 @@ impl Importer<'_> {
     }
 
     pub fn ldftn(&mut self, method: Method, constrained: Option<Type>) -> Result<Value> {
-        let method = constrained.map_or(Ok(method), |ty| ty.resolve_virtual(method))?;
+        let method = constrained.map_or(Ok(method), |ty| Self::implementation(ty, method))?;
         let name = if method == self.frame().method && method.pinvoke().is_some() {
             // Only its marshalling stub is ever the body of such a method.
             Name::Import(method)
         } else if method.is_unmanaged_callers_only() {
             Name::NativeEntry(method)
         } else {
+            self.expect_call(method);
             Name::Entry(method)
         };
         Ok(self.b.symbol(name))

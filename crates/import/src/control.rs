@@ -115,6 +115,9 @@ impl Importer<'_> {
         let block @ &IlBlock { offset, is_open, heads_loop, .. } = &flow.blocks[index];
         let is_open = is_open || self.tree_at(offset).is_some();
         self.frequency = self.frequency_of(block);
+        if !self.is_inlining() {
+            self.chance = block.chance;
+        }
         let is_cold = matches!(self.frequency, Frequency::Never | Frequency::Throwing);
         let arrivals = std::mem::take(&mut self.frame_mut().blocks.states[index].arrivals);
         (self.in_loop, self.b.cold) = (self.frame().in_loop || block.in_loop, is_cold);
@@ -203,6 +206,7 @@ impl Importer<'_> {
         state.entry = None;
         if state.arrivals.is_empty() {
             state.round = round;
+            state.arrivals.reserve_exact(2);
             frame.blocks.pending.push(Reverse((round, rank, index)));
         }
         state.arrivals.push(arrival);
@@ -236,20 +240,35 @@ impl Importer<'_> {
         Ok(true)
     }
 
-    /// Ends the block with a terminator that has an edge for each offset.
-    fn fork(&mut self, offsets: &[u32], terminator: impl FnOnce(Vec<Edge>) -> Terminator) -> Result<()> {
+    /// Ends the block with a branch to two different offsets.
+    fn fork(&mut self, condition: Value, offsets: [u32; 2]) -> Result<()> {
+        let Arrival { stack, known, .. } = self.depart()?;
+        let blocks = [self.b.new_block(), self.b.new_block()];
+        self.b.terminate(Terminator::Branch(condition, blocks.map(Edge::from)));
+        self.weigh_edges(&offsets);
+        self.follow(offsets[0], Arrival { block: blocks[0], stack: stack.clone(), known: known.clone() })?;
+        self.follow(offsets[1], Arrival { block: blocks[1], stack, known })
+    }
+
+    /// Notes what the profile says of the current block's edges, which lead to these offsets.
+    fn weigh_edges(&mut self, offsets: &[u32]) {
+        let (block, shares) = (self.b.current(), self.shares(offsets).unwrap_or_default());
+        self.b.function[block].balance = balance(&shares);
+        for (index, &share) in shares.iter().enumerate() {
+            let target = self.b.function[block].terminator.edges()[index].target;
+            self.b.function[target].share = Some(share);
+        }
+    }
+
+    /// Ends the block with a switch that has an edge for each offset.
+    fn fan_out(&mut self, index: Value, offsets: &[u32]) -> Result<()> {
         let from = self.depart()?;
         let mut blocks = rustc_hash::FxHashMap::default();
         let edges = Vec::from_iter(
             offsets.iter().map(|offset| Edge::from(*blocks.entry(*offset).or_insert_with(|| self.b.new_block()))),
         );
-        self.b.terminate(terminator(edges));
-        let block = self.b.current();
-        let shares = self.shares(offsets).unwrap_or_default();
-        self.b.function[block].balance = balance(&shares);
-        for (offset, &share) in offsets.iter().zip(&shares) {
-            self.b.function[blocks[offset]].share = Some(share);
-        }
+        self.b.terminate(Terminator::Switch(index, edges));
+        self.weigh_edges(offsets);
         for offset in offsets {
             if let Some(block) = blocks.remove(offset) {
                 self.follow(*offset, Arrival { block, stack: from.stack.clone(), known: from.known.clone() })?;
@@ -262,9 +281,8 @@ impl Importer<'_> {
         match self.b.integer(condition) {
             Some(0) => self.goto(if_false),
             Some(_) => self.goto(if_true),
-            None => self.fork(&[if_true, if_false], |edges| {
-                Terminator::Branch(condition, [edges[0].clone(), edges[1].clone()])
-            }),
+            None if if_true == if_false => self.goto(if_true),
+            None => self.fork(condition, [if_true, if_false]),
         }
     }
 
@@ -274,7 +292,7 @@ impl Importer<'_> {
         match self.b.integer(index) {
             Some(index) => self.goto(targets.get(index as u32 as usize).copied().unwrap_or(default)),
             None if self.switch_on_trace(index, targets, default)? => Ok(()),
-            None => self.fork(&[targets, &[default]].concat(), |edges| Terminator::Switch(index, edges)),
+            None => self.fan_out(index, &[targets, &[default]].concat()),
         }
     }
 

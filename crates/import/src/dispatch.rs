@@ -29,6 +29,9 @@ impl Importer<'_> {
         let class =
             class.filter(|class| !class.ty.is_interface() && class.ty.can_cast_to(owner).is_ok_and(|can| can))?;
         let target = class.ty.resolve_virtual(method).ok().filter(|target| !target.is_abstract())?;
+        if !class.ty.resolves_alike(method) {
+            return None;
+        }
         // A subclass can implement an interface anew, whatever is final.
         (class.exact || target.is_final() && !owner.is_interface()).then_some(target)
     }

@@ -101,6 +101,11 @@ impl Importer<'_> {
         if let Some(statics) = (!field.is_thread_static()).then(|| self.domain_statics(owner)).flatten() {
             return Ok(Place::new(statics, field.offset()?, Barrier::Shared));
         }
+        if field.is_thread_static() && owner.has_placeholders() && self.tier != Tier::Interpreted {
+            let table = self.b.symbol(Name::TypeHandle(owner));
+            let statics = self.b.call_helper(Helper::ThreadStatics, &[table])[0];
+            return Ok(Place::new(statics, field.offset()?, Barrier::None));
+        }
         let (op, barrier) = match field.is_thread_static() {
             true => (Op::ThreadStatics(self.b.intern(Name::TypeHandle(owner))), Barrier::None),
             false => (Op::Statics(self.b.intern(Name::Statics(owner))), Barrier::Shared),

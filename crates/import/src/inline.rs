@@ -6,6 +6,7 @@
 use claret_metadata::MethodImplFlags;
 use claret_types::{Method, NoLoading, Sharing, without_loading};
 
+use crate::flow::is_straight_leaf;
 use crate::item::Item;
 use crate::method::{Importer, Tier, argument_types};
 use crate::profile::Frequency;
@@ -18,8 +19,7 @@ pub enum NoInline {
     Forbidden,
     TooLarge,
     ColdCall,
-    /// The interpreter inlines only trivial methods that call nothing, which have nothing to profile.
-    Interpreted,
+
     TooDeep,
     Recursive,
     OverBudget,
@@ -32,12 +32,11 @@ pub enum NoInline {
 }
 
 impl NoInline {
-    pub const ALL: [NoInline; 14] = [
+    pub const ALL: [NoInline; 13] = [
         NoInline::NoIl,
         NoInline::Forbidden,
         NoInline::TooLarge,
         NoInline::ColdCall,
-        NoInline::Interpreted,
         NoInline::TooDeep,
         NoInline::Recursive,
         NoInline::OverBudget,
@@ -55,7 +54,7 @@ impl NoInline {
             NoInline::Forbidden => "its attributes forbid it",
             NoInline::TooLarge => "too large for how often it is called",
             NoInline::ColdCall => "the call is cold",
-            NoInline::Interpreted => "the caller is interpreted",
+
             NoInline::TooDeep => "inlining is too deep here",
             NoInline::Recursive => "it is recursive",
             NoInline::OverBudget => "the caller has grown too large",
@@ -91,9 +90,18 @@ const BUDGET_WITH_WIDE_VECTORS: usize = 20_000;
 const HARD_BUDGET: usize = 30_000;
 const RECURSION_BUDGET: usize = 600;
 
+/// The interpreter inlines only these, which have nothing to profile.
+fn is_trivial_leaf(method: Method) -> bool {
+    method.il().is_some_and(|code| code.len() <= TRIVIAL as usize && is_straight_leaf(code))
+}
+
 impl Importer<'_> {
     /// If it returns true, the result has been pushed, or the block has ended.
     pub fn try_inline(&mut self, method: Method, arguments: &[Item]) -> bool {
+        // Most calls are turned down here, and nobody asks why.
+        if self.tier == Tier::Interpreted && !is_trivial_leaf(method) {
+            return false;
+        }
         let outcome = self
             .judge(method, arguments)
             .and_then(|()| NoLoading::scope(|proof| self.inline(proof, method, arguments)));
@@ -116,8 +124,8 @@ impl Importer<'_> {
             NoInline::OverBudget
         } else if self.frequency == Frequency::Throwing {
             NoInline::ColdCall
-        } else if self.tier == Tier::Interpreted && size > TRIVIAL {
-            NoInline::Interpreted
+        } else if self.tactics.is_hurried && !is_trivial_leaf(method) {
+            NoInline::TooLarge
         } else if size <= TRIVIAL
             || flags.contains(MethodImplFlags::AGGRESSIVE_INLINING)
             || self.suits_wide_vectors(size, arguments)
@@ -200,11 +208,6 @@ impl Importer<'_> {
     fn translate_callee(&mut self, method: Method, arguments: &[Item], stack: &[Item]) -> Result<()> {
         let (cold, id) = (self.b.cold, self.frames.len() as u32);
         let body = self.resolver.body(method)?.ok_or(Error::Declined(NoInline::NoIl))?;
-        if self.tier == Tier::Interpreted
-            && self.resolver.flows().get(&body).map(|flow| flow.has_calls || flow.has_loop)?
-        {
-            return Err(Error::Declined(NoInline::Interpreted));
-        }
         // A poll cannot abort a frame that has handlers, so where threads are aborted a frame is given no more.
         let may_have_handlers = self.tier != Tier::Interpreted
             && self.resolver.sharing() == Sharing::Alone

@@ -28,6 +28,7 @@ mod native_calls;
 mod profile;
 mod regions;
 mod structure;
+mod templates;
 mod trace;
 mod translate;
 mod variables;
@@ -43,6 +44,7 @@ pub use inline::NoInline;
 pub use method::{Tier, import, import_continuation, import_filter, import_loop};
 pub use name::Name;
 pub use profile::{Assumption, Likely, Profile, StaticValue, Tactics};
+pub use templates::use_dictionary;
 pub use trace::{Activity, Key, TraceCounters, TraceNode, TraceTree};
 
 /// What the importer asks of the runtime.
@@ -129,6 +131,8 @@ pub struct Imported {
     /// A frame could be stuck in one of its loops, which no other tier can take over.
     pub has_closed_loop: bool,
     pub declined: Vec<(Method, NoInline)>,
+    /// For the interpreter: the methods that it may soon call, in order, each with the chance of that.
+    pub likely_callees: Vec<(Method, f32)>,
     /// It has asked about an instruction set that is beyond [`claret_isa::Processor::COMMON`].
     pub asks_for_uncommon_sets: bool,
     /// How many trace trees it holds.

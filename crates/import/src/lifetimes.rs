@@ -72,7 +72,7 @@ fn is_resource(ty: Type) -> bool {
         let may_hold = !ty.is_exact() || !ty.layout().ok()?.references.is_empty();
         Some(is_disposable && may_hold && !is(&known::IEnumerator) || ty.finalizer().ok()?.is_some())
     };
-    ty.is_reference() && without_loading(test) == Some(true)
+    ty.is_placeholder() || ty.is_reference() && without_loading(test) == Some(true)
 }
 
 impl Importer<'_> {

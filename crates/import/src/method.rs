@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use claret_abi::ThreadContext;
-use claret_ir::{Access, Barrier, Function, Mem, Op, Signature, Slot, Terminator, Ty, Value, Values};
+use claret_ir::{Access, Barrier, Function, Mem, Op, Signature, Slot, Terminator, Ty, Types, Value, Values};
 use claret_types::CoreMethod;
 use claret_types::{Body, ClauseKind, LoadError, Method, Shape, Type};
 use rustc_hash::FxHashSet;
+use smallvec::{SmallVec, smallvec};
 
 use crate::builder::Builder;
 use crate::calls::{Call, machine_results};
@@ -96,10 +97,13 @@ pub struct Importer<'a> {
     pub frames: Vec<InlinedFrame>,
     pub failures: Vec<LoadError>,
     pub declined: Vec<(Method, NoInline)>,
+    pub likely_callees: Vec<(Method, f32)>,
+    /// Of the current block: see [`crate::flow::IlBlock::chance`].
+    pub chance: f32,
 }
 
 /// The types of a method's arguments, `this` included.
-pub fn argument_types(method: Method) -> Result<Vec<Type>> {
+pub fn argument_types(method: Method) -> Result<SmallVec<[Type; 8]>> {
     let (signature, owner) = (method.signature()?, method.owner());
     let this = (signature.has_this && !signature.explicit_this)
         .then(|| if owner.is_value_type() { owner.byref() } else { owner });
@@ -114,8 +118,16 @@ fn reported(method: Method, error: Error) -> LoadError {
     }
 }
 
+/// The method may be a template. If that fails, its instantiations may still be imported one by one.
 pub fn import(resolver: &dyn Resolver, method: Method, tier: Tier) -> Result<Imported, LoadError> {
-    import_method(resolver, method, tier).map_err(|error| reported(method, error))
+    let import = || {
+        let imported = import_method(resolver, method, tier)?;
+        if method.has_placeholders() {
+            crate::templates::check(&imported)?;
+        }
+        Ok(imported)
+    };
+    import().map_err(|error| reported(method, error))
 }
 
 /// The rest of an interpreted method from a loop's header on, as a function of the array of addresses that
@@ -123,7 +135,7 @@ pub fn import(resolver: &dyn Resolver, method: Method, tier: Tier) -> Result<Imp
 pub fn import_loop(resolver: &dyn Resolver, method: Method, offset: u32, tier: Tier) -> Result<Imported, LoadError> {
     let import = || {
         let result = method.signature()?.ret;
-        let signature = Signature { params: vec![Ty::I64], results: machine_results(result)?.to_vec() };
+        let signature = Signature { params: smallvec![Ty::I64], results: machine_results(result)? };
         let mut importer = Importer::new(resolver, method, tier, &signature);
         let body = resolver.body(method)?.ok_or(Error::Invalid("it has no body"))?;
         importer.enters_at_loop = true;
@@ -144,8 +156,8 @@ pub fn import_continuation(resolver: &dyn Resolver, frames: &[SavedFrame]) -> Re
     let method = frames[0].method;
     let import = || {
         let result = method.signature()?.ret;
-        let params = vec![Ty::I64; 1 + usize::from(matches!(result.shape()?, Shape::Memory(_)))];
-        let signature = Signature { params, results: machine_results(result)?.to_vec() };
+        let params = smallvec![Ty::I64; 1 + usize::from(matches!(result.shape()?, Shape::Memory(_)))];
+        let signature = Signature { params, results: machine_results(result)? };
         let mut importer = Importer::new(resolver, method, Tier::Interpreted, &signature);
         let params = importer.b.function[Function::ENTRY].params.clone();
         importer.result_buffer = params.get(1).copied();
@@ -171,7 +183,7 @@ pub fn import_filter(
     tier: Tier,
 ) -> Result<Imported, LoadError> {
     let import = || {
-        let signature = Signature { params: vec![Ty::I64, Ty::Ref], results: vec![Ty::I32] };
+        let signature = Signature { params: smallvec![Ty::I64, Ty::Ref], results: smallvec![Ty::I32] };
         let mut importer = Importer::new(resolver, method, tier, &signature);
         let body = resolver.body(method)?.ok_or(Error::Invalid("it has no body"))?;
         let ClauseKind::Filter(start) = body.clauses[clause].kind else { return Err(Error::Invalid("no such filter")) };
@@ -190,14 +202,14 @@ pub fn import_filter(
 fn import_method(resolver: &dyn Resolver, method: Method, tier: Tier) -> Result<Imported> {
     let (types, result) = (argument_types(method)?, method.signature()?.ret);
     let has_buffer = matches!(result.shape()?, Shape::Memory(_));
-    let mut params = Vec::new();
+    let mut params = Types::new();
     for ty in &types {
         params.extend(ty.shape()?.registers());
     }
     params.extend(has_buffer.then_some(Ty::I64));
-    let mut importer =
-        Importer::new(resolver, method, tier, &Signature { params, results: machine_results(result)?.to_vec() });
-    let mut params = importer.b.function[Function::ENTRY].params.clone().into_iter();
+    let mut importer = Importer::new(resolver, method, tier, &Signature { params, results: machine_results(result)? });
+    // They are the first values.
+    let mut params = (0..importer.b.function.insts.len() as u32).map(Value);
     let arguments = types.iter().map(|&ty| Importer::assemble(ty, &mut params)).collect::<Result<Vec<_>>>()?;
     importer.result_buffer = params.next();
     for argument in &arguments {
@@ -266,6 +278,8 @@ impl<'a> Importer<'a> {
             frames: vec![InlinedFrame { method, caller: None }],
             failures: Vec::new(),
             declined: Vec::new(),
+            likely_callees: Vec::new(),
+            chance: 1.0,
         }
     }
 
@@ -296,7 +310,11 @@ impl<'a> Importer<'a> {
     }
 
     pub fn begin_frame(&mut self, method: Method, body: Arc<Body>, id: u32) -> Result<()> {
-        let flow = self.resolver.flows().get(&body)?;
+        // A method is imported for itself once or twice, but may be inlined often.
+        let flow = if id == 0 { Arc::new(Flow::new(&body)?) } else { self.resolver.flows().get(&body)? };
+        if id == 0 {
+            self.b.reserve(&flow);
+        }
         let kept = self.plan_lifetimes(method, &body, &flow, id != 0);
         self.active.push(Frame {
             kept,
@@ -321,16 +339,31 @@ impl<'a> Importer<'a> {
 
     /// Runs a type's initializer here, unless it is known to have been started.
     pub fn initialize(&mut self, ty: Type) -> Result<()> {
-        if ty.initializer()?.is_none_or(|initializer| initializer == self.root()) || self.domain_statics(ty).is_some() {
+        let Some(initializer) = ty.initializer()?.filter(|&initializer| initializer != self.root()) else {
+            return Ok(());
+        };
+        if self.domain_statics(ty).is_some() {
             return Ok(());
         }
         if self.resolver.is_initialized(ty) {
             self.assume(Assumption::Initialized(ty));
+        } else if ty.has_placeholders() && self.tier != Tier::Interpreted {
+            self.initialize_through_dictionary(ty);
         } else {
+            self.expect_call(initializer);
             let symbol = self.b.intern(Name::TypeHandle(ty));
             self.b.effect(Op::InitializeType(symbol), &[]);
         }
         Ok(())
+    }
+
+    pub fn expect_call(&mut self, method: Method) {
+        if self.tier == Tier::Interpreted
+            && self.chance > 0.0
+            && self.likely_callees.last().is_none_or(|last| last.0 != method)
+        {
+            self.likely_callees.push((method, self.chance));
+        }
     }
 
     pub fn assume(&mut self, assumption: Assumption) {
@@ -392,6 +425,7 @@ impl<'a> Importer<'a> {
             has_closed_loop: self.has_closed_loop,
             asks_for_uncommon_sets: self.asks_for_uncommon_sets,
             declined: self.declined,
+            likely_callees: self.likely_callees,
             traces: self.tracing.compiled,
         }
     }

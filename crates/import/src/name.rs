@@ -1,8 +1,9 @@
 //! The run-time things that compiled code refers to.
 
 use std::fmt::{self, Display};
+use std::sync::Arc;
 
-use claret_types::{Field, Method, Type};
+use claret_types::{Bindings, Field, LoadError, Member, Method, Type};
 
 /// What a symbol stands for. The IR holds no run-time address.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -14,7 +15,7 @@ pub enum Name {
     /// The objects that a `RuntimeMethodHandle` and a `RuntimeFieldHandle` wrap.
     MethodObject(Method),
     FieldObject(Field),
-    Literal(Box<[u16]>),
+    Literal(Arc<[u16]>),
     Statics(Type),
     /// What finds the statics that each domain has for itself.
     DomainStatics(Type),
@@ -48,7 +49,53 @@ pub enum Name {
     Exit(usize),
 }
 
+/// Lists the names that are about one type, field or method.
+macro_rules! about_members {
+    ($($kind:ident => $($name:ident)*;)*) => {
+        impl Name {
+            pub fn subject(&self) -> Option<Member> {
+                match *self {
+                    $($(Name::$name(subject))|* => Some(Member::$kind(subject)),)*
+                    _ => None,
+                }
+            }
+
+            /// Each name that a member is the subject of, always in the same order.
+            pub fn all_about(subject: Member) -> impl Iterator<Item = Name> {
+                (0..).map_while(move |index| match subject {
+                    $(Member::$kind(subject) => [$(Name::$name as fn($kind) -> Name),*].get(index).map(|make| make(subject)),)*
+                })
+            }
+
+            /// What it stands for in one instantiation of a template.
+            pub fn bound(&self, bindings: &Bindings) -> Result<Name, LoadError> {
+                Ok(match (self, self.subject().map(|subject| bindings.member(subject)).transpose()?) {
+                    $($((Name::$name(_), Some(Member::$kind(subject))) => Name::$name(subject),)*)*
+                    _ => self.clone(),
+                })
+            }
+        }
+    };
+}
+
+about_members! {
+    Type => TypeHandle RuntimeType Statics DomainStatics;
+    Field => FieldObject FieldData FieldStorage;
+    Method => Code Entry Dispatch DispatchKey SoleOverride MethodHandle MethodObject NativeEntry Import;
+}
+
 impl Name {
+    pub fn has_placeholders(&self) -> bool {
+        self.subject().is_some_and(Member::has_placeholders)
+    }
+
+    /// Whether two different names might have one address in some instantiation.
+    pub(crate) fn may_become(&self, other: &Name) -> bool {
+        match (self.subject(), other.subject()) {
+            (Some(Member::Type(own)), Some(Member::Type(other))) => own != other && own.may_become(other),
+            _ => self.has_placeholders() || other.has_placeholders(),
+        }
+    }
     pub fn is_object(&self) -> bool {
         matches!(self, Name::RuntimeType(_) | Name::MethodObject(_) | Name::FieldObject(_) | Name::Literal(_))
     }

@@ -36,11 +36,13 @@ pub struct Tactics {
     pub fails_at_random: bool,
     /// Speculative code exits from its loops once [`Name::Turns`] has run out.
     pub counts_turns: bool,
+    /// The time to compile matters more than the code, so only the least is inlined.
+    pub is_hurried: bool,
 }
 
 impl Default for Tactics {
     fn default() -> Tactics {
-        Tactics { inline_caches: true, fails_at_random: false, counts_turns: false }
+        Tactics { inline_caches: true, fails_at_random: false, counts_turns: false, is_hurried: false }
     }
 }
 

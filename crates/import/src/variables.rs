@@ -2,6 +2,7 @@
 
 use claret_ir::{Access, Barrier, Mem, Op, SlotData, Ty, Value};
 use claret_types::{Shape, Type};
+use smallvec::SmallVec;
 
 use crate::exits::{Buffer, SavedVariable};
 use crate::flow::Usage;
@@ -32,7 +33,7 @@ const MOST_KNOWN: usize = 12;
 
 impl Importer<'_> {
     /// Each variable's type and usage, and whether it is pinned.
-    fn declarations(&self, arguments: &[Type]) -> Vec<(Type, Usage, bool)> {
+    fn declarations(&self, arguments: &[Type]) -> SmallVec<[(Type, Usage, bool); 16]> {
         let frame = self.frame();
         let arguments = arguments.iter().enumerate().map(|(index, &ty)| (ty, frame.flow.argument(index), false));
         let locals = frame.body.locals.iter().enumerate();
@@ -52,7 +53,10 @@ impl Importer<'_> {
     }
 
     /// Makes the home area, and gives the address of each variable that is in it.
-    fn declare_home(&mut self, declarations: &[(Type, Usage, bool)]) -> Result<Vec<Option<Value>>> {
+    fn declare_home(&mut self, declarations: &[(Type, Usage, bool)]) -> Result<SmallVec<[Option<Value>; 16]>> {
+        if !declarations.iter().any(|(_, usage, _)| usage.in_filter) {
+            return Ok(SmallVec::from_elem(None, declarations.len()));
+        }
         let (offsets, size) = Self::home_layout(declarations)?;
         let mut data = SlotData { observed: true, ..SlotData::plain(size, 16) };
         for (&(ty, _, pinned), start) in declarations.iter().zip(&offsets) {
@@ -72,6 +76,7 @@ impl Importer<'_> {
         let declarations = self.declarations(types);
         let in_home = self.declare_home(&declarations)?;
         let mut arguments = arguments.into_iter();
+        self.frame_mut().variables.reserve_exact(declarations.len());
         for ((ty, usage, pinned), shared) in declarations.into_iter().zip(in_home) {
             let storage = self.declare(ty, usage, pinned, shared, arguments.next())?;
             self.frame_mut().variables.push(Variable { ty, storage });
@@ -111,6 +116,8 @@ impl Importer<'_> {
         };
         match argument {
             Some(item) => self.store(ty, Place::in_frame(address), item)?,
+            // The interpreter starts with a frame of zeros.
+            None if self.tier == Tier::Interpreted && !self.is_inlining() => {}
             // The collector must never see a stale reference, whatever the method asks for.
             None if self.frame().body.init_locals || ty.shape()?.has_tracked() => self.zero(ty, address)?,
             None => {}

@@ -2,7 +2,7 @@
 
 use claret_engine::{Baseline, Event, Tiers};
 use claret_import::{Key, Name, TraceCounters, TraceTree};
-use claret_interp::InlineCache;
+use claret_interp::{CacheSite, InlineCache};
 use claret_ir::{CacheKind, Symbol};
 use claret_types::Method;
 use rustc_hash::FxHashMap;
@@ -30,21 +30,23 @@ fn saying(text: &str) -> Report {
 
 const NEVER_INTERPRETED: &str = "It has not been interpreted, so it has no profile.";
 
-fn describe_cache(baseline: &Baseline, cache: &InlineCache) -> Report {
-    let site = match (cache.kind, &baseline.names[cache.symbol.index()]) {
-        (CacheKind::Delegate, Name::MethodHandle(invoke)) => format!("delegate {}", invoke.owner()),
-        (_, &Name::MethodHandle(method)) => format!("call {}", method_name(method)),
-        (_, Name::TypeHandle(ty)) => format!("cast to {ty}"),
-        (_, other) => other.to_string(),
+fn describe_cache(baseline: &Baseline, place: CacheSite, cache: &InlineCache) -> Report {
+    let name = claret_types::without_loading(|| baseline.name(place.symbol));
+    let site = match (place.kind, name.as_deref()) {
+        (CacheKind::Delegate, Ok(Name::MethodHandle(invoke))) => format!("delegate {}", invoke.owner()),
+        (_, Ok(&Name::MethodHandle(method))) => format!("call {}", method_name(method)),
+        (_, Ok(Name::TypeHandle(ty))) => format!("cast to {ty}"),
+        (_, Ok(other)) => other.to_string(),
+        (_, Err(error)) => error.to_string(),
     };
     let seen = cache
         .seen()
         .into_iter()
-        .map(|seen| [seen.count.into(), key_name(baseline.key(cache.il_offset, seen.key)).into()]);
+        .map(|seen| [seen.count.into(), key_name(baseline.key(place.il_offset, seen.key)).into()]);
     let others = (cache.misses() > 0).then(|| [cache.misses().into(), "(others, through the method cache)".into()]);
     let mut report = Report::new();
     report
-        .field("Offset", offset(cache.il_offset))
+        .field("Offset", offset(place.il_offset))
         .field("Site", site)
         .field("State", format!("{:?}", cache.state()).to_lowercase());
     report.table("Receivers", &["Count", "Receiver"], seen.chain(others));
@@ -91,15 +93,16 @@ pub fn tier(method: Method, code: usize) -> Tier {
     let whole = |event: &Event| {
         if let Event::Compiled { loop_offset: None, guards, .. } = *event { Some(guards) } else { None }
     };
-    let guards = Baseline::of(method).and_then(|baseline| baseline.history.events().iter().rev().find_map(whole));
+    let guards =
+        Baseline::of(method).and_then(|baseline| baseline.career().history.events().iter().rev().find_map(whole));
     if guards.is_some_and(|guards| guards > 0) { Tier::Speculative } else { Tier::Optimized }
 }
 
 pub fn caches(method: Method) -> Report {
     let Some(baseline) = Baseline::of(method) else { return saying(NEVER_INTERPRETED) };
     let mut report = Report::new();
-    for cache in &baseline.code.profile.caches {
-        report.part("Caches", describe_cache(baseline, cache));
+    for (place, cache) in baseline.routine.caches() {
+        report.part("Caches", describe_cache(baseline, place, cache));
     }
     if report.is_empty() { saying("It has no inline caches.") } else { report }
 }
@@ -115,7 +118,7 @@ pub fn ir(tiers: &Tiers, method: Method) -> Answer {
 }
 
 pub fn traces(method: Method) -> Report {
-    let trees = Baseline::of(method).map_or(Vec::new(), |baseline| baseline.trees.all());
+    let trees = Baseline::of(method).map_or(Vec::new(), |baseline| baseline.career().trees.all());
     let mut report = Report::new();
     for (tree, counters) in &trees {
         report.part("Trees", describe_tree(tree, counters));
@@ -126,20 +129,22 @@ pub fn traces(method: Method) -> Report {
 pub fn history(tiers: &Tiers, method: Method) -> Report {
     let Some(baseline) = Baseline::of(method) else { return saying(NEVER_INTERPRETED) };
     let mut report = Report::new();
-    report.field("Interpreted calls", baseline.code.profile.count(0).unwrap_or(0)).field("Heat", baseline.heat());
+    report.field("Interpreted calls", baseline.routine.count(0).unwrap_or(0)).field("Heat", baseline.heat());
     report
         .field("Compiled at heat", tiers.options().policy.promotion_heat())
         .field("State", baseline.state().to_string());
-    let events = ["interpreted at its first call".into()]
+    let first = if baseline.is_shared() { ", in bytecode that it shares" } else { "" };
+    let events = [format!("interpreted at its first call{first}")]
         .into_iter()
-        .chain(baseline.history.events().into_iter().map(|event| event.to_string()));
+        .chain(baseline.not_linked.map(|refusal| Event::NotLinked(refusal).to_string()))
+        .chain(baseline.career().history.events().into_iter().map(|event| event.to_string()));
     report.table(
         "History",
         &["Step", "Event"],
         events.enumerate().map(|(index, event)| [(index + 1).into(), event.into()]),
     );
     let mut declined: FxHashMap<(String, &str), u32> = FxHashMap::default();
-    for (callee, reason) in baseline.history.declined() {
+    for (callee, reason) in baseline.career().history.declined() {
         *declined.entry((method_name(callee), reason.explanation())).or_default() += 1;
     }
     let mut declined = Vec::from_iter(declined);

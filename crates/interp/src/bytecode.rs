@@ -1,6 +1,7 @@
 //! The bytecode. A register is a byte offset into the frame, which also holds the constants and the slots.
 //!
-//! A register of type `I32` may have anything in its upper half.
+//! A register of type `I32` may have anything in its upper half. An instruction that seldom calls does not name its site,
+//! which is found by its place in the code.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
@@ -9,7 +10,7 @@ use claret_abi::Place;
 use claret_ir::{Atomic, Binary, Callee, Checked, Cond, Helper, Lanes, Mem, Operation, Ty, Unary, VectorOp};
 use claret_vm::CodeMap;
 
-use crate::Profile;
+use crate::cache::CacheSite;
 
 pub type Reg = u32;
 
@@ -21,17 +22,15 @@ pub const CONSTANTS: Reg = 16;
 /// An index into the code map's sites.
 pub type SiteIndex = u32;
 
-/// A comparison of integers that needs no dispatch on its kind.
+/// A comparison of integers that needs no dispatch on its kind: a bit for each of less, equal and greater, and two more.
 #[derive(Clone, Copy)]
-pub struct Test {
-    /// Moves an `I32` to the top of the word.
-    shift: u8,
-    unsigned: bool,
-    /// A bit for each of less, equal and greater.
-    outcomes: u8,
-}
+pub struct Test(u8);
 
 impl Test {
+    const UNSIGNED: u8 = 8;
+    /// The shift that moves an `I32` to the top of the word.
+    const NARROW: u8 = 32;
+
     pub fn new(cond: Cond, ty: Ty) -> Test {
         let outcomes = match cond {
             Cond::Lt | Cond::LtUn => 0b001,
@@ -41,18 +40,19 @@ impl Test {
             Cond::Ne => 0b101,
             Cond::Ge | Cond::GeUn => 0b110,
         };
-        let unsigned = matches!(cond, Cond::LtUn | Cond::LeUn | Cond::GtUn | Cond::GeUn);
-        Test { shift: if ty == Ty::I32 { 32 } else { 0 }, unsigned, outcomes }
+        let is_unsigned = matches!(cond, Cond::LtUn | Cond::LeUn | Cond::GtUn | Cond::GeUn);
+        Test(outcomes | if is_unsigned { Test::UNSIGNED } else { 0 } | if ty == Ty::I32 { Test::NARROW } else { 0 })
     }
 
     pub fn negated(self) -> Test {
-        Test { outcomes: self.outcomes ^ 0b111, ..self }
+        Test(self.0 ^ 0b111)
     }
 
     #[inline(always)]
     pub fn holds(self, a: u64, b: u64) -> bool {
-        let ordered = |value: u64| ((value << self.shift) ^ (u64::from(self.unsigned) << 63)) as i64;
-        self.outcomes >> (ordered(a).cmp(&ordered(b)) as i8 + 1) & 1 != 0
+        let sign = u64::from(self.0 & Test::UNSIGNED) << 60;
+        let ordered = |value: u64| ((value << (self.0 & Test::NARROW)) ^ sign) as i64;
+        self.0 >> (ordered(a).cmp(&ordered(b)) as i8 + 1) & 1 != 0
     }
 }
 
@@ -80,6 +80,7 @@ pub enum Instr {
     Binary(Binary, Ty, Reg, Reg, Reg),
     CompareFloats(Cond, Ty, Reg, Reg, Reg),
 
+    /// Each load and store is also the null check of its address.
     LoadI8(Reg, Reg, i32),
     LoadU8(Reg, Reg, i32),
     LoadI16(Reg, Reg, i32),
@@ -98,16 +99,16 @@ pub enum Instr {
     CopyWithBarrier(Reg, Reg, u32),
     Zero(Reg, u32),
 
-    NullCheck(Reg, SiteIndex),
+    NullCheck(Reg),
     /// Calls the helper if the test holds.
-    ThrowIf(Test, Reg, Reg, u32),
+    ThrowIf(Test, Helper, Reg, Reg),
     /// An index into [`Code::calls`].
     Call(u32),
     TailCall(u32),
-    /// Allocates inline if it can, and otherwise makes the call, whose argument is the method table.
-    New(u32, u32),
-    /// Makes the call unless the type whose method table is in the register is initialized.
-    InitializeType(Reg, u32),
+    /// With the method table, and the size.
+    New(Reg, Reg, u32),
+    /// The index of the symbol for its method table.
+    InitializeType(u32),
     /// An index into [`Code::rare`].
     Rare(u32),
 
@@ -115,8 +116,7 @@ pub enum Instr {
     JumpIf(Test, Reg, Reg, u32),
     /// The index, and the number of `Jump`s that follow. The last is for every index out of range.
     Switch(Reg, u32),
-    /// An index into [`Code::returns`].
-    Return(u32),
+    Return(Span),
     Unreachable,
     /// With its IL offset.
     Poll(u32),
@@ -125,7 +125,7 @@ pub enum Instr {
     Count(u32),
     /// An index into its caches, the destination, the operand, and the result if the cache has none.
     Cache(u16, Reg, Reg, Reg),
-    /// An index into [`Code::loops`].
+    /// The same as `Count`, at a loop where compiled code may take over.
     Loop(u32),
 }
 
@@ -133,7 +133,7 @@ const _: () = assert!(size_of::<Instr>() == 16);
 
 /// Instructions with too many operands for [`Instr`]. The destination comes first.
 pub enum Rare {
-    Checked(Checked, Ty, [Reg; 3], u32),
+    Checked(Checked, Ty, [Reg; 3]),
     Select(Ty, Ty, [Reg; 4]),
     Atomic(Atomic, Mem, [Reg; 4]),
     Vector(VectorOp, Lanes, [Reg; 4]),
@@ -148,69 +148,117 @@ pub enum Rare {
 #[derive(Clone, Copy)]
 pub struct Transfer {
     pub reg: Reg,
-    pub place: Place,
-    pub is_vector: bool,
+    /// The number of its [`Place`], two bits for the kind of that, and a bit for a whole vector.
+    place: u32,
 }
 
+impl Transfer {
+    pub fn new(reg: Reg, place: Place, is_vector: bool) -> Transfer {
+        let (kind, number) = match place {
+            Place::Integer(number) => (0, number),
+            Place::Vector(number) => (1, number),
+            Place::Stack(offset) => (2, offset),
+        };
+        Transfer { reg, place: (number as u32) << 3 | kind << 1 | u32::from(is_vector) }
+    }
+
+    #[inline(always)]
+    pub fn place(self) -> Place {
+        let number = self.place as usize >> 3;
+        match self.place >> 1 & 3 {
+            0 => Place::Integer(number),
+            1 => Place::Vector(number),
+            _ => Place::Stack(number),
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_vector(self) -> bool {
+        self.place & 1 != 0
+    }
+}
+
+/// A part of [`Code::transfers`].
+#[derive(Clone, Copy, Default)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+/// Its transfers lie together: the arguments, the registers to clear once those have been read, and the results.
 pub struct Call {
     pub callee: Callee,
     /// For a callee that is not known.
     pub address: Reg,
-    pub arguments: Box<[Transfer]>,
-    pub results: Box<[Transfer]>,
-    /// Cleared once the arguments have been read.
-    pub stale: Box<[Reg]>,
+    pub bounds: [u32; 4],
     pub stack_size: u32,
     pub site: SiteIndex,
 }
 
 impl Call {
-    pub fn thrower(helper: Helper, site: SiteIndex) -> Call {
-        Call {
-            callee: Callee::Helper(helper),
-            address: 0,
-            arguments: [].into(),
-            results: [].into(),
-            stale: [].into(),
-            stack_size: 0,
-            site,
-        }
+    #[inline(always)]
+    pub fn arguments(&self) -> Span {
+        Span { start: self.bounds[0], end: self.bounds[1] }
+    }
+
+    #[inline(always)]
+    pub fn stale(&self) -> Span {
+        Span { start: self.bounds[1], end: self.bounds[2] }
+    }
+
+    #[inline(always)]
+    pub fn results(&self) -> Span {
+        Span { start: self.bounds[2], end: self.bounds[3] }
     }
 }
 
-/// Where compiled code may take over.
-pub struct LoopHeader {
-    pub il_offset: u32,
-    pub counter: u32,
+/// What it takes to hand a frame over at a loop.
+pub struct Loops {
+    /// The address of each variable, as a register and an offset.
+    pub variables: Box<[(Reg, i32)]>,
+    /// The parts of the frame that are of no use once compiled code has taken over.
+    pub scratch: Box<[Range<Reg>]>,
+    pub result_types: Box<[Ty]>,
 }
 
+/// It holds nothing that changes as it runs, so the instantiations of a generic method can share it.
+#[repr(C)]
 pub struct Code {
+    // What every call reads comes first.
     pub(crate) instrs: Box<[Instr]>,
+    pub(crate) transfers: Box<[Transfer]>,
+    /// What the frame holds from [`CONSTANTS`] on, in pairs of words.
+    pub(crate) constants: Box<[[u64; 2]]>,
+    pub(crate) parameters: Span,
+    /// A multiple of 16.
+    pub(crate) frame_size: u32,
+    /// A tail call needs the machine's frame of its caller.
+    pub(crate) has_tail_call: bool,
     pub(crate) calls: Box<[Call]>,
     pub(crate) rare: Box<[Rare]>,
-    pub(crate) loops: Box<[LoopHeader]>,
-    /// If there are loops: the address of each variable, as a register and an offset.
-    pub(crate) variables: Box<[(Reg, i32)]>,
-    /// If there are loops: the parts of the frame that are of no use once compiled code has taken over.
-    pub(crate) scratch: Box<[Range<Reg>]>,
-    pub(crate) returns: Box<[Box<[Transfer]>]>,
-    pub(crate) parameters: Box<[Transfer]>,
-    pub(crate) result_types: Box<[Ty]>,
+    pub(crate) loops: Option<Box<Loops>>,
+    /// The IL offsets of the blocks that are counted, in order.
+    pub(crate) counted: Box<[u32]>,
+    /// In order of IL offset.
+    pub(crate) caches: Box<[CacheSite]>,
+    pub(crate) symbols: u32,
     /// The bytes of arguments on the stack.
     pub(crate) stack_size: u32,
-    /// What the frame holds from [`CONSTANTS`] on.
-    pub(crate) constants: Box<[u64]>,
-    pub(crate) frame_size: u32,
-    /// 0 until resolved.
-    pub(crate) symbols: Box<[AtomicUsize]>,
     /// A landing's offset is an index into `instrs`, and `home` is from the frame's start.
     pub map: CodeMap,
-    pub profile: Profile,
 }
 
 impl Code {
     /// Whether it has neither loops nor handlers.
     pub fn is_straight(&self) -> bool {
         self.map.clauses.is_empty() && !self.instrs.iter().any(|instr| matches!(instr, Instr::Poll(_)))
+    }
+
+    /// # Safety
+    /// The span must be one of this code's.
+    #[inline(always)]
+    pub(crate) unsafe fn transfers(&self, span: Span) -> &[Transfer] {
+        // SAFETY: the caller's promise.
+        unsafe { self.transfers.get_unchecked(span.start as usize..span.end as usize) }
     }
 }

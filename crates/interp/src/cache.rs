@@ -2,11 +2,12 @@
 //!
 //! A way, once it has a key, keeps it, and a key's answer never changes. So threads need no lock to share a cache.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use claret_ir::{CacheKind, Symbol};
 
-use crate::profile::Counter;
+use crate::routine::Counter;
 
 /// The most keys that a cache tells apart.
 const WAYS: usize = 4;
@@ -23,14 +24,47 @@ pub enum CacheState {
     Megamorphic,
 }
 
-pub struct InlineCache {
+/// Where bytecode has a cache.
+#[derive(Clone, Copy)]
+pub struct CacheSite {
     pub il_offset: u32,
     pub kind: CacheKind,
     pub symbol: Symbol,
-    /// Method tables or, at a delegate call, code addresses.
-    keys: [AtomicUsize; WAYS],
-    answers: [AtomicUsize; WAYS],
-    hits: [Counter; WAYS],
+}
+
+struct Way {
+    /// A method table or, at a delegate call, a code address.
+    key: AtomicUsize,
+    answer: AtomicUsize,
+    hits: Counter,
+}
+
+impl Default for Way {
+    fn default() -> Way {
+        Way { key: 0.into(), answer: NO_ANSWER.into(), hits: Counter::default() }
+    }
+}
+
+impl Way {
+    #[inline(always)]
+    fn takes(&self, key: usize) -> bool {
+        match self.key.load(Relaxed) {
+            0 => self.key.compare_exchange(0, key, Relaxed, Relaxed).is_ok(),
+            known => known == key,
+        }
+    }
+}
+
+/// Most caches never see a second key, and do without room for one.
+#[derive(Default)]
+pub struct InlineCache {
+    first: Way,
+    overflow: OnceLock<Box<Overflow>>,
+}
+
+#[derive(Default)]
+struct Overflow {
+    ways: [Way; WAYS - 1],
     misses: Counter,
 }
 
@@ -42,30 +76,40 @@ pub struct Seen {
 }
 
 impl InlineCache {
-    pub(crate) fn new(il_offset: u32, kind: CacheKind, symbol: Symbol) -> InlineCache {
-        let (keys, hits, misses) = Default::default();
-        InlineCache { il_offset, kind, symbol, keys, answers: [NO_ANSWER; WAYS].map(AtomicUsize::new), hits, misses }
+    /// The answer, if this is the first key and has one.
+    #[inline(always)]
+    pub(crate) fn recall(&self, key: usize) -> Option<usize> {
+        let answer = self.first.answer.load(Relaxed);
+        let is_known = self.first.key.load(Relaxed) == key && answer != NO_ANSWER;
+        is_known.then(|| self.first.hits.increment()).map(|()| answer)
     }
 
     #[inline]
     pub(crate) fn look_up(&self, key: usize, find: impl FnOnce() -> Option<usize>) -> Option<usize> {
-        let way = self.keys.iter().position(|known| match known.load(Relaxed) {
-            0 => known.compare_exchange(0, key, Relaxed, Relaxed).is_ok(),
-            known => known == key,
-        });
-        let Some(way) = way else {
-            self.misses.increment();
-            return None;
-        };
-        self.hits[way].increment();
-        if self.hits[way].get() == HITS_TO_FILL {
-            self.answers[way].store(find().unwrap_or(NO_ANSWER), Relaxed);
+        let mut way = &self.first;
+        if !way.takes(key) {
+            let overflow = self.overflow.get_or_init(Box::default);
+            let Some(later) = overflow.ways.iter().find(|way| way.takes(key)) else {
+                overflow.misses.increment();
+                return None;
+            };
+            way = later;
         }
-        Some(self.answers[way].load(Relaxed)).filter(|&answer| answer != NO_ANSWER)
+        way.hits.increment();
+        if way.hits.get() == HITS_TO_FILL {
+            way.answer.store(find().unwrap_or(NO_ANSWER), Relaxed);
+        }
+        Some(way.answer.load(Relaxed)).filter(|&answer| answer != NO_ANSWER)
+    }
+
+    /// Those that have a key.
+    fn ways(&self) -> impl Iterator<Item = &Way> {
+        let later = self.overflow.get().into_iter().flat_map(|overflow| &overflow.ways);
+        [&self.first].into_iter().chain(later).filter(|way| way.key.load(Relaxed) != 0)
     }
 
     pub fn state(&self) -> CacheState {
-        match self.keys.iter().filter(|key| key.load(Relaxed) != 0).count() {
+        match self.ways().count() {
             _ if self.misses() > 0 => CacheState::Megamorphic,
             0 => CacheState::Empty,
             1 => CacheState::Monomorphic,
@@ -75,15 +119,20 @@ impl InlineCache {
 
     /// The runs whose keys found no way.
     pub fn misses(&self) -> u32 {
-        self.misses.get()
+        self.overflow.get().map_or(0, |overflow| overflow.misses.get())
     }
 
     /// The commonest first.
     pub fn seen(&self) -> Vec<Seen> {
-        let total = self.hits.iter().chain([&self.misses]).map(|count| count.get() as f32).sum::<f32>().max(1.0);
-        let ways = self.keys.iter().zip(&self.hits).map(|(key, hits)| (key.load(Relaxed), hits.get()));
-        let seen = ways.map(|(key, count)| Seen { key, count, share: count as f32 / total });
-        let mut seen = Vec::from_iter(seen.filter(|seen| seen.key != 0));
+        let mut seen = Vec::from_iter(self.ways().map(|way| Seen {
+            key: way.key.load(Relaxed),
+            count: way.hits.get(),
+            share: 0.0,
+        }));
+        let total = seen.iter().map(|seen| seen.count as f32).sum::<f32>() + self.misses() as f32;
+        for each in &mut seen {
+            each.share = each.count as f32 / total.max(1.0);
+        }
         seen.sort_by_key(|seen| std::cmp::Reverse(seen.count));
         seen
     }
@@ -95,7 +144,7 @@ mod tests {
 
     #[test]
     fn a_cache_passes_through_its_states_and_keeps_its_answers() {
-        let cache = InlineCache::new(0, CacheKind::Call, Symbol(0));
+        let cache = InlineCache::default();
         assert_eq!(cache.state(), CacheState::Empty);
         let ask = |key: usize| (0..HITS_TO_FILL).map(|_| cache.look_up(key, || Some(key * 100))).last().flatten();
         assert_eq!((ask(8), cache.state()), (Some(800), CacheState::Monomorphic));

@@ -3,9 +3,9 @@
 use claret_ir::{Operation, Symbol};
 use claret_vm::{Thread, Throws};
 
-use crate::InlineCache;
+use crate::CacheSite;
 
-pub trait Host {
+pub trait Host: Sync {
     fn resolve(&self, cx: &Thread, symbol: Symbol) -> Throws<usize>;
 
     /// The address of the code of [`Operation::function`].
@@ -13,16 +13,13 @@ pub trait Host {
 
     /// What a cache is to answer for a method table, if that can be told without loading anything: a stable address
     /// for a call, and a mask of the object's bits for a cast.
-    fn answer(&self, cache: &InlineCache, table: usize) -> Option<usize>;
+    fn answer(&self, site: CacheSite, table: usize) -> Option<usize>;
 
     /// Asked now and then while a frame loops, unless it is being recorded.
     fn at_loop(&self, cx: &Thread, il_offset: u32, turns: u32) -> AtLoop;
 
     /// The turns between two such questions, a power of two.
     fn loop_period(&self) -> u32;
-
-    /// A frame has ended, after this many turns of its loops.
-    fn looped(&self, turns: u32);
 
     /// Returns whether the frame is to go on reporting.
     fn record(&self, event: Event) -> bool;

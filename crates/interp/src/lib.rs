@@ -6,15 +6,18 @@
 
 mod bytecode;
 mod cache;
+mod calls;
 mod execute;
+mod frame;
 mod host;
 mod lower;
-mod profile;
+mod rare;
 mod registers;
+mod routine;
 mod vectors;
 
 pub use bytecode::Code;
-pub use cache::{CacheState, InlineCache, Seen};
+pub use cache::{CacheSite, CacheState, InlineCache, Seen};
 pub use host::{AtLoop, Event, Host};
 pub use lower::{Origin, lower};
-pub use profile::Profile;
+pub use routine::{CALL_HEAT, Routine};

@@ -1,6 +1,6 @@
 //! Turns unoptimized IR into bytecode, in one pass.
 
-use claret_abi::Places;
+use claret_abi::{Place, Places};
 use claret_ir::{
     Barrier, Binary, Block, Callee, Cfg, Cond, Edge, Function, Helper, Mem, Op, Operation, Ordering, Probe, Site, Slot,
     Symbol, Terminator, Ty, Unary, Value,
@@ -8,9 +8,9 @@ use claret_ir::{
 use claret_vm::{CodeMap, CodeSite, Landing};
 use smallvec::SmallVec;
 
-use crate::bytecode::{Call, Code, FRAME, Instr, LoopHeader, Rare, Reg, SiteIndex, Test, Transfer};
+use crate::CacheSite;
+use crate::bytecode::{Call, Code, FRAME, Instr, Loops, Rare, Reg, SiteIndex, Span, Test, Transfer};
 use crate::registers::Registers;
-use crate::{InlineCache, Profile};
 
 /// A site's inlined frame, IL offset and innermost clause.
 pub type Origin = (u32, u32, Option<u16>);
@@ -18,11 +18,11 @@ pub type Origin = (u32, u32, Option<u16>);
 /// `map` lacks its sites and its home, which is the given slot.
 pub fn lower(f: &Function, symbols: usize, origin: &dyn Fn(Site) -> Origin, map: CodeMap, home: Option<Slot>) -> Code {
     let cfg = Cfg::new(f);
-    let (mut counted, mut caches) = (Vec::new(), Vec::new());
+    let (mut counted, mut caches) = (Vec::with_capacity(f.blocks.len()), Vec::new());
     for inst in &f.insts {
         match inst.op {
             Op::Probe(_, offset) => counted.push(offset),
-            Op::InlineCache(kind, offset, symbol) => caches.push(InlineCache::new(offset, kind, symbol)),
+            Op::InlineCache(kind, il_offset, symbol) => caches.push(CacheSite { il_offset, kind, symbol }),
             _ => {}
         }
     }
@@ -42,12 +42,13 @@ pub fn lower(f: &Function, symbols: usize, origin: &dyn Fn(Site) -> Origin, map:
         block: Function::ENTRY,
         site: Site::default(),
         scratch: SmallVec::new(),
-        out: Output::default(),
+        block_start: 0,
+        out: Output::for_size(f.insts.len()),
     };
     let (parameters, stack_size) =
         lowering.transfers(&f[Function::ENTRY].params, Places::argument, |this, value| this.registers.of(value));
-    let order =
-        Vec::from_iter(cfg.order().iter().copied().filter(|&block| lowering.destinations[block.index()] == block));
+    let mut order = Vec::with_capacity(cfg.order().len());
+    order.extend(cfg.order().iter().filter(|&&block| lowering.destinations[block.index()] == block));
     for (position, &block) in order.iter().enumerate() {
         lowering.block(block, order.get(position + 1).copied(), heads_cycle(&cfg, block));
     }
@@ -79,13 +80,34 @@ struct Output {
     instrs: Vec<Instr>,
     calls: Vec<Call>,
     rare: Vec<Rare>,
-    loops: Vec<LoopHeader>,
+    transfers: Vec<Transfer>,
+    has_loops: bool,
     variables: Box<[(Reg, i32)]>,
-    returns: Vec<Box<[Transfer]>>,
-    /// Until the end, a landing's offset is its block's number.
     sites: Vec<CodeSite>,
+    /// Until the end, a landing's offset is its block's number.
+    landings: Vec<Landing>,
     /// The jumps whose targets are still blocks' numbers.
     jumps: Vec<usize>,
+}
+
+impl Output {
+    /// With about the room that so many instructions of IR take.
+    fn for_size(insts: usize) -> Output {
+        Output {
+            instrs: Vec::with_capacity(insts + 4),
+            calls: Vec::with_capacity(insts / 4 + 2),
+            transfers: Vec::with_capacity(insts + 4),
+            sites: Vec::with_capacity(insts / 2 + 2),
+            ..Output::default()
+        }
+    }
+}
+
+/// A copy of just the right size. Shrinking a vector in place would keep much of its room.
+fn exactly<T>(mut items: Vec<T>) -> Box<[T]> {
+    let mut copy = Vec::with_capacity(items.len());
+    copy.append(&mut items);
+    copy.into()
 }
 
 struct Lowering<'a> {
@@ -94,11 +116,13 @@ struct Lowering<'a> {
     registers: Registers<'a>,
     /// The IL offsets of the profile's counters.
     counted: Vec<u32>,
-    caches: Vec<InlineCache>,
+    caches: Vec<CacheSite>,
     destinations: Vec<Block>,
     starts: Vec<u32>,
     handlers: Vec<Option<Block>>,
     block: Block,
+    /// The index of its first instruction.
+    block_start: usize,
     site: Site,
     /// Registers that hold slots' addresses for the current instruction.
     scratch: SmallVec<[Reg; 4]>,
@@ -113,6 +137,14 @@ fn push<T>(list: &mut Vec<T>, item: T) -> u32 {
 impl<'a> Lowering<'a> {
     fn emit(&mut self, instr: Instr) {
         self.out.instrs.push(instr);
+    }
+
+    /// A null check of its address that comes just before is made part of it.
+    fn emit_access(&mut self, base: Reg, instr: Instr) {
+        if matches!(self.out.instrs[self.block_start..].last(), Some(&Instr::NullCheck(checked)) if checked == base) {
+            self.out.instrs.pop();
+        }
+        self.emit(instr);
     }
 
     fn emit_rare(&mut self, rare: Rare) {
@@ -149,22 +181,26 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// For the next instruction.
     fn site(&mut self) -> SiteIndex {
         let (frame, il_offset, clause) = (self.origin)(self.site);
         let landing = self.handlers[self.block.index()].zip(clause);
         let landing = landing.map(|(block, clause)| Landing { offset: block.0, frame_size: 0, clause });
+        let landing = landing.map_or(0, |landing| landing.number_in(&mut self.out.landings));
         let return_offset = self.out.instrs.len() as u32 + 1;
         push(&mut self.out.sites, CodeSite { return_offset, frame, il_offset, landing })
     }
 
-    fn thrower(&mut self, helper: Helper) -> u32 {
-        let call = Call::thrower(helper, self.site());
-        push(&mut self.out.calls, call)
+    /// For an instruction that may call a helper.
+    fn with_site(&mut self, instr: Instr) -> Instr {
+        self.site();
+        instr
     }
 
     fn block(&mut self, block: Block, next: Option<Block>, heads_cycle: bool) {
         self.block = block;
-        self.starts[block.index()] = self.out.instrs.len() as u32;
+        self.block_start = self.out.instrs.len();
+        self.starts[block.index()] = self.block_start as u32;
         if heads_cycle {
             let probed = |&value: &Value| if let Op::Probe(_, offset) = self.f[value].op { Some(offset) } else { None };
             self.emit(Instr::Poll(self.f[block].insts.iter().find_map(probed).unwrap_or(0)));
@@ -182,10 +218,22 @@ impl<'a> Lowering<'a> {
             if inst.ty.is_some() && !inst.op.effects().required && self.registers.uses(value) == 0 {
                 self.release(&inst.args);
             } else {
+                self.aim(value, insts.get(position + 1).copied());
                 self.inst(value, &insts[position + 1..]);
             }
         }
         self.terminator(&self.f[block].terminator, fused, next);
+    }
+
+    /// A value that the next instruction stores in a variable may as well be made there.
+    fn aim(&mut self, value: Value, next: Option<Value>) {
+        if let Some(next) = next.map(|next| &self.f[next])
+            && matches!(next.op, Op::Store(..))
+            && next.args[1] == value
+            && let Some(variable) = self.registers.variable(next.args[0])
+        {
+            self.registers.suggest(value, variable);
+        }
     }
 
     fn is_fusable(&self, value: Value) -> bool {
@@ -240,33 +288,27 @@ impl<'a> Lowering<'a> {
                 if barrier.marks_cards() { Instr::CopyWithBarrier(to, from, size) } else { Instr::Copy(to, from, size) }
             }
             Op::Zero(size) => Instr::Zero(self.operands::<1>(args)[0], size),
-            Op::NullCheck => Instr::NullCheck(self.operands::<1>(args)[0], self.site()),
+            Op::NullCheck => {
+                let [address] = self.operands(args);
+                self.with_site(Instr::NullCheck(address))
+            }
             Op::BoundsCheck => {
-                let [index, length] = self.operands(args);
-                Instr::ThrowIf(
-                    Test::new(Cond::GeUn, f.ty(args[0])),
-                    index,
-                    length,
-                    self.thrower(Helper::ThrowIndexOutOfRange),
-                )
+                let ([index, length], test) = (self.operands(args), Test::new(Cond::GeUn, f.ty(args[0])));
+                self.with_site(Instr::ThrowIf(test, Helper::ThrowIndexOutOfRange, index, length))
             }
             Op::ThrowIf(helper) => {
                 let (test, a, b) = self.test(args[0], false);
-                Instr::ThrowIf(test, a, b, self.thrower(helper))
+                self.with_site(Instr::ThrowIf(test, helper, a, b))
             }
-            Op::New(size) => Instr::New(size, self.call(Callee::Helper(Helper::NewObject), args, &[value])),
+            Op::New(size) => {
+                let ([table], to) = (self.operands(args), self.registers.of(value));
+                self.with_site(Instr::New(to, table, size))
+            }
             Op::NewString => Instr::Call(self.call(Callee::Helper(Helper::NewString), args, &[value])),
             Op::NewVector(_) => Instr::Call(self.call(Callee::Helper(Helper::NewVector), args, &[value])),
-            Op::InitializeType(symbol) => {
-                let (table, call) = self.call_with_symbol(Helper::InitializeType, symbol.0, &[]);
-                Instr::InitializeType(table, call)
-            }
-            Op::DomainStatics(symbol) => {
-                Instr::Call(self.call_with_symbol(Helper::DomainStatics, symbol.0, &[value]).1)
-            }
-            Op::ThreadStatics(symbol) => {
-                Instr::Call(self.call_with_symbol(Helper::ThreadStatics, symbol.0, &[value]).1)
-            }
+            Op::InitializeType(symbol) => self.with_site(Instr::InitializeType(symbol.0)),
+            Op::DomainStatics(symbol) => self.call_with_symbol(Helper::DomainStatics, symbol, value),
+            Op::ThreadStatics(symbol) => self.call_with_symbol(Helper::ThreadStatics, symbol, value),
             // The interpreter makes the transition as part of the call.
             Op::Call(Callee::Helper(Helper::EnterNative | Helper::LeaveNative), _) => return self.release(args),
             Op::Call(Callee::Helper(Helper::StackAllocate), _) => {
@@ -322,7 +364,10 @@ impl<'a> Lowering<'a> {
         let args = &self.f[value].args;
         let ([a, b, c], ty, to) = (self.operands(args), self.f.ty(value), self.registers.of(value));
         let rare = match op {
-            Op::Checked(op) => Rare::Checked(op, ty, [to, a, b], self.thrower(Helper::ThrowOverflow)),
+            Op::Checked(op) => {
+                self.site();
+                Rare::Checked(op, ty, [to, a, b])
+            }
             Op::Select => Rare::Select(self.f.ty(args[0]), ty, [to, a, b, c]),
             Op::Atomic(op, mem) => Rare::Atomic(op, mem, [to, a, b, c]),
             Op::Vector(op, lanes) => Rare::Vector(op, lanes, [to, a, b, c]),
@@ -345,13 +390,16 @@ impl<'a> Lowering<'a> {
             Some(variable) if self.registers.is_local(value) => self.registers.borrow(value, variable),
             _ => {
                 let to = self.registers.of(value);
-                self.emit(load(mem, to, base, offset));
+                self.emit_access(base, load(mem, to, base, offset));
             }
         }
     }
 
     fn store(&mut self, mem: Mem, offset: i32, barrier: Barrier, args: &[Value]) {
         if let Some(variable) = self.registers.variable(args[0]) {
+            if self.registers.is_in(args[1], variable) {
+                return self.release(args);
+            }
             for copy in self.registers.evict(variable) {
                 self.emit(Instr::Move(copy, variable));
             }
@@ -361,57 +409,64 @@ impl<'a> Lowering<'a> {
         }
         let ((base, offset), value) = (self.address(args[0], offset), self.operand(args[1]));
         self.release(args);
-        self.emit(match mem.size() {
+        let instr = match mem.size() {
             1 => Instr::Store8(base, offset, value),
             2 => Instr::Store16(base, offset, value),
             4 => Instr::Store32(base, offset, value),
             size @ 16.. => Instr::StoreVector(size as u8, base, offset, value),
             _ if !barrier.marks_cards() || base == FRAME => Instr::Store64(base, offset, value),
             _ => Instr::StoreWithBarrier(base, offset, value),
-        });
+        };
+        self.emit_access(base, instr);
     }
 
     /// Pairs values with the machine's registers, and gives the bytes that go on the stack.
     fn transfers(
         &mut self,
         values: &[Value],
-        place: fn(&mut Places, Ty) -> claret_abi::Place,
+        place: fn(&mut Places, Ty) -> Place,
         reg: impl Fn(&mut Self, Value) -> Reg,
-    ) -> (Box<[Transfer]>, u32) {
-        let mut places = Places::default();
-        let transfer = |&value: &Value| {
+    ) -> (Span, u32) {
+        let (mut places, start) = (Places::default(), self.out.transfers.len() as u32);
+        for &value in values {
             let ty = self.f.ty(value);
-            Transfer { reg: reg(self, value), place: place(&mut places, ty), is_vector: ty == Ty::V128 }
-        };
-        (values.iter().map(transfer).collect(), places.stack_size() as u32)
+            let transfer = Transfer::new(reg(self, value), place(&mut places, ty), ty == Ty::V128);
+            self.out.transfers.push(transfer);
+        }
+        (Span { start, end: self.out.transfers.len() as u32 }, places.stack_size() as u32)
     }
 
-    fn call(&mut self, callee: Callee, args: &[Value], results: &[Value]) -> u32 {
+    fn call(&mut self, callee: Callee, args: &[Value], mut results: &[Value]) -> u32 {
         let is_indirect = matches!(callee, Callee::Indirect | Callee::Native);
         let address = if is_indirect { self.operand(args[0]) } else { FRAME };
         let (arguments, stack_size) =
             self.transfers(&args[usize::from(is_indirect)..], Places::argument, Self::operand);
         self.release(args);
-        let stale = if matches!(callee, Callee::Helper(_)) { [].into() } else { self.registers.take_stale() };
-        let place = if callee == Callee::Native { Places::c_result } else { Places::managed_result };
-        let (mut transfers, _) = self.transfers(results, place, |this, value| this.registers.of(value));
-        // Nothing would ever clear a result that is not used, so it is not taken. `New` always has somewhere to go.
-        if !matches!(callee, Callee::Helper(_)) && results.iter().all(|&value| self.registers.uses(value) == 0) {
-            transfers = [].into();
+        if !matches!(callee, Callee::Helper(_)) {
+            self.out
+                .transfers
+                .extend(self.registers.take_stale().map(|reg| Transfer::new(reg, Place::Integer(0), false)));
         }
-        let call = Call { callee, address, arguments, results: transfers, stale, stack_size, site: self.site() };
+        // Nothing would ever clear a result that is not used, so it is not taken.
+        if results.iter().all(|&value| self.registers.uses(value) == 0) {
+            results = &[];
+        }
+        let place = if callee == Callee::Native { Places::c_result } else { Places::managed_result };
+        let (results, _) = self.transfers(results, place, |this, value| this.registers.of(value));
+        let bounds = [arguments.start, arguments.end, results.start, results.end];
+        let call = Call { callee, address, bounds, stack_size, site: self.site() };
         push(&mut self.out.calls, call)
     }
 
-    /// Returns the register that holds the symbol, and the call.
-    fn call_with_symbol(&mut self, helper: Helper, symbol: u32, results: &[Value]) -> (Reg, u32) {
+    /// Calls a helper whose one argument is a symbol.
+    fn call_with_symbol(&mut self, helper: Helper, symbol: Symbol, result: Value) -> Instr {
         let reg = self.registers.temporary(Ty::I64);
-        self.emit(Instr::Symbol(reg, symbol));
+        self.emit(Instr::Symbol(reg, symbol.0));
         self.registers.give_back(reg, Ty::I64);
-        let call = self.call(Callee::Helper(helper), &[], results);
-        self.out.calls[call as usize].arguments =
-            [Transfer { reg, place: Places::default().argument(Ty::I64), is_vector: false }].into();
-        (reg, call)
+        let argument = push(&mut self.out.transfers, Transfer::new(reg, Places::default().argument(Ty::I64), false));
+        let call = self.call(Callee::Helper(helper), &[], &[result]);
+        self.out.calls[call as usize].bounds[0] = argument;
+        Instr::Call(call)
     }
 
     fn cache(&mut self, il_offset: u32, symbol: Symbol, value: Value) -> Instr {
@@ -424,7 +479,10 @@ impl<'a> Lowering<'a> {
         let counter = self.counted.partition_point(|&other| other < il_offset) as u32;
         match kind {
             Probe::Block => Instr::Count(counter),
-            Probe::Loop => Instr::Loop(push(&mut self.out.loops, LoopHeader { il_offset, counter })),
+            Probe::Loop => {
+                self.out.has_loops = true;
+                Instr::Loop(counter)
+            }
         }
     }
 
@@ -479,8 +537,7 @@ impl<'a> Lowering<'a> {
             Terminator::Return(values) => {
                 let (results, _) = self.transfers(values, Places::managed_result, Self::operand);
                 self.release(values);
-                let index = push(&mut self.out.returns, results);
-                self.emit(Instr::Return(index));
+                self.emit(Instr::Return(results));
             }
             Terminator::TailCall(callee, _, args) => {
                 let call = self.call(*callee, args, &[]);
@@ -490,43 +547,36 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn finish(
-        self,
-        parameters: Box<[Transfer]>,
-        stack_size: u32,
-        symbols: usize,
-        map: CodeMap,
-        home: Option<Slot>,
-    ) -> Code {
-        let Output { mut instrs, calls, rare, loops, variables, returns, mut sites, jumps } = self.out;
+    fn finish(self, parameters: Span, stack_size: u32, symbols: usize, map: CodeMap, home: Option<Slot>) -> Code {
+        let Output { mut instrs, calls, rare, transfers, has_loops, variables, sites, mut landings, jumps } = self.out;
         for position in jumps {
             if let Instr::Jump(target) | Instr::JumpIf(.., target) = &mut instrs[position] {
                 *target = self.starts[*target as usize];
             }
         }
-        for landing in sites.iter_mut().filter_map(|site| site.landing.as_mut()) {
+        for landing in &mut landings {
             landing.offset = self.starts[landing.offset as usize];
         }
         let home = home.map_or(0, |home| self.registers.slot(home) as i32);
+        let loops = has_loops.then(|| {
+            let scratch = self.registers.scratch(&variables);
+            Box::new(Loops { variables, scratch, result_types: self.f.results[..].into() })
+        });
         Code {
-            instrs: instrs.into(),
-            calls: calls.into(),
-            rare: rare.into(),
-            scratch: if loops.is_empty() { [].into() } else { self.registers.scratch(&variables) },
-            loops: loops.into(),
-            variables,
-            returns: returns.into(),
+            has_tail_call: instrs.iter().any(|instr| matches!(instr, Instr::TailCall(_))),
+            instrs: exactly(instrs),
+            transfers: exactly(transfers),
+            constants: self.registers.constants.as_chunks().0.into(),
             parameters,
-            result_types: self.f.results[..].into(),
+            frame_size: self.registers.size.checked_next_multiple_of(16).unwrap_or(!15),
+            calls: exactly(calls),
+            rare: exactly(rare),
+            loops,
+            counted: exactly(self.counted),
+            caches: exactly(self.caches),
+            symbols: symbols as u32,
             stack_size,
-            frame_size: self.registers.size,
-            constants: self.registers.constants.into(),
-            symbols: (0..symbols).map(|_| 0.into()).collect(),
-            map: CodeMap { sites: sites.into(), home, ..map },
-            profile: Profile {
-                counters: self.counted.into_iter().map(|offset| (offset, Default::default())).collect(),
-                caches: self.caches.into(),
-            },
+            map: CodeMap { sites: exactly(sites), landings: exactly(landings), home, ..map },
         }
     }
 }

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use claret_ir::{Cfg, Function, Op, Slot, Ty, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use crate::bytecode::{CONSTANTS, FRAME, Reg, THREAD};
 
@@ -25,11 +26,14 @@ pub struct Registers<'a> {
     slots: Vec<Reg>,
     is_register: Vec<bool>,
     /// Loaded values that borrow a slot's register.
-    borrowers: Vec<Value>,
+    borrowers: SmallVec<[Value; 16]>,
     /// By [`size_class`].
-    free: [Vec<Reg>; 4],
+    free: [SmallVec<[Reg; 12]>; 4],
     /// Free registers that may still hold a reference.
-    stale: Vec<Reg>,
+    stale: SmallVec<[Reg; 16]>,
+    /// A value that is about to be stored in this variable.
+    suggestion: Option<(Value, Reg)>,
+    /// An even number of them.
     pub constants: Vec<u64>,
     pub size: u32,
     pub zero: Reg,
@@ -46,15 +50,17 @@ impl<'a> Registers<'a> {
             values: vec![Usage::default(); f.insts.len()],
             slots: Vec::new(),
             is_register: f.slots.iter().map(|slot| !slot.observed && matches!(slot.size, 4 | 8)).collect(),
-            borrowers: Vec::new(),
+            borrowers: SmallVec::new(),
             free: Default::default(),
-            stale: Vec::new(),
+            stale: SmallVec::new(),
+            suggestion: None,
             constants: vec![0],
             size: 0,
             zero: CONSTANTS,
         };
         this.count_uses(cfg);
         this.place_constants();
+        this.constants.resize(this.constants.len().next_multiple_of(2), 0);
         this.size = CONSTANTS + 8 * this.constants.len() as u32;
         this.slots = f.slots.iter().map(|slot| this.reserve(slot.size, slot.align)).collect();
         this
@@ -89,11 +95,12 @@ impl<'a> Registers<'a> {
     }
 
     fn place_constants(&mut self) {
-        let mut known = FxHashMap::from_iter([(0, self.zero)]);
+        let mut known = FxHashMap::default();
         for (inst, usage) in self.f.insts.iter().zip(&mut self.values).filter(|(_, usage)| usage.remaining > 0) {
             let next = CONSTANTS + 8 * self.constants.len() as u32;
             usage.reg = match inst.op {
                 Op::Thread => Some(THREAD),
+                Op::Const(0) => Some(self.zero),
                 Op::Const(bits) => Some(*known.entry(bits).or_insert_with(|| {
                     self.constants.push(bits as u64);
                     next
@@ -152,13 +159,13 @@ impl<'a> Registers<'a> {
     pub fn temporary(&mut self, ty: Ty) -> Reg {
         let size = ty.mem().size().max(8);
         let reg = self.free[size_class(ty)].pop().unwrap_or_else(|| self.reserve(size, size));
-        self.stale.retain(|&stale| stale != reg);
+        self.stale.retain(|stale| *stale != reg);
         reg
     }
 
     /// The registers to clear before a call, lest they keep a dead object alive through it.
-    pub fn take_stale(&mut self) -> Box<[Reg]> {
-        self.stale.drain(..).collect()
+    pub fn take_stale(&mut self) -> impl Iterator<Item = Reg> {
+        self.stale.drain(..)
     }
 
     pub fn give_back(&mut self, reg: Reg, ty: Ty) {
@@ -169,6 +176,13 @@ impl<'a> Registers<'a> {
     pub fn of(&mut self, value: Value) -> Reg {
         if let Some(reg) = self.values[value.index()].reg {
             return reg;
+        }
+        if let Some((_, variable)) = self.suggestion.take_if(|suggestion| suggestion.0 == value)
+            && self.is_local(value)
+            && !self.is_borrowed(variable)
+        {
+            self.borrow(value, variable);
+            return variable;
         }
         // Another block may still need what a freed register held when control came from there.
         let is_local = self.is_local(value) && self.f[value].op != Op::Param;
@@ -195,11 +209,27 @@ impl<'a> Registers<'a> {
         self.borrowers.push(value);
     }
 
+    pub fn suggest(&mut self, value: Value, variable: Reg) {
+        self.suggestion = Some((value, variable));
+    }
+
+    pub fn is_in(&self, value: Value, variable: Reg) -> bool {
+        self.values[value.index()].reg == Some(variable)
+    }
+
+    fn is_borrowed(&mut self, variable: Reg) -> bool {
+        self.borrowers.retain(|value| self.values[value.index()].remaining > 0);
+        self.borrowers.iter().any(|&value| self.is_in(value, variable))
+    }
+
     /// Before a store to a variable: the registers that its borrowers must be copied to.
     pub fn evict(&mut self, variable: Reg) -> Vec<Reg> {
-        self.borrowers.retain(|value| self.values[value.index()].remaining > 0);
-        let borrowing = |value: &mut Value| self.values[value.index()].reg == Some(variable);
-        let evicted = Vec::from_iter(self.borrowers.extract_if(.., borrowing));
+        if !self.is_borrowed(variable) {
+            return Vec::new();
+        }
+        let evicted = Vec::from_iter(self.borrowers.iter().copied().filter(|&value| self.is_in(value, variable)));
+        self.borrowers.retain(|value| self.values[value.index()].reg != Some(variable));
+        self.suggestion = None;
         let relocate = |value: Value| {
             self.values[value.index()].reg = None;
             self.of(value)

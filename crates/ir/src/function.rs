@@ -42,6 +42,7 @@ ids! {
 }
 
 pub type Values = SmallVec<[Value; 4]>;
+pub type Types = SmallVec<[Ty; 16]>;
 
 #[derive(Clone, Debug)]
 pub struct Inst {
@@ -189,8 +190,8 @@ impl SlotData {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Signature {
-    pub params: Vec<Ty>,
-    pub results: Vec<Ty>,
+    pub params: Types,
+    pub results: Types,
 }
 
 /// The entry block is [`Function::ENTRY`]. Its parameters are the function's, and no edge leads to it.
@@ -213,8 +214,10 @@ impl Function {
     pub const ENTRY: Block = Block(0);
 
     pub fn new(signature: &Signature) -> Function {
-        let mut function = Function { results: signature.results.clone(), ..Function::default() };
+        let mut function = Function { results: signature.results.to_vec(), ..Function::default() };
         let entry = function.add_block();
+        function.insts.reserve(signature.params.len() + 24);
+        function[entry].params.reserve_exact(signature.params.len());
         for &ty in &signature.params {
             function.add_param(entry, ty);
         }
@@ -243,7 +246,12 @@ impl Function {
     #[inline]
     pub fn append(&mut self, block: Block, inst: Inst) -> Value {
         let value = self.create(inst);
-        self[block].insts.push(value);
+        let insts = &mut self[block].insts;
+        // Growing from the smallest size would take three allocations for most blocks.
+        if insts.capacity() == 0 {
+            insts.reserve_exact(16);
+        }
+        insts.push(value);
         value
     }
 

@@ -3,7 +3,7 @@
 use claret_isa::Instruction;
 use smallvec::SmallVec;
 
-use crate::{Access, Barrier, Function, Inst, InstructionId, Op, Signature, Terminator, Ty, Value, Values};
+use crate::{Access, Barrier, Function, Inst, InstructionId, Op, Signature, Terminator, Ty, Types, Value, Values};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Operation {
@@ -33,7 +33,10 @@ impl Operation {
 
     /// It takes the address for the result, and then that of each operand. It calls nothing and names no symbol.
     pub fn function(&self) -> Function {
-        let mut f = Function::new(&Signature { params: vec![Ty::I64; 1 + self.operands.len()], results: Vec::new() });
+        let mut f = Function::new(&Signature {
+            params: Types::from_elem(Ty::I64, 1 + self.operands.len()),
+            results: Types::new(),
+        });
         f.instructions.extend(self.instruction);
         let addresses = f[Function::ENTRY].params.clone();
         let mut append = |op, args: &[Value], ty| {

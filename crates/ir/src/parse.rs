@@ -179,7 +179,7 @@ impl<'a> Parser<'a> {
         let (args, results) = words.split_at(words.iter().position(|&word| word == "->").unwrap_or(words.len()));
         let args = self.operands(args)?;
         let params = args.iter().skip(addresses).map(|&arg| self.f.ty(arg)).collect();
-        Ok((callee, self.f.add_signature(Signature { params, results: types(results)? }), args))
+        Ok((callee, self.f.add_signature(Signature { params, results: types(results)?.into() }), args))
     }
 
     fn operation(&mut self, words: &[&str], ty: Option<Ty>) -> Parsed<(Op, Values)> {

@@ -89,7 +89,8 @@ impl Verifier<'_> {
         match callee {
             Callee::Direct(_) => all_fit(args, &signature.params),
             Callee::Helper(helper) => {
-                let fits_helper = all_fit(&signature.params, helper.params()) && helper.results() == signature.results;
+                let fits_helper =
+                    all_fit(&signature.params[..], helper.params()) && *helper.results() == *signature.results;
                 all_fit(args, &signature.params) && fits_helper
             }
             Callee::Indirect | Callee::Native => {
@@ -172,7 +173,7 @@ impl Verifier<'_> {
             Terminator::Return(_) => require(all_fit(&operands, &f.results), "the results have the wrong types"),
             &Terminator::TailCall(callee, signature, _) => {
                 let fits = callee != Callee::Native && self.fits_call(callee, signature, &operands);
-                require(fits && f[signature].results == f.results, "a tail call has the wrong signature")
+                require(fits && f[signature].results[..] == f.results, "a tail call has the wrong signature")
             }
         }
     }

@@ -151,3 +151,13 @@ pub fn optimize(f: &mut Function, options: Options) {
     }
     e.finish();
 }
+
+/// Only what saves the back end more time than it takes, and what code cannot do without.
+pub fn optimize_quickly(f: &mut Function) {
+    let mut e = Editor::new(f);
+    e.options.escape_analysis = false;
+    for pass in [&CLEANUP, &PROMOTE, &SIMPLIFY, &DCE, &CLEANUP, &COLD, &POLLS, &BARRIERS] {
+        e.run(pass);
+    }
+    e.finish();
+}

@@ -57,6 +57,10 @@ pub fn processors() -> usize {
     processor_quota(&own_groups(), Path::new(GROUPS_MOUNT)).unwrap_or(usize::MAX).min(allowed).max(1)
 }
 
+pub fn has_processor_quota() -> bool {
+    processor_quota(&own_groups(), Path::new(GROUPS_MOUNT)).is_some()
+}
+
 /// How much of `physical` is in use: by this process under a control group's limit, else by the machine.
 pub fn memory_load(physical: usize) -> usize {
     let load = if physical < installed_memory() {

@@ -21,6 +21,12 @@ pub fn lower_priority() {
     unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, 19) };
 }
 
+/// Makes this thread, and those that it starts, take only time that nothing else wants.
+pub fn run_only_when_idle() {
+    // SAFETY: it reads only the parameters.
+    unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &libc::sched_param { sched_priority: 0 }) };
+}
+
 /// Starts a thread that runs at once, on another processor than this one's. `None` if there is none, or no thread.
 ///
 /// Left to itself, the kernel often queues a new thread behind its parent, or in front of it, for some milliseconds.

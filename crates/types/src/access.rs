@@ -111,6 +111,9 @@ impl Site {
     }
 
     pub fn can_use_type(&self, ty: Type) -> Result<bool> {
+        if ty.is_placeholder() {
+            return Ok(true);
+        }
         if let Some(element) = ty.element() {
             return self.can_use_type(element);
         }

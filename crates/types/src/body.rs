@@ -114,8 +114,12 @@ impl Method {
         })))
     }
 
-    /// The length of its IL in metadata, found without resolving anything.
+    /// Its IL in metadata, found without resolving anything.
+    pub fn il(self) -> Option<&'static [u8]> {
+        Some(self.assembly().metadata().method_body(self.token()).ok()??.code)
+    }
+
     pub fn il_size(self) -> Option<u32> {
-        Some(self.assembly().metadata().method_body(self.token()).ok()??.code.len() as u32)
+        self.il().map(|code| code.len() as u32)
     }
 }

@@ -5,6 +5,7 @@ use std::hash::Hash;
 use std::sync::OnceLock;
 
 use claret_metadata::{Token, hash_name};
+use once_cell::race::OnceBox;
 use parking_lot::RwLock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -18,6 +19,12 @@ pub(crate) fn cached<T>(cell: &OnceLock<T>, compute: impl FnOnce() -> Result<T>)
     }
     let value = compute()?;
     Ok(cell.get_or_init(|| value))
+}
+
+/// The same for a cell that takes a single word.
+#[inline]
+pub(crate) fn cached_box<T>(cell: &OnceBox<T>, compute: impl FnOnce() -> Result<T>) -> Result<&T> {
+    cell.get_or_try_init(|| compute().map(Box::new))
 }
 
 /// One value for each key.
@@ -87,20 +94,20 @@ impl<K: Hash + Eq, V: Clone> Interner<K, V> {
     }
 }
 
-const PAGE: usize = 32;
+const PAGE: usize = 16;
 
-type Page<T> = Box<[OnceLock<T>; PAGE]>;
+type Page<T> = [OnceLock<T>; PAGE];
 
 /// One value for each row of a table, in pages made on first use.
 pub(crate) struct RowCache<T> {
-    pages: Box<[OnceLock<Page<T>>]>,
+    pages: Box<[OnceBox<Page<T>>]>,
     /// Rows added to the table after the cache was made.
     later: Interner<u32, T>,
 }
 
 impl<T: Copy> RowCache<T> {
     pub fn new(rows: u32) -> RowCache<T> {
-        RowCache { pages: (0..=rows as usize / PAGE).map(|_| OnceLock::new()).collect(), later: Interner::default() }
+        RowCache { pages: (0..=rows as usize / PAGE).map(|_| OnceBox::new()).collect(), later: Interner::default() }
     }
 
     #[inline]

@@ -14,9 +14,15 @@ impl Type {
         Cast::default().object(self, target)
     }
 
-    /// The same, or `None` if each object decides for itself, through `IDynamicInterfaceCastable`.
+    /// The same, or `None` if each object decides for itself, through `IDynamicInterfaceCastable`, or if the bindings of
+    /// placeholders do.
     pub fn decides_cast_to(self, target: Type) -> Result<Option<bool>> {
         let passes = self.can_cast_to(target)?;
+        if !passes && (self.has_placeholders() || target.has_placeholders()) {
+            // A value is only of its own type, or of a base class or an interface.
+            let is_settled = self.is_value_type() && target.is_value_type() && !self.may_become(target);
+            return Ok(is_settled.then_some(false));
+        }
         if passes || !target.is_interface() || !self.is_reference() {
             return Ok(Some(passes));
         }

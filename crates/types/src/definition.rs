@@ -4,6 +4,8 @@ use std::sync::OnceLock;
 
 use claret_metadata::{Element, FieldFlags, MetadataError, SigReader, Table, Token, Tokens, TypeFlags, col, row};
 
+use once_cell::race::OnceBox;
+
 use crate::assembly::{Location, MAX_HOPS};
 use crate::cache::{Interner, NameIndex};
 use crate::error::Within;
@@ -23,8 +25,8 @@ pub(crate) struct Definition {
     pub fields: Tokens,
     pub methods: Tokens,
     pub instances: Interner<&'static [Type], Type>,
-    pub field_names: OnceLock<NameIndex>,
-    pub method_names: OnceLock<NameIndex>,
+    pub field_names: OnceBox<NameIndex>,
+    pub method_names: OnceBox<NameIndex>,
     pub initializer: OnceLock<Option<Token>>,
     pub vtable: OnceLock<VTable>,
     pub overrides: OnceLock<Box<[Override]>>,
@@ -117,8 +119,8 @@ impl Assembly {
             fields: Tokens::default(),
             methods: Tokens::default(),
             instances: Interner::default(),
-            field_names: OnceLock::new(),
-            method_names: OnceLock::new(),
+            field_names: OnceBox::new(),
+            method_names: OnceBox::new(),
             initializer: OnceLock::new(),
             vtable: OnceLock::new(),
             overrides: OnceLock::new(),
@@ -169,7 +171,9 @@ impl Assembly {
         data.definition = Some(self.lifetime().keep(definition));
         data.primitive = primitive;
         let ty = data.finish();
-        ty.0.arguments.get_or_init(|| Type::parameters(ParameterOwner::Type(ty), self, &parameters));
+        if !parameters.is_empty() {
+            ty.0.arguments.get_or_init(|| Type::parameters(ParameterOwner::Type(ty), self, &parameters));
+        }
         Ok(self.0.types.publish(token, ty))
     }
 }

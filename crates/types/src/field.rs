@@ -1,11 +1,12 @@
 //! Fields.
 
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 
 use claret_metadata::{Element, ElementType, FieldFlags, SigReader, Token, col};
 
-use crate::cache::cached;
+use once_cell::race::OnceRef;
+
+use crate::TypeData;
 use crate::error::Within;
 use crate::signature::Resolver;
 use crate::{Assembly, Loader, Result, Type};
@@ -18,7 +19,7 @@ pub struct FieldData {
     index: u32,
     flags: FieldFlags,
     home: Home,
-    ty: OnceLock<Type>,
+    ty: OnceRef<'static, TypeData>,
 }
 
 handle! {
@@ -56,7 +57,7 @@ impl Field {
             _ => Home::Static,
         };
         let name = metadata.get(col::field::name, token).within(assembly)?;
-        let (runtime, ty) = (AtomicUsize::new(0), OnceLock::new());
+        let (runtime, ty) = (AtomicUsize::new(0), OnceRef::new());
         Ok(Field(owner.lifetime().keep(FieldData { runtime, owner, name, token, index, flags, home, ty })))
     }
 
@@ -129,7 +130,7 @@ impl Field {
 
     #[inline]
     pub fn ty(self) -> Result<Type> {
-        cached(&self.0.ty, || self.load_type()).copied()
+        self.0.ty.get_or_try_init(|| self.load_type().map(|ty| ty.0)).map(Type)
     }
 
     fn load_type(self) -> Result<Type> {

@@ -12,7 +12,7 @@ use crate::ty::{Parameter, Traits};
 use crate::{Assembly, LoadError, LoadErrorKind, Method, ParameterOwner, Result, Signature, Type, TypeData, TypeKind};
 
 /// How deeply type arguments may nest, as in `Wrap<Wrap<...>>`.
-pub const MAX_NESTING: u32 = 2048;
+pub const MAX_NESTING: u32 = 8192;
 
 pub(crate) type TypeList = SmallVec<[Type; 4]>;
 
@@ -118,6 +118,7 @@ impl Type {
         let all = |types: &[Type]| types.iter().map(|ty| ty.substitute(context)).collect::<Result<TypeList>>();
         Ok(match *self.kind() {
             TypeKind::Definition | TypeKind::Instance => self.instantiate(&all(self.arguments())?)?,
+            TypeKind::Placeholder(_) => self,
             TypeKind::Vector(element) => element.substitute(context)?.vector(),
             TypeKind::Array(element, rank) => element.substitute(context)?.array(rank),
             TypeKind::ByRef(element) => element.substitute(context)?.byref(),

@@ -3,7 +3,7 @@
 use claret_metadata::{Element, SigReader, Table, Token, col};
 use rustc_hash::FxHashSet;
 
-use crate::cache::cached;
+use crate::cache::{cached, cached_box};
 use crate::error::Within;
 use crate::generics::TypeList;
 use crate::recursion::{MAX_DEPENDENCY_DEPTH, Query, enter};
@@ -93,7 +93,7 @@ impl Type {
     /// Every interface it implements: its base class's, then each declared one followed by those that it requires.
     #[inline]
     pub fn interfaces(self) -> Result<&'static [Type]> {
-        Ok(cached(&self.0.lazy.interfaces, || self.load_interfaces())?)
+        Ok(cached_box(&self.0.lazy.interfaces, || self.load_interfaces())?)
     }
 
     fn load_interfaces(self) -> Result<Box<[Type]>> {

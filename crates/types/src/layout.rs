@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 
 use claret_metadata::{Reader, TypeFlags, col};
 
-use crate::cache::cached;
+use crate::cache::cached_box;
 use crate::error::Within;
 use crate::field::{Content, Home};
 use crate::known;
@@ -251,16 +251,16 @@ impl Type {
     /// Its instance fields, inherited ones included.
     #[inline]
     pub fn layout(self) -> Result<&'static Layout> {
-        Ok(cached(&self.0.lazy.layout, || self.lay_out_instance().map(Box::new))?)
+        cached_box(&self.0.lazy.layout, || self.lay_out_instance())
     }
 
     /// Its static fields, but for literals, thread statics and those in the image. Structs are held inline.
     pub fn static_layout(self) -> Result<&'static Layout> {
-        Ok(cached(&self.0.lazy.static_layout, || self.lay_out_statics(Home::Static))?)
+        self.0.lazy.rarer().static_layout.get_or_try_init(|| self.lay_out_statics(Home::Static))
     }
 
     pub fn thread_static_layout(self) -> Result<&'static Layout> {
-        Ok(cached(&self.0.lazy.thread_static_layout, || self.lay_out_statics(Home::ThreadStatic))?)
+        self.0.lazy.rarer().thread_static_layout.get_or_try_init(|| self.lay_out_statics(Home::ThreadStatic))
     }
 
     /// The size and alignment of a value of this type in a field, local or array element.

@@ -80,6 +80,7 @@ mod resolve;
 mod shape;
 mod sharing;
 mod signature;
+mod template;
 #[cfg(test)]
 mod tests;
 mod ty;
@@ -110,4 +111,5 @@ pub use resolve::Member;
 pub use shape::{CShape, Parts, Shape};
 pub use sharing::{Redirection, Sharing, is_framework_name};
 pub use signature::{Convention, Signature, SignatureScope, Unmanaged};
+pub use template::Bindings;
 pub use ty::{MAX_RANK, ParameterOwner, Type, TypeData, TypeKind};

@@ -44,6 +44,7 @@ pub struct Loader {
     pub(crate) overlay: OnceLock<Assembly>,
     core: OnceLock<CoreTypes>,
     vector_interfaces: OnceLock<Vec<Type>>,
+    pub(crate) placeholders: crate::template::Placeholders,
 }
 
 impl Loader {
@@ -61,6 +62,7 @@ impl Loader {
             overlay: OnceLock::new(),
             core: OnceLock::new(),
             vector_interfaces: OnceLock::new(),
+            placeholders: Default::default(),
         });
         cached(&loader.corelib, || loader.new_context(Lifetime::PERMANENT).load_corelib(corelib))?;
         cached(&loader.core, || CoreTypes::load(loader))?;

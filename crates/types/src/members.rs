@@ -3,8 +3,9 @@
 use claret_metadata::{MethodFlags, SigReader, Table, Token, Tokens, col};
 use smallvec::SmallVec;
 
-use crate::cache::{NameIndex, cached};
+use crate::cache::{NameIndex, cached, cached_box};
 use crate::error::Within;
+use crate::known;
 use crate::{ArrayMethod, Field, LoadError, Method, Result, Signature, Type, TypeKind};
 
 /// With more members than this, hashing their names once beats comparing them at each search.
@@ -24,7 +25,11 @@ impl Type {
             return rows.clone().filter(has_name).collect();
         }
         let named = |token| (token, metadata.name_hash(column, token));
-        index.get_or_init(|| NameIndex::new(rows.clone().map(named))).candidates(name).filter(has_name).collect()
+        index
+            .get_or_init(|| Box::new(NameIndex::new(rows.clone().map(named))))
+            .candidates(name)
+            .filter(has_name)
+            .collect()
     }
 
     /// The `MethodDef` rows of its definition.
@@ -64,7 +69,7 @@ impl Type {
             Some(definition) => definition.methods.clone().map(|token| self.method_by_token(token)).collect(),
             None => Ok(self.array_methods().into()),
         };
-        Ok(cached(&self.0.lazy.methods, load)?)
+        Ok(cached_box(&self.0.lazy.rarer().methods, load)?)
     }
 
     /// Its copy of the method in a `MethodDef` row of its definition.
@@ -76,7 +81,7 @@ impl Type {
         if self.0.generic.is_none() {
             return Ok(typical);
         }
-        let methods = &self.0.lazy.instance_methods;
+        let methods = self.0.lazy.instance_methods.get_or_init(Box::default);
         Ok(methods.get(&token).unwrap_or_else(|| methods.publish(token, typical.copy_to(self))))
     }
 
@@ -139,7 +144,7 @@ impl Type {
         if !self.is_reference() || self.is_interface() || self.is_array() || self.parent()?.is_none() {
             return Ok(None);
         }
-        let finalize = self.loader().core().object.method("Finalize", 0)?;
+        let finalize = known::Object::Finalize.get_in(self.loader());
         Ok(Some(self.resolve_virtual(finalize)?).filter(|&method| method != finalize))
     }
 

@@ -5,7 +5,9 @@ use std::sync::atomic::AtomicUsize;
 
 use claret_metadata::{MethodFlags, MethodImplFlags, PInvokeFlags, SigReader, Table, Token, col};
 
-use crate::cache::{Interner, cached};
+use once_cell::race::OnceBox;
+
+use crate::cache::{Interner, cached_box};
 use crate::error::Within;
 use crate::sharing::{Redirection, redirection};
 use crate::{Assembly, BodySource, GenericContext, Lifetime, Loader, ParameterOwner, Result, Signature, Type};
@@ -54,9 +56,10 @@ pub struct MethodData {
     generic: Option<Method>,
     /// Set before the method is published; a cell only because parameters point back at their owner.
     arguments: OnceLock<&'static [Type]>,
-    signature: OnceLock<Signature>,
-    instances: OnceLock<Box<Interner<&'static [Type], Method>>>,
-    source: Option<Box<dyn BodySource>>,
+    signature: OnceBox<Signature>,
+    instances: OnceBox<Interner<&'static [Type], Method>>,
+    /// Boxed twice, to take one word.
+    source: Option<Box<Box<dyn BodySource>>>,
 }
 
 impl MethodData {
@@ -69,8 +72,8 @@ impl MethodData {
             typical: None,
             generic: None,
             arguments: OnceLock::new(),
-            signature: OnceLock::new(),
-            instances: OnceLock::new(),
+            signature: OnceBox::new(),
+            instances: OnceBox::new(),
             source: None,
         }
     }
@@ -90,7 +93,7 @@ impl MethodData {
             if kind == MethodKind::Synthetic { MethodImplFlags::empty() } else { MethodImplFlags::RUNTIME };
         let declaration =
             Declaration { kind, token: Token::new(Table::MethodDef, 0), name, flags, impl_flags, redirection: None };
-        MethodData { signature: OnceLock::from(signature), ..MethodData::new(owner, declaration) }
+        MethodData { signature: OnceBox::with_value(Box::new(signature)), ..MethodData::new(owner, declaration) }
     }
 }
 
@@ -130,7 +133,9 @@ impl Assembly {
             redirection,
         };
         let method = MethodData::new(owner, declaration).finish();
-        method.0.arguments.get_or_init(|| Type::parameters(ParameterOwner::Method(method), self, &parameters));
+        if !parameters.is_empty() {
+            method.0.arguments.get_or_init(|| Type::parameters(ParameterOwner::Method(method), self, &parameters));
+        }
         Ok(self.0.methods.publish(token, method))
     }
 }
@@ -154,7 +159,7 @@ impl Method {
         let flags = if signature.has_this { MethodFlags::PUBLIC } else { MethodFlags::PUBLIC | MethodFlags::STATIC };
         let data =
             MethodData::provided(owner, MethodKind::Synthetic, lifetime.arena().keep_text(name), flags, signature);
-        MethodData { lifetime, source: Some(source), ..data }.finish()
+        MethodData { lifetime, source: Some(Box::new(source)), ..data }.finish()
     }
 
     pub(crate) fn of_array(owner: Type, kind: ArrayMethod, flags: MethodFlags, signature: Signature) -> Method {
@@ -169,7 +174,7 @@ impl Method {
 
     /// A typical method's counterpart in an instantiation of its owner.
     pub(crate) fn copy_to(self, owner: Type) -> Method {
-        let arguments = OnceLock::from(self.arguments());
+        let arguments = self.0.arguments.clone();
         MethodData { typical: Some(self), arguments, ..MethodData::new(owner, self.0.declaration) }.finish()
     }
 
@@ -300,6 +305,7 @@ impl Method {
     }
 
     /// Whether it or its owner has a generic parameter among its arguments.
+    #[inline]
     pub fn is_open(self) -> bool {
         self.kind() != MethodKind::Synthetic
             && (self.owner().is_open() || self.arguments().iter().any(|argument| argument.is_open()))
@@ -317,7 +323,7 @@ impl Method {
 
     #[inline]
     pub fn signature(self) -> Result<&'static Signature> {
-        cached(&self.0.signature, || {
+        cached_box(&self.0.signature, || {
             self.assembly().parse_signature(self.signature_blob().unwrap_or_default(), &self.generic_context())
         })
     }
@@ -343,6 +349,6 @@ impl Method {
 
     /// Where a synthetic method's IL comes from.
     pub fn source(self) -> Option<&'static dyn BodySource> {
-        self.0.source.as_deref()
+        self.0.source.as_deref().map(|source| &**source)
     }
 }

@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use bitflags::bitflags;
 use claret_metadata::{ElementType, GenericParamFlags, Token, TypeFlags, TypeName};
 
+use once_cell::race::{OnceBox, OnceRef};
+
 use crate::cache::Interner;
 use crate::definition::Definition;
 use crate::{
@@ -37,6 +39,8 @@ pub enum TypeKind {
         owner: ParameterOwner,
         index: u32,
     },
+    /// Any reference type, in a [template](Method::template). No object or handle is ever of such a type.
+    Placeholder(u32),
 }
 
 bitflags! {
@@ -52,6 +56,8 @@ bitflags! {
         const VARIANT = 1 << 7;
         const OPEN = 1 << 8;
         const STAND_IN = 1 << 9;
+        /// It is or contains a placeholder.
+        const TEMPLATE = 1 << 10;
     }
 }
 
@@ -66,20 +72,33 @@ pub(crate) struct Parameter {
 /// The answers to a type's lazy queries.
 #[derive(Default)]
 pub(crate) struct Lazy {
-    name: OnceLock<&'static str>,
-    vector: OnceLock<Type>,
-    byref: OnceLock<Type>,
-    pointer: OnceLock<Type>,
     pub ancestors: OnceLock<Box<[Type]>>,
-    pub interfaces: OnceLock<Box<[Type]>>,
-    pub fields: OnceLock<Box<[Field]>>,
-    pub methods: OnceLock<Box<[Method]>>,
-    /// The methods of an instantiation that have been asked for.
-    pub instance_methods: Interner<Token, Method>,
-    pub layout: OnceLock<Box<Layout>>,
     pub shape: OnceLock<crate::Shape>,
-    pub static_layout: OnceLock<Box<Layout>>,
-    pub thread_static_layout: OnceLock<Box<Layout>>,
+    pub layout: OnceBox<Layout>,
+    pub fields: OnceLock<Box<[Field]>>,
+    pub interfaces: OnceBox<Box<[Type]>>,
+    /// The methods of an instantiation that have been asked for.
+    pub instance_methods: OnceBox<Interner<Token, Method>>,
+    rarer: OnceBox<Rarer>,
+}
+
+/// Those that most types are never asked.
+#[derive(Default)]
+pub(crate) struct Rarer {
+    name: OnceBox<String>,
+    vector: OnceRef<'static, TypeData>,
+    byref: OnceRef<'static, TypeData>,
+    pointer: OnceRef<'static, TypeData>,
+    pub methods: OnceBox<Box<[Method]>>,
+    pub static_layout: OnceBox<Layout>,
+    pub thread_static_layout: OnceBox<Layout>,
+}
+
+impl Lazy {
+    #[inline]
+    pub fn rarer(&self) -> &Rarer {
+        self.rarer.get_or_init(Box::default)
+    }
 }
 
 pub struct TypeData {
@@ -124,7 +143,7 @@ impl TypeData {
     /// Finishes a type that is made of `parts`.
     pub(crate) fn over(mut self, parts: impl IntoIterator<Item = Type>) -> Type {
         for part in parts {
-            self.traits |= part.0.traits & Traits::OPEN;
+            self.traits |= part.0.traits & (Traits::OPEN | Traits::TEMPLATE);
             self.lifetime = self.lifetime.join(part.lifetime());
             self.nesting = self.nesting.max(part.0.nesting + 1);
         }
@@ -169,7 +188,7 @@ impl Type {
         match (self.0.definition, &self.0.parameter) {
             (Some(definition), _) => definition.name,
             (_, Some(parameter)) => parameter.name,
-            _ => self.0.lazy.name.get_or_init(|| self.lifetime().arena().keep_text(self.constructed_name())),
+            _ => self.0.lazy.rarer().name.get_or_init(|| Box::new(self.constructed_name())),
         }
     }
 
@@ -205,6 +224,12 @@ impl Type {
     #[inline]
     pub fn arguments(self) -> &'static [Type] {
         self.0.arguments.get().copied().unwrap_or_default()
+    }
+
+    /// How deeply other types are nested inside its name.
+    #[inline]
+    pub fn nesting(self) -> u32 {
+        self.0.nesting
     }
 
     /// What an array holds, or what a pointer or byref points to.
@@ -386,7 +411,7 @@ impl Type {
     /// The code that begins it in a signature, except that every class is `Class` and every struct `ValueType`.
     pub fn element_type(self) -> ElementType {
         match self.0.kind {
-            TypeKind::Definition | TypeKind::Instance => match self.primitive() {
+            TypeKind::Definition | TypeKind::Instance | TypeKind::Placeholder(_) => match self.primitive() {
                 Some(primitive) if !self.is_enum() => primitive.element_type(),
                 _ if self.is_value_type() => ElementType::ValueType,
                 _ => ElementType::Class,
@@ -407,7 +432,7 @@ impl Type {
 
     /// `T[]`. See [`Type::check_element`] for types that come from a program.
     pub fn vector(self) -> Type {
-        *self.0.lazy.vector.get_or_init(|| self.construct(TypeKind::Vector(self), Traits::REFERENCE))
+        Type(self.0.lazy.rarer().vector.get_or_init(|| self.construct(TypeKind::Vector(self), Traits::REFERENCE).0))
     }
 
     /// An array with bounds, which is not `T[]` even at rank 1.
@@ -418,11 +443,11 @@ impl Type {
     }
 
     pub fn byref(self) -> Type {
-        *self.0.lazy.byref.get_or_init(|| self.construct(TypeKind::ByRef(self), Traits::empty()))
+        Type(self.0.lazy.rarer().byref.get_or_init(|| self.construct(TypeKind::ByRef(self), Traits::empty()).0))
     }
 
     pub fn pointer(self) -> Type {
-        *self.0.lazy.pointer.get_or_init(|| self.construct(TypeKind::Pointer(self), Traits::empty()))
+        Type(self.0.lazy.rarer().pointer.get_or_init(|| self.construct(TypeKind::Pointer(self), Traits::empty()).0))
     }
 
     /// A function pointer. Unmanaged conventions do not distinguish such types from one another.

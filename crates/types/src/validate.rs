@@ -20,7 +20,7 @@ use crate::{Assembly, Member, Result, Site, Type, TypeKind};
 impl Assembly {
     /// Whether its types and its uses of other members are taken to be valid: it is part of the class library, or the
     /// compiler that made it ReadyToRun has checked it.
-    pub(crate) fn is_trusted(self) -> bool {
+    pub fn is_trusted(self) -> bool {
         *self.0.is_trusted.get_or_init(|| {
             let folder = |assembly: Assembly| assembly.path().and_then(Path::parent);
             self.is_overlay()
@@ -35,7 +35,9 @@ impl Member {
     pub fn validate(self) -> Result<()> {
         self.owner().validate()?;
         match self {
-            Member::Method(method) if !method.arguments().is_empty() && !method.is_open() => {
+            Member::Method(method)
+                if !method.arguments().is_empty() && !method.is_open() && !method.has_placeholders() =>
+            {
                 method.arguments().iter().try_for_each(|argument| argument.validate())?;
                 method.check_constraints()
             }
@@ -57,9 +59,10 @@ impl Type {
 
     fn validate_with_needs(self) -> Result<()> {
         // A signature may rely on constraints that its method inherits, and so does not state.
-        if self.is_open() && *self.kind() != TypeKind::Definition {
+        // What has placeholders is validated once they are bound.
+        if self.is_open() && *self.kind() != TypeKind::Definition || self.has_placeholders() {
             let named = self.innermost().definition();
-            return if named.0.definition.is_some() { named.validate() } else { Ok(()) };
+            return if named.0.definition.is_some() && !named.is_placeholder() { named.validate() } else { Ok(()) };
         }
         // Types may need one another, so none is valid until all have been checked.
         let (mut pending, mut checked) = (vec![self], FxHashSet::default());

@@ -59,8 +59,8 @@ pub enum Caller {
     Root,
     /// A native that returns any exception as it is, without running managed code. The first pass looks beyond it.
     Transparent,
-    /// A frame of the interpreter, which stack walks treat as a managed one.
-    Interpreted { map: &'static CodeMap, site: &'static CodeSite, base: usize },
+    /// A frame of the interpreter, which stack walks treat as a managed one. The map may be one that instantiations share.
+    Interpreted { method: Method, map: &'static CodeMap, site: &'static CodeSite, base: usize },
     /// One whose work the callee has taken over. Stack walks skip it.
     Replaced,
 }
@@ -156,7 +156,7 @@ impl Outgoing {
         let stack = Vec::from_iter(self.stack.iter().flat_map(|words| words.to_le_bytes()));
         let size = 8 + stack.len();
         // SAFETY: it was just taken from the side stack, which nothing uses again before the jump.
-        let room = unsafe { std::slice::from_raw_parts_mut(cx.push_on_side_stack(size) as *mut u8, size) };
+        let room = unsafe { std::slice::from_raw_parts_mut(cx.push_cleared_on_side_stack(size) as *mut u8, size) };
         registers.replace_arguments(&self.registers, &stack, room);
         Outcome::Replace(address)
     }

@@ -48,6 +48,7 @@ pub struct CodeMap {
     pub frames: Box<[InlineFrame]>,
     /// In ascending order.
     pub sites: Box<[CodeSite]>,
+    pub landings: Box<[Landing]>,
     /// Those of the compiled method, in its own order: methods with clauses are never inlined.
     pub clauses: Box<[Clause]>,
     /// The offset from the frame pointer of the variables that filters see.
@@ -67,10 +68,11 @@ pub struct CodeSite {
     /// An index into the map's frames; out of range where a callee has taken the frame's work over.
     pub frame: u32,
     pub il_offset: u32,
-    pub landing: Option<Landing>,
+    /// One more than an index into the map's landings, or 0.
+    pub landing: u32,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Landing {
     pub offset: u32,
     pub frame_size: u32,
@@ -93,6 +95,16 @@ pub enum ClauseKind {
     Cleanup,
 }
 
+impl Landing {
+    /// Adds it to a map's list, and gives what a site is to hold. Neighbouring sites mostly have the same one.
+    pub fn number_in(self, landings: &mut Vec<Landing>) -> u32 {
+        if landings.last() != Some(&self) {
+            landings.push(self);
+        }
+        landings.len() as u32
+    }
+}
+
 impl CompiledCode {
     pub(crate) fn site(&self, return_address: usize) -> Option<&CodeSite> {
         let offset = (return_address - self.address) as u32;
@@ -104,6 +116,23 @@ impl CompiledCode {
 impl CodeMap {
     pub fn with_references(self, references: Cow<'static, [u8]>) -> LazyMap {
         LazyMap::new(references, 0, || self)
+    }
+
+    /// Where an exception resumes a frame that is at the site.
+    #[inline]
+    pub fn landing(&self, site: &CodeSite) -> Option<Landing> {
+        site.landing.checked_sub(1).map(|index| self.landings[index as usize])
+    }
+
+    /// For the same code, with so many bytes before it.
+    pub fn moved_by(mut self, bytes: u32) -> CodeMap {
+        for site in &mut self.sites {
+            site.return_offset += bytes;
+        }
+        for landing in &mut self.landings {
+            landing.offset += bytes;
+        }
+        self
     }
 
     pub fn method(&self) -> Method {

@@ -58,10 +58,10 @@ enum Target {
 #[repr(C, align(64))]
 pub struct Cell {
     code: AtomicUsize,
-    /// A [`crate::NativeFn`], the cell that an unboxing thunk leads to, or a [`Route`].
+    /// A [`crate::NativeFn`], the cell that an unboxing thunk leads to, a [`Route`], or what [`Interpreted::routine`] gave.
     operand: AtomicUsize,
-    /// The bytes of arguments that a native pops.
-    stack_size: AtomicUsize,
+    /// The bytes of arguments that a native pops, or the dictionary of a method that has started in shared code.
+    detail: AtomicUsize,
     interpreted: AtomicPtr<Box<dyn Interpreted>>,
     /// Code that will never be replaced.
     final_code: AtomicUsize,
@@ -70,6 +70,8 @@ pub struct Cell {
 }
 
 const _: () = assert!(size_of::<Cell>() == 64, "dispatch tables hash cells by their addresses");
+
+const _: () = assert!(offset_of!(Cell, detail) == claret_abi::dictionary::OFFSET_IN_CELL as usize);
 
 impl Cell {
     pub const OPERAND: usize = offset_of!(Cell, operand);
@@ -97,6 +99,14 @@ impl Cell {
         unsafe { self.interpreted.load(Acquire).as_ref() }.map(|boxed| &**boxed)
     }
 
+    /// What [`Interpreted::routine`] gave, if its calls go there now.
+    #[inline(always)]
+    pub(crate) fn routine(&self) -> Option<usize> {
+        let routine = self.operand.load(Acquire);
+        let is_interpreted = self.code.load(Relaxed) == to_runtime() && !self.interpreted.load(Relaxed).is_null();
+        (is_interpreted && routine != 0).then_some(routine)
+    }
+
     /// Threads that race prepare a method each, and the first to finish wins.
     fn install(&self, prepared: Prepared) {
         match prepared {
@@ -106,18 +116,24 @@ impl Cell {
                     self.final_code.store(code, Release);
                 }
             }
+            // A frame may read the dictionary at any time, so a method has only ever one.
+            Prepared::Shared { code, dictionary } => {
+                if self.detail.compare_exchange(0, dictionary, AcqRel, Acquire).is_ok() {
+                    self.install(Prepared::Provisional(code));
+                }
+            }
             Prepared::Interpreted(interpreted) => {
-                _ = self.interpreted.compare_exchange(
-                    std::ptr::null_mut(),
-                    std::ptr::from_ref(self.target.lifetime().keep(interpreted)).cast_mut(),
-                    AcqRel,
-                    Acquire,
-                );
+                let kept = self.target.lifetime().keep(interpreted);
+                let pointer = std::ptr::from_ref(kept).cast_mut();
+                if self.interpreted.compare_exchange(std::ptr::null_mut(), pointer, AcqRel, Acquire).is_ok() {
+                    self.operand.store(kept.routine(), Release);
+                }
             }
         }
     }
 }
 
+#[inline(always)]
 fn to_runtime() -> usize {
     arch::runtime_entry as *const () as usize
 }
@@ -211,7 +227,7 @@ fn new_cell(target: Target, code: usize, operand: usize) -> &'static Cell {
         cell.write(Cell {
             code: code.into(),
             operand: operand.into(),
-            stack_size: 0.into(),
+            detail: 0.into(),
             interpreted: AtomicPtr::default(),
             final_code: 0.into(),
             thunk,
@@ -308,7 +324,10 @@ pub(crate) fn discard_all_code() {
             if cell.code.load(Acquire) == to_integer_native() {
                 continue;
             }
-            cell.interpreted().map(|old| thunks.discarded.publish_for(method.lifetime(), method, old));
+            if let Some(old) = cell.interpreted() {
+                thunks.discarded.publish_for(method.lifetime(), method, old);
+                cell.operand.store(0, Release);
+            }
             cell.interpreted.store(std::ptr::null_mut(), Release);
             cell.code.store(to_runtime(), Release);
             cell.final_code.store(0, Release);
@@ -333,7 +352,7 @@ pub fn callable(method: Method) -> usize {
 }
 
 pub fn is_prepared(method: Method) -> bool {
-    cell(method).is_prepared()
+    method.runtime().load(Acquire) != 0 && cell(method).is_prepared()
 }
 
 /// What the method first ran as, if it was interpreted, even if it has code by now. That may be specialized for the
@@ -346,6 +365,12 @@ pub fn interpreted(method: Method) -> Option<&'static dyn Interpreted> {
 /// Where its calls go now, unless that is to the runtime.
 pub fn current_code(method: Method) -> Option<usize> {
     cell(method).current_code()
+}
+
+/// The same, unless that is shared code, which must be reached through the method's entry.
+pub fn direct_code(method: Method) -> Option<usize> {
+    let cell = cell(method);
+    cell.current_code().filter(|&code| cell.detail.load(Acquire) == 0 || !crate::is_mapped(code))
 }
 
 /// Sends the method's later calls to new code. Given what interprets it, it only keeps that for [`demote`].

@@ -111,7 +111,7 @@ pub(crate) fn throw(cx: &Thread, exception: Obj, origin: Origin, registers: &mut
 /// The clauses that protect a site, innermost first.
 fn clauses(map: &'static CodeMap, site: Option<&CodeSite>) -> impl Iterator<Item = (u16, &'static Clause)> {
     let clauses = &map.clauses;
-    let first = site.and_then(|site| site.landing).map(|landing| landing.clause);
+    let first = site.and_then(|site| map.landing(site)).map(|landing| landing.clause);
     std::iter::successors(first, |&index| clauses[index as usize].next).map(|index| (index, &clauses[index as usize]))
 }
 
@@ -210,7 +210,7 @@ fn unwind(cx: &Thread, mut exception: Obj, catcher: Catcher, registers: &mut Reg
                 }
                 let has_work = fp == catcher.fp
                     || clauses(map, site).any(|(_, clause)| matches!(clause.kind, ClauseKind::Cleanup));
-                match (code, site.and_then(|site| site.landing)) {
+                match (code, site.and_then(|site| map.landing(site))) {
                     (None, _) => in_rust(fp),
                     (Some(code), Some(landing)) if has_work => {
                         (code + landing.offset as usize, fp, fp - landing.frame_size as usize)
@@ -249,10 +249,7 @@ pub(crate) fn on_fault(address: usize, mut interrupted: Interrupted) -> bool {
         if near_stack_end {
             stack::overflow(cx);
         }
-        cx.fail(
-            "Fatal error.\nSystem.AccessViolationException: Attempted to read or write protected memory. \
-             This is often an indication that other memory is corrupt.",
-        )
+        cx.access_violation()
     });
     handled == Some(true)
 }

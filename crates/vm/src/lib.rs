@@ -13,6 +13,7 @@ mod call;
 mod callbacks;
 mod cast;
 mod code;
+mod direct;
 mod domain;
 mod entry;
 mod exception;
@@ -47,11 +48,12 @@ pub use code::{
     Clause, ClauseKind, CodeMap, CodeSite, CompiledCode, InlineFrame, Landing, LazyMap, code_in_use, compiled_code,
     install_code, install_routine,
 };
+pub use direct::DirectCallee;
 pub use domain::{Domain, Domains, Occupied, Stage, sharing};
 pub use entry::{
-    Entry, Progress, anonymous_entry, bound_native_entry, callable, current_code, demote, dispatch_entry, dispatch_key,
-    entered_methods, entry, helper_entry, interpreted, is_prepared, mapped_entry, method_of_entry, native_entry,
-    progress, replace, virtual_entry,
+    Entry, Progress, anonymous_entry, bound_native_entry, callable, current_code, demote, direct_code, dispatch_entry,
+    dispatch_key, entered_methods, entry, helper_entry, interpreted, is_prepared, mapped_entry, method_of_entry,
+    native_entry, progress, replace, virtual_entry,
 };
 pub use exception::{Fault, Origin, Thrown, Throws};
 pub use fact::Fact;

@@ -8,8 +8,8 @@ use std::sync::atomic::AtomicUsize;
 use claret_types::{Lifetime, Method};
 use parking_lot::RwLock;
 
+use crate::Caller;
 use crate::code::Part;
-use crate::stack::Activation;
 use crate::{CompiledCode, Fault, Thread, Throws, lifetimes, runtime};
 
 const PAGE: usize = 4096;
@@ -74,7 +74,7 @@ pub(crate) fn reference_map(address: usize) -> Option<(&'static [u8], usize)> {
     region_at(address)?.1.reference_map(address)
 }
 
-/// Knows a copy of such code, which belongs to one lifetime.
+/// Knows a copy of such code, which belongs to one lifetime, or one instantiation of such code that is shared.
 pub trait CopiedCode: Send + Sync {
     /// A call has gone to [`crate::mapped_entry`] with the address of the first word. Returns where it is to go on.
     fn reached(&self, cx: &Thread, words: &'static [AtomicUsize; 2]) -> Throws<usize>;
@@ -86,14 +86,21 @@ struct CopiedWords {
     owner: &'static dyn CopiedCode,
 }
 
-/// Zeroed words within the reach of all code, which last as long as the lifetime.
-pub fn words_for_copy(lifetime: Lifetime, owner: &'static dyn CopiedCode) -> Throws<&'static [AtomicUsize; 2]> {
-    let room = lifetimes::allocate(lifetime, Part::Data, size_of::<CopiedWords>()).map_err(|_| Fault::OutOfMemory)?;
-    let room = room as *mut CopiedWords;
-    // SAFETY: the memory is unused and aligned.
+const _: () = assert!(size_of::<CopiedWords>() == claret_abi::dictionary::ENTRIES_OFFSET as usize);
+
+/// Two zeroed words within the reach of all code, and the `entries` that follow them if they begin a dictionary. They last
+/// as long as the lifetime.
+pub fn words_for_copy(
+    lifetime: Lifetime,
+    owner: &'static dyn CopiedCode,
+    entries: usize,
+) -> Throws<(&'static [AtomicUsize; 2], &'static [AtomicUsize])> {
+    let size = size_of::<CopiedWords>() + 8 * entries;
+    let room = lifetimes::allocate(lifetime, Part::Data, size).map_err(|_| Fault::OutOfMemory)? as *mut CopiedWords;
+    // SAFETY: the memory is unused, zeroed and aligned.
     unsafe {
         room.write(CopiedWords { words: Default::default(), owner });
-        Ok(&(*room).words)
+        Ok((&(*room).words, std::slice::from_raw_parts(room.add(1).cast(), entries)))
     }
 }
 
@@ -114,9 +121,10 @@ impl Thread {
         if link.pc != crate::arch::entry_return_address() {
             return None;
         }
-        match self.walk().next()? {
-            Activation::Managed { map, .. } => Some(map.method()),
-            Activation::Entry { .. } => None,
+        // SAFETY: that return address belongs to `call_managed`.
+        match unsafe { crate::arch::EntryFrame::of(link.fp) }.caller {
+            Caller::Interpreted { method, .. } => Some(method),
+            _ => None,
         }
     }
 }

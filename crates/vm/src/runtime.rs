@@ -40,14 +40,20 @@ pub enum Prepared {
     Code(usize),
     /// Code that may be replaced, so that callers go through the method's entry.
     Provisional(usize),
+    /// The same, in an image, for all instantiations of a template. The dictionary is from [`crate::words_for_copy`].
+    Shared {
+        code: usize,
+        dictionary: usize,
+    },
     Interpreted(Box<dyn Interpreted>),
 }
 
 impl Prepared {
+    /// An address that can be called as it is.
     pub fn code(&self) -> Option<usize> {
         match *self {
             Prepared::Code(code) | Prepared::Provisional(code) => Some(code),
-            Prepared::Interpreted(_) => None,
+            Prepared::Shared { .. } | Prepared::Interpreted(_) => None,
         }
     }
 }
@@ -56,6 +62,11 @@ impl Prepared {
 pub trait Interpreted: Any + Send + Sync {
     /// The arguments are in the registers, and the results go there.
     fn run(&'static self, cx: &Thread, registers: &mut Registers) -> Outcome;
+
+    /// The address of what the interpreter may [call directly](crate::DirectCallee) in place of `run`, or 0.
+    fn routine(&'static self) -> usize {
+        0
+    }
 }
 
 pub enum Outcome {

@@ -10,23 +10,26 @@ use crate::{Fault, Thread, Throws};
 #[derive(Default)]
 pub(crate) struct SideStack {
     memory: Option<Mapping>,
+    range: Range<usize>,
     /// The compiled frame that made each block, and where the block starts.
     blocks: Vec<(usize, usize)>,
 }
 
 impl SideStack {
+    #[inline]
     pub(crate) fn range(&self) -> Range<usize> {
-        self.memory.as_ref().map_or(0..0, |memory| memory.range())
+        self.range.clone()
     }
 }
 
 impl Thread {
-    /// Zeroed memory, which the caller frees by restoring `side_stack_top`.
+    /// Memory that the caller must clear before any collection, and frees by restoring `side_stack_top`.
     #[inline]
     pub fn push_on_side_stack(&self, size: usize) -> usize {
         let mut side = self.side_stack.borrow_mut();
         if side.memory.is_none() {
             side.memory = Mapping::new(self.side_stack_size()).ok();
+            side.range = side.memory.as_ref().map_or(0..0, Mapping::range);
         }
         let memory = side.range();
         let start = self.context.side_stack_top.get().max(memory.start);
@@ -34,12 +37,27 @@ impl Thread {
             overflow(self);
         }
         while side.blocks.pop_if(|&mut (_, block)| block >= start).is_some() {}
-        // The padding is cleared too, since the collector scans it.
-        let size = size.next_multiple_of(16);
-        self.context.side_stack_top.set(start + size);
-        // SAFETY: the range was just taken from the mapping.
-        unsafe { (start as *mut u8).write_bytes(0, size) };
+        self.context.side_stack_top.set(start + size.next_multiple_of(16));
         start
+    }
+
+    pub fn push_cleared_on_side_stack(&self, size: usize) -> usize {
+        let start = self.push_on_side_stack(size);
+        // SAFETY: the range was just taken from the mapping. The padding is cleared too, since the collector scans it.
+        unsafe { (start as *mut u8).write_bytes(0, size.next_multiple_of(16)) };
+        start
+    }
+
+    /// Pushes a size that is a multiple of 16, if the stack is in use, stays shallow and has no blocks to forget.
+    #[inline(always)]
+    pub(crate) fn push_while_shallow(&self, size: usize) -> Option<usize> {
+        let (side, start) = (self.side_stack.borrow(), self.context.side_stack_top.get());
+        let end = (side.range.start + self.shallow_size()).min(side.range.end);
+        if start + size > end || side.blocks.last().is_some_and(|&(_, block)| block >= start) {
+            return None;
+        }
+        self.context.side_stack_top.set(start + size);
+        Some(start)
     }
 
     /// Zeroed memory that lasts as long as the compiled frame that called the runtime.
@@ -48,7 +66,7 @@ impl Thread {
             self.doom();
             return Err(Fault::StackOverflow.into());
         }
-        let start = self.push_on_side_stack(size);
+        let start = self.push_cleared_on_side_stack(size);
         let owner = link_at(self.context.exit_frame.get()).map_or(0, |link| link.fp);
         self.side_stack.borrow_mut().blocks.push((owner, start));
         Ok(start)
@@ -87,6 +105,11 @@ impl Thread {
     /// so a deep recursion should not go on in the interpreter.
     #[inline]
     pub fn is_deep(&self) -> bool {
-        (self.stack.len() - self.stack_left()).max(self.side_stack_used()) > self.stack.len() / 8
+        (self.stack.len() - self.stack_left()).max(self.side_stack_used()) > self.shallow_size()
+    }
+
+    #[inline(always)]
+    pub(crate) fn shallow_size(&self) -> usize {
+        (self.stack.end - self.stack.start) / 8
     }
 }

@@ -49,7 +49,7 @@ impl Iterator for Walk {
             let record = unsafe { EntryFrame::of(fp) };
             self.0 = link_at(record.previous_exit);
             return Some(match record.caller {
-                Caller::Interpreted { map, site, base } => {
+                Caller::Interpreted { map, site, base, .. } => {
                     Activation::Managed { fp, map, site: Some(site), base, code: None }
                 }
                 caller => Activation::Entry { fp, caller },
@@ -73,6 +73,13 @@ impl Thread {
             Activation::Entry { .. } => ControlFlow::Continue(()),
         });
         outcome.break_value()
+    }
+
+    pub fn access_violation(&self) -> ! {
+        self.fail(
+            "Fatal error.\nSystem.AccessViolationException: Attempted to read or write protected memory. \
+             This is often an indication that other memory is corrupt.",
+        )
     }
 
     /// Prints the message and the managed stack, then aborts. It runs no managed code.

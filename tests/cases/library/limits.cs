@@ -22,7 +22,7 @@ static Type Nested(int depth, Func<Type, Type> wrap)
 
 static ModuleBuilder Module() => AssemblyBuilder.DefineDynamicAssembly(new("Limits"), AssemblyBuilderAccess.Run).DefineDynamicModule("Limits");
 
-Try("generic arguments", 2000, 2100, depth => Nested(depth, type => typeof(Box<>).MakeGenericType(type)));
+Try("generic arguments", 8100, 8300, depth => Nested(depth, type => typeof(Box<>).MakeGenericType(type)));
 Try("signature", 250, 260, depth =>
 {
     TypeBuilder holder = Module().DefineType("Holder");

@@ -89,7 +89,9 @@ impl Name {
                     self.arguments(ty.arguments(), format);
                 }
             }
-            TypeKind::Definition | TypeKind::Instance | TypeKind::Parameter { .. } => self.escaped(ty.name()),
+            TypeKind::Definition | TypeKind::Instance | TypeKind::Parameter { .. } | TypeKind::Placeholder(_) => {
+                self.escaped(ty.name())
+            }
         }
         if format.contains(Format::ASSEMBLY) {
             self.0 += &format!(", {}", ty.assembly());

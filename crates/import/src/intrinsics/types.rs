@@ -59,8 +59,7 @@ impl Importer<'_> {
             return Ok(Expansion::No);
         };
         let other = call.arguments.get(1).and_then(|item| self.constant_type(item)).filter(|ty| !ty.is_open());
-        let is_assignable =
-            |from: Type, to: Type| Ok::<_, crate::Error>(to.nullable_value() == Some(from) || from.can_cast_to(to)?);
+
         Ok(match (name, other) {
             ("get_IsValueType", _) => self.boolean(ty.is_value_type()),
             ("get_IsEnum" | "get_IsActualEnum", _) => self.boolean(ty.is_enum()),
@@ -68,9 +67,9 @@ impl Importer<'_> {
                 self.boolean(!ty.is_enum() && ty.primitive().is_some_and(|primitive| primitive != Primitive::Void))
             }
             ("get_IsByRefLike", _) => self.boolean(ty.is_byref_like()),
-            ("get_IsGenericType", _) => self.boolean(!ty.arguments().is_empty()),
-            ("IsAssignableFrom", Some(other)) => self.boolean(is_assignable(other, ty)?),
-            ("IsAssignableTo", Some(other)) => self.boolean(is_assignable(ty, other)?),
+            ("get_IsGenericType", _) if !ty.is_placeholder() => self.boolean(!ty.arguments().is_empty()),
+            ("IsAssignableFrom", Some(other)) => self.is_assignable(other, ty)?,
+            ("IsAssignableTo", Some(other)) => self.is_assignable(ty, other)?,
             ("GetGenericTypeDefinition", _) if !ty.arguments().is_empty() => self.type_object(ty.definition()),
             ("GetEnumUnderlyingType", _) if ty.is_enum() => self.type_object(ty.underlying()),
             ("GetTypeCode", _) if let Some(code) = ty.primitive().and_then(type_code) => self.b.i32(code).into(),
@@ -80,6 +79,12 @@ impl Importer<'_> {
             ("ToIntPtr", _) => self.b.symbol(Name::TypeHandle(ty)).into(),
             _ => Expansion::No,
         })
+    }
+
+    fn is_assignable(&mut self, from: Type, to: Type) -> Result<Expansion> {
+        let holds = to.nullable_value() == Some(from) || from.can_cast_to(to)?;
+        let is_settled = holds || !from.has_placeholders() && !to.has_placeholders();
+        Ok(if is_settled { self.boolean(holds) } else { Expansion::No })
     }
 
     /// Calls that are cheap only while their operands' boxes have not been allocated.

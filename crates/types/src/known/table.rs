@@ -15,6 +15,7 @@ table! {
         VersionResilientHashCode { fn TypeHashCode("TypeName"); }
     }
     "System" {
+        __Canon {}
         Activator {}
         ActivatorCache in RuntimeType {}
         AppContext {

@@ -18,6 +18,20 @@ pub fn thunk(address: usize, cell: usize) -> [u8; THUNK_SIZE] {
     [0x4C, 0x8D, 0x1D, a, b, c, d, 0x41, 0xFF, 0x23, 0xCC, 0xCC, 0xCC, 0xCC, 0xCC, 0xCC]
 }
 
+/// The cell of the [`thunk`] at an address, if that is what is there.
+///
+/// # Safety
+/// There must be code at the address.
+#[inline(always)]
+pub unsafe fn cell_of_thunk(address: usize) -> Option<usize> {
+    // SAFETY: the caller's promise. An instruction that starts thus has 7 bytes, and another follows it.
+    unsafe {
+        let is_thunk = (address as *const [u8; 3]).read() == [0x4C, 0x8D, 0x1D]
+            && ((address + 7) as *const [u8; 3]).read() == [0x41, 0xFF, 0x23];
+        is_thunk.then(|| (address + 7).wrapping_add_signed(((address + 3) as *const i32).read_unaligned() as isize))
+    }
+}
+
 /// `jmp [cell]`, for an instruction at `address`.
 pub fn indirect_jump(address: usize, cell: usize) -> [u8; 6] {
     let [a, b, c, d] = (cell.wrapping_sub(address + 6) as u32).to_le_bytes();
@@ -144,6 +158,7 @@ unsafe extern "C" {
 }
 
 /// The return address that marks a frame of [`call_managed`].
+#[inline]
 pub fn entry_return_address() -> usize {
     &raw const claret_call_returns as usize
 }

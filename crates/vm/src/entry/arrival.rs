@@ -53,7 +53,7 @@ impl Thread {
             Implementation::Leaf(address) => cell.install(Prepared::Code(address)),
             Implementation::Native(function) => {
                 let passing = method.signature()?.passing()?;
-                cell.stack_size.store(passing.stack_size, Relaxed);
+                cell.detail.store(passing.stack_size, Relaxed);
                 cell.operand.store(function as usize, Release);
                 if passing.stack_size == 0 && !passing.uses_vectors() {
                     cell.code.store(to_integer_native(), Release);
@@ -81,6 +81,8 @@ pub(crate) unsafe extern "C" fn enter(thread: *const Thread, cell: &'static Cell
     // SAFETY: managed code keeps its thread in the register that was passed.
     let cx = unsafe { &*thread };
     cx.context.exit_frame.set(registers.fp);
+    // This is read first, since an interpreted method gets its operand last.
+    let operand = cell.operand.load(Acquire);
     let outcome = if let Some(interpreted) = cell.interpreted() {
         match cx.check_entry().map_or_else(Outcome::Throw, |()| interpreted.run(cx, registers)) {
             Outcome::Return => Ok(Exit::Return),
@@ -95,10 +97,10 @@ pub(crate) unsafe extern "C" fn enter(thread: *const Thread, cell: &'static Cell
             Outcome::Throw(thrown) => Err(thrown),
             Outcome::Unwind => Ok(exception::pass_on(cx, registers)),
         }
-    } else if cell.operand.load(Acquire) == 0 {
+    } else if operand == 0 {
         keeping_errno(|| resolve(cx, cell, registers))
     } else {
-        registers.stack_size = cell.stack_size.load(Relaxed);
+        registers.stack_size = cell.detail.load(Relaxed);
         // SAFETY: the cell leads here and has an operand, and managed code has called it.
         return unsafe { run_native(cx, cell, registers) };
     };

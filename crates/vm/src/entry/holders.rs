@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::{Cell, cell, current_code, takes_byref_this, virtual_entry};
+use super::{Cell, cell, direct_code, takes_byref_this, virtual_entry};
 use crate::{TypeHandle, lifetime_at};
 
 #[derive(Clone, Copy)]
@@ -76,9 +76,9 @@ impl Holder {
     }
 }
 
-/// The runtime must be entered through the thunk, which tells it the cell.
+/// The runtime and shared code must be entered through the thunk, which tells them the cell.
 fn way_in(method: Method) -> usize {
-    current_code(method).unwrap_or(cell(method).thunk)
+    direct_code(method).unwrap_or(cell(method).thunk)
 }
 
 /// The method's cell has just been changed.

@@ -14,10 +14,10 @@ DOTNET_ROOT=$PWD/installed
 listing() { find installed -printf '%p %s %C@\n' | sort; }
 before=$(listing)
 
-shown bin/claret setup installed/inside
-shown bin/claret setup files
-shown bin/claret setup 'my root'
-eval "$(bin/claret setup 'my root')"
+shown bin/claret setup --no-images installed/inside
+shown bin/claret setup --no-images files
+shown bin/claret setup --no-images 'my root'
+eval "$(bin/claret setup --no-images 'my root')"
 [[ $(listing) == "$before" ]] || echo "the installation has changed"
 
 dotnet files/app.dll first
@@ -33,11 +33,11 @@ rm global.json
 
 touch bin/claret
 shown dotnet files/app.dll
-bin/claret setup 'my root' > /dev/null
+bin/claret setup --no-images 'my root' > /dev/null
 shown dotnet files/app.dll
 mv installed/host/fxr/10.* installed/host/fxr/10.0.999
 shown files/app
 shown bin/claret info | head -n 1
-bin/claret setup 'my root' > /dev/null
+bin/claret setup --no-images 'my root' > /dev/null
 shown files/app
 ls 'my root/host/fxr'

@@ -1,0 +1,95 @@
+//! Quick code: what a hot method gets while the compiler is behind with its work.
+//!
+//! It is general code, as images have, made for this process: it guesses nothing and inlines little, and so takes a quarter
+//! of the time to make. It counts its calls and turns, and the method is optimized from the interpreter's profile once those
+//! have shown that to be worthwhile.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use claret_import::{FlowCache, Profile, Resolver, StaticValue, Tactics};
+use claret_interp::CALL_HEAT;
+use claret_types::{Body, Field, LoadError, Method, Sharing, Signature, Type};
+use claret_vm::{CopiedCode, Thread, Throws};
+
+use crate::baseline::Baseline;
+use crate::state::GeneralStage;
+
+/// How many calls it takes before it tells the runtime.
+const CALLS: u32 = 2048;
+
+/// Hides the profiles from the importer.
+pub struct Unprofiled<'a>(pub &'a dyn Resolver);
+
+impl Resolver for Unprofiled<'_> {
+    fn body(&self, method: Method) -> Result<Option<Arc<Body>>, LoadError> {
+        self.0.body(method)
+    }
+
+    fn calli_stub(&self, caller: Method, signature: &Signature) -> Result<Option<Method>, LoadError> {
+        self.0.calli_stub(caller, signature)
+    }
+
+    fn sharing(&self) -> Sharing {
+        self.0.sharing()
+    }
+
+    fn is_initialized(&self, ty: Type) -> bool {
+        self.0.is_initialized(ty)
+    }
+
+    fn static_value(&self, field: Field) -> Option<StaticValue> {
+        self.0.static_value(field)
+    }
+
+    fn profile(&self, _: Method) -> Option<&dyn Profile> {
+        None
+    }
+
+    fn enough_calls(&self) -> u32 {
+        u32::MAX
+    }
+
+    fn tactics(&self) -> Tactics {
+        Tactics { counts_turns: true, is_hurried: true, ..self.0.tactics() }
+    }
+
+    fn flows(&self) -> &FlowCache {
+        self.0.flows()
+    }
+}
+
+/// The calls and the turns that a method's quick code has left.
+type Counts = &'static [AtomicUsize; 2];
+
+pub fn new_counts(baseline: &'static Baseline) -> Throws<Counts> {
+    let lifetime = baseline.method().lifetime();
+    let (counts, _) = claret_vm::words_for_copy(lifetime, lifetime.keep(Counted(baseline)), 0)?;
+    renew(counts);
+    Ok(counts)
+}
+
+fn renew([calls, turns]: Counts) {
+    calls.store(CALLS as usize, Relaxed);
+    turns.store(GeneralStage::TURNS, Relaxed);
+}
+
+/// Its turns have run out, and a frame has left for the interpreter.
+pub fn turned(cx: &Thread, baseline: &'static Baseline, counts: Counts) {
+    warm(cx, baseline, counts, GeneralStage::TURNS as u32);
+}
+
+fn warm(cx: &Thread, baseline: &'static Baseline, counts: Counts, heat: u32) -> Option<usize> {
+    renew(counts);
+    baseline.routine.warm(heat);
+    baseline.driver.promote(cx, baseline)
+}
+
+struct Counted(&'static Baseline);
+
+impl CopiedCode for Counted {
+    fn reached(&self, cx: &Thread, counts: Counts) -> Throws<usize> {
+        let code = warm(cx, self.0, counts, CALLS * CALL_HEAT);
+        Ok(code.unwrap_or_else(|| claret_vm::entry(self.0.method()).address()))
+    }
+}
