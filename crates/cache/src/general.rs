@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use claret_codegen::{Code, RelocationKind, Target};
-use claret_engine::{NotCompiled, Options, Refusal, contained};
+use claret_engine::{Hurried, NotCompiled, Options, Refusal, contained};
 use claret_image::{Access, Builder, Encoder, Mapped, Record, Use, Writer, can_relocate};
 use claret_import::{FlowCache, Imported, Name, Profile, Resolver, StaticValue, Tactics, Tier};
 use claret_metadata::Token;
@@ -212,7 +212,7 @@ impl General {
     pub fn add(&self, method: Method, wish: Wish) -> Option<(Vec<Name>, Seen)> {
         let key = STUBS.key(method)?.key(wish.variant());
         SEEN.set(Seen { assemblies: assemblies_of(method), methods: Vec::new() });
-        let compiled = match contained(&self.options, method, || self.compile(method, wish.filter)) {
+        let compiled = match contained(&self.options, method, || self.compile(method, wish)) {
             Ok(Compiled { imported, .. }) if wish.loops_long && imported.has_closed_loop => Err(CLOSED_LOOP.to_owned()),
             Ok(Compiled { imported, .. }) if wish.filter.is_some() && !imported.exits.is_empty() => {
                 Err("its filter has a loop".to_owned())
@@ -251,9 +251,10 @@ impl General {
         Some((names?, seen))
     }
 
-    fn compile(&self, method: Method, filter: Option<u32>) -> Result<Compiled, NotCompiled> {
-        let mut imported = match filter {
+    fn compile(&self, method: Method, wish: Wish) -> Result<Compiled, NotCompiled> {
+        let mut imported = match wish.filter {
             Some(clause) => claret_import::import_filter(self, method, clause as usize, Tier::Optimized)?,
+            None if wish.is_draft => claret_import::import(&Hurried(self), method, Tier::Speculative)?,
             None => claret_import::import(self, method, Tier::Speculative)?,
         };
         // A token that does not resolve here may in a run, through the program's handlers.
@@ -261,7 +262,11 @@ impl General {
             return Err(failure.into());
         }
         let dictionary = method.has_placeholders().then(|| claret_import::use_dictionary(&mut imported));
-        claret_opt::optimize(&mut imported.function, Options::default().optimizer());
+        if wish.is_draft {
+            claret_opt::optimize_quickly(&mut imported.function);
+        } else {
+            claret_opt::optimize(&mut imported.function, Options::default().optimizer());
+        }
         let code = claret_codegen::compile(&imported.function)?;
         let map = claret_engine::maps::describe(&imported, &code);
         Ok(Compiled { imported, code, map, dictionary })

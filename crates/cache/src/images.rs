@@ -434,7 +434,10 @@ impl SavedCode for Images {
         // General code that could not leave such a loop must not be saved, even if it has been asked for already.
         for general in [Some(named), self.template_of(named.method)].into_iter().flatten() {
             if loop_offset.is_some() && self.is_noted(general, Variant::General) {
-                general.scope.journal.want(general.method, Wish { loops_long: true, replaces: true, filter: None });
+                general
+                    .scope
+                    .journal
+                    .want(general.method, Wish { loops_long: true, replaces: true, ..Wish::default() });
             }
         }
         named.scope.journal.compiled(loop_offset, imported, code)?;

@@ -1,5 +1,5 @@
-//! What a run has learnt in one load context that its images lack. It reaches the saver as a [`Manifest`], followed by an
-//! image whose general records only ask for code.
+//! What a run has learnt in one load context that its images lack. It reaches the saver as a [`Manifest`], its wishes
+//! for general code, and an image of the optimized code and the profiles.
 
 use claret_codegen::Code;
 use claret_engine::{Baseline, Refusal};
@@ -7,14 +7,14 @@ use claret_image::{Build, Encoder, Reader, Record, Variant, Writer};
 use claret_import::Imported;
 use claret_types::{Assembly, Context, Field, Method};
 use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::general::is_uncommon;
 use crate::manifest::Manifest;
 use crate::mentions::assemblies_of;
 use crate::places::STUBS;
-use crate::wish::Wish;
+use crate::wish::{self, Wanted, Wish};
 use crate::{libraries, optimized, profiles};
 
 pub struct Journal {
@@ -101,34 +101,37 @@ impl Journal {
             let body = profiles::write(&mut encoder, baseline, &baseline.profiled_offsets(), &mut mentioned);
             add(&mut encoder, method, Variant::Profile, &mentioned, body);
         }
-        let mut names = rustc_hash::FxHashMap::default();
-        for (method, wish) in std::mem::take(&mut *self.wanted.lock()) {
-            let (Some(key), Some(entry)) = (STUBS.key(method), encoder.method(method)) else { continue };
-            let mut library = "";
-            if self.scope.is_default()
-                && let Some(owner) = libraries::owner(method, manifest.program)
-            {
-                library = names.entry(owner).or_insert_with(|| libraries::name(owner, manifest.sharing));
-            }
-            // What the code needs is for the saver to find out.
-            let (key, body) = (key.key(wish.variant()), wish.write(library));
-            encoder.builder.add(Record { key, method: entry, needs: entry, body, code: None, is_uncommon: false });
+        let wanted = std::mem::take(&mut *self.wanted.lock());
+        let owner = |method| libraries::owner(method, manifest.program).filter(|_| self.scope.is_default());
+        let owners = Vec::from_iter(wanted.iter().map(|&(method, _)| owner(method)));
+        let mut names = FxHashMap::default();
+        for &owner in owners.iter().flatten() {
+            names.entry(owner).or_insert_with(|| libraries::name(owner, manifest.sharing));
         }
-        let mut file = Writer::default();
-        manifest.write(&mut file);
-        file.bytes.extend(encoder.builder.to_bytes(build, manifest.program));
-        let checksum = xxh3_64(&file.bytes);
-        file.bytes.extend(checksum.to_le_bytes());
-        file.bytes
+        let wishes = wish::write_all(wanted.into_iter().zip(owners).filter_map(|((method, wish), owner)| {
+            let library = owner.map_or("", |owner| &names[&owner]);
+            Some(Wanted { key: STUBS.key(method)?.key(wish.variant()), method: encoder.method(method)?, wish, library })
+        }));
+        let image = encoder.builder.to_bytes(build, manifest.program);
+        drop(encoder);
+        to_bytes(manifest, &wishes, &image)
     }
 }
 
-/// A journal's manifest, and its image. `None` if it is damaged.
-pub fn parse(bytes: &'static [u8]) -> Option<(Manifest<'static>, &'static [u8])> {
-    let (bytes, checksum) = bytes.split_last_chunk()?;
-    if xxh3_64(bytes) != u64::from_le_bytes(*checksum) {
-        return None;
-    }
-    let mut reader = Reader::new(bytes);
-    Some((Manifest::read(&mut reader)?, reader.rest()))
+pub fn to_bytes(manifest: &Manifest, wishes: &Writer, image: &[u8]) -> Vec<u8> {
+    let mut head = Writer::default();
+    manifest.write(&mut head);
+    head.slice(&wishes.bytes);
+    // The image has checksums of its own.
+    let mut file = Writer::default();
+    file.number(xxh3_64(&head.bytes)).slice(&head.bytes);
+    [&file.bytes, image].concat()
+}
+
+/// A journal's manifest, its wishes and its image. `None` if it is damaged.
+pub fn parse(bytes: &'static [u8]) -> Option<(Manifest<'static>, Vec<Wanted<'static>>, &'static [u8])> {
+    let mut file = Reader::new(bytes);
+    let checksum: u64 = file.number()?;
+    let mut head = Reader::new(file.slice().filter(|head| xxh3_64(head) == checksum)?);
+    Some((Manifest::read(&mut head)?, wish::read_all(head.slice()?)?, file.rest()))
 }

@@ -34,7 +34,11 @@ struct Sending {
 
 impl Outbox {
     pub fn new(shelf: Shelf, saver: &'static SaverProgram) -> Outbox {
-        let is_unattended = !spool::journals(&shelf).is_empty();
+        let waiting = spool::journals(&shelf);
+        if waiting.iter().any(|journal| !spool::is_revision(journal)) {
+            spool::set_awaited(&shelf, true);
+        }
+        let is_unattended = !waiting.is_empty();
         let sending = Mutex::new(Sending { is_unattended, savers: Vec::new() });
         let must_wait = std::process::id() == 1 && (is_unattended || shelf.piece(0).exists());
         Outbox { shelf, saver, journals: Mutex::default(), sending, must_wait }

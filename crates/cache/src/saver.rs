@@ -2,6 +2,9 @@
 //!
 //! It compiles only what no image has, in the order of the run, and writes a piece after each step. So a run that starts
 //! meanwhile has the code that it needs first, and a saver that is killed loses one step.
+//!
+//! Once such a run has started, as in a shell's loop, the rest is compiled as *drafts*. Those take half the time and run a tenth
+//! slower. The saver leaves itself a journal for making them again, which waits for all others.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -25,12 +28,14 @@ use crate::replay::Replay;
 use crate::shelf::Shelf;
 use crate::spool::SaverProgram;
 use crate::unattended;
-use crate::wish::Wish;
+use crate::wish::{self, Wanted, Wish};
 use crate::{libraries, report, spool};
 
-/// How many methods the first step compiles. Each later one takes twice as many, up to the most.
-const FIRST_STEP: usize = 2000;
-const LARGEST_STEP: usize = 8000;
+/// How many methods a step compiles at least, and how many steps a journal takes at most.
+const SMALLEST_STEP: usize = 2000;
+const MOST_STEPS: usize = 8;
+/// After this many methods, it looks again whether a run is waiting.
+const GLANCE: usize = 64;
 /// What a method takes in an image, roughly.
 const BYTES_PER_METHOD: u64 = 700;
 /// Each piece costs a run a mapping, and a lookup for each method.
@@ -55,6 +60,9 @@ pub fn save(image: &Path, options: Options, program: &SaverProgram) -> Outcome<(
             Err(error) => eprintln!("nothing more was saved: {error}\n{}", report::FINISHED),
         }
         fs::remove_file(path)?;
+        if spool::journals(&shelf).iter().all(|journal| spool::is_revision(journal)) {
+            spool::set_awaited(&shelf, false);
+        }
         store::evict(shelf.folder(), limit());
         spool::remove_disused(shelf.folder());
     }
@@ -69,15 +77,21 @@ pub fn save(image: &Path, options: Options, program: &SaverProgram) -> Outcome<(
 
 fn save_journal(shelf: &Shelf, path: &Path, options: Options, program: &SaverProgram) -> Outcome<()> {
     let file = claret_sys::files::open_own(path)?.ok_or("another user could have written the journal")?;
-    let (manifest, image) = journal::parse(claret_sys::files::map(&file)?).ok_or("the journal is damaged")?;
+    let (manifest, wanted, image) = journal::parse(claret_sys::files::map(&file)?).ok_or("the journal is damaged")?;
     eprintln!("{}", manifest.notes);
     if !manifest.processor.choose() {
         return Err("the journal is for another processor".into());
     }
     let build = this_build(manifest.sharing);
     let journal = Image::parse(image, build).map_err(|error| format!("the journal cannot be used: {error}"))?;
-    let mut saver = Saver::new(shelf, build, Replay::start(manifest)?);
-    let outcome = saver.take(journal, options);
+    let mut saver = Saver::new(shelf, build, Replay::start(manifest)?, spool::is_revision(path));
+    let outcome = saver.take(journal, wanted, options).and_then(|drafts| {
+        if !drafts.is_empty() {
+            let wishes = wish::write_all(drafts.into_iter());
+            spool::add_revision(shelf, &journal::to_bytes(&saver.replay.manifest, &wishes, image))?;
+        }
+        Ok(())
+    });
     saver.compact()?;
     shelf.announce(saver.replay.manifest.program, saver.replay.manifest.sharing);
     if let Err(cause) = unattended::request(&saver.replay.manifest, program) {
@@ -86,27 +100,21 @@ fn save_journal(shelf: &Shelf, path: &Path, options: Options, program: &SaverPro
     outcome
 }
 
-/// A method that a run wants general code for.
-struct Wanted {
-    stored: Stored,
-    wish: Wish,
-    library: &'static str,
-}
-
 struct Saver<'a> {
     shelf: &'a Shelf,
     build: Build,
     replay: &'static Replay,
     /// Those on the shelf, by number.
     images: Vec<Image>,
+    is_revising: bool,
 }
 
 impl Saver<'_> {
-    fn new<'a>(shelf: &'a Shelf, build: Build, replay: &'static Replay) -> Saver<'a> {
+    fn new<'a>(shelf: &'a Shelf, build: Build, replay: &'static Replay, is_revising: bool) -> Saver<'a> {
         let images = Vec::from_iter(shelf.paths().map_while(|path| Some(Image::open(&path, build).ok()?.0)));
         // What is damaged, or another build's, makes room.
         shelf.truncate(images.len());
-        Saver { shelf, build, replay, images }
+        Saver { shelf, build, replay, images, is_revising }
     }
 
     fn size(&self) -> u64 {
@@ -128,19 +136,10 @@ impl Saver<'_> {
         if builder.is_empty() { Ok(()) } else { self.write(self.images.len(), builder) }
     }
 
-    fn take(&mut self, journal: Image, options: Options) -> Outcome<()> {
+    /// Returns what has only got drafts.
+    fn take<'w>(&mut self, journal: Image, mut wanted: Vec<Wanted<'w>>, options: Options) -> Outcome<Vec<Wanted<'w>>> {
         let replay = self.replay;
-        let mut wanted = Vec::new();
-        for stored in journal.records().filter(|stored| stored.key.is_general()) {
-            let (wish, library) =
-                stored.body().and_then(|mut body| Wish::read(&mut body)).ok_or("the journal is damaged")?;
-            wanted.push(Wanted { stored, wish, library });
-        }
-        // Another run's journal may have asked for the same.
-        for image in &self.images {
-            let mut is_current = image.depending_on(|id, content| replay.agrees(id, content));
-            wanted.retain(|it| it.wish.replaces || !image.find(it.stored.key).is_some_and(|found| is_current(&found)));
-        }
+        self.drop_needless(&mut wanted);
         let size = self.size() + journal.size() as u64;
         let room = (limit().saturating_sub(size) / BYTES_PER_METHOD) as usize;
         if size > limit() {
@@ -152,23 +151,38 @@ impl Saver<'_> {
         }
 
         let mut ready = self.borrow(&wanted);
-        wanted.retain(|it| !ready.has(it.stored.key));
-        ready.merge(&journal, journal.records().filter(|stored| !stored.key.is_general()));
+        wanted.retain(|it| !ready.has(it.key));
+        if !self.is_revising {
+            ready.merge(&journal, journal.records());
+        }
         self.add_piece(ready)?;
 
         let first = self.images.len();
-        self.compile(&Decoder::new(journal, STUBS, Box::new(move |id, _| replay.find(id))), &wanted, options)?;
+        let journal = Decoder::new(journal, STUBS, Box::new(move |id, _| replay.find(id)));
+        let drafts = wanted.split_off(self.compile(&journal, &wanted, options)?);
         if 2 * self.size() <= limit() {
             self.share(&self.images[first..], &wanted)?;
         }
-        Ok(())
+        Ok(drafts)
+    }
+
+    /// Another run's journal may have asked for the same, or have found that a method must have no code.
+    fn drop_needless(&self, wanted: &mut Vec<Wanted>) {
+        if self.is_revising {
+            let latest = |key| self.images.iter().rev().find_map(|image| image.find(key));
+            return wanted.retain(|it| latest(it.key).is_some_and(|found| found.code().is_some()));
+        }
+        for image in &self.images {
+            let mut is_current = image.depending_on(|id, content| self.replay.agrees(id, content));
+            wanted.retain(|it| it.wish.replaces || !image.find(it.key).is_some_and(|found| is_current(&found)));
+        }
     }
 
     /// Copies what the libraries' images have.
     fn borrow(&self, wanted: &[Wanted]) -> Builder {
         let mut by_library = BTreeMap::<&str, Vec<Key>>::new();
         for it in wanted.iter().filter(|it| !it.library.is_empty() && !it.wish.replaces) {
-            by_library.entry(it.library).or_default().push(it.stored.key);
+            by_library.entry(it.library).or_default().push(it.key);
         }
         let folders = library_folders(&self.replay.manifest.frameworks, Some(self.shelf.folder()));
         let mut builder = Builder::default();
@@ -182,33 +196,40 @@ impl Saver<'_> {
         builder
     }
 
-    fn compile(&mut self, journal: &Decoder, mut wanted: &[Wanted], options: Options) -> Outcome<()> {
+    /// Returns how many of the first are not drafts.
+    fn compile(&mut self, journal: &Decoder, wanted: &[Wanted], options: Options) -> Outcome<usize> {
         let general = General::new(self.replay.scope(), self.replay.manifest.sharing, options);
         let unloadable = Mutex::new(BTreeMap::<String, usize>::new());
-        let mut size = FIRST_STEP;
-        while !wanted.is_empty() {
-            let (step, rest) = wanted.split_at(size.min(wanted.len()));
-            let next = AtomicUsize::new(0);
+        let (shelf, may_draft) = (self.shelf, !self.is_revising && wanted.len() >= SMALLEST_STEP);
+        let first_draft = AtomicUsize::new(wanted.len());
+        let size = SMALLEST_STEP.max(wanted.len().div_ceil(MOST_STEPS));
+        for start in (0..wanted.len()).step_by(size) {
+            let (next, end) = (AtomicUsize::new(start), wanted.len().min(start + size));
             in_parallel(general.threads(), || {
-                while let Some(Wanted { stored, wish, .. }) = step.get(next.fetch_add(1, Relaxed)) {
-                    match journal.method(stored.method) {
-                        Ok(method) => _ = general.add(method, *wish),
+                while let index = next.fetch_add(1, Relaxed)
+                    && index < end
+                {
+                    if may_draft && index.is_multiple_of(GLANCE) && spool::is_awaited(shelf) {
+                        first_draft.fetch_min(index, Relaxed);
+                    }
+                    let wish = Wish { is_draft: index >= first_draft.load(Relaxed), ..wanted[index].wish };
+                    match journal.method(wanted[index].method) {
+                        Ok(method) => _ = general.add(method, wish),
                         Err(error) => *unloadable.lock().entry(error.message().trim_end().to_owned()).or_default() += 1,
                     }
                 }
             });
             self.add_piece(general.take())?;
-            (wanted, size) = (rest, LARGEST_STEP.min(2 * size));
         }
         for (reason, count) in unloadable.into_inner() {
             eprintln!("{}", report::heading(count, &reason));
         }
-        Ok(())
+        Ok(first_draft.into_inner())
     }
 
     /// Gives the libraries' images what has just been compiled of them.
     fn share(&self, pieces: &[Image], wanted: &[Wanted]) -> io::Result<()> {
-        let owners = FxHashMap::from_iter(wanted.iter().map(|it| (it.stored.key, it.library)));
+        let owners = FxHashMap::from_iter(wanted.iter().map(|it| (it.key, it.library)));
         let mut by_library = BTreeMap::<&str, Vec<(&Image, Vec<Stored>)>>::new();
         for piece in pieces {
             let mut records = BTreeMap::<&str, Vec<Stored>>::new();

@@ -19,6 +19,10 @@ pub const COMMAND: &str = "save";
 const EXTENSION: &str = "spool";
 /// A journal's extension counts the savers that have begun it. One that keeps killing them is given up.
 const ATTEMPTS: [&str; 4] = ["new", "begun", "again", "last"];
+/// Begins the name of a journal that only asks for drafts to be made again. It sorts after the others, which begin with digits.
+const REVISION: &str = "revision-";
+/// A file which says that the program has been run again before its code was saved.
+const AWAITED: &str = "awaited";
 const MOST_JOURNALS: usize = 256;
 /// A saver changes nothing until its journal is this old. The command that follows a program often walks, archives or
 /// deletes its folders, and fails if files come and go meanwhile.
@@ -34,12 +38,34 @@ pub(crate) fn journals(shelf: &Shelf) -> Vec<PathBuf> {
     paths
 }
 
+pub(crate) fn is_revision(journal: &Path) -> bool {
+    journal.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(REVISION.as_bytes()))
+}
+
+pub(crate) fn is_awaited(shelf: &Shelf) -> bool {
+    shelf.file(EXTENSION).join(AWAITED).exists()
+}
+
+/// If it fails, saving only takes another time.
+pub(crate) fn set_awaited(shelf: &Shelf, is_awaited: bool) {
+    let path = shelf.file(EXTENSION).join(AWAITED);
+    let _ = if is_awaited { File::create(path).map(drop) } else { fs::remove_file(path) };
+}
+
 pub(crate) fn add(shelf: &Shelf, journal: &[u8]) -> io::Result<()> {
+    add_as(shelf, "", journal)
+}
+
+pub(crate) fn add_revision(shelf: &Shelf, journal: &[u8]) -> io::Result<()> {
+    add_as(shelf, REVISION, journal)
+}
+
+fn add_as(shelf: &Shelf, prefix: &str, journal: &[u8]) -> io::Result<()> {
     if journals(shelf).len() >= MOST_JOURNALS {
         return Err(io::ErrorKind::QuotaExceeded.into());
     }
     let (folder, time) = (shelf.file(EXTENSION), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
-    let path = folder.join(format!("{:020}-{}.{}", time.as_nanos(), std::process::id(), ATTEMPTS[0]));
+    let path = folder.join(format!("{prefix}{:020}-{}.{}", time.as_nanos(), std::process::id(), ATTEMPTS[0]));
     let write = || store::create_folder(&folder).and_then(|()| store::replace(&path, journal));
     // A saver may remove a disused folder between the two steps.
     write().or_else(|_| write())

@@ -13,7 +13,7 @@ use crate::baseline::Baseline;
 use crate::link;
 use crate::operations::Operations;
 use crate::options::{Options, Policy};
-use crate::quick::Unprofiled;
+use crate::quick::Hurried;
 use crate::refusal::{NotCompiled, contained};
 use crate::saved::SavedCode;
 use crate::stats::{Phase, Stats};
@@ -89,7 +89,7 @@ impl Jit {
 
     /// The same for [quick code](crate::quick).
     pub fn import_quickly(&self, method: Method) -> Result<Imported, NotCompiled> {
-        let import = || Ok(claret_import::import(&Unprofiled(self), method, Tier::Speculative)?);
+        let import = || Ok(claret_import::import(&Hurried(self), method, Tier::Speculative)?);
         Jit::loaded(self.stats.time(Phase::ImportToCompile, || contained(&self.options, method, import))?)
     }
 

@@ -40,6 +40,7 @@ pub use bytecode::bind;
 pub use history::Event;
 pub use jit::static_value;
 pub use options::{Options, Policy};
+pub use quick::Hurried;
 pub use refusal::{NotCompiled, Refusal, contained};
 pub use saved::SavedCode;
 pub use state::{GeneralStage, State};

@@ -18,10 +18,10 @@ use crate::state::GeneralStage;
 /// How many calls it takes before it tells the runtime.
 const CALLS: u32 = 2048;
 
-/// Hides the profiles from the importer.
-pub struct Unprofiled<'a>(pub &'a dyn Resolver);
+/// Hides the profiles from the importer, and has it inline only what is trivial.
+pub struct Hurried<'a>(pub &'a dyn Resolver);
 
-impl Resolver for Unprofiled<'_> {
+impl Resolver for Hurried<'_> {
     fn body(&self, method: Method) -> Result<Option<Arc<Body>>, LoadError> {
         self.0.body(method)
     }

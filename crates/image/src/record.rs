@@ -31,7 +31,7 @@ impl Variant {
 
 /// A hash of a variant and a method, the same in every process. It finds a record; the record's method confirms it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Key(pub(crate) u64);
+pub struct Key(pub u64);
 
 /// What the keys of one method have in common.
 #[derive(Clone, Copy)]
