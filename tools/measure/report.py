@@ -37,6 +37,16 @@ def switch_lines(rows: Iterable[Row]) -> Iterator[str]:
     yield f"| **Geometric mean** | {' | '.join(f'**{geometric_mean(column):.2f}**' for column in zip(*table))} |"
 
 
+def first_run_lines(rows: Iterable[Row]) -> Iterator[str]:
+    yield "| First run | `dotnet` | Saved code off | The library's images | Ten runs | Memory: `dotnet` | Off | The library's images |"
+    yield "|---|--:|--:|--:|--:|--:|--:|--:|"
+    for row in rows:
+        seconds, megabytes = row.costs["dotnet"]
+        times = [f"{ratio(row, name):.2f}" if name in row.costs else "" for name in ("cold", "library", "ten")]
+        sizes = [f"{ratio(row, name, 1):.2f}" for name in ("cold", "library")]
+        yield f"| {' | '.join([row.name, f'{seconds * 1000:,.0f} ms', *times, f'{megabytes:,.0f} MB', *sizes])} |"
+
+
 def chart(rows: Iterable[Row]) -> str:
     """Bars of time as a share of `dotnet`'s. A rate is shown as the time for one request."""
     left, unit, longest, pitch = 190, 240, 2.0, 26

@@ -139,6 +139,35 @@ class Workloads:
         if self.pwsh:
             yield self.compare("`pwsh -NoProfile -c 1+1`", [self.pwsh, "-NoProfile", "-c", "1+1"], timed("2\n"))
 
+    def first_runs(self) -> Iterator[Row]:
+        source = self.folder / "large.cs"
+        source.write_text(large_source())
+        programs = {"C# compiler, a small file": (self.compiler(HELLO), ""),
+                    f"C# compiler, {LARGE_LINES:,} lines": (self.compiler(source), "")}
+        if self.pwsh:
+            programs["`pwsh -NoProfile -c 1+1`"] = [self.pwsh, "-NoProfile", "-c", "1+1"], "2\n"
+        library, empty = ({"CLARET_HOME": str(self.folder / name)} for name in ("library", "empty"))
+        run([self.claret, "setup"], library)
+
+        def ten_runs(measure: Measure, command: Command) -> Cost:
+            costs = [measure(command, empty) for _ in range(10)]
+            return Cost(sum(cost.value for cost in costs) / 10, costs[0].megabytes)
+
+        def empty_caches() -> None:
+            for home in library, empty:
+                for action in "wait", "clear":
+                    run([self.claret, "cache", action], home)
+            shutil.rmtree(empty["CLARET_HOME"], ignore_errors=True)
+
+        for name, (arguments, expected) in programs.items():
+            measure, command = timed(expected), [self.claret, *arguments]
+            runners = {"dotnet": functools.partial(measure, [self.root / "dotnet", *arguments], {}),
+                       "cold": functools.partial(measure, command, {"CLARET_CACHE": "off"}),
+                       "library": functools.partial(measure, command, library)}
+            if source not in arguments:
+                runners["ten"] = functools.partial(ten_runs, measure, command)
+            yield Row(name, "s", take_turns(runners, self.rounds, empty_caches))
+
     def applications(self) -> Iterator[Row]:
         source = self.folder / "large.cs"
         source.write_text(large_source())
