@@ -26,7 +26,7 @@ struct Copied {
 impl CopiedCode for Copied {
     fn reached(&self, cx: &Thread, words: &'static [AtomicUsize; 2]) -> Throws<usize> {
         let body = *self.body.get().expect("it is set before the first call");
-        let stays = Counters::of(words).end_stage(self.run, cx, self.method, body, || body);
+        let stays = Counters::of(words).end_stage(self.run, cx, self.method, body);
         Ok(if stays { body } else { vm::entry(self.method).address() })
     }
 }

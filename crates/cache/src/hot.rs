@@ -6,7 +6,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use claret_engine::GeneralStage;
+use claret_engine::{GeneralCode, GeneralStage};
 use claret_image::PREAMBLE_SIZE;
 use claret_types::Method;
 use claret_vm::Thread;
@@ -48,17 +48,13 @@ impl Counters {
     }
 
     /// The method's calls have run out. Returns whether it stays in its general code, whose body is at that address.
-    /// `uncounted` gives an address at which that can be called.
-    pub fn end_stage(
-        self,
-        run: Run,
-        cx: &Thread,
-        method: Method,
-        body: usize,
-        uncounted: impl FnOnce() -> usize,
-    ) -> bool {
-        let is_general = || claret_vm::current_code(method) == Some(body - PREAMBLE_SIZE);
-        if is_general() {
+    pub fn end_stage(self, run: Run, cx: &Thread, method: Method, body: usize) -> bool {
+        let address = body - PREAMBLE_SIZE;
+        let is_general = || claret_vm::current_code(method) == Some(address);
+        if is_general() && self.stage() == GeneralStage::OVER {
+            self.begin(GeneralStage::OVER, GeneralCode::CALLS);
+            run.tiers.ran_general_code(cx, method);
+        } else if is_general() {
             let is_profile_wanted = cx.interpreted_caller().is_some_and(|caller| run.tiers.wants_profiles(caller));
             let next = self.stage().next(is_profile_wanted);
             // What follows may call this very method. If it fails, the method stays as it is.
@@ -66,11 +62,15 @@ impl Counters {
             let has_moved = run.tiers.leave_for_saved_code(cx, method, run.sharing);
             if !has_moved && next == GeneralStage::OVER {
                 self.renew_turns();
-                run.tiers.leave_to_be_profiled(cx, method, uncounted());
+                run.tiers.leave_to_be_profiled(
+                    cx,
+                    method,
+                    GeneralCode { address, calls: self.calls, turns: self.turns },
+                );
             }
-            if is_general() {
-                return true;
-            }
+        }
+        if is_general() {
+            return true;
         }
         // Whoever still has this address comes here again.
         self.begin(GeneralStage::OVER, 0);

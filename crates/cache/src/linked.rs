@@ -112,7 +112,7 @@ impl Linked {
     fn end_stage(&self, cx: &Thread, record: u32) -> Throws<usize> {
         let (method, body) = self.method_and_body(record)?;
         let counters = self.counters(record);
-        if counters.end_stage(self.view.run, cx, method, body, || body) {
+        if counters.end_stage(self.view.run, cx, method, body) {
             return Ok(body);
         }
         if let Some(slot) = counters.slot() {

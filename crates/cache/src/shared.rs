@@ -25,11 +25,7 @@ struct Instance {
 
 impl CopiedCode for Instance {
     fn reached(&self, cx: &Thread, words: &'static [AtomicUsize; 2]) -> Throws<usize> {
-        let uncounted = || {
-            let code = Prepared::Shared { code: self.body, dictionary: words.as_ptr() as usize };
-            vm::anonymous_entry(Lifetime::PERMANENT, code).address()
-        };
-        Counters::of(words).end_stage(self.image.view.run, cx, self.method, self.body, uncounted);
+        Counters::of(words).end_stage(self.image.view.run, cx, self.method, self.body);
         // Also if it stays, since only its entry tells the code its cell.
         Ok(vm::entry(self.method).address())
     }

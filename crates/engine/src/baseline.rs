@@ -2,7 +2,6 @@
 
 use std::any::Any;
 use std::borrow::Cow;
-use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
 use claret_import::{Key, Likely, Name, Profile, Tier, TraceTree};
@@ -13,6 +12,7 @@ use claret_vm::{Thread, TypeHandle};
 use parking_lot::Mutex;
 
 use crate::bytecode::Bytecode;
+use crate::general::GeneralCode;
 use crate::history::History;
 use crate::operations::Operations;
 use crate::options::{Options, Policy};
@@ -57,9 +57,7 @@ pub struct Career {
     /// Set if this is the rest of a frame that left compiled code, and not the method's own bytecode.
     pub(crate) continuation: OnceLock<Continues>,
     /// General code that can serve its calls while it waits to be compiled.
-    pub(crate) general_code: OnceLock<usize>,
-    /// Set if that is quick code.
-    pub(crate) counts: OnceLock<&'static [AtomicUsize; 2]>,
+    pub(crate) general_code: OnceLock<GeneralCode>,
     /// Code by the IL offset of the loop that it starts at; `None` where compiling failed.
     pub(crate) loop_entries: Mutex<Vec<(u32, Option<usize>)>>,
     /// The frame that left general code in a loop, whose profile counts as this one's.
@@ -103,8 +101,17 @@ impl Baseline {
         self.career.get().map(|career| &**career)
     }
 
-    pub(crate) fn general_code(&self) -> Option<usize> {
+    pub(crate) fn general_code(&self) -> Option<GeneralCode> {
         self.past()?.general_code.get().copied()
+    }
+
+    /// Its general code has run out of calls or turns, which are worth this heat.
+    pub fn ran_general_code(&'static self, cx: &Thread, heat: u32) {
+        if let Some(code) = self.general_code() {
+            code.renew();
+            self.routine.warm(heat);
+            self.driver.promote(cx, self);
+        }
     }
 
     pub(crate) fn continuation(&self) -> Option<&Continues> {

@@ -16,6 +16,7 @@ mod baseline;
 mod bytecode;
 mod first_tier;
 mod foresight;
+mod general;
 mod history;
 mod interpret;
 mod jit;
@@ -37,6 +38,7 @@ mod trees;
 
 pub use baseline::Baseline;
 pub use bytecode::bind;
+pub use general::GeneralCode;
 pub use history::Event;
 pub use jit::static_value;
 pub use options::{Options, Policy};

@@ -5,7 +5,7 @@
 //! have shown that to be worthwhile.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
 
 use claret_import::{FlowCache, Profile, Resolver, StaticValue, Tactics};
 use claret_interp::CALL_HEAT;
@@ -13,10 +13,7 @@ use claret_types::{Body, Field, LoadError, Method, Sharing, Signature, Type};
 use claret_vm::{CopiedCode, Thread, Throws};
 
 use crate::baseline::Baseline;
-use crate::state::GeneralStage;
-
-/// How many calls it takes before it tells the runtime.
-const CALLS: u32 = 2048;
+use crate::general::GeneralCode;
 
 /// Hides the profiles from the importer, and has it inline only what is trivial.
 pub struct Hurried<'a>(pub &'a dyn Resolver);
@@ -59,37 +56,17 @@ impl Resolver for Hurried<'_> {
     }
 }
 
-/// The calls and the turns that a method's quick code has left.
-type Counts = &'static [AtomicUsize; 2];
-
-pub fn new_counts(baseline: &'static Baseline) -> Throws<Counts> {
+/// The words in which a method's quick code is to count its calls and its turns.
+pub fn new_counts(baseline: &'static Baseline) -> Throws<&'static [AtomicUsize; 2]> {
     let lifetime = baseline.method().lifetime();
-    let (counts, _) = claret_vm::words_for_copy(lifetime, lifetime.keep(Counted(baseline)), 0)?;
-    renew(counts);
-    Ok(counts)
-}
-
-fn renew([calls, turns]: Counts) {
-    calls.store(CALLS as usize, Relaxed);
-    turns.store(GeneralStage::TURNS, Relaxed);
-}
-
-/// Its turns have run out, and a frame has left for the interpreter.
-pub fn turned(cx: &Thread, baseline: &'static Baseline, counts: Counts) {
-    warm(cx, baseline, counts, GeneralStage::TURNS as u32);
-}
-
-fn warm(cx: &Thread, baseline: &'static Baseline, counts: Counts, heat: u32) -> Option<usize> {
-    renew(counts);
-    baseline.routine.warm(heat);
-    baseline.driver.promote(cx, baseline)
+    Ok(claret_vm::words_for_copy(lifetime, lifetime.keep(Counted(baseline)), 0)?.0)
 }
 
 struct Counted(&'static Baseline);
 
 impl CopiedCode for Counted {
-    fn reached(&self, cx: &Thread, counts: Counts) -> Throws<usize> {
-        let code = warm(cx, self.0, counts, CALLS * CALL_HEAT);
-        Ok(code.unwrap_or_else(|| claret_vm::entry(self.0.method()).address()))
+    fn reached(&self, cx: &Thread, _: &'static [AtomicUsize; 2]) -> Throws<usize> {
+        self.0.ran_general_code(cx, GeneralCode::CALLS * CALL_HEAT);
+        Ok(claret_vm::entry(self.0.method()).address())
     }
 }

@@ -14,6 +14,7 @@ use crate::background::{Compiler, Queue};
 use crate::baseline::{Baseline, Driver};
 use crate::bytecode::Bytecode;
 use crate::first_tier::FirstTier;
+use crate::general::GeneralCode;
 use crate::history::Event;
 use crate::jit::{Jit, Part};
 use crate::operations::Operations;
@@ -22,7 +23,7 @@ use crate::quick;
 use crate::refusal::{NotCompiled, Refusal};
 use crate::saved::SavedCode;
 use crate::speculation::{self, Recovery, Speculation};
-use crate::state::{Action, Trigger};
+use crate::state::{Action, GeneralStage, Trigger};
 use crate::stats::{Phase, Stats};
 use crate::tree_plan::Limits;
 use crate::{link, recording};
@@ -304,14 +305,21 @@ impl Tiers {
         let install = || link::install_counting(cx, &imported, code, &exits, counts);
         let code = self.stats().time(Phase::Link, install).map_err(|_| Refusal::LinkThrew)?;
         let career = baseline.career();
-        career.counts.get_or_init(|| counts);
-        career.general_code.get_or_init(|| code.address + claret_image::PREAMBLE_SIZE);
+        let general = GeneralCode { address: code.address, calls: &counts[0], turns: &counts[1] };
+        career.general_code.get_or_init(|| general);
         career.history.add(Event::CompiledQuickly { heat: baseline.heat() });
         self.stats().methods_compiled_quickly.increment();
         if baseline.apply(Trigger::HasQuickCode) == Action::InstallQuickCode {
-            claret_vm::replace(baseline.method(), Prepared::Provisional(code.address), baseline.sharing());
+            Self::use_general_code(baseline);
         }
         Ok(())
+    }
+
+    fn use_general_code(baseline: &Baseline) {
+        if let Some(code) = baseline.general_code() {
+            code.renew();
+            claret_vm::replace(baseline.method(), Prepared::Provisional(code.address), baseline.sharing());
+        }
     }
 }
 
@@ -386,14 +394,21 @@ impl Tiers {
         true
     }
 
+    /// The calls have run out of general code that a method has gone back to, after it was profiled.
+    pub fn ran_general_code(&self, cx: &Thread, method: Method) {
+        if let Some(baseline) = Baseline::of(method) {
+            baseline.ran_general_code(cx, GeneralCode::CALLS * claret_interp::CALL_HEAT);
+        }
+    }
+
     /// Moves a hot method from its general code to the interpreter. It can go back there while it is being compiled.
-    pub fn leave_to_be_profiled(&'static self, cx: &Thread, method: Method, general_code: usize) {
+    pub fn leave_to_be_profiled(&'static self, cx: &Thread, method: Method, general_code: GeneralCode) {
         if let Some(baseline) = self.baseline(method) {
             self.take_over(cx, baseline, Some(general_code));
         }
     }
 
-    fn take_over(&'static self, cx: &Thread, baseline: &Baseline, general_code: Option<usize>) {
+    fn take_over(&'static self, cx: &Thread, baseline: &Baseline, general_code: Option<GeneralCode>) {
         if baseline.apply(Trigger::LeftGeneralCode) != Action::TakeOver {
             return;
         }
@@ -432,10 +447,13 @@ impl Driver for Tiers {
                 let heat = baseline.routine.cool();
                 return self.compile_here(cx, baseline, Part::Whole, baseline.tier(), heat);
             }
-            Action::Enqueue => self.queue.push(baseline, self),
+            Action::Enqueue => {
+                Self::use_general_code(baseline);
+                self.queue.push(baseline, self);
+            }
             Action::None | Action::TakeOver | Action::InstallQuickCode | Action::Demote => {}
         }
-        baseline.general_code()
+        None
     }
 
     fn at_loop(&'static self, cx: &Thread, baseline: &'static Baseline, il_offset: u32, turns: u32) -> AtLoop {
@@ -547,10 +565,8 @@ impl Recovery for Tiers {
     /// This frame gathers the profile for compiling its loop, and later calls start in better code or the interpreter.
     fn loop_ran_long(&'static self, cx: &Thread, rest: &'static Baseline, is_first: bool) {
         self.stats().exited(ExitCause::LongLoop);
-        if let Some(baseline) = Baseline::of(rest.method())
-            && let Some(counts) = baseline.past().and_then(|career| career.counts.get())
-        {
-            quick::turned(cx, baseline, counts);
+        if let Some(baseline) = Baseline::of(rest.method()).filter(|baseline| baseline.general_code().is_some()) {
+            baseline.ran_general_code(cx, GeneralStage::TURNS as u32);
         } else if is_first && let Some(baseline) = self.baseline(rest.method()) {
             baseline.career().continued.get_or_init(|| rest);
             self.take_over(cx, baseline, None);
