@@ -7,12 +7,22 @@ use crate::natives::register;
 use crate::prelude::*;
 
 register!(leaf, move_with_barrier, "Buffer::BulkMoveWithWriteBarrierInternal");
-register!(leaf, claret_sys::c_library::memmove, "Buffer_MemMove");
 
-#[leaf("Buffer_Clear")]
-unsafe extern "C" fn clear(start: *mut u8, length: usize) {
-    // SAFETY: CoreLib passes memory that it has pinned.
-    unsafe { start.write_bytes(0, length) }
+/// Runs a copy or a clearing of so many bytes. A long one lets collections go ahead.
+fn without_delaying(cx: &Thread, length: usize, work: impl FnOnce()) {
+    if length < 64 << 10 { work() } else { cx.blocking(work) }
+}
+
+#[qcall("Buffer_MemMove")]
+fn move_bytes(cx: &Thread, to: usize, from: usize, length: usize) {
+    // SAFETY: CoreLib passes memory that it has pinned, and that holds no references.
+    without_delaying(cx, length, || unsafe { (from as *const u8).copy_to(to as *mut u8, length) });
+}
+
+#[qcall("Buffer_Clear")]
+fn clear(cx: &Thread, start: usize, length: usize) {
+    // SAFETY: the same.
+    without_delaying(cx, length, || unsafe { (start as *mut u8).write_bytes(0, length) });
 }
 
 #[fcall("Array::GetCorElementTypeOfElementType")]

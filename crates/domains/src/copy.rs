@@ -127,6 +127,8 @@ impl<'a> Copier<'a> {
     }
 
     fn note_copy(&mut self, object: Obj, copy: Obj) {
+        // It is found by its address, so it must not move.
+        self.hold(object);
         let copy = self.hold(copy);
         self.copies.insert(object.address(), copy);
     }

@@ -98,7 +98,7 @@ pub(super) fn import(cx: &Thread, object: Obj, source: &Arc<Domain>) -> Throws<O
     if links.by_object.len() >= links.next_sweep {
         links.sweep();
     }
-    let handle = runtime().heap.handles().alloc_dependent(proxy.address(), object.address());
+    let handle = runtime().heap.handles().alloc_dependent(proxy.pinned().address(), object.pinned().address());
     links.by_proxy.insert(proxy.address(), Link { handle, home });
     links.by_object.insert((object.address(), cx.domain().id), proxy.address());
     Ok(proxy)

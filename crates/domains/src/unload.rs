@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use claret_abi::MethodTable;
 use claret_corelib::prelude::*;
 use claret_corelib::{gc, loading, threading};
-use claret_gc::Generation;
+use claret_gc::Request;
 use claret_vm::{Domain, Stage, is_initialized};
 
 use super::{app_domain, home, proxies, unloaded};
@@ -30,15 +30,21 @@ pub fn unload(cx: &Thread, domain: &Arc<Domain>) -> Throws<()> {
     if domain.stage() == Stage::Unloaded {
         return Err(unloaded());
     }
-    let (collection, has_finalizers) =
+    let (is_cheap, has_handles) =
         cx.in_default_domain(|| close(cx, domain)).map_err(|reason| cannot_unload(domain, reason))?;
-    // CoreLib's objects, such as files, are finalized only once they prove unreachable.
-    if let Some(generation) = collection.or(has_finalizers.then_some(Generation::Major)) {
-        scrub_stack();
-        cx.collect(generation);
+    if !is_cheap && !has_handles {
+        return Ok(());
     }
-    if has_finalizers {
-        gc::await_finalizers(cx, Some(GRACE));
+    // CoreLib's handles, such as files, are closed only once they prove unreachable. Most are young.
+    for request in [Request::Minor, Request::Full].into_iter().skip(is_cheap.into()) {
+        scrub_stack();
+        cx.collect(request);
+        if has_handles {
+            gc::await_finalizers(cx, Some(GRACE));
+        }
+        if !runtime().heap.take_finalizable(domain.owner, |_| false).1 {
+            break;
+        }
     }
     Ok(())
 }
@@ -66,8 +72,8 @@ fn unload_from_inside(cx: &Thread, domain: &Arc<Domain>) -> Throws<()> {
     if cx.domain().id == domain.id { threading::sleep_for(cx, 2 * GRACE) } else { Ok(()) }
 }
 
-/// Returns the collection that is worth running now, and whether CoreLib has objects of the domain to finalize.
-fn close(cx: &Thread, domain: &Arc<Domain>) -> Result<(Option<Generation>, bool), &'static str> {
+/// Returns whether a full collection would be cheap now, and whether the domain has left handles open.
+fn close(cx: &Thread, domain: &Arc<Domain>) -> Result<(bool, bool), &'static str> {
     raise_event(cx, domain);
     evict(cx, domain)?;
     let is_own = |table: &MethodTable| {
@@ -88,13 +94,13 @@ fn close(cx: &Thread, domain: &Arc<Domain>) -> Result<(Option<Generation>, bool)
         .and_then(|()| cancel_waits(cx, domain))
         .map_err(|_| "there is no memory to cancel its timers")?;
     loading::release_contexts(domain);
-    let collection = cx.release_domain(domain).map_err(|_| "a thread is still inside it")?;
+    let is_cheap = cx.release_domain(domain).map_err(|_| "a thread is still inside it")?;
     proxies::disconnect(domain);
     let (lifetime, survived) =
         (super::lifetime(domain), runtime().heap.account(domain.owner).map_or(0, |it| it.survived));
     claret_vm::add_pressure(lifetime, survived);
     home(domain).hold.lock().take();
-    Ok((collection, has_others))
+    Ok((is_cheap, has_others))
 }
 
 /// Runs `work` in the domain, on another thread so that it can be aborted, and waits a while for it.

@@ -1,4 +1,4 @@
-//! Allocation: bumping through holes for objects that fit in a block, and runs of blocks for the others.
+//! Allocation: bumping through holes, and a run of its own for an object that fills one.
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
@@ -6,30 +6,53 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use claret_abi::object::{self, MIN_SIZE};
 use claret_abi::{AllocationBuffer, MethodTable, flags};
+use smallvec::SmallVec;
 
+use crate::block::{BLOCK_SIZE, LARGE_LEAD, place_for, run_for};
 use crate::heap::State;
 use crate::object::Object;
-use crate::pool::SmallGrant;
-use crate::space::{BLOCK_SIZE, LARGE_LEAD, MIN_HOLE};
-use crate::{Generation, Heap};
+use crate::pool::{Claim, Grant};
+use crate::space::{MIN_HOLE, TERMINATOR};
+use crate::{Heap, Request};
 
+/// The most blocks that a thread takes at once. It takes more than one only after it has had to wait for the pool.
+const LARGEST_BATCH: usize = 32;
+/// Clearing more than this would hold a pause up.
+const MOST_CLEARED: usize = 4 << 20;
 /// The cost of moving on to a hole, in bytes. It ranks a block of many holes below a block of few.
 const HOLE_PENALTY: usize = 48;
 
 /// Why an allocation gave no object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub enum Exhausted {
     /// Stop the world, collect, and retry with [`Heap::allocate_after_collection`].
-    Collect(Generation),
-    OutOfMemory,
+    Collect(Request),
+    /// Call [`Heap::clear`] without holding collections up, and then [`Heap::allocate_in`].
+    Clear(Uncleared),
+    /// There is no room at present.
+    Full,
+    /// No collection would help.
+    TooLarge,
 }
 
-/// The holes of one block that are still to be allocated from.
+/// The blocks for one large object. No collection looks at them.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Uncleared {
+    claim: Claim,
+    size: usize,
+}
+
+#[derive(Debug)]
+struct Hole {
+    range: Range<usize>,
+    is_zeroed: bool,
+}
+
+/// The holes that are still to be allocated from.
 #[derive(Debug, Default)]
 struct Lane {
-    /// In descending order.
-    holes: Vec<Range<usize>>,
-    zeroed: bool,
+    /// The next is last.
+    holes: Vec<Hole>,
     /// The size of the hole in use, or 0.
     current: usize,
 }
@@ -42,6 +65,10 @@ pub struct Mutator {
     /// Takes the objects that would waste too much of the main lane's hole if it moved on for them.
     overflow: RefCell<Lane>,
     overflow_buffer: AllocationBuffer,
+    /// Takes the objects that need runs of several blocks. Its holes are zeroed object by object.
+    long: RefCell<Lane>,
+    /// How many blocks more than one it takes at once.
+    extra: Cell<usize>,
     /// Stands in for the thread's buffer under stress, so that compiled code finds that one empty.
     stress_buffer: AllocationBuffer,
     /// The bytes allocated, plus those left in the buffers.
@@ -75,6 +102,11 @@ impl Mutator {
         self.taken.get() - (room(buffer) + room(&self.overflow_buffer) + room(&self.stress_buffer)) as u64
     }
 
+    /// The part of that which the heap has not counted.
+    pub(crate) fn unflushed_bytes(&self, buffer: &AllocationBuffer) -> u64 {
+        self.allocated_bytes(buffer) - self.flushed.get()
+    }
+
     fn point(&self, buffer: &AllocationBuffer, hole: Range<usize>) {
         self.taken.set(self.taken.get() + hole.len() as u64 - room(buffer) as u64);
         buffer.cursor.set(hole.start);
@@ -86,10 +118,11 @@ impl Mutator {
         for buffer in [buffer, &self.overflow_buffer, &self.stress_buffer] {
             self.point(buffer, 0..0);
         }
-        for mut lane in [self.main.borrow_mut(), self.overflow.borrow_mut()] {
+        for mut lane in [self.main.borrow_mut(), self.overflow.borrow_mut(), self.long.borrow_mut()] {
             lane.holes.clear();
             lane.current = 0;
         }
+        self.extra.set(self.extra.get() / 2);
         self.taken.get() - self.flushed.replace(self.taken.get())
     }
 }
@@ -148,27 +181,39 @@ impl Heap {
         length: usize,
         attempt: Attempt,
     ) -> Result<usize, Exhausted> {
-        let short = u32::try_from(length).map_err(|_| Exhausted::OutOfMemory)?;
+        let short = u32::try_from(length).map_err(|_| Exhausted::TooLarge)?;
         let size = object::size(table.base_size, table.component_size(), length);
         debug_assert!(size >= MIN_SIZE);
         let buffer = match &self.stress {
             Some(stress) if stress.note_allocation(table, attempt == Attempt::First) => {
-                return Err(Exhausted::Collect(stress.generation(&self.state.lock().policy)));
+                return Err(Exhausted::Collect(Request::Due));
             }
             Some(_) => &mutator.stress_buffer,
             None => buffer,
         };
         let start = match bump(buffer, size) {
             Some(start) => start,
-            None if size > BLOCK_SIZE => self.allocate_large(mutator, size, attempt)?,
-            None => self.allocate_small(mutator, buffer, size, attempt)?,
+            None if size <= BLOCK_SIZE / 8 => self.allocate_small(mutator, buffer, size, attempt)?,
+            None if size > self.limit_on_size() => return Err(Exhausted::TooLarge),
+            None => match run_for(size) {
+                (length, true) => self.allocate_large(mutator, size, length, attempt)?,
+                (1, _) => self.allocate_small(mutator, buffer, size, attempt)?,
+                _ => self.allocate_medium(mutator, size, attempt)?,
+            },
         };
         // SAFETY: each path gives this thread `size` zeroed bytes.
-        let object = unsafe { Object::initialize(start, table, short) };
+        Ok(unsafe { self.initialize(start, table, short) })
+    }
+
+    /// # Safety
+    /// As for [`Object::initialize`].
+    unsafe fn initialize(&self, start: usize, table: &'static MethodTable, length: u32) -> usize {
+        // SAFETY: the caller's promise.
+        let object = unsafe { Object::initialize(start, table, length) };
         if table.flags & flags::HAS_FINALIZER != 0 {
             self.finalization.lock().register(object);
         }
-        Ok(object.address())
+        object.address()
     }
 
     fn allocate_small(
@@ -187,95 +232,160 @@ impl Heap {
                 return Ok(start);
             }
             match lane.holes.pop() {
-                Some(hole) if hole.len() < size => {}
-                Some(hole) => {
-                    if !lane.zeroed {
-                        // SAFETY: the lane's block belongs to this thread, and a hole holds no live object.
-                        unsafe { self.space.fill(hole.clone(), 0) };
+                Some(hole) if hole.range.len() < size => {}
+                Some(Hole { range, is_zeroed }) => {
+                    if !is_zeroed {
+                        // SAFETY: the hole belongs to this thread, and holds no live object.
+                        unsafe { self.space.fill(range.clone(), 0) };
+                    } else {
+                        self.space.populate(range.clone());
                     }
-                    lane.current = hole.len();
-                    mutator.point(buffer, hole);
+                    lane.current = range.len();
+                    mutator.point(buffer, range);
                 }
-                None => self.refill(mutator.owner, &mut lane, size, attempt)?,
+                None => {
+                    self.refill(mutator, &mut lane, size, attempt)?;
+                    self.allocated.fetch_add(lane.holes.iter().map(|hole| hole.range.len()).sum(), Relaxed);
+                }
             }
         }
     }
 
-    /// Gives the lane a new block, and finds its holes.
-    fn refill(&self, owner: u16, lane: &mut Lane, size: usize, attempt: Attempt) -> Result<(), Exhausted> {
-        let SmallGrant { index, zeroed } = self.take(owner, size, BLOCK_SIZE, attempt, |state, may_grow| {
-            state.pool.take_small(&self.space, owner, size, may_grow)
+    fn allocate_medium(&self, mutator: &Mutator, size: usize, attempt: Attempt) -> Result<usize, Exhausted> {
+        let lane = &mut *mutator.long.borrow_mut();
+        loop {
+            let Some(Hole { range, is_zeroed }) = lane.holes.last_mut() else {
+                self.refill(mutator, lane, size, attempt)?;
+                continue;
+            };
+            let start = place_for(size, range.start);
+            if start + size > range.end {
+                self.allocated.fetch_add(range.len(), Relaxed);
+                lane.holes.pop();
+                continue;
+            }
+            if !*is_zeroed {
+                // SAFETY: the hole belongs to this thread, and holds no live object.
+                unsafe { self.space.fill(range.start..range.end.min(start + size + TERMINATOR), 0) };
+            }
+            range.start = start + size;
+            self.allocated.fetch_add(size, Relaxed);
+            mutator.taken.set(mutator.taken.get() + size as u64);
+            return Ok(start);
+        }
+    }
+
+    /// Gives the lane new runs, and finds their holes.
+    fn refill(&self, mutator: &Mutator, lane: &mut Lane, size: usize, attempt: Attempt) -> Result<(), Exhausted> {
+        let mut grants = SmallVec::<[Grant; 1]>::new();
+        self.take(mutator, size, attempt, |state| {
+            let count = if size <= BLOCK_SIZE / 8 { 1 + mutator.extra.get() } else { 1 };
+            let take = |_| state.pool.take_small(&self.space, mutator.owner, size, |bytes| self.is_within_limit(bytes));
+            grants.extend((0..count).map_while(take));
+            grants.first().map(|_| ((), grants.iter().map(|grant| self.space.blocks()[grant.head].capacity()).sum()))
         })?;
-        if zeroed {
-            self.space.populate(index);
+        for Grant { head, is_zeroed } in grants {
+            let (block, known) = (&self.space.blocks()[head], lane.holes.len());
+            if block.used.get() == 0 {
+                lane.holes.push(Hole { range: self.space.run_range(head), is_zeroed });
+            } else {
+                lane.holes.extend(self.space.gaps(head, MIN_HOLE).map(|range| Hole { range, is_zeroed }));
+                let room: usize = lane.holes[known..].iter().map(|hole| hole.range.len() - HOLE_PENALTY).sum();
+                block.used.set(block.capacity() - room);
+            }
         }
-        let block = &self.space.blocks()[index];
-        if block.used() == 0 {
-            lane.holes.push(self.space.block_range(index));
-        } else {
-            lane.holes.extend(self.space.gaps(index, MIN_HOLE));
-            lane.holes.reverse();
-            block.set_used(BLOCK_SIZE - lane.holes.iter().map(|hole| hole.len() - HOLE_PENALTY).sum::<usize>());
+        for hole in lane.holes.iter().filter(|hole| !hole.is_zeroed) {
+            // That keeps the hole walkable even if it is never used.
+            // SAFETY: the run now belongs to this thread, and a hole holds no live object.
+            unsafe { self.space.fill(hole.range.start..hole.range.start + TERMINATOR, 0) };
         }
-        for hole in &lane.holes {
-            // A null method table keeps the hole walkable even if it is never used.
-            // SAFETY: the block now belongs to this thread, and a hole holds no live object.
-            unsafe { self.space.fill(hole.start..hole.start + MIN_SIZE, 0) };
-        }
-        lane.zeroed = zeroed;
-        self.allocated.fetch_add(lane.holes.iter().map(Range::len).sum(), Relaxed);
+        lane.holes.reverse();
         Ok(())
     }
 
-    fn allocate_large(&self, mutator: &Mutator, size: usize, attempt: Attempt) -> Result<usize, Exhausted> {
-        if size > self.space.range().len() {
-            return Err(Exhausted::OutOfMemory);
-        }
-        let count = (LARGE_LEAD + size).div_ceil(BLOCK_SIZE);
-        let grant = self.take(mutator.owner, size, count * BLOCK_SIZE, attempt, |state, may_grow| {
-            let grant = may_grow.then(|| state.pool.take_large(&self.space, mutator.owner, count))??;
+    fn allocate_large(
+        &self,
+        mutator: &Mutator,
+        size: usize,
+        length: usize,
+        attempt: Attempt,
+    ) -> Result<usize, Exhausted> {
+        let bytes = length * BLOCK_SIZE;
+        let (claim, is_quick) = self.take(mutator, size, attempt, |state| {
+            let has_room = self.is_within_limit(state.pool.occupied_bytes() + bytes);
+            let claim = has_room.then(|| state.pool.claim(&self.space, length))??;
+            let dirty = claim.dirty.iter().map(Range::len).sum::<usize>() * BLOCK_SIZE;
             // Free memory that was too scattered to be used is traded for the new pages.
-            let fresh = (count - grant.dirty.iter().map(Range::len).sum::<usize>()) * BLOCK_SIZE;
-            if fresh > state.policy.budget / 4 {
-                let keep = state.pool.warm_bytes().saturating_sub(fresh).max(state.policy.budget);
-                state.pool.trim(&self.space, keep, false);
+            if bytes - dirty > state.policy.budget / 4 {
+                let keep = state.pool.warm_bytes().saturating_sub(bytes - dirty).max(state.policy.budget);
+                state.pool.trim(&self.space, keep, false, usize::MAX);
             }
-            Some(grant)
+            if dirty <= MOST_CLEARED {
+                state.pool.give_to_large_object(&self.space, mutator.owner, claim.blocks.clone());
+            }
+            Some(((claim, dirty <= MOST_CLEARED), bytes))
         })?;
-        let start = self.space.run_range(grant.blocks).start + LARGE_LEAD;
-        for dirty in grant.dirty.into_iter().map(|run| self.space.run_range(run)) {
-            // SAFETY: the run was free and now belongs to this thread.
-            unsafe { self.space.fill(dirty.start..dirty.end.min(start + size), 0) };
+        let mut uncleared = Uncleared { claim, size };
+        if !is_quick {
+            return Err(Exhausted::Clear(uncleared));
         }
-        self.allocated.fetch_add(size, Relaxed);
-        mutator.taken.set(mutator.taken.get() + size as u64);
-        Ok(start)
+        self.clear(&mut uncleared);
+        Ok(self.count_large(mutator, &uncleared))
     }
 
-    /// Takes blocks from the pool for an object of `size` bytes, if the budget allows it.
-    /// `from_pool` is told whether the heap's limit leaves room for `growth` more bytes of blocks.
+    pub fn clear(&self, Uncleared { claim, size }: &mut Uncleared) {
+        let end = self.space.block_range(claim.blocks.start).start + LARGE_LEAD + *size;
+        for dirty in claim.dirty.drain(..).map(|blocks| self.space.addresses(blocks)) {
+            // SAFETY: the blocks were free and now belong to this thread.
+            unsafe { self.space.fill(dirty.start..dirty.end.min(end), 0) };
+        }
+    }
+
+    /// Finishes the allocation that gave [`Exhausted::Clear`], with the same arguments.
+    pub fn allocate_in(
+        &self,
+        mutator: &Mutator,
+        mut room: Uncleared,
+        table: &'static MethodTable,
+        length: usize,
+    ) -> usize {
+        assert_eq!(room.size, object::size(table.base_size, table.component_size(), length));
+        self.clear(&mut room);
+        self.state.lock().pool.give_to_large_object(&self.space, mutator.owner, room.claim.blocks.clone());
+        // SAFETY: the run is zeroed, is of that size and belongs to this thread.
+        unsafe { self.initialize(self.count_large(mutator, &room), table, length as u32) }
+    }
+
+    /// Returns where the object starts.
+    fn count_large(&self, mutator: &Mutator, Uncleared { claim, size }: &Uncleared) -> usize {
+        self.allocated.fetch_add(*size, Relaxed);
+        mutator.taken.set(mutator.taken.get() + *size as u64);
+        self.space.block_range(claim.blocks.start).start + LARGE_LEAD
+    }
+
+    /// Takes blocks from the pool for an object of `size` bytes, if the budget allows it. `from_pool` also says how many
+    /// bytes they have.
     fn take<T>(
         &self,
-        owner: u16,
+        mutator: &Mutator,
         size: usize,
-        growth: usize,
         attempt: Attempt,
-        from_pool: impl FnOnce(&mut State, bool) -> Option<T>,
+        from_pool: impl FnOnce(&mut State) -> Option<(T, usize)>,
     ) -> Result<T, Exhausted> {
-        let mut state = self.state.lock();
-        if attempt == Attempt::First
-            && let Some(generation) = state.policy.due(self.allocated.load(Relaxed), size)
-        {
-            return Err(Exhausted::Collect(generation));
+        let mut state = self.state.try_lock().unwrap_or_else(|| {
+            mutator.extra.set((2 * mutator.extra.get() + 1).min(LARGEST_BATCH - 1));
+            self.state.lock()
+        });
+        if attempt == Attempt::First && state.policy.is_due(self.allocated.load(Relaxed), size) {
+            return Err(Exhausted::Collect(Request::Due));
         }
         state.notices.handing_out(self.allocated.load(Relaxed) + size);
-        let may_grow = self.is_within_limit(state.pool.occupied_bytes() + growth);
-        let taken = state.accounts.has_room(owner, size).then(|| from_pool(&mut state, may_grow)).flatten();
-        taken.iter().for_each(|_| state.accounts.charge(owner, growth));
-        taken.ok_or_else(|| match (attempt, state.last_generation) {
-            (Attempt::First, _) => Exhausted::Collect(state.policy.next_generation()),
-            (Attempt::AfterCollection, Generation::Minor) => Exhausted::Collect(Generation::Major),
-            (Attempt::AfterCollection, Generation::Major) => Exhausted::OutOfMemory,
-        })
+        let Some((taken, bytes)) =
+            state.accounts.has_room(mutator.owner, size).then(|| from_pool(&mut state)).flatten()
+        else {
+            return Err(if attempt == Attempt::First { Exhausted::Collect(Request::Due) } else { Exhausted::Full });
+        };
+        state.accounts.charge(mutator.owner, bytes);
+        Ok(taken)
     }
 }

@@ -6,9 +6,9 @@
 
 use std::ops::Range;
 
-use crate::Generation;
+use crate::block::Kind;
 use crate::object::{Object, WORD};
-use crate::space::{Kind, Space};
+use crate::space::Space;
 
 #[derive(Default)]
 pub struct Candidates {
@@ -34,13 +34,14 @@ impl Candidates {
         }
     }
 
-    /// Must run before any mark bit changes. Each young block is walked at most once.
-    pub fn resolve(&mut self, space: &Space, generation: Generation) -> Vec<Object> {
+    /// Must run before any mark bit changes. Each young run is walked at most once.
+    pub fn resolve(&mut self, space: &Space, wants_old: bool) -> Vec<Object> {
         self.addresses.sort_unstable();
         self.addresses.dedup();
         let mut found = Vec::new();
-        for addresses in self.addresses.chunk_by(|&a, &b| space.block_index(a) == space.block_index(b)) {
-            let index = space.block_index(addresses[0]);
+        let head = |address| space.head_index(space.block_index(address));
+        for addresses in self.addresses.chunk_by(|&a, &b| head(a) == head(b)) {
+            let index = head(addresses[0]);
             if space.blocks()[index].kind() != Kind::Small {
                 found.extend(space.large_object(index).filter(|object| addresses[0] < object.end()));
                 continue;
@@ -50,11 +51,12 @@ impl Candidates {
                 while young.next_if(|object| object.end() <= address).is_some() {}
                 match young.peek() {
                     Some(&object) if object.start() <= address => found.push(object),
-                    _ if generation == Generation::Major => found.extend(space.marked_covering(address)),
+                    _ if wants_old => found.extend(space.marked_covering(address)),
                     _ => {}
                 }
             }
         }
+        found.dedup();
         found
     }
 }

@@ -6,9 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use claret_abi::flags;
 use claret_abi::object::COLLECTOR_BITS;
 
+use crate::Heap;
+use crate::marks::Marks;
 use crate::object::Object;
-use crate::space::Marks;
-use crate::{Generation, Heap};
 
 /// In an object's header: its next turn to be finalized is skipped.
 const SUPPRESSED: u32 = 0x8000_0000;
@@ -43,6 +43,11 @@ impl Finalization {
         self.queue.iter().copied()
     }
 
+    /// After objects have been moved.
+    pub fn update(&mut self, current: impl Fn(Object) -> Object) {
+        self.registered.iter_mut().chain(&mut self.queue).for_each(|object| *object = current(*object));
+    }
+
     /// Removes some objects, queued or not, and returns those to finalize, in order.
     pub fn take(&mut self, mut is_wanted: impl FnMut(Object) -> bool) -> Vec<usize> {
         let (mut taken, queue): (Vec<_>, Vec<_>) = self.queue.drain(..).partition(|&object| is_wanted(object));
@@ -56,8 +61,8 @@ impl Finalization {
     }
 
     /// Queues the registered objects that marking did not reach, and returns them to be resurrected.
-    pub fn queue_unreached(&mut self, marks: Marks, generation: Generation) -> Vec<Object> {
-        let first = if generation == Generation::Major { 0 } else { self.old };
+    pub fn queue_unreached(&mut self, marks: Marks, is_major: bool) -> Vec<Object> {
+        let first = if is_major { 0 } else { self.old };
         let unreached = self.registered.extract_if(first.., |object| marks.is_unmarked(object.address()));
         let mut due: Vec<Object> = unreached.filter(|&object| !take_suppression(object)).collect();
         due.sort_by_key(turn);

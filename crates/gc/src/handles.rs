@@ -7,8 +7,6 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::Generation;
-
 const CHUNK_SIZE: usize = 8192;
 const CHUNK_ENTRIES: usize = CHUNK_SIZE / size_of::<Entry>();
 
@@ -20,7 +18,7 @@ pub enum HandleKind {
     /// Cleared only when its target is reclaimed.
     WeakTrackResurrection,
     Normal,
-    /// The same as `Normal`, since nothing moves.
+    /// The same, and its target does not move. Nor do those of the last three kinds.
     Pinned,
     /// Tracks its target through resurrection, and keeps a second object alive for as long as that lives.
     Dependent,
@@ -120,6 +118,18 @@ impl Handle {
         }
     }
 
+    pub(crate) fn pins(self) -> bool {
+        matches!(self.kind(), HandleKind::Pinned | HandleKind::Keeper | HandleKind::Strong | HandleKind::Counted)
+    }
+
+    /// After objects have been moved.
+    pub(crate) fn update(self, current: impl Fn(usize) -> usize) {
+        if self.kind() == HandleKind::Dependent {
+            self.entry().dependent.store(current(self.dependent()), Relaxed);
+        }
+        self.entry().target.store(current(self.get()), Relaxed);
+    }
+
     pub fn set_dependent(self, object: usize) {
         self.entry().dependent.store(object, Release);
         self.note_write();
@@ -149,11 +159,11 @@ impl Table {
     }
 
     /// The handles with a target that a collection must look at. Their chunks count as unwritten afterwards.
-    pub fn take_relevant(&self, generation: Generation) -> impl Iterator<Item = Handle> {
+    pub fn take_relevant(&self, is_major: bool) -> impl Iterator<Item = Handle> {
         let relevant = self.chunks.iter().filter(move |chunk| {
             let written = chunk.written.load(Relaxed);
             chunk.written.store(false, Relaxed);
-            written || generation == Generation::Major
+            written || is_major
         });
         relevant.flat_map(|chunk| chunk.handles()).filter(|handle| {
             if handle.get() == 0 {

@@ -1,26 +1,30 @@
-//! The heap: its creation, its barrier and what it reports.
+//! The heap: its creation, its barrier and its limit.
 
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use claret_abi::Barrier;
 use claret_abi::object::{CARD_DIRTY, CARD_SHIFT};
 use claret_sys::limits;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, RwLock};
 
+use crate::background::Background;
+use crate::block::CARD_SIZE;
+use crate::crew::Crew;
 use crate::finalize::Finalization;
 use crate::keepers::Keepers;
 use crate::notices::Notices;
+use crate::object::Object;
 use crate::owners::Accounts;
 use crate::policy::Policy;
 use crate::pool::Pool;
-use crate::space::{CARD_SIZE, Space};
+use crate::space::Space;
 use crate::statics::Statics;
 use crate::verify::Stress;
-use crate::{Generation, Handles};
+use crate::{Handles, Latency, Statistics};
 
 /// No process runs in less, so a heap this small need not read its control group's limit.
 const ALWAYS_AVAILABLE: usize = 8 << 20;
@@ -31,55 +35,9 @@ pub struct Config {
     pub stress: Option<u32>,
     /// The most bytes that the heap may occupy. By default, the machine's memory or 75% of a container's.
     pub limit: Option<usize>,
-}
-
-/// How things stood at the end of one collection. Sizes are in bytes.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Summary {
-    /// Collections are numbered from 1.
-    pub number: u64,
-    pub old_before: usize,
-    pub old: usize,
-    /// The blocks that hold those objects.
-    pub occupied: usize,
-    pub committed: usize,
-    pub promoted: usize,
-    pub finalizers_pending: usize,
-    pub pause: Duration,
-}
-
-/// Sizes are in bytes.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Statistics {
-    pub minor_collections: u64,
-    pub major_collections: u64,
-    /// Old objects, plus the memory handed to threads since the last collection.
-    pub in_use: usize,
-    /// Old objects: what the last collection left.
-    pub old: usize,
-    /// Blocks that take memory, whether occupied or free.
-    pub committed: usize,
-    /// Exact up to the last collection; since then, the memory handed to threads. It never decreases.
-    pub total_allocated: u64,
-    pub total_pause: Duration,
-    pub last_pause: Duration,
-    /// The part of the heap's life that collections have taken.
-    pub paused_share: f64,
-    /// What may be allocated between the last collection and the next.
-    pub budget: usize,
-    pub last_generation: Generation,
-    /// The last collection of each generation.
-    pub last: [Summary; 2],
-    /// What the last collection marked.
-    pub promoted: usize,
-    pub finalizers_pending: usize,
-    pub limit: usize,
-    /// Whether a setting or a control group limits it, and not just the machine.
-    pub is_limited: bool,
-    /// The machine's memory, or the control group's limit.
-    pub physical_memory: usize,
-    /// How much of `physical_memory` was in use when [`Heap::statistics`] was called.
-    pub memory_load: usize,
+    pub latency: Latency,
+    /// From 0 to 9: the tenths of the heap that are to be live objects, even at the cost of more collections.
+    pub conservation: u8,
 }
 
 pub(crate) struct State {
@@ -91,7 +49,6 @@ pub(crate) struct State {
     pub retired_bytes: u64,
     /// The bytes allocated before the last collection.
     pub collected_bytes: u64,
-    pub last_generation: Generation,
     /// The figures that are not derived on request.
     pub history: Statistics,
 }
@@ -109,11 +66,14 @@ pub struct Heap {
     /// The bytes handed to threads since the last collection.
     pub(crate) allocated: AtomicUsize,
     pub(crate) finalization: Mutex<Finalization>,
-    pub(crate) keepers: Mutex<Keepers>,
+    pub(crate) keepers: RwLock<Keepers>,
     pub(crate) statics: Mutex<Statics>,
     pub(crate) stress: Option<Stress>,
+    pub(crate) background: Background,
+    pub(crate) crew: Crew,
+    pub(crate) created: Instant,
+    config: Config,
     handles: Handles,
-    created: Instant,
     configured_limit: AtomicUsize,
     is_limit_explicit: AtomicBool,
     installed_memory: usize,
@@ -126,9 +86,9 @@ impl Heap {
     pub fn new(config: Config) -> io::Result<Heap> {
         let configured_limit = config.limit.unwrap_or(usize::MAX);
         let installed_memory = limits::installed_memory();
-        // Twice an explicit limit leaves room to find runs among blocks that never move. Half of the
+        // Twice an explicit limit leaves room to find runs among the large objects, and to evacuate into. Most of the
         // address space is left for code, stacks and native libraries.
-        let mut size = configured_limit.saturating_mul(2).min(installed_memory).min(limits::address_space() / 2);
+        let mut size = configured_limit.saturating_mul(2).min(installed_memory).min(limits::address_space() / 8 * 3);
         let space = loop {
             match Space::new(size) {
                 Err(_) if size > ALWAYS_AVAILABLE => size /= 2,
@@ -137,12 +97,11 @@ impl Heap {
         };
         let state = State {
             pool: Pool::default(),
-            policy: Policy::new(),
+            policy: Policy::new(config.latency, config.conservation),
             accounts: Accounts::default(),
             notices: Notices::default(),
             retired_bytes: 0,
             collected_bytes: 0,
-            last_generation: Generation::Minor,
             history: Statistics::default(),
         };
         Ok(Heap {
@@ -154,7 +113,10 @@ impl Heap {
             notice_changed: Condvar::new(),
             allocated: AtomicUsize::new(0),
             finalization: Mutex::default(),
-            keepers: Mutex::default(),
+            keepers: RwLock::default(),
+            background: Background::default(),
+            crew: Crew::default(),
+            config,
             statics: Mutex::default(),
             stress: config.stress.map(Stress::new),
             handles: Handles::default(),
@@ -167,6 +129,11 @@ impl Heap {
         let heap = self.space.range();
         let cards = (self.space.cards().as_ptr() as usize).wrapping_sub(heap.start >> CARD_SHIFT);
         Barrier { cards, heap_start: heap.start, heap_size: heap.len() }
+    }
+
+    /// As it was created.
+    pub fn config(&self) -> Config {
+        self.config
     }
 
     pub fn handles(&self) -> &Handles {
@@ -202,17 +169,34 @@ impl Heap {
         if self.space.marks().is_unmarked(object) { 0 } else { 2 }
     }
 
+    /// From now on the object never moves.
+    ///
+    /// # Safety
+    /// It must be alive.
+    pub unsafe fn pin(&self, object: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { Object::at(object) }.pin();
+    }
+
+    pub fn latency(&self) -> Latency {
+        self.state.lock().policy.latency
+    }
+
+    pub fn set_latency(&self, latency: Latency) {
+        self.state.lock().policy.latency = latency;
+    }
+
     /// The owner of the block that holds `object`.
     pub fn owner_of(&self, object: usize) -> Option<u16> {
         self.contains(object).then(|| self.space.blocks()[self.space.block_index(object)].owner())
     }
 
     /// Counts native memory that managed objects hold, or have released if `bytes` is negative. Returns
-    /// the collection that this makes due. If the caller does not run it, a later allocation asks again.
-    pub fn add_pressure(&self, bytes: i64) -> Option<Generation> {
+    /// whether that makes a collection due. If the caller does not run it, a later allocation asks again.
+    pub fn add_pressure(&self, bytes: i64) -> bool {
         let policy = &mut self.state.lock().policy;
         policy.add_pressure(bytes);
-        policy.is_under_pressure().then_some(Generation::Major)
+        policy.is_under_pressure()
     }
 
     /// Lets `bytes` more be allocated before the next collection, if the heap has that much room.
@@ -222,35 +206,10 @@ impl Heap {
         let needed = bytes + bytes / 4 + (1 << 20);
         let fits = self.is_within_limit(state.pool.occupied_bytes() + needed);
         if fits {
+            state.policy.is_postponed = true;
             state.policy.budget = state.policy.budget.max(self.allocated.load(Relaxed) + needed);
         }
         fits
-    }
-
-    /// [`Heap::counters`], with the memory load read from the system.
-    pub fn statistics(&self) -> Statistics {
-        let counters = self.counters();
-        Statistics { memory_load: limits::memory_load(counters.physical_memory), ..counters }
-    }
-
-    /// The figures that cost no system call: all but `memory_load`.
-    pub fn counters(&self) -> Statistics {
-        let mut state = self.state.lock();
-        let allocated = self.allocated.load(Relaxed);
-        state.history.total_allocated = state.history.total_allocated.max(state.collected_bytes + allocated as u64);
-        Statistics {
-            in_use: state.policy.old + allocated,
-            old: state.policy.old,
-            paused_share: state.history.total_pause.div_duration_f64(self.created.elapsed()),
-            budget: state.policy.budget,
-            committed: state.committed(),
-            last_generation: state.last_generation,
-            finalizers_pending: self.finalization.lock().pending(),
-            limit: self.limit(),
-            is_limited: self.is_limit_explicit.load(Relaxed) || self.physical_memory() < self.installed_memory,
-            physical_memory: self.physical_memory(),
-            ..state.history
-        }
     }
 
     /// Reads the control group's limit again, and takes a new explicit one if there is one. Neither can raise the limit
@@ -269,7 +228,16 @@ impl Heap {
         true
     }
 
-    fn physical_memory(&self) -> usize {
+    pub(crate) fn is_limited(&self) -> bool {
+        self.is_limit_explicit.load(Relaxed) || self.physical_memory() < self.installed_memory
+    }
+
+    /// No larger object can ever be allocated.
+    pub(crate) fn limit_on_size(&self) -> usize {
+        self.configured_limit.load(Relaxed)
+    }
+
+    pub(crate) fn physical_memory(&self) -> usize {
         if self.physical_memory.load(Relaxed) == 0 {
             self.physical_memory.store(limits::physical_memory(), Relaxed);
         }

@@ -31,15 +31,15 @@ impl Heap {
     /// `keeper` must be the target of a [`crate::HandleKind::Keeper`] handle. Once a collection has cleared that, the
     /// range must be removed before the next.
     pub unsafe fn add_kept_memory(&self, range: Range<usize>, keeper: usize) {
-        self.keepers.lock().ranges.insert(range.start, (range.end, keeper));
+        self.keepers.write().ranges.insert(range.start, (range.end, keeper));
     }
 
     pub fn remove_kept_memory(&self, start: usize) {
-        self.keepers.lock().ranges.remove(&start);
+        self.keepers.write().ranges.remove(&start);
     }
 
     /// The keeper of the memory at an address.
     pub fn keeper_at(&self, address: usize) -> Option<usize> {
-        self.keepers.lock().at(address)
+        self.keepers.read().at(address)
     }
 }

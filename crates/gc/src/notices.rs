@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
 use crate::policy::Policy;
-use crate::{Generation, Heap};
+use crate::{Extent, Heap};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Notice {
@@ -33,13 +33,13 @@ pub(crate) struct Notices {
 
 impl Notices {
     /// Returns whether there is a new notice.
-    pub fn collected(&mut self, generation: Generation, policy: &Policy) -> bool {
+    pub fn collected(&mut self, extent: Extent, policy: &Policy) -> bool {
         self.alarm = None;
         let Some(threshold) = self.threshold else { return false };
         let before = self.latest;
-        if generation == Generation::Minor && policy.is_major_near(threshold) {
+        if extent == Extent::Minor && policy.is_major_near(threshold) {
             self.latest = Some(Notice::MajorIsNear);
-        } else if generation == Generation::Major && before.is_some() {
+        } else if extent != Extent::Minor && before.is_some() {
             self.latest = Some(Notice::MajorIsOver);
         }
         self.latest != before

@@ -1,12 +1,18 @@
 //! Reading objects through their method tables.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use claret_abi::object::{self, FLAGS_WORD_OFFSET, HEADER_SIZE, LENGTH_OFFSET};
 use claret_abi::{Auxiliary, MethodTable, flags};
 
 pub const WORD: usize = size_of::<usize>();
+/// In an object's header: it never moves.
+const PINNED: u32 = 0x2000_0000;
+const _: () = assert!(PINNED & object::COLLECTOR_BITS == PINNED);
+/// In place of a method table, with the address of the object's copy.
+const MOVED: usize = 1;
 
 /// An object whose memory has not been reclaimed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,7 +24,7 @@ pub struct Slot(usize);
 
 impl Slot {
     /// # Safety
-    /// `address` must hold a reference or null, which no thread changes while the result is in use.
+    /// `address` must be aligned, and hold a reference or null while the result is in use.
     #[inline(always)]
     pub unsafe fn at(address: usize) -> Slot {
         Slot(address)
@@ -31,7 +37,14 @@ impl Slot {
     #[inline(always)]
     pub fn get(self) -> usize {
         // SAFETY: promised to `at`.
-        unsafe { (self.0 as *const usize).read_unaligned() }
+        unsafe { AtomicUsize::from_ptr(self.0 as *mut usize) }.load(Relaxed)
+    }
+
+    /// The world must be stopped.
+    #[inline(always)]
+    pub fn set(self, reference: usize) {
+        // SAFETY: promised to `at`.
+        unsafe { AtomicUsize::from_ptr(self.0 as *mut usize) }.store(reference, Relaxed);
     }
 }
 
@@ -95,10 +108,36 @@ impl Object {
         if self.table().flags & flags::COLLECTIBLE != 0 { keeper() } else { 0 }
     }
 
-    /// Its fields, whatever their types. The world must be stopped.
-    pub fn words(&self) -> &[usize] {
-        // SAFETY: they lie within the object.
-        unsafe { std::slice::from_raw_parts((self.0 + WORD) as *const usize, (self.end() - self.0) / WORD - 1) }
+    /// Its fields, whatever their types.
+    pub fn words(self) -> impl Iterator<Item = usize> {
+        (self.0 + WORD..self.end()).step_by(WORD).map(|address| Slot(address).get())
+    }
+
+    pub fn pin(self) {
+        self.flags_word().fetch_or(PINNED, Relaxed);
+    }
+
+    pub fn is_pinned(self) -> bool {
+        self.flags_word().load(Relaxed) & PINNED != 0
+    }
+
+    /// Copies it, and leaves the copy's address behind.
+    ///
+    /// # Safety
+    /// The caller must own enough memory at `start`, and the world must be stopped. Only [`Object::moved_to`] may be asked
+    /// of the original afterwards.
+    pub unsafe fn move_to(self, start: usize) -> Object {
+        // SAFETY: the caller's promise.
+        unsafe {
+            (self.start() as *const u8).copy_to_nonoverlapping(start as *mut u8, self.size());
+            (self.0 as *mut usize).write((start + HEADER_SIZE) | MOVED);
+        }
+        Object(start + HEADER_SIZE)
+    }
+
+    #[inline(always)]
+    pub fn moved_to(self) -> Option<Object> {
+        (self.table_word() & MOVED != 0).then(|| Object(self.table_word() & !MOVED))
     }
 
     pub fn flags_word(&self) -> &AtomicU32 {
@@ -122,7 +161,7 @@ impl Object {
         }
     }
 
-    /// Visits the reference slots, in ascending order. The world must be stopped.
+    /// Visits the reference slots, in ascending order.
     #[inline(always)]
     pub fn slots(self, mut visit: impl FnMut(Slot)) {
         let table = self.table();
@@ -148,12 +187,18 @@ impl Object {
             }
         };
         if stride == WORD {
-            return (first.max(range.start)..end).step_by(WORD).for_each(|slot| visit(Slot(slot)));
+            for slot in (first.max(range.start)..end).step_by(WORD) {
+                visit(Slot(slot));
+            }
+            return;
         }
         let mut element = if range.start > first { range.start - (range.start - first) % stride } else { first };
         while element < end {
-            let slots = table.references.iter().map(|&offset| element + offset as usize);
-            slots.filter(|slot| range.contains(slot)).for_each(|slot| visit(Slot(slot)));
+            for &offset in table.references {
+                if range.contains(&(element + offset as usize)) {
+                    visit(Slot(element + offset as usize));
+                }
+            }
             element += stride;
         }
     }

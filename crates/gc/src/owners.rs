@@ -1,9 +1,10 @@
 //! Each block has an owner, whose objects are the only ones in it. That gives every domain its own count of bytes.
 
-use claret_abi::MethodTable;
+use claret_abi::{MethodTable, flags};
 
-use crate::space::{BLOCK_SIZE, Kind, Space};
-use crate::{Generation, HandleKind, Heap};
+use crate::block::Kind;
+use crate::space::Space;
+use crate::{HandleKind, Heap};
 
 /// Sizes are in bytes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,9 +48,9 @@ impl Accounts {
         self.0.iter_mut().for_each(|account| (account.survived, account.recent) = (0, 0));
         for block in &space.blocks()[..blocks] {
             self.0[usize::from(block.owner())].survived += match block.kind() {
-                Kind::Free => 0,
-                Kind::Small => block.used(),
-                Kind::LargeHead | Kind::LargeTail => BLOCK_SIZE,
+                Kind::Free | Kind::Tail => 0,
+                Kind::Small => block.used.get(),
+                Kind::Large => block.capacity(),
             };
         }
         self.0.iter_mut().for_each(|account| account.is_vacant = account.is_retired && account.survived == 0);
@@ -76,19 +77,24 @@ impl Heap {
     }
 
     /// Its mutators must have retired. The program's strong handles to its objects become weak.
-    /// Returns the collection that would free its memory at a fair cost, if there is one.
-    pub fn retire_owner(&self, owner: u16) -> Option<Generation> {
+    /// Returns whether a full collection would free its memory at a fair cost.
+    pub fn retire_owner(&self, owner: u16) -> bool {
         /// What can be marked in about the time that making and unloading a small domain takes.
         const CHEAP: usize = 2 << 20;
         let is_owned = |object| self.owner_of(object) == Some(owner);
         self.handles().lock().change_kinds(|handle| {
             let is_programs = matches!(handle.kind(), HandleKind::Normal | HandleKind::Pinned);
-            (is_programs && is_owned(handle.get())).then_some(HandleKind::WeakTrackResurrection)
+            let is_weakened = is_programs && is_owned(handle.get());
+            if is_weakened && handle.pins() {
+                // SAFETY: it is the target of a strong handle.
+                unsafe { self.pin(handle.get()) };
+            }
+            is_weakened.then_some(HandleKind::WeakTrackResurrection)
         });
         let state = &mut *self.state.lock();
         let account = &mut state.accounts.0[usize::from(owner)];
         account.is_retired = true;
-        (state.policy.old < CHEAP + 4 * (account.survived + account.recent)).then_some(Generation::Major)
+        state.policy.old < CHEAP + 4 * (account.survived + account.recent)
     }
 
     /// Allocation fails where it would take the owner's live objects past the limit.
@@ -103,13 +109,15 @@ impl Heap {
     }
 
     /// Takes the owner's objects whose types are `wanted` and whose finalizers are still to run, whether or not they are
-    /// reachable. The caller must root them before the next collection. Also returns whether the owner has others.
+    /// reachable. The caller must root them before the next collection. Also returns whether it has others that are critical, as the
+    /// handles of files are.
     pub fn take_finalizable(&self, owner: u16, wanted: impl Fn(&MethodTable) -> bool) -> (Vec<usize>, bool) {
         let mut has_others = false;
         let taken = self.finalization.lock().take(|object| {
             let is_owned = self.owner_of(object.address()) == Some(owner);
             let is_taken = is_owned && wanted(object.table());
-            has_others |= is_owned && !is_taken && !crate::finalize::is_suppressed(object);
+            let is_critical = object.table().flags & flags::HAS_CRITICAL_FINALIZER != 0;
+            has_others |= is_owned && !is_taken && is_critical && !crate::finalize::is_suppressed(object);
             is_taken
         });
         (taken, has_others)

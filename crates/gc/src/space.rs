@@ -1,146 +1,44 @@
-//! The reservation and its side tables: mark bits, cards and one descriptor for each block.
+//! The reservation and its side tables: two bitmaps, the cards and one descriptor for each block.
 //!
-//! A mark bit is set only at the address of an object, and stays set until a major collection begins. The
-//! *gaps* of a small-object block are the stretches between its marked objects; those of at least
-//! [`MIN_HOLE`] bytes are *holes*, and are allocated from. While a block is young, each of its holes holds
-//! objects end to end, up to a null method table or to a remainder too short for an object.
+//! One bitmap has the marks of the old objects. A concurrent cycle sets those of the live ones in the other, and then the two
+//! change places. The *gaps* of a run of small objects are the stretches between its marked objects; those of at least
+//! [`MIN_HOLE`] bytes are *holes*, and are allocated from. While a run is young, each of its holes holds objects end to end,
+//! apart from [leads](after_lead), up to [`TERMINATOR`] zeroes or to a remainder too short for an object.
 
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU8};
 use std::{iter, ptr, slice};
 
-use claret_abi::object::{CARD_DIRTY, CARD_SHIFT, HEADER_SIZE, MIN_SIZE};
+use claret_abi::object::{CARD_DIRTY, HEADER_SIZE, MIN_SIZE};
 use claret_sys::memory::{HUGE_PAGE_SIZE, Mapping};
 
+use crate::block::{BLOCK_SIZE, Block, CARD_SIZE, Kind, LARGE_LEAD, after_lead};
+use crate::marks::{MARK_SPAN, Marks};
 use crate::object::{Object, Slot, WORD};
 
-pub const CARD_SIZE: usize = 1 << CARD_SHIFT;
-/// A block's cards fill a cache line, and their states fit in a word.
-pub const BLOCK_SIZE: usize = 64 * CARD_SIZE;
 pub const MIN_HOLE: usize = 128;
-/// What a large object leaves free before it, so that an array's elements start a cache line and no vector straddles two.
-pub const LARGE_LEAD: usize = 64 - HEADER_SIZE - claret_abi::object::ARRAY_DATA_OFFSET as usize;
-/// The bytes that one word of mark bits covers.
-const MARK_SPAN: usize = 64 * WORD;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Free,
-    /// Holds objects that lie wholly inside it.
-    Small,
-    /// Begins the run of a large object. [`Block::run`] is the number of blocks.
-    LargeHead,
-    /// Continues a run. [`Block::run`] is the distance from its head.
-    LargeTail,
-}
-
-/// All zeroes describe a free block.
-#[derive(Default)]
-pub struct Block {
-    kind: AtomicU8,
-    young: AtomicBool,
-    owner: AtomicU16,
-    used: AtomicU32,
-    run: AtomicU32,
-}
-
-impl Block {
-    pub fn assign(&self, kind: Kind, run: usize, owner: u16) {
-        self.kind.store(kind as u8, Relaxed);
-        self.run.store(run as u32, Relaxed);
-        self.owner.store(owner, Relaxed);
-        self.set_used(0);
-        self.set_young(false);
-    }
-
-    pub fn kind(&self) -> Kind {
-        [Kind::Free, Kind::Small, Kind::LargeHead, Kind::LargeTail][self.kind.load(Relaxed) as usize & 3]
-    }
-
-    pub fn run(&self) -> usize {
-        self.run.load(Relaxed) as usize
-    }
-
-    pub fn owner(&self) -> u16 {
-        self.owner.load(Relaxed)
-    }
-
-    /// Whether it has been allocated from since the last collection.
-    pub fn is_young(&self) -> bool {
-        self.young.load(Relaxed)
-    }
-
-    pub fn set_young(&self, young: bool) {
-        self.young.store(young, Relaxed);
-    }
-
-    /// The bytes of a small-object block that cannot be allocated from. Zero only if no object is marked.
-    #[inline(always)]
-    pub fn used(&self) -> usize {
-        self.used.load(Relaxed) as usize
-    }
-
-    #[inline(always)]
-    pub fn set_used(&self, bytes: usize) {
-        self.used.store(bytes as u32, Relaxed);
-    }
-}
-
-/// The mark bitmap, by value so that the marking loop can keep it in registers.
-#[derive(Clone, Copy)]
-pub struct Marks<'a> {
-    start: usize,
-    words: &'a [AtomicU64],
-}
-
-impl Marks<'_> {
-    /// The word and bit of an address; `None` for null and anything else outside the heap.
-    #[inline(always)]
-    fn locate(&self, address: usize) -> Option<(&AtomicU64, u64)> {
-        let word = self.words.get(address.wrapping_sub(self.start) / MARK_SPAN)?;
-        Some((word, 1 << (address / WORD % 64)))
-    }
-
-    /// Whether `reference` is in the heap and not marked.
-    #[inline(always)]
-    pub fn is_unmarked(&self, reference: usize) -> bool {
-        self.locate(reference).is_some_and(|(word, bit)| word.load(Relaxed) & bit == 0)
-    }
-
-    /// Marks the object, and returns it unless it was marked already.
-    ///
-    /// # Safety
-    /// `reference` must be an object or lie outside the heap, and the world must be stopped.
-    #[inline(always)]
-    pub unsafe fn mark(&self, reference: usize) -> Option<Object> {
-        let (word, bit) = self.locate(reference)?;
-        let bits = word.load(Relaxed);
-        if bits & bit != 0 {
-            return None;
-        }
-        word.store(bits | bit, Relaxed);
-        // SAFETY: it is in the heap, so the caller has promised that it is an object.
-        Some(unsafe { Object::at(reference) })
-    }
-}
+/// Covers the method table of the next object, with or without a lead.
+pub const TERMINATOR: usize = 72;
 
 pub struct Space {
     mapping: Mapping,
     start: usize,
     size: usize,
+    /// Whether the second bitmap is the one with the old objects.
+    is_flipped: AtomicBool,
 }
 
 impl Space {
     /// Reserves about `size` bytes of heap, followed by the side tables.
     pub fn new(size: usize) -> io::Result<Space> {
         let size = size.max(1).next_multiple_of(HUGE_PAGE_SIZE);
-        let tables = size / MARK_SPAN * WORD + size / CARD_SIZE + size / BLOCK_SIZE * size_of::<Block>();
+        let tables = 2 * size / MARK_SPAN * WORD + size / CARD_SIZE + size / BLOCK_SIZE * size_of::<Block>();
         let mapping = Mapping::new(HUGE_PAGE_SIZE + size + tables)?;
         mapping.exclude_from_dumps();
         let start = mapping.range().start.next_multiple_of(HUGE_PAGE_SIZE);
-        Ok(Space { mapping, start, size })
+        Ok(Space { mapping, start, size, is_flipped: false.into() })
     }
 
     pub fn range(&self) -> Range<usize> {
@@ -152,22 +50,50 @@ impl Space {
         address.wrapping_sub(self.start) < self.size
     }
 
+    /// Where a bitmap starts. The cards follow the second.
+    #[inline(always)]
+    fn table(&self, number: usize) -> usize {
+        self.start + self.size + number * (self.size / MARK_SPAN * WORD)
+    }
+
+    #[inline(always)]
+    fn bitmap(&self, is_second: bool) -> Marks<'_> {
+        // SAFETY: `new` reserved this table, and zeroed memory is valid for it.
+        Marks::new(self.start, unsafe {
+            slice::from_raw_parts(self.table(is_second.into()) as *const _, self.size / MARK_SPAN)
+        })
+    }
+
+    /// Those of the old objects.
     #[inline(always)]
     pub fn marks(&self) -> Marks<'_> {
-        // SAFETY: `new` reserved this table, and zeroed memory is valid for it.
-        let words = unsafe { slice::from_raw_parts(self.range().end as *const _, self.size / MARK_SPAN) };
-        Marks { start: self.start, words }
+        self.bitmap(self.is_flipped.load(Relaxed))
+    }
+
+    /// Those of the old objects that a cycle has found to be alive.
+    #[inline(always)]
+    pub fn live_marks(&self) -> Marks<'_> {
+        self.bitmap(!self.is_flipped.load(Relaxed))
+    }
+
+    /// Makes the live objects in the first `blocks` blocks the only old ones. The world must be stopped.
+    pub fn flip(&self, blocks: usize) {
+        self.is_flipped.fetch_not(Relaxed);
+        for block in &self.blocks()[..blocks] {
+            block.used.set(block.live.get());
+            block.live.set(0);
+        }
     }
 
     #[inline(always)]
     pub fn cards(&self) -> &[AtomicU8] {
-        // SAFETY: as for `marks`.
-        unsafe { slice::from_raw_parts(self.marks().words.as_ptr_range().end.cast(), self.size / CARD_SIZE) }
+        // SAFETY: as for a bitmap.
+        unsafe { slice::from_raw_parts(self.table(2) as *const _, self.size / CARD_SIZE) }
     }
 
     #[inline(always)]
     pub fn blocks(&self) -> &[Block] {
-        // SAFETY: as for `marks`.
+        // SAFETY: as for a bitmap.
         unsafe { slice::from_raw_parts(self.cards().as_ptr_range().end.cast(), self.size / BLOCK_SIZE) }
     }
 
@@ -178,27 +104,61 @@ impl Space {
 
     #[inline(always)]
     pub fn block_index(&self, address: usize) -> usize {
-        (address - self.start) / BLOCK_SIZE
+        address.wrapping_sub(self.start) / BLOCK_SIZE
     }
 
+    /// The head of the run that a block is in.
+    #[inline(always)]
+    pub fn head_index(&self, index: usize) -> usize {
+        index - self.blocks()[index].distance()
+    }
+
+    /// The head of the run that holds an address; `None` outside the heap.
+    #[inline(always)]
+    pub fn head(&self, address: usize) -> Option<&Block> {
+        let index = self.block_index(address);
+        let block = self.blocks().get(index)?;
+        Some(if block.distance() == 0 { block } else { &self.blocks()[index - block.distance()] })
+    }
+
+    #[inline(always)]
     pub fn block_range(&self, index: usize) -> Range<usize> {
-        self.run_range(index..index + 1)
+        self.addresses(index..index + 1)
     }
 
-    pub fn run_range(&self, run: Range<usize>) -> Range<usize> {
-        self.start + run.start * BLOCK_SIZE..self.start + run.end * BLOCK_SIZE
+    pub fn run_range(&self, head: usize) -> Range<usize> {
+        self.addresses(head..head + self.blocks()[head].length())
     }
 
-    pub fn populate(&self, index: usize) {
-        self.mapping.populate(self.block_range(index));
+    #[inline(always)]
+    pub fn addresses(&self, blocks: Range<usize>) -> Range<usize> {
+        self.start + blocks.start * BLOCK_SIZE..self.start + blocks.end * BLOCK_SIZE
+    }
+
+    pub fn populate(&self, range: Range<usize>) {
+        self.mapping.populate(range);
     }
 
     /// Returns free blocks to the system. If it succeeds, they read as zero afterwards.
-    pub fn release(&self, run: Range<usize>) -> bool {
-        assert!(self.blocks()[run.clone()].iter().all(|block| block.kind() == Kind::Free));
+    pub fn release(&self, blocks: Range<usize>) -> bool {
+        assert!(self.blocks()[blocks.clone()].iter().all(|block| block.kind() == Kind::Free));
         // SAFETY: free blocks hold nothing.
-        unsafe { self.mapping.release(self.run_range(run)) }
+        unsafe { self.mapping.release(self.addresses(blocks)) }
     }
+
+    /// The same for their cards and their part of each bitmap. They must be a whole [`Space::TABLE_UNIT`].
+    pub fn release_tables(&self, blocks: Range<usize>) {
+        assert!(self.blocks()[blocks.clone()].iter().all(|block| block.kind() == Kind::Free));
+        for (table, bytes_covered) in [(0, MARK_SPAN / WORD), (1, MARK_SPAN / WORD), (2, CARD_SIZE)] {
+            let [start, end] =
+                [blocks.start, blocks.end].map(|index| self.table(table) + index * BLOCK_SIZE / bytes_covered);
+            // SAFETY: free blocks have no marks, and their cards mean nothing.
+            unsafe { self.mapping.release(start..end) };
+        }
+    }
+
+    /// The blocks whose cards fill a page.
+    pub const TABLE_UNIT: usize = 64;
 
     /// # Safety
     /// No object in `range` may be in use, and no other thread may be allocating from it.
@@ -226,115 +186,81 @@ impl Space {
         u64::from_le_bytes(std::mem::take(cards).map(gather))
     }
 
-    pub fn clear_marks(&self, index: usize) {
-        let words = match self.blocks()[index].kind() {
-            Kind::Small => BLOCK_SIZE / MARK_SPAN,
-            Kind::LargeHead => 1,
-            Kind::Free | Kind::LargeTail => return,
-        };
-        self.marks().words[index * (BLOCK_SIZE / MARK_SPAN)..][..words].iter().for_each(|word| word.store(0, Relaxed));
-        self.blocks()[index].set_used(0);
+    /// The large object that block `index` is part of, if any. The world must be stopped.
+    #[inline]
+    pub fn large_object(&self, index: usize) -> Option<Object> {
+        let head = self.head_index(index);
+        // SAFETY: a run is given its object before its thread can stop, and is freed when that dies.
+        let object = || unsafe { Object::at(self.block_range(head).start + LARGE_LEAD + HEADER_SIZE) };
+        (self.blocks()[head].kind() == Kind::Large).then(object)
     }
 
-    /// The object at bit `bit` of mark word `word`, which the caller has seen set.
-    #[inline(always)]
-    fn marked_object(&self, word: usize, bit: u32) -> Object {
-        // SAFETY: mark bits are set only at objects.
-        unsafe { Object::at(self.start + word * MARK_SPAN + bit as usize * WORD) }
-    }
-
-    /// The marked objects whose addresses lie in a range of whole cards.
-    #[inline(always)]
-    pub fn marked_in(&self, range: Range<usize>) -> impl Iterator<Item = Object> {
-        let words = self.marks().words;
-        let (mut next, end) = ((range.start - self.start) / MARK_SPAN, (range.end - self.start) / MARK_SPAN);
-        let mut bits = 0u64;
-        iter::from_fn(move || {
-            while bits == 0 {
-                bits = words[..end].get(next)?.load(Relaxed);
-                next += 1;
-            }
-            let bit = bits.trailing_zeros();
-            bits &= bits - 1;
-            Some(self.marked_object(next - 1, bit))
-        })
-    }
-
-    /// The last marked object before the card at `address`, in the same block.
+    /// The last marked object before the card at `address`, in the same run.
     #[inline]
     fn marked_before(&self, address: usize) -> Option<Object> {
-        let (words, end) = (self.marks().words, (address - self.start) / MARK_SPAN);
-        (end - end % (BLOCK_SIZE / MARK_SPAN)..end).rev().find_map(|word| {
-            let bits = words[word].load(Relaxed);
-            (bits != 0).then(|| self.marked_object(word, bits.ilog2()))
-        })
-    }
-
-    /// The large object that block `index` is part of, if any. The world must be stopped.
-    pub fn large_object(&self, index: usize) -> Option<Object> {
-        let block = &self.blocks()[index];
-        let head = match block.kind() {
-            Kind::LargeHead => index,
-            Kind::LargeTail => index - block.run(),
-            Kind::Free | Kind::Small => return None,
-        };
-        // SAFETY: a run is given its object before its thread can stop, and is freed when that dies.
-        Some(unsafe { Object::at(self.block_range(head).start + LARGE_LEAD + HEADER_SIZE) })
+        self.marks().last_within(self.block_range(self.head_index(self.block_index(address))).start..address)
     }
 
     /// Visits the slots of marked objects in a range of whole cards of one block.
     #[inline(always)]
     pub fn marked_slots_in(&self, range: Range<usize>, mut visit: impl FnMut(Object, Slot)) {
-        let mut clipped = |object: Object| object.slots_in(range.clone(), |slot| visit(object, slot));
-        match self.large_object(self.block_index(range.start)) {
-            Some(object) if self.marks().is_unmarked(object.address()) => {}
-            Some(object) => clipped(object),
-            None => self.marked_before(range.start).into_iter().chain(self.marked_in(range.clone())).for_each(clipped),
+        let large = self.large_object(self.block_index(range.start));
+        let (mut first, rest) = match large {
+            Some(object) => {
+                (Some(object).filter(|object| self.marks().is_marked(object.address())), range.start..range.start)
+            }
+            None => (self.marked_before(range.start), range.clone()),
+        };
+        let mut rest = self.marks().within(rest);
+        while let Some(object) = first.take().or_else(|| rest.next()) {
+            object.slots_in(
+                range.clone(),
+                #[inline(always)]
+                |slot| visit(object, slot),
+            );
         }
     }
 
-    /// The gaps of at least `least` bytes in a small-object block. Only objects beside one are read.
-    pub fn gaps(&self, index: usize, least: usize) -> impl Iterator<Item = Range<usize>> {
-        let block = self.block_range(index);
+    /// The gaps of at least `least` bytes in a run. Only objects beside one are read.
+    pub fn gaps(&self, head: usize, least: usize) -> impl Iterator<Item = Range<usize>> {
+        let run = self.run_range(head);
         let mut previous: Option<Object> = None;
-        self.marked_in(block.clone()).map(Some).chain([None]).filter_map(move |next| {
-            let end = next.map_or(block.end, Object::start);
+        self.marks().within(run.clone()).map(Some).chain([None]).filter_map(move |next| {
+            let end = next.map_or(run.end, Object::start);
             let start = match std::mem::replace(&mut previous, next) {
                 Some(object) if end - object.start() < MIN_SIZE + least => return None,
                 Some(object) => object.end(),
-                None => block.start,
+                None => run.start,
             };
             (start + least <= end).then_some(start..end)
         })
     }
 
-    /// The objects allocated in a block since the last collection, in ascending order. The world must be
+    /// The objects allocated in a run since the last collection, in ascending order. The world must be
     /// stopped, and marking must not have begun. An object's size is read only after it has been yielded.
-    pub fn young_objects(&self, index: usize) -> impl Iterator<Item = Object> {
-        let block = &self.blocks()[index];
-        let large = self.large_object(index).filter(|_| block.is_young());
-        let holes = (block.is_young() && block.kind() == Kind::Small).then(|| self.gaps(index, MIN_HOLE));
+    pub fn young_objects(&self, head: usize) -> impl Iterator<Item = Object> {
+        let block = &self.blocks()[head];
+        let large = self.large_object(head).filter(|_| block.is_young());
+        let holes = (block.is_young() && block.kind() == Kind::Small).then(|| self.gaps(head, MIN_HOLE));
         let walk = |hole: Range<usize>| {
             let mut previous: Option<Object> = None;
             iter::from_fn(move || {
                 let start = previous.map_or(hole.start, Object::end);
-                if start + MIN_SIZE > hole.end {
-                    return None;
-                }
-                // SAFETY: in a young block's hole, an object follows unless its method table is null.
-                let object = *previous.insert(unsafe { Object::at(start + HEADER_SIZE) });
-                (object.table_word() != 0).then_some(object)
+                let places = [start, after_lead(start)].into_iter().filter(|start| start + MIN_SIZE <= hole.end);
+                // SAFETY: in a young run's hole, an object follows unless its method table is null.
+                let mut objects = places.map(|start| unsafe { Object::at(start + HEADER_SIZE) });
+                Some(*previous.insert(objects.find(|object| object.table_word() != 0)?))
             })
         };
         large.into_iter().chain(holes.into_iter().flatten().flat_map(walk))
     }
 
-    /// The marked object that covers `address`, header included, in a small-object block.
+    /// The marked object that covers `address`, header included, in a run of small objects.
     pub fn marked_covering(&self, address: usize) -> Option<Object> {
         // A header may lie in the card before its object's mark bit.
         let card = address & !(CARD_SIZE - 1);
-        let end = (card + 2 * CARD_SIZE).min(self.block_range(self.block_index(address)).end);
-        let within = self.marked_in(card..end).take_while(|object| object.start() <= address).last();
+        let end = (card + 2 * CARD_SIZE).min(self.run_range(self.head_index(self.block_index(address))).end);
+        let within = self.marks().within(card..end).take_while(|object| object.start() <= address).last();
         within.or_else(|| self.marked_before(card)).filter(|object| address < object.end())
     }
 }

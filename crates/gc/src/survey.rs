@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use claret_abi::flags;
 
+use crate::block::Kind;
 use crate::object::Object;
-use crate::space::Kind;
 use crate::{Handle, Heap, Roots};
 
 pub struct Survey<'a> {
@@ -28,16 +28,16 @@ impl Heap {
 impl Survey<'_> {
     /// Holds every object.
     pub fn range(&self) -> Range<usize> {
-        self.heap.space.run_range(0..self.blocks)
+        self.heap.space.addresses(0..self.blocks)
     }
 
-    /// Those that begin in a block, the old ones first.
+    /// Those of the run that a block heads, the old ones first.
     fn in_block(&self, index: usize) -> impl Iterator<Item = Object> {
         let space = &self.heap.space;
         let kind = space.blocks()[index].kind();
-        let small =
-            (kind == Kind::Small).then(|| space.marked_in(space.block_range(index)).chain(space.young_objects(index)));
-        small.into_iter().flatten().chain(space.large_object(index).filter(|_| kind == Kind::LargeHead))
+        let small = (kind == Kind::Small)
+            .then(|| space.marks().within(space.run_range(index)).chain(space.young_objects(index)));
+        small.into_iter().flatten().chain(space.large_object(index).filter(|_| kind == Kind::Large))
     }
 
     /// Visits each object with its size.
@@ -50,7 +50,7 @@ impl Survey<'_> {
     /// The object whose memory, header included, holds any address.
     pub fn object_around(&self, address: usize) -> Option<usize> {
         let index = self.range().contains(&address).then(|| self.heap.space.block_index(address))?;
-        let mut candidates = self.heap.space.large_object(index).into_iter().chain(self.in_block(index));
+        let mut candidates = self.in_block(self.heap.space.head_index(index));
         candidates.find(|object| (object.start()..object.end()).contains(&address)).map(Object::address)
     }
 

@@ -1,5 +1,8 @@
 //! Stress mode: frequent collections, the heap verifier and poisoning.
 //!
+//! A cycle is always under way, and every major collection moves all the objects that may move. Cycles and full
+//! collections take turns.
+//!
 //! Every collection checks all young objects and roots. A minor one checks a window of the old generation,
 //! which moves on each time, so that its cost does not grow with the heap. A major one checks everything.
 
@@ -12,18 +15,19 @@ use claret_abi::object::CARD_DIRTY;
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
+use crate::block::{Bytes, Kind};
 use crate::object::{Object, Slot, WORD};
 use crate::policy::Policy;
 use crate::pool::Pool;
-use crate::space::{Kind, Space};
-use crate::{Generation, Handle, Heap};
+use crate::space::Space;
+use crate::{Handle, Heap};
 
 /// Makes an address that is not canonical, so that using a reclaimed object faults at once.
 pub const POISON: u8 = 0xDB;
 /// The occupied blocks that one minor collection checks.
 const WINDOW: usize = 32;
 /// Minor collections between major ones: this many, and one more for each `OLD_BYTES_PER_MINOR`.
-const MINORS_PER_MAJOR: usize = 15;
+const MINORS_PER_MAJOR: usize = 7;
 const OLD_BYTES_PER_MINOR: usize = 64 << 10;
 
 pub struct Stress {
@@ -78,8 +82,7 @@ fn check_shape(space: &Space, tables: &FxHashSet<usize>, object: Object, floor: 
     if !tables.contains(&table) {
         corrupt(format_args!("object {address:#x} has {table:#x} for its method table"));
     }
-    let index = space.block_index(address);
-    if object.start() < floor || object.end() > space.run_range(index..index + space.blocks()[index].run()).end {
+    if object.start() < floor || object.end() > space.run_range(space.head_index(space.block_index(address))).end {
         corrupt(format_args!("object {address:#x} (method table {table:#x}) overlaps its neighbour"));
     }
 }
@@ -87,7 +90,7 @@ fn check_shape(space: &Space, tables: &FxHashSet<usize>, object: Object, floor: 
 /// Checks the marked objects of a block. They may refer to `young` objects from dirty cards.
 fn check_marked(space: &Space, tables: &FxHashSet<usize>, young: &[Object], index: usize) {
     let range = space.block_range(index);
-    space.marked_in(range.clone()).fold(range.start, |floor, object| {
+    space.marks().within(range.clone()).fold(range.start - WORD, |floor, object| {
         check_shape(space, tables, object, floor);
         object.end()
     });
@@ -117,9 +120,8 @@ impl Stress {
         counts && (self.allocations.fetch_add(1, Relaxed) + 1).is_multiple_of(self.interval)
     }
 
-    pub fn generation(&self, policy: &Policy) -> Generation {
-        let enough = self.minors.load(Relaxed) >= MINORS_PER_MAJOR + policy.old / OLD_BYTES_PER_MINOR;
-        if enough { Generation::Major } else { policy.next_generation() }
+    pub fn is_major_due(&self, policy: &Policy) -> bool {
+        policy.is_major_due() || self.minors.load(Relaxed) >= MINORS_PER_MAJOR + policy.old / OLD_BYTES_PER_MINOR
     }
 
     /// Checks the heap before marking. Returns the young objects in ascending order.
@@ -143,22 +145,23 @@ impl Stress {
     ///
     /// # Safety
     /// Marking must be complete, and the world still stopped.
-    pub unsafe fn verify_after(&self, heap: &Heap, pool: &Pool, generation: Generation) {
+    pub unsafe fn verify_after(&self, heap: &Heap, pool: &Pool, is_major: bool) {
         let (space, tables) = (&heap.space, &*self.tables.lock());
-        let (blocks, minors) = match generation {
-            Generation::Minor => (pool.young().to_vec(), self.minors.load(Relaxed) + 1),
-            Generation::Major => ((0..pool.frontier()).collect(), 0),
-        };
-        self.minors.store(minors, Relaxed);
-        for index in blocks {
-            let kind = space.blocks()[index].kind();
-            if kind != Kind::Free {
-                check_marked(space, tables, &[], index);
+        let heads = if is_major { (0..pool.frontier()).collect() } else { pool.young().to_vec() };
+        self.minors.store(if is_major { 0 } else { self.minors.load(Relaxed) + 1 }, Relaxed);
+        for head in heads {
+            let block = &space.blocks()[head];
+            if matches!(block.kind(), Kind::Free | Kind::Tail) {
+                continue;
             }
-            let is_dead = |object: Object| space.marks().is_unmarked(object.address());
-            if kind == Kind::Small || kind == Kind::LargeHead && space.large_object(index).is_some_and(is_dead) {
+            (head..head + block.length()).for_each(|index| check_marked(space, tables, &[], index));
+            let bytes: usize = space.marks().within(space.run_range(head)).map(Object::size).sum();
+            if block.used.get() < bytes.min(Bytes::MOST) {
+                corrupt(format_args!("run {head} has {bytes} bytes of objects, and counts {}", block.used.get()));
+            }
+            if block.kind() == Kind::Small || bytes == 0 {
                 // SAFETY: after marking, gaps hold only dead objects.
-                space.gaps(index, WORD).for_each(|gap| unsafe { space.fill(gap, POISON) });
+                space.gaps(head, WORD).for_each(|gap| unsafe { space.fill(gap, POISON) });
             }
         }
     }

@@ -42,12 +42,39 @@ impl App {
         }
     }
 
-    /// The bytes that `GCHeapHardLimit` or `GCHeapHardLimitPercent` allows the heap.
+    /// CoreCLR has a heap for small objects, one for large ones and one for pinned ones. Their limits add up to the whole's.
+    fn limit_setting(&self, unit: &str) -> Result<Option<usize>, HostError> {
+        let mut sum = None;
+        for heap in ["SOH", "LOH", "POH"] {
+            if let Some(part) = self.gc_setting(&format!("HeapHardLimit{heap}{unit}"))? {
+                sum = Some(part.saturating_add(sum.unwrap_or(0)));
+            }
+        }
+        if sum.is_some() { Ok(sum) } else { self.gc_setting(&format!("HeapHardLimit{unit}")) }
+    }
+
+    /// Whether the collector may work while the program runs.
+    pub fn is_gc_concurrent(&self) -> bool {
+        let variable = ["DOTNET_gcConcurrent", "COMPlus_gcConcurrent"]
+            .into_iter()
+            .find_map(|name| number(&env::var(name).ok()?, 16));
+        variable.map_or_else(
+            || self.property("System.GC.Concurrent").is_none_or(|value| !value.eq_ignore_ascii_case("false")),
+            |value| value != 0,
+        )
+    }
+
+    /// From 0 to 9.
+    pub fn memory_conservation(&self) -> Result<u8, HostError> {
+        Ok(self.gc_setting("ConserveMemory")?.unwrap_or(0).min(9) as u8)
+    }
+
+    /// The bytes that the `GCHeapHardLimit` settings allow the heap.
     pub fn heap_limit(&self, physical_memory: impl FnOnce() -> usize) -> Result<Option<usize>, HostError> {
-        if let Some(bytes) = self.gc_setting("HeapHardLimit")? {
+        if let Some(bytes) = self.limit_setting("")? {
             return if bytes < LEAST_HEAP { Err(HostError::HeapTooSmall(bytes)) } else { Ok(Some(bytes)) };
         }
-        let percent = self.gc_setting("HeapHardLimitPercent")?.filter(|&percent| percent < 100);
+        let percent = self.limit_setting("Percent")?.filter(|&percent| percent < 100);
         Ok(percent.map(|percent| physical_memory() * percent / 100))
     }
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Instant;
 
-use claret_gc::Collection;
+use claret_gc::{Collection, Extent};
 use claret_vm::{CompiledCode, Observer, runtime};
 
 fn named(path: &Path, error: io::Error) -> io::Error {
@@ -51,7 +51,9 @@ impl Observer for CollectionLog {
         let line = serde_json::json!({
             "index": heap.minor_collections + heap.major_collections,
             "at_ms": self.began.elapsed().as_millis() as u64,
-            "kind": format!("{:?}", collection.generation).to_lowercase(),
+            "kind": if collection.extent == Extent::Minor { "minor" } else { "major" },
+        "concurrent": collection.extent == Extent::Background,
+        "moved_bytes": heap.last[collection.extent as usize].moved,
             "pause_us": collection.pause.as_micros() as u64,
             "marked_bytes": collection.promoted,
             "heap_bytes": heap.old,

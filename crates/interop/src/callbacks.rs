@@ -70,7 +70,7 @@ impl Thunks {
             address
         });
         self.by_address[&address].delegate.set(cx, Some(delegate));
-        self.used.insert(delegate.address(), address);
+        self.used.insert(delegate.pinned().address(), address);
         address
     }
 }

@@ -16,7 +16,7 @@ fn remember(cx: &Thread, string: ObjectOnStack, byte: u8) {
     if bytes.len() == bytes.capacity() {
         bytes.retain(|_, (string, _)| string.get(cx).is_some());
     }
-    bytes.insert(string.address(), (Weak::new(string), byte));
+    bytes.insert(string.pinned().address(), (Weak::new(string), byte));
 }
 
 #[fcall("StubHelpers::TryGetStringTrailByte")]

@@ -46,7 +46,9 @@ impl Launch {
         choose_processor(&settings)?;
         app.default_stack_size()?;
         let limit = app.heap_limit(claret_sys::limits::physical_memory)?;
-        let heap = claret_gc::Config { stress: settings.gc_stress, limit };
+        let latency = if app.is_gc_concurrent() { claret_gc::Latency::Interactive } else { claret_gc::Latency::Batch };
+        let heap =
+            claret_gc::Config { stress: settings.gc_stress, limit, latency, conservation: app.memory_conservation()? };
         Ok(Launch { loader: claret_corelib::open_library(app)?, settings, heap })
     }
 

@@ -39,9 +39,6 @@ pub fn body(method: Method) -> Result<Option<Arc<Body>>, LoadError> {
     if method.impl_flags().contains(MethodImplFlags::SYNCHRONIZED) {
         return wrappers::synchronized(method).map(Some);
     }
-    if method.name() == "Collect" && method.owner().is(&known::GC) {
-        return wrappers::after_scrubbing(method).map(Some);
-    }
     if method.name() == "Abort" && method.owner().is(&known::Thread) {
         return Ok(Some(wrappers::abort_without_state(method)));
     }

@@ -33,19 +33,6 @@ pub fn wrapped_by(method: Method) -> Option<Method> {
     (method.source()? as &dyn Any).downcast_ref().map(|Original(own)| *own)
 }
 
-/// Rust's frames are scanned conservatively, and those that lead to the collector have gaps that keep whatever earlier
-/// calls left there. A program that asks for a collection expects the objects of those calls to die in it.
-pub fn after_scrubbing(method: Method) -> Result<Arc<Body>, LoadError> {
-    // A native that nothing else calls lends its name, which lets this code be saved.
-    let mut stub = Stub::new(method.loader());
-    // A native that nothing else calls lends its name.
-    stub.call(&known::Thread::PollGCInternal)
-        .ldargs(0..method.signature()?.params.len())
-        .call(original(method)?)
-        .op(op::RET);
-    Ok(stub.finish())
-}
-
 /// CoreLib emits a stub at a method's second reflective call, which pays only after thousands. Its state has flags in
 /// one byte, so until it has set any, the calls are counted in the rest.
 pub fn once_hot(method: Method) -> Result<Arc<Body>, LoadError> {

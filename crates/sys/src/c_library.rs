@@ -128,3 +128,9 @@ macro_rules! library_entry_point {
         }
     };
 }
+
+/// Keeps `malloc` from reserving 64 MB of addresses for each thread.
+pub fn use_one_arena() {
+    // SAFETY: it takes only numbers.
+    unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+}

@@ -28,7 +28,7 @@ pub struct CodeMemory {
 
 impl CodeMemory {
     pub fn reserve() -> io::Result<CodeMemory> {
-        let size = (limits::address_space() / 8).min(limits::file_size()).min(1 << 30) & !0xFFFF;
+        let size = (limits::address_space() / 16).min(limits::file_size()).min(1 << 30) & !0xFFFF;
         let code_size = size / 8 * 7;
         let file = files::in_memory(c"claret-code")?;
         file.set_len(code_size as u64)?;

@@ -1,9 +1,12 @@
 //! Installed machine code, and what stack walks need to know about it.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::io;
 use std::ops::{Deref, Range};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{LazyLock, OnceLock};
 
 use claret_sys::code_memory::CodeMemory;
@@ -178,9 +181,27 @@ pub fn install_routine(bytes: &[u8]) -> Throws<usize> {
     code.take_for_good(Part::Code, size).and_then(install).map_err(|_| Fault::OutOfMemory.into())
 }
 
+const RECENT_CODE: usize = 61;
+/// How often code has been taken away.
+static UNINSTALLED: AtomicUsize = AtomicUsize::new(0);
+
+/// Code, with the address that it was asked for by and what [`UNINSTALLED`] was then.
+type Recent = Cell<Option<(&'static CompiledCode, (usize, usize))>>;
+
+thread_local! {
+    /// Threads that throw would otherwise all write to the lock of the list of code, twice for each frame.
+    static RECENT: [Recent; RECENT_CODE] = const { [const { Cell::new(None) }; RECENT_CODE] };
+}
+
 /// The code that holds an address.
 pub fn compiled_code(address: usize) -> Option<&'static CompiledCode> {
-    installed_code(address).or_else(|| crate::mapped::code_at(address))
+    let (place, epoch) = (address / 4 % RECENT_CODE, UNINSTALLED.load(Acquire));
+    if let Some((code, _)) = RECENT.with(|recent| recent[place].get()).filter(|&(_, key)| key == (address, epoch)) {
+        return Some(code);
+    }
+    let code = installed_code(address).or_else(|| crate::mapped::code_at(address))?;
+    RECENT.with(|recent| recent[place].set(Some((code, (address, epoch)))));
+    Some(code)
 }
 
 fn installed_code(address: usize) -> Option<&'static CompiledCode> {
@@ -258,6 +279,7 @@ impl CodeSpace {
         let mut installed = self.installed.write();
         let [start, end] = [range.start, range.end].map(|edge| installed.partition_point(|code| code.address < edge));
         installed.drain(start..end);
+        UNINSTALLED.fetch_add(1, Release);
     }
 
     fn install(

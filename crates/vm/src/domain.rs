@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use claret_abi::AllocationBuffer;
-use claret_gc::{Generation, Mutator};
+use claret_gc::Mutator;
 use claret_types::Sharing;
 use parking_lot::{Mutex, RwLock};
 use smallvec::SmallVec;
@@ -336,8 +336,8 @@ impl Thread {
     }
 
     /// Frees a domain's statics and everything else of it that the VM has, unless a thread is inside it. Its objects,
-    /// types and code are left to the collector; the result is the collection to run now, if that is cheap.
-    pub fn release_domain(&self, domain: &Domain) -> Result<Option<Generation>, Occupied> {
+    /// types and code are left to the collector; the result is whether a full collection would be cheap now.
+    pub fn release_domain(&self, domain: &Domain) -> Result<bool, Occupied> {
         self.with_world_stopped(|threads| {
             let threads = Vec::from_iter(threads);
             if threads.iter().any(|thread| thread.is_inside(domain)) {

@@ -4,6 +4,7 @@ use claret_abi::Helper;
 use claret_sys::c_library;
 use claret_types::{LoadError, Method, Type, TypeKind};
 
+use crate::object::Holding;
 use crate::{Buffer, Entry, Fault, NativeFn, Obj, Thread, Throws, TypeHandle, arch, move_with_barrier, native};
 
 unsafe extern "C" {
@@ -37,8 +38,8 @@ pub(crate) fn implementation(helper: Helper) -> (Option<usize>, Option<NativeFn>
         Helper::CheckArrayStore => both(arch::check_array_store as _, native!(check_array_store)),
         Helper::CheckUnbox => runtime(native!(check_unbox)),
 
-        Helper::NewObject => runtime(native!(Thread::new_object)),
-        Helper::NewVector => runtime(native!(Thread::new_vector)),
+        Helper::NewObject => runtime(native!(new_object)),
+        Helper::NewVector => runtime(native!(new_vector)),
         Helper::NewString => runtime(native!(new_string)),
         Helper::NewArray => runtime(native!(new_array)),
         Helper::InitializeType => runtime(native!(Thread::initialize)),
@@ -92,8 +93,16 @@ fn check_unbox(_: &Thread, object: Obj, to: Type) -> Throws<()> {
     Err(Fault::InvalidCast { from, to }.into())
 }
 
+fn new_object(cx: &Thread, ty: TypeHandle) -> Throws<Obj> {
+    cx.allocate(ty.method_table(), 0, Holding::Nothing)
+}
+
+fn new_vector(cx: &Thread, ty: TypeHandle, length: isize) -> Throws<Obj> {
+    cx.allocate_vector(ty, length, Holding::Nothing)
+}
+
 fn new_string(cx: &Thread, _: TypeHandle, length: usize) -> Throws<Obj> {
-    cx.new_blank_string(length)
+    cx.allocate_string(length, Holding::Nothing)
 }
 
 fn new_array(cx: &Thread, ty: TypeHandle, arguments: Buffer<i32>) -> Throws<Obj> {

@@ -95,11 +95,13 @@ impl Lasting {
     }
 }
 
-/// Keeps an object alive until a lifetime ends, without making that last.
+/// Keeps an object alive and in place until a lifetime ends, without making that last.
 pub fn keep_alive(lifetime: Lifetime, object: Obj) -> Lasting {
     let handles = runtime().heap.handles();
     match record(lifetime) {
-        Some(record) => record.resources.lock().handles.push(handles.alloc_dependent(record.keeper, object.address())),
+        Some(record) => {
+            record.resources.lock().handles.push(handles.alloc_dependent(record.keeper, object.pinned().address()))
+        }
         None => _ = handles.alloc(HandleKind::Strong, object.address()),
     }
     Lasting(object.address())

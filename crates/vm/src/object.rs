@@ -6,13 +6,13 @@ use std::sync::atomic::AtomicU32;
 
 use claret_abi::object::*;
 use claret_abi::{MethodTable, flags};
-use claret_gc::{Exhausted, Generation, Handle, HandleKind};
+use claret_gc::{Exhausted, Handle, HandleKind, Request};
 use claret_sys::keeping_errno;
 use claret_types::{Type, TypeKind};
 
 use crate::{Fault, Thread, Throws, TypeHandle, runtime};
 
-/// A reference. It keeps its object alive only while it is in a register or on the stack.
+/// A reference. It keeps its object alive and in place only while it is in a register or on the stack.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[repr(transparent)]
 pub struct Obj(NonNull<u8>);
@@ -88,6 +88,13 @@ impl Obj {
         self.type_handle().ty()
     }
 
+    /// From now on it never moves, so its address may be kept anywhere.
+    pub fn pinned(self) -> Obj {
+        // SAFETY: it is alive.
+        unsafe { runtime().heap.pin(self.address()) };
+        self
+    }
+
     /// The address of the first field, or of a box's value.
     #[inline]
     pub fn fields(self) -> usize {
@@ -135,7 +142,7 @@ impl Obj {
     /// An array's elements or a string's characters.
     pub fn elements<T: Storable>(&self) -> &[T] {
         self.check_elements::<T>();
-        // SAFETY: the element type was checked, and objects do not move.
+        // SAFETY: the element type was checked, and the slice itself keeps the object in place.
         unsafe { std::slice::from_raw_parts(self.data() as *const T, self.length()) }
     }
 
@@ -152,7 +159,7 @@ impl Obj {
     }
 }
 
-/// Keeps an object alive from anywhere.
+/// Keeps an object alive and in place from anywhere.
 pub struct Root(Handle);
 
 impl Root {
@@ -172,18 +179,30 @@ impl Drop for Root {
     }
 }
 
+/// What the Rust code that allocates has besides, back to the managed code that called it.
+#[derive(Clone, Copy)]
+pub(crate) enum Holding {
+    Objects,
+    Nothing,
+}
+
 impl Thread {
     /// A zeroed instance or box. It runs no constructor or initializer.
     #[inline]
     pub fn new_object(&self, ty: TypeHandle) -> Throws<Obj> {
-        self.allocate(ty.method_table(), 0)
+        self.allocate(ty.method_table(), 0, Holding::Objects)
     }
 
     /// A zeroed `T[]`, given that type.
     #[inline]
     pub fn new_vector(&self, ty: TypeHandle, length: isize) -> Throws<Obj> {
+        self.allocate_vector(ty, length, Holding::Objects)
+    }
+
+    #[inline]
+    pub(crate) fn allocate_vector(&self, ty: TypeHandle, length: isize, holding: Holding) -> Throws<Obj> {
         match usize::try_from(length) {
-            Ok(length @ 0..=MAX_ARRAY_LENGTH) => self.allocate(ty.method_table(), length),
+            Ok(length @ 0..=MAX_ARRAY_LENGTH) => self.allocate(ty.method_table(), length, holding),
             Ok(length) if length <= i32::MAX as usize => Err(Fault::ArrayTooLarge.into()),
             _ => Err(Fault::Overflow.into()),
         }
@@ -211,7 +230,7 @@ impl Thread {
         let total = dimensions.iter().try_fold(1usize, |total, &(_, length)| {
             total.checked_mul(length as usize).filter(|&total| total.max(length as usize) <= MAX_ARRAY_LENGTH)
         });
-        let array = self.allocate(ty.method_table(), total.ok_or(Fault::ArrayTooLarge)?)?;
+        let array = self.allocate(ty.method_table(), total.ok_or(Fault::ArrayTooLarge)?, Holding::Objects)?;
         let bounds = (array.address() + ARRAY_DATA_OFFSET as usize) as *mut i32;
         for (index, &(lower, length)) in dimensions.iter().enumerate() {
             // SAFETY: such an array has a length and a lower bound for each dimension there.
@@ -226,10 +245,15 @@ impl Thread {
     /// A string of that many NULs.
     #[inline]
     pub fn new_blank_string(&self, length: usize) -> Throws<Obj> {
+        self.allocate_string(length, Holding::Objects)
+    }
+
+    #[inline]
+    pub(crate) fn allocate_string(&self, length: usize, holding: Holding) -> Throws<Obj> {
         if length > MAX_STRING_LENGTH {
             return Err(Fault::OutOfMemory.into());
         }
-        self.allocate(TypeHandle::of(runtime().loader.core().string)?.method_table(), length)
+        self.allocate(TypeHandle::of(runtime().loader.core().string)?.method_table(), length, holding)
     }
 
     pub fn new_utf16_string(&self, text: &[u16]) -> Throws<Obj> {
@@ -269,10 +293,10 @@ impl Thread {
     }
 
     #[inline]
-    fn allocate(&self, table: &'static MethodTable, length: usize) -> Throws<Obj> {
+    pub(crate) fn allocate(&self, table: &'static MethodTable, length: usize, holding: Holding) -> Throws<Obj> {
         let address = match runtime().heap.allocate(&self.residence().mutator, &self.context.buffer, table, length) {
             Ok(address) => address,
-            Err(exhausted) => self.collect_and_allocate(exhausted, table, length)?,
+            Err(exhausted) => self.collect_and_allocate(exhausted, table, length, holding)?,
         };
         Ok(Obj(NonNull::new(address as *mut u8).expect("the heap is not at address 0")))
     }
@@ -283,22 +307,31 @@ impl Thread {
         mut exhausted: Exhausted,
         table: &'static MethodTable,
         length: usize,
+        holding: Holding,
     ) -> Throws<usize> {
         keeping_errno(|| {
-            while let Exhausted::Collect(generation) = exhausted {
-                self.collect_unless_done(generation, (generation == Generation::Minor).then(|| self.epoch()));
-                match runtime().heap.allocate_after_collection(
-                    &self.residence().mutator,
-                    &self.context.buffer,
-                    table,
-                    length,
-                ) {
+            let (heap, mutator, mut last) = (&runtime().heap, &self.residence().mutator, Request::Minor);
+            loop {
+                last = match exhausted {
+                    Exhausted::Collect(request) => request,
+                    Exhausted::Full => last.escalated().ok_or(Fault::OutOfMemory)?,
+                    Exhausted::TooLarge => return Err(Fault::OutOfMemory.into()),
+                    Exhausted::Clear(mut room) => {
+                        self.blocking(|| heap.clear(&mut room));
+                        return Ok(heap.allocate_in(mutator, room, table, length));
+                    }
+                };
+                let collect = || self.collect_unless_done(last, (last == Request::Due).then(|| self.epoch()));
+                match holding {
+                    Holding::Objects => collect(),
+                    // SAFETY: the caller has said so.
+                    Holding::Nothing => unsafe { self.bare(collect) },
+                }
+                match heap.allocate_after_collection(mutator, &self.context.buffer, table, length) {
                     Ok(address) => return Ok(address),
-                    Err(_) if generation == Generation::Major => break,
                     Err(again) => exhausted = again,
                 }
             }
-            Err(Fault::OutOfMemory.into())
         })
     }
 }

@@ -1,7 +1,9 @@
 //! What tools can learn of the running program: its events, its types, and its threads while they are stopped.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use claret_abi::ThreadContext;
 use claret_gc::{Collection, Survey};
@@ -25,15 +27,20 @@ pub trait Observer: Send + Sync {
 }
 
 static OBSERVERS: RwLock<Vec<Box<dyn Observer>>> = RwLock::new(Vec::new());
+/// Spares each throw the lock, which all threads would write to.
+static IS_OBSERVED: AtomicBool = AtomicBool::new(false);
 static TABLES: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
 
 /// Call it before the program starts.
 pub fn observe(observer: Box<dyn Observer>) {
     OBSERVERS.write().push(observer);
+    IS_OBSERVED.store(true, Release);
 }
 
 pub fn notify(event: impl Fn(&dyn Observer)) {
-    OBSERVERS.read().iter().for_each(|observer| event(&**observer));
+    if IS_OBSERVED.load(Acquire) {
+        OBSERVERS.read().iter().for_each(|observer| event(&**observer));
+    }
 }
 
 pub(crate) fn add_table(handle: TypeHandle) {

@@ -2,12 +2,15 @@
 //!
 //! A compiled frame is read only through its reference map. Whatever lies between such frames belongs to Rust, to C or to
 //! a hand-written routine, and is scanned conservatively, with the arguments that were passed to it on the stack.
+//!
+//! Rust's frames have gaps, which keep whatever earlier calls left there. So the natives in which threads are commonly found,
+//! those that allocate, collect or wait, say that they are *bare*: they hold no object, and are not scanned.
 
 use std::collections::hash_map::Entry;
 use std::sync::atomic::Ordering::Relaxed;
 
+use claret_abi::PRESERVED_REGISTERS;
 use claret_abi::reference_map::{self, Holder, LINK_SIZE, Pointer, Stop};
-use claret_abi::{PRESERVED_REGISTERS, TRANSITION_RECORD_SIZE};
 use claret_gc::StackRoot;
 use rustc_hash::FxHashMap;
 
@@ -27,6 +30,35 @@ struct Scan<'a> {
 }
 
 impl Thread {
+    /// Runs `work` without the frames of the native that managed code has called being scanned.
+    ///
+    /// # Safety
+    /// No Rust code of that call may use afterwards an object that it had before, or hold one in `work` while it is stopped.
+    pub unsafe fn bare<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.is_bare.set(true);
+        let result = work();
+        self.is_bare.set(false);
+        result
+    }
+
+    /// Runs a native that is bare whenever it is [parked](Thread::parked).
+    ///
+    /// # Safety
+    /// `native` must be the whole of it, and hold no object then.
+    pub unsafe fn bare_while_parked<R>(&self, native: impl FnOnce() -> R) -> R {
+        let outer = self.bare_native.replace(self.context.exit_frame.get());
+        let result = native();
+        self.bare_native.set(outer);
+        result
+    }
+
+    /// [`Thread::blocking`], for a wait that may be long.
+    pub fn parked<R>(&self, wait: impl FnOnce() -> R) -> R {
+        let is_bare = self.bare_native.get() != 0 && self.bare_native.get() == self.context.exit_frame.get();
+        // SAFETY: promised to `bare_while_parked`.
+        if is_bare { unsafe { self.bare(|| self.blocking(wait)) } } else { self.blocking(wait) }
+    }
+
     /// The thread must be stopped.
     pub(crate) fn stack_roots(&self, stops: &mut Stops, visit: &mut dyn FnMut(StackRoot)) {
         let sp = self.context.stopped_sp.load(Relaxed);
@@ -35,6 +67,9 @@ impl Thread {
 
         let mut scan = Scan { visit, done: sp, registers: Default::default() };
         let mut address = self.lasting_exit_frame();
+        if self.is_bare.get() && address == self.context.exit_frame.get() {
+            scan.native(sp, address);
+        }
         while let Some(link) = link_at(address) {
             if link.pc == arch::entry_return_address() {
                 address = scan.entry(link.fp);
@@ -70,12 +105,16 @@ impl Scan<'_> {
         self.registers = Default::default();
         // An interpreted method's values are on the side stack, so all that its Rust frames have is stale.
         if matches!(record.caller, Caller::Interpreted { .. } | Caller::Replaced) {
-            let entry = record.previous_exit;
-            self.skip(fp - EntryFrame::OFFSET, entry - arch::KEPT_AT_ENTRY);
-            self.skip(entry - 8 * PRESERVED_REGISTERS.len(), entry);
-            self.registers = std::array::from_fn(|index| Some(entry - 8 * (index + 1)));
+            self.native(fp - EntryFrame::OFFSET, record.previous_exit);
         }
         record.previous_exit
+    }
+
+    /// Leaves out Rust's frames from `start` up to the routine by which managed code entered them.
+    fn native(&mut self, start: usize, entry: usize) {
+        self.skip(start, entry - arch::KEPT_AT_ENTRY);
+        self.skip(entry - 8 * PRESERVED_REGISTERS.len(), entry);
+        self.registers = std::array::from_fn(|index| Some(entry - 8 * (index + 1)));
     }
 
     /// The frame that the link at an address leads to.
@@ -92,8 +131,7 @@ impl Scan<'_> {
         let bottom = fp - stop.depth as usize;
         // Only a call of C leaves its link within the frame: in a transition record, before the preserved registers.
         if address >= bottom {
-            (self.visit)(StackRoot::Conservative(address + link_size..address + TRANSITION_RECORD_SIZE as usize));
-            self.registers = Default::default();
+            self.registers = std::array::from_fn(|index| Some(address + link_size + 8 * index));
         }
         self.skip(bottom, fp + link_size + stop.arguments as usize);
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use claret_sys::Mapping;
 
-use crate::stack::{link_at, overflow};
+use crate::stack::{fail, link_at, overflow};
 use crate::{Fault, Thread, Throws};
 
 #[derive(Default)]
@@ -28,8 +28,9 @@ impl Thread {
     pub fn push_on_side_stack(&self, size: usize) -> usize {
         let mut side = self.side_stack.borrow_mut();
         if side.memory.is_none() {
-            side.memory = Mapping::new(self.side_stack_size()).ok();
-            side.range = side.memory.as_ref().map_or(0..0, Mapping::range);
+            let memory = Mapping::new(self.side_stack_size())
+                .unwrap_or_else(|error| fail(&format!("Out of memory for a thread's stack: {error}.")));
+            side.range = side.memory.insert(memory).range();
         }
         let memory = side.range();
         let start = self.context.side_stack_top.get().max(memory.start);

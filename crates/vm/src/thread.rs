@@ -40,6 +40,10 @@ pub struct Thread {
     pub(crate) os_id: u32,
     /// The interpreted frame that has stopped for a poll.
     pub(crate) polling: Cell<Option<crate::Frame>>,
+    /// The exit frame of a native that holds no object while it waits, or 0.
+    pub(crate) bare_native: Cell<usize>,
+    /// The frames of Rust below its exit frame hold no object at present.
+    pub(crate) is_bare: Cell<bool>,
     pub(crate) side_stack: RefCell<SideStack>,
     pub(crate) tail_rooms: RefCell<TailRooms>,
     /// The exception that a native is returning has had its first pass.
@@ -69,7 +73,7 @@ impl Thread {
         const MOST_EXTRA: usize = 512 << 20;
         let wanted = nominal.saturating_mul(runtime().engine.stack_factor() - 1);
         // Under a limit on addresses, many threads must still fit.
-        let extra = wanted.min(MOST_EXTRA).min(limits::address_space() / 256);
+        let extra = wanted.min(MOST_EXTRA).min(limits::address_space() / 1024);
         nominal.saturating_add(extra).saturating_add(Thread::STACK_RESERVE)
     }
 
@@ -161,6 +165,8 @@ fn attach(id: Option<&ManagedId>) -> io::Result<()> {
         clock: Clock::of_this_thread(),
         os_id: claret_sys::thread::id(),
         polling: Cell::new(None),
+        bare_native: 0.into(),
+        is_bare: false.into(),
         side_stack: RefCell::default(),
         tail_rooms: RefCell::default(),
         is_unwinding: Cell::new(false),

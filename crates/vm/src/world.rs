@@ -4,11 +4,12 @@
 //! thread is stopped. A thread that starts running announces it and only then reads its limit,
 //! so one of the two always sees the other. The collector pays for the fence on both sides, since it comes by far less often.
 
+use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering::*};
 use std::time::Duration;
 
 use claret_abi::{AllocationBuffer, ThreadContext};
-use claret_gc::{Generation, Mutator, Roots, StackRoot};
+use claret_gc::{Extent, Mutator, Request, Roots, StackRoot};
 use claret_sys::{fences, keeping_errno};
 use parking_lot::Mutex;
 
@@ -164,8 +165,13 @@ impl Thread {
         self.blocking(|| runtime().world.stopped(|threads| work(&mut threads.iter())))
     }
 
-    pub fn collect(&self, generation: Generation) {
-        self.collect_unless_done(generation, None);
+    pub fn collect(&self, request: Request) {
+        self.collect_unless_done(request, None);
+    }
+
+    /// The size of all the objects that there have ever been.
+    pub fn allocated_by_all_threads(&self) -> u64 {
+        self.blocking(|| runtime().world.stopped(|threads| runtime().heap.allocated_exactly(threads)))
     }
 
     /// The number of collections so far.
@@ -174,7 +180,7 @@ impl Thread {
     }
 
     /// Threads that run out of space together need only one collection, so it is skipped if `epoch` has passed.
-    pub(crate) fn collect_unless_done(&self, generation: Generation, epoch: Option<u64>) {
+    pub(crate) fn collect_unless_done(&self, request: Request, epoch: Option<u64>) {
         let runtime = runtime();
         let collect = |threads: &mut Threads| {
             if epoch.is_some_and(|epoch| epoch != self.epoch()) {
@@ -182,9 +188,9 @@ impl Thread {
             }
             runtime.world.collections.fetch_add(1, Relaxed);
             // SAFETY: every thread is stopped, with its registers on its stack.
-            let collection = unsafe { runtime.heap.collect(generation, threads) };
+            let collection = unsafe { runtime.heap.collect(request, threads) };
             crate::notify(|observer| observer.collected(&collection));
-            let remains = (generation == Generation::Major).then(|| lifetimes::end_collected(threads.iter()));
+            let remains = (collection.extent != Extent::Minor).then(|| lifetimes::end_collected(threads.iter()));
             Some((collection, remains))
         };
         let Some((collection, remains)) = self.blocking(|| runtime.world.stopped(collect)) else { return };
@@ -192,7 +198,27 @@ impl Thread {
         if collection.finalizers_pending {
             runtime.library.finalizers_pending();
         }
+        if collection.needs_thread {
+            start_collectors_thread();
+        }
     }
+}
+
+fn start_collectors_thread() {
+    static STARTED: Once = Once::new();
+    let serve = || {
+        loop {
+            // SAFETY: managed code and the runtime store only live objects.
+            unsafe { runtime().heap.work_in_background() };
+            // Marking has left addresses on this stack, which is about to be scanned.
+            arch::scrub_stack();
+            if Thread::enter(None, |cx| cx.collect_unless_done(Request::Due, Some(cx.epoch()))).is_err() {
+                std::thread::sleep(Duration::from_millis(100));
+            }
+        }
+    };
+    // Without it, the marking is spread over the pauses.
+    STARTED.call_once(|| _ = std::thread::Builder::new().name("Claret collector".into()).spawn(serve));
 }
 
 /// Called by [`arch::poll`]. Returns 0, or the address of a helper that throws.

@@ -29,6 +29,7 @@ static class Program
         thread.Join();
         GC.Collect();
         GC.WaitForPendingFinalizers();
-        Console.WriteLine($"{Owner.Finalized > 90} {Owner.StillSet}");
+        // A collection between an owner's allocations may give them different ages.
+        Console.WriteLine($"{Owner.Finalized > 90} {Owner.StillSet < 10}");
     }
 }

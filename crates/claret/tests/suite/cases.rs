@@ -41,7 +41,7 @@ const MODES: &[Mode] = &[
         name: "warm",
         variables: &[("CLARET_CACHE", "on")],
         runner: Some("tests/runners/warm/claret"),
-        folders: &["adaptive", "generics", "library", "threads"],
+        folders: &["adaptive", "generics", "library", "memory", "threads"],
         exemption: None,
     },
     GC_STRESS,

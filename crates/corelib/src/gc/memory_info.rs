@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use claret_gc::Generation;
+use claret_gc::{Extent, Summary};
 
-use super::MAX_GENERATION;
+use super::{MAX_GENERATION, settings};
 use crate::prelude::*;
 
 fn ticks(duration: Duration) -> i64 {
@@ -20,28 +20,34 @@ fn memory_info(cx: &Thread, data: Obj, kind: i32) {
     let heap = cx.blocking(|| runtime().heap.statistics());
     known::GCMemoryInfoData::_highMemoryLoadThresholdBytes.set(data, heap.physical_memory / 10 * 9);
     known::GCMemoryInfoData::_totalAvailableMemoryBytes.set(data, heap.limit);
-    let generation = match kind {
-        ANY => heap.last_generation,
-        EPHEMERAL => Generation::Minor,
-        FULL_BLOCKING => Generation::Major,
-        // There are no background collections, which an index of 0 says.
-        _ => return,
+    let extent = match kind {
+        ANY => heap.last_extent,
+        EPHEMERAL => Extent::Minor,
+        FULL_BLOCKING => Extent::Full,
+        _ => Extent::Background,
     };
-    let last = heap.last[generation as usize];
-    let gaps = last.occupied.saturating_sub(last.old);
-    // Its size and its fragmentation, before and after.
-    let old = [last.old_before, 0, last.occupied, gaps];
+    let last @ Summary { before, after, .. } = heap.last[extent as usize];
+    if last.number == 0 {
+        return;
+    }
     known::GCMemoryInfoData::_memoryLoadBytes.set(data, heap.memory_load);
-    known::GCMemoryInfoData::_heapSizeBytes.set(data, last.occupied);
-    known::GCMemoryInfoData::_fragmentedBytes.set(data, gaps);
+    known::GCMemoryInfoData::_heapSizeBytes.set(data, after.small + after.large);
+    known::GCMemoryInfoData::_fragmentedBytes.set(data, after.gaps);
     known::GCMemoryInfoData::_totalCommittedBytes.set(data, last.committed);
     known::GCMemoryInfoData::_promotedBytes.set(data, last.promoted);
+    known::GCMemoryInfoData::_pinnedObjectsCount.set(data, last.pinned);
     known::GCMemoryInfoData::_finalizationPendingCount.set(data, last.finalizers_pending);
     known::GCMemoryInfoData::_index.set(data, last.number);
-    known::GCMemoryInfoData::_generation.set(data, if generation == Generation::Minor { 0 } else { MAX_GENERATION });
+    known::GCMemoryInfoData::_generation.set(data, if extent == Extent::Minor { 0 } else { MAX_GENERATION });
     known::GCMemoryInfoData::_pauseTimePercentage.set(data, (heap.paused_share * 10_000.0) as i32);
-    known::GCMemoryInfoData::_generationInfo2.set(data, old);
-    known::GCMemoryInfoData::_pauseDuration0.set(data, ticks(last.pause));
+    known::GCMemoryInfoData::_compacted.set(data, u8::from(last.moved > 0));
+    known::GCMemoryInfoData::_concurrent.set(data, u8::from(extent == Extent::Background));
+    // Each has its size and its fragmentation, before and after.
+    known::GCMemoryInfoData::_generationInfo0.set(data, [before.young, 0, after.young, 0]);
+    known::GCMemoryInfoData::_generationInfo2.set(data, [before.small, before.gaps, after.small, after.gaps]);
+    known::GCMemoryInfoData::_generationInfo3.set(data, [before.large, 0, after.large, 0]);
+    known::GCMemoryInfoData::_pauseDuration0.set(data, ticks(last.pauses[0]));
+    known::GCMemoryInfoData::_pauseDuration1.set(data, ticks(last.pauses[1]));
 }
 
 #[qcall("GCInterface_GetTotalMemory")]
@@ -49,7 +55,12 @@ fn total_memory(_: &Thread) -> usize {
     runtime().heap.counters().in_use
 }
 
-#[fcall("GC::GetTotalAllocatedBytesApproximate", "GCInterface_GetTotalAllocatedBytesPrecise")]
+#[qcall("GCInterface_GetTotalAllocatedBytesPrecise")]
+fn total_allocated_exactly(cx: &Thread) -> u64 {
+    cx.allocated_by_all_threads()
+}
+
+#[fcall("GC::GetTotalAllocatedBytesApproximate")]
 fn total_allocated(_: &Thread) -> u64 {
     runtime().heap.counters().total_allocated
 }
@@ -72,12 +83,24 @@ fn percent_paused(_: &Thread) -> i32 {
 /// After a collection everything is old.
 #[fcall("GC::GetGenerationSize")]
 fn generation_size(_: &Thread, generation: i32) -> usize {
-    if generation == MAX_GENERATION { runtime().heap.counters().old } else { 0 }
+    const LARGE_OBJECTS: i32 = 3;
+    let heap = runtime().heap.counters();
+    let sizes = heap.last[heap.last_extent as usize].after;
+    match generation {
+        MAX_GENERATION => sizes.small,
+        LARGE_OBJECTS => sizes.large,
+        _ => 0,
+    }
 }
 
 #[qcall("GCInterface_GetGenerationBudget")]
 fn budget(_: &Thread, generation: i32) -> usize {
-    if generation == 0 { runtime().heap.counters().budget } else { 0 }
+    let heap = runtime().heap.counters();
+    match generation {
+        0 => heap.budget,
+        MAX_GENERATION => heap.allowance,
+        _ => 0,
+    }
 }
 
 /// The heap is one segment.
@@ -96,7 +119,8 @@ fn configuration(cx: &Thread, context: usize, callback: usize) {
     let heap = runtime().heap.counters();
     let values = [
         (c"ServerGC", c"System.GC.Server", BOOLEAN, 0),
-        (c"ConcurrentGC", c"System.GC.Concurrent", BOOLEAN, 0),
+        (c"ConcurrentGC", c"System.GC.Concurrent", BOOLEAN, settings::is_concurrent().into()),
+        (c"GCConserveMem", c"System.GC.ConserveMemory", INTEGER, runtime().heap.config().conservation.into()),
         (c"HeapCount", c"System.GC.HeapCount", INTEGER, 1),
         (c"GCHeapHardLimit", c"System.GC.HeapHardLimit", INTEGER, if heap.is_limited { heap.limit } else { 0 }),
     ];

@@ -9,7 +9,9 @@ mod notifications;
 mod settings;
 mod weak_reference;
 
-use claret_gc::Generation;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use claret_gc::Request;
 
 pub use finalizer::{await_finalizers, finalizers_pending, is_finalized_in_domain};
 pub use handles::Weak;
@@ -18,14 +20,34 @@ use crate::prelude::*;
 
 const MAX_GENERATION: i32 = 2;
 
+/// The minor collections that have been asked for as collections of generation 1.
+static OF_GENERATION_1: AtomicU64 = AtomicU64::new(0);
+
+/// A negative generation means all.
 #[qcall("GCInterface_Collect")]
 fn collect(cx: &Thread, generation: i32, mode: i32, _low_memory: u8) {
+    const NON_BLOCKING: i32 = 1;
     const ONLY_IF_PRODUCTIVE: i32 = 4;
-    if mode & ONLY_IF_PRODUCTIVE == 0 {
-        settings::note_induced_collection();
-        // What would be in generation 1 is old here.
-        cx.collect(if generation == 0 { Generation::Minor } else { Generation::Major });
+    const COMPACTING: i32 = 8;
+    const AGGRESSIVE: i32 = 16;
+    /// What would be in generation 1 is old here, and tracing this much takes no longer than a collection of that does.
+    const CHEAP: usize = 8 << 20;
+    if mode & ONLY_IF_PRODUCTIVE != 0 {
+        return;
     }
+    settings::note_induced_collection();
+    let request = match generation {
+        0 => Request::Minor,
+        1 if runtime().heap.counters().old <= CHEAP => Request::Full,
+        1 => Request::Minor,
+        _ if mode & AGGRESSIVE != 0 => Request::Aggressive,
+        _ if mode & NON_BLOCKING != 0 => Request::Major,
+        _ if settings::take_compaction_request() || mode & COMPACTING != 0 => Request::Compacting,
+        _ => Request::Full,
+    };
+    // SAFETY: it has no object.
+    unsafe { cx.bare(|| cx.collect(request)) };
+    OF_GENERATION_1.fetch_add(u64::from(generation == 1 && request == Request::Minor), Relaxed);
 }
 
 #[fcall("GC::GetMaxGeneration")]
@@ -43,26 +65,32 @@ fn collections() -> u64 {
     counters.minor_collections + counters.major_collections
 }
 
-/// The special collections are the background and compacting ones, which never happen.
+/// The special collections are the background ones.
 #[fcall("GC::_CollectionCount")]
 fn collection_count(_: &Thread, generation: i32, only_special: bool) -> i32 {
-    match generation {
+    let counters = runtime().heap.counters();
+    (match generation {
+        MAX_GENERATION if only_special => counters.background_collections,
         _ if only_special || generation > MAX_GENERATION => 0,
-        0 => collections() as i32,
-        _ => runtime().heap.counters().major_collections as i32,
-    }
+        0 => counters.minor_collections + counters.major_collections,
+        1 => counters.major_collections + OF_GENERATION_1.load(Relaxed),
+        _ => counters.major_collections,
+    }) as i32
 }
 
-/// Every array is zeroed and none moves, so the flags change nothing.
+/// Every array is zeroed, whatever the flags say.
 #[qcall("GCInterface_AllocateNewArray")]
-fn allocate_array(cx: &Thread, ty: TypeHandle, length: i32, _flags: i32, result: ObjectOnStack) -> Throws<()> {
-    cx.new_vector(ty, length as isize).map(|array| result.set(Some(array)))
+fn allocate_array(cx: &Thread, ty: TypeHandle, length: i32, flags: i32, result: ObjectOnStack) -> Throws<()> {
+    const PINNED: i32 = 0x40;
+    let array = cx.new_vector(ty, length as isize)?;
+    result.set(Some(if flags & PINNED != 0 { array.pinned() } else { array }));
+    Ok(())
 }
 
 #[qcall("GCInterface_AddMemoryPressure")]
 fn add_pressure(cx: &Thread, bytes: i64) {
-    if let Some(generation) = runtime().heap.add_pressure(bytes) {
-        cx.collect(generation);
+    if runtime().heap.add_pressure(bytes) {
+        cx.collect(Request::Due);
     }
 }
 
@@ -71,6 +99,6 @@ fn remove_pressure(_: &Thread, bytes: i64) {
     runtime().heap.add_pressure(-bytes);
 }
 
-/// The memory that CoreLib registers is on a stack, and stacks are scanned whole.
+/// The memory that CoreLib registers comes from `localloc`, and so is on the side stack, which is scanned whole.
 #[leaf("GCFrameRegistration::RegisterForGCReporting", "GCFrameRegistration::UnregisterForGCReporting")]
 extern "C" fn register_frame(_: usize) {}

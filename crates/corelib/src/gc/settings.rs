@@ -2,18 +2,22 @@
 
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use claret_gc::Generation;
+use claret_gc::{Latency, Request};
 use parking_lot::Mutex;
 
 use super::collections;
 use crate::prelude::*;
 
+const BATCH: i32 = 0;
 const INTERACTIVE: i32 = 1;
 const NO_GC_REGION: i32 = 4;
+const NOT_SET: i32 = -1;
 
-/// Programs read these two back, but they are hints that the collector has no use for.
-static LATENCY_MODE: AtomicI32 = AtomicI32::new(INTERACTIVE);
-static COMPACTION_MODE: AtomicI32 = AtomicI32::new(1);
+const DEFAULT_COMPACTION: i32 = 1;
+const COMPACT_ONCE: i32 = 2;
+
+static LATENCY_MODE: AtomicI32 = AtomicI32::new(NOT_SET);
+static COMPACTION_MODE: AtomicI32 = AtomicI32::new(DEFAULT_COMPACTION);
 
 struct Region {
     collections_before: u64,
@@ -29,8 +33,16 @@ fn is_in_region() -> bool {
     REGION.lock().as_ref().is_some_and(|region| region.collections_before == collections())
 }
 
+/// Whether the program has asked for the next full collection to compact.
+pub fn take_compaction_request() -> bool {
+    COMPACTION_MODE.swap(DEFAULT_COMPACTION, Relaxed) == COMPACT_ONCE
+}
+
+pub fn is_concurrent() -> bool {
+    runtime().heap.config().latency != Latency::Batch
+}
+
 pub fn note_induced_collection() {
-    COMPACTION_MODE.store(1, Relaxed);
     if let Some(region) = &mut *REGION.lock() {
         region.was_induced |= region.collections_before == collections();
     }
@@ -43,7 +55,7 @@ fn start_region(cx: &Thread, size: usize, _knows_large: bool, _large: usize, for
     if is_in_region() {
         return 3;
     }
-    cx.collect(if forbids_full { Generation::Minor } else { Generation::Major });
+    cx.collect(if forbids_full { Request::Minor } else { Request::Full });
     if !heap.postpone_collection(size) {
         return 1;
     }
@@ -121,7 +133,12 @@ fn is_server(_: &Thread) -> bool {
 
 #[fcall("GCSettings::GetGCLatencyMode")]
 fn latency_mode(_: &Thread) -> i32 {
-    if is_in_region() { NO_GC_REGION } else { LATENCY_MODE.load(Relaxed) }
+    match LATENCY_MODE.load(Relaxed) {
+        _ if is_in_region() => NO_GC_REGION,
+        NOT_SET if is_concurrent() => INTERACTIVE,
+        NOT_SET => BATCH,
+        mode => mode,
+    }
 }
 
 /// Returns whether a region forbids the change.
@@ -130,6 +147,11 @@ fn set_latency_mode(_: &Thread, mode: i32) -> bool {
     let is_forbidden = is_in_region();
     if !is_forbidden {
         LATENCY_MODE.store(mode, Relaxed);
+        runtime().heap.set_latency(match mode {
+            _ if mode == BATCH || !is_concurrent() => Latency::Batch,
+            INTERACTIVE => Latency::Interactive,
+            _ => Latency::Low,
+        });
     }
     is_forbidden
 }

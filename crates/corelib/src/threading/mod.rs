@@ -40,8 +40,10 @@ fn must_poll(cx: &Thread) -> bool {
     false
 }
 
-// Only the stub of `GC.Collect` calls it.
-crate::natives::register!(leaf, claret_vm::scrub_stack, "ThreadNative_PollGC");
+#[qcall("ThreadNative_PollGC")]
+fn poll(cx: &Thread) {
+    cx.resume();
+}
 
 #[qcall("Interlocked_MemoryBarrierProcessWide")]
 fn process_wide_barrier(cx: &Thread) {

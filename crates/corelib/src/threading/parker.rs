@@ -156,7 +156,7 @@ impl Parker {
         patience: Patience,
         mut is_done: impl FnMut() -> bool,
     ) -> Result<bool, Interrupted> {
-        cx.blocking(|| {
+        cx.parked(|| {
             while !is_done() {
                 let mut state = self.state.lock();
                 while !std::mem::take(&mut state.is_woken) {

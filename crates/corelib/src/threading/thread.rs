@@ -346,7 +346,8 @@ fn sleep(cx: &Thread, timeout: i32) -> Throws<()> {
     if timeout == 0 {
         cx.blocking(std::thread::yield_now);
     }
-    Ok(parker(cx).sleep(cx, Patience::milliseconds(timeout))?)
+    // SAFETY: it has no object.
+    Ok(unsafe { cx.bare_while_parked(|| parker(cx).sleep(cx, Patience::milliseconds(timeout))) }?)
 }
 
 #[qcall("ThreadNative_Interrupt")]

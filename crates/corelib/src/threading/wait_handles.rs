@@ -200,21 +200,27 @@ fn wait(cx: &Thread, locked: MutexGuard<Table>, handles: &[Handle], mode: Mode, 
     })
 }
 
+/// For a native that does nothing else.
+fn wait_bare(cx: &Thread, handles: &[Handle], mode: Mode, patience: Patience) -> Throws<i32> {
+    // SAFETY: these handles are numbers, and an exception is made only once the wait is over.
+    unsafe { cx.bare_while_parked(|| wait(cx, table(), handles, mode, patience)) }
+}
+
 #[qcall("WaitHandle_WaitOneCore")]
 fn wait_one(cx: &Thread, handle: Handle, timeout: i32, is_trivial: bool) -> Throws<i32> {
     let patience = Patience::milliseconds(timeout);
-    wait(cx, table(), &[handle], Mode::Any, if is_trivial { patience.uninterruptible() } else { patience })
+    wait_bare(cx, &[handle], Mode::Any, if is_trivial { patience.uninterruptible() } else { patience })
 }
 
 #[qcall("WaitHandle_WaitOnePrioritized")]
 fn wait_prioritized(cx: &Thread, handle: Handle, timeout: i32) -> Throws<i32> {
-    wait(cx, table(), &[handle], Mode::Prioritized, Patience::milliseconds(timeout).uninterruptible())
+    wait_bare(cx, &[handle], Mode::Prioritized, Patience::milliseconds(timeout).uninterruptible())
 }
 
 #[qcall("WaitHandle_WaitMultipleIgnoringSyncContext")]
 fn wait_multiple(cx: &Thread, handles: Buffer<Handle>, for_all: bool, timeout: i32) -> Throws<i32> {
     let (handles, mode) = (handles.to_vec(), if for_all { Mode::All } else { Mode::Any });
-    wait(cx, table(), &handles, mode, Patience::milliseconds(timeout))
+    wait_bare(cx, &handles, mode, Patience::milliseconds(timeout))
 }
 
 #[qcall("WaitHandle_SignalAndWait")]

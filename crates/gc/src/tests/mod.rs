@@ -1,6 +1,7 @@
 //! The collector, driven through its public interface with mock method tables.
 
 mod model;
+mod moving;
 mod references;
 mod space;
 
@@ -32,7 +33,7 @@ struct Types {
 
 /// One thread, with a stack of words.
 struct World {
-    heap: Heap,
+    heap: &'static Heap,
     mutator: Mutator,
     buffer: AllocationBuffer,
     stack: RefCell<Vec<usize>>,
@@ -76,22 +77,28 @@ impl World {
             objects: table(array | 8, VECTOR_BASE_SIZE, &[0]),
             structs: table(array | 24, VECTOR_BASE_SIZE, &[0, 16]),
         };
-        let heap = Heap::new(config).unwrap();
+        let heap = Box::leak(Box::new(Heap::new(config).unwrap()));
         World { heap, mutator: Mutator::default(), buffer: Default::default(), stack: Default::default(), types }
     }
 
-    fn collect(&self, generation: Generation) -> Collection {
+    fn collect(&self, request: Request) -> Collection {
         // SAFETY: there is one thread, and tests store only live objects unless they test the verifier.
-        unsafe { self.heap.collect(generation, &mut &*self) }
+        unsafe { self.heap.collect(request, &mut &*self) }
     }
 
     fn try_allocate(&self, table: &'static MethodTable, length: usize) -> Option<usize> {
-        let mut result = self.heap.allocate(&self.mutator, &self.buffer, table, length);
-        while let Err(Exhausted::Collect(generation)) = result {
-            self.collect(generation);
+        let (mut result, mut last) = (self.heap.allocate(&self.mutator, &self.buffer, table, length), Request::Minor);
+        loop {
+            last = match result {
+                Ok(object) => return Some(object),
+                Err(Exhausted::Collect(request)) => request,
+                Err(Exhausted::Full) => last.escalated()?,
+                Err(Exhausted::TooLarge) => return None,
+                Err(Exhausted::Clear(room)) => return Some(self.heap.allocate_in(&self.mutator, room, table, length)),
+            };
+            self.collect(last);
             result = self.heap.allocate_after_collection(&self.mutator, &self.buffer, table, length);
         }
-        result.ok()
     }
 
     fn allocate(&self, table: &'static MethodTable, length: usize) -> usize {

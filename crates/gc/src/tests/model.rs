@@ -20,12 +20,14 @@ struct Shadow {
     length: usize,
     size: usize,
     watcher: Handle,
-    /// The slots that have been written, by address.
+    /// What it is filled with, if it has no references.
+    stamp: usize,
+    /// The slots that have been written, by offset.
     slots: BTreeMap<usize, usize>,
     old: bool,
 }
 
-/// Predicts exactly which objects each collection keeps.
+/// Predicts exactly which objects each collection keeps. A cycle may keep more, but only what a minor one would.
 struct Model {
     world: World,
     random: Random,
@@ -34,6 +36,7 @@ struct Model {
     usable: Vec<usize>,
     /// Addresses that once were objects.
     graveyard: Vec<usize>,
+    moves: usize,
     strong: Vec<Handle>,
     dependent: Vec<(Handle, usize, usize)>,
 }
@@ -47,15 +50,15 @@ impl Model {
 
     fn allocate(&mut self) {
         let length = match self.random.below(400) {
-            0 => self.random.below(20_000),
+            0 => self.random.below(30_000),
             1..20 => self.random.below(600),
             _ => self.random.below(8),
         };
         let Types { node, bytes, string, objects, structs, .. } = self.world.types;
         let table = [node, node, node, bytes, string, objects, structs][self.random.below(7)];
         let mut result = self.world.heap.allocate(&self.world.mutator, &self.world.buffer, table, length);
-        while let Err(Exhausted::Collect(generation)) = result {
-            self.collect(generation);
+        while let Err(Exhausted::Collect(request)) = result {
+            self.collect(request);
             result = self.world.heap.allocate_after_collection(&self.world.mutator, &self.world.buffer, table, length);
         }
         let (address, size) = (result.unwrap(), object::size(table.base_size, table.component_size(), length));
@@ -69,7 +72,10 @@ impl Model {
             (address + 16..end).step_by(8).for_each(|word| write(word, address));
         }
         let watcher = self.world.watch(address);
-        self.objects.insert(address, Shadow { table, length, size, watcher, slots: BTreeMap::new(), old: false });
+        self.objects.insert(
+            address,
+            Shadow { table, length, size, watcher, stamp: address, slots: BTreeMap::new(), old: false },
+        );
         self.usable.push(address);
     }
 
@@ -83,7 +89,7 @@ impl Model {
         let base = if stride == 0 { holder } else { holder + 16 + stride * self.random.below(shadow.length) };
         let slot = base + shadow.table.references[self.random.below(shadow.table.references.len())] as usize;
         self.world.store(slot, target);
-        shadow.slots.insert(slot, target);
+        shadow.slots.insert(slot - holder, target);
     }
 
     fn change_stack(&mut self) {
@@ -112,20 +118,23 @@ impl Model {
                 self.dependent.push((self.world.heap.handles().alloc_dependent(target, dependent), target, dependent));
             }
             _ => match self.random.below(8) {
-                0 => self.collect(Generation::Major),
-                1..4 => self.collect(Generation::Minor),
+                0 => {
+                    let request = [Request::Major, Request::Full, Request::Compacting][self.random.below(3)];
+                    self.collect(request)
+                }
+                1..4 => self.collect(Request::Minor),
                 _ => {}
             },
         }
     }
 
-    fn survivors(&self, generation: Generation) -> BTreeSet<usize> {
+    fn survivors(&self, keeps_old: bool) -> BTreeSet<usize> {
         let mut pending: Vec<usize> = self.strong.iter().map(|handle| handle.get()).collect();
         for &word in self.world.stack.borrow().iter() {
             let covering = self.objects.range(..word + 8).next_back();
             pending.extend(covering.filter(|(at, shadow)| word <= *at - 8 + shadow.size).map(|(at, _)| at));
         }
-        if generation == Generation::Minor {
+        if keeps_old {
             pending.extend(self.objects.iter().filter(|(_, shadow)| shadow.old).map(|(at, _)| at));
         }
         let mut reached = BTreeSet::new();
@@ -141,45 +150,70 @@ impl Model {
         reached
     }
 
-    fn collect(&mut self, generation: Generation) {
-        let survivors = self.survivors(generation);
-        self.world.collect(generation);
-        let handles = self.world.heap.handles();
-        self.objects.retain(|&address, shadow| {
-            let lives = survivors.contains(&address);
-            assert_eq!(shadow.watcher.get(), if lives { address } else { 0 }, "after a {generation:?} collection");
-            if lives {
-                assert_eq!(read(address), shadow.table as *const _ as usize);
-                assert!(shadow.slots.iter().all(|(&slot, &target)| read(slot) == target));
-                if shadow.table.references.is_empty() {
-                    assert!((address + 16..address - 8 + shadow.size).step_by(8).all(|word| read(word) == address));
-                }
-                shadow.old = true;
-            } else {
-                handles.free(shadow.watcher);
+    fn collect(&mut self, request: Request) {
+        let (least, most) = (self.survivors(false), self.survivors(true));
+        let extent = self.world.collect(request).extent;
+        let places = BTreeMap::from_iter(self.objects.iter().map(|(&address, shadow)| (address, shadow.watcher.get())));
+        let now = |address: usize| if address == 0 { 0 } else { places[&address] };
+        for (address, mut shadow) in std::mem::take(&mut self.objects) {
+            let (must, may) = match extent {
+                Extent::Minor => (&most, &most),
+                Extent::Full => (&least, &least),
+                Extent::Background => (&least, &most),
+            };
+            let place = now(address);
+            assert!(if place == 0 { !must.contains(&address) } else { may.contains(&address) }, "after {extent:?}");
+            if place != address {
                 self.graveyard.push(address);
             }
-            lives
-        });
-        self.dependent.retain(|&(handle, target, dependent)| {
-            let lives = survivors.contains(&target);
-            assert_eq!((handle.get(), handle.dependent()), if lives { (target, dependent) } else { (0, 0) });
-            lives
+            if place == 0 {
+                self.world.heap.handles().free(shadow.watcher);
+                continue;
+            }
+            assert_eq!(read(place), shadow.table as *const _ as usize);
+            for (&offset, target) in &mut shadow.slots {
+                assert!(
+                    read(place + offset) == now(*target) && (*target == 0 || now(*target) != 0),
+                    "after {extent:?}"
+                );
+                *target = now(*target);
+            }
+            if shadow.table.references.is_empty() {
+                assert!((place + 16..place - 8 + shadow.size).step_by(8).all(|word| read(word) == shadow.stamp));
+            }
+            self.moves += usize::from(place != address);
+            self.objects.insert(place, Shadow { old: true, ..shadow });
+        }
+        assert!(self.world.stack.borrow().iter().all(|word| places.get(word).is_none_or(|place| place == word)));
+        self.dependent.retain_mut(|(handle, target, dependent)| {
+            (*target, *dependent) = if now(*target) == 0 { (0, 0) } else { (now(*target), now(*dependent)) };
+            assert_eq!((handle.get(), handle.dependent()), (*target, *dependent));
+            *target != 0
         });
         assert_eq!(self.world.heap.counters().old, self.objects.values().map(|shadow| shadow.size).sum::<usize>());
-        self.usable = survivors.into_iter().collect();
+        self.usable = self.objects.keys().copied().collect();
     }
 }
 
 fn run(seed: u64, stress: Option<u32>, steps: usize) {
-    let world = World::with(Config { stress, limit: None });
+    let world = World::with(Config { stress, ..Config::default() });
+    let heap = world.heap;
+    if stress.is_some() {
+        // SAFETY: the model stores only live objects.
+        std::thread::spawn(|| unsafe { heap.work_in_background() });
+    }
     world.stack.borrow_mut().resize(200, 0);
-    let strong = (0..500).map(|_| world.heap.handles().alloc(HandleKind::Strong, 0)).collect();
+    let strong = (0..500).map(|_| world.heap.handles().alloc(HandleKind::Normal, 0)).collect();
     let (objects, usable, graveyard, dependent) = Default::default();
-    let mut model = Model { world, random: Random(seed), objects, usable, graveyard, strong, dependent };
+    let mut model = Model { world, random: Random(seed), objects, usable, graveyard, moves: 0, strong, dependent };
     (0..steps).for_each(|_| model.step());
     let statistics = model.world.heap.counters();
     assert!(statistics.minor_collections > 5 && statistics.major_collections > 0 && model.objects.len() > 500);
+    assert!(
+        stress.is_none() || model.moves > 1000 && statistics.background_collections > 2,
+        "{} {statistics:?}",
+        model.moves
+    );
 }
 
 #[test]
@@ -189,5 +223,5 @@ fn collections_keep_exactly_what_the_model_predicts() {
 
 #[test]
 fn the_verifier_accepts_what_the_model_does() {
-    (10..13).for_each(|seed| run(seed, Some(150), 50_000));
+    (10..13).for_each(|seed| run(seed, Some(60), 50_000));
 }

@@ -1,6 +1,6 @@
 //! Roots, handles, finalization and the verifier.
 
-use super::Generation::{Major, Minor};
+use super::Request::{Full, Minor};
 use super::*;
 
 #[test]
@@ -11,7 +11,7 @@ fn a_pointer_just_past_the_end_keeps_its_own_object() {
         let (array_watcher, next_watcher) = (world.watch(array), world.watch(next));
         world.root(array + 16 + length);
         world.collect(Minor);
-        world.collect(Major);
+        world.collect(Full);
         assert_eq!((array_watcher.get(), next_watcher.get()), (array, 0));
     }
 }
@@ -24,7 +24,7 @@ fn a_stale_word_does_not_revive_a_reclaimed_object() {
     world.root(dead);
     world.node();
     assert_eq!(world.collect(Minor).promoted, 0);
-    assert_eq!(world.collect(Major).promoted, 80);
+    assert_eq!(world.collect(Full).promoted, 80);
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn root_areas_need_no_barrier() {
     world.collect(Minor);
     assert_eq!((ignored.get(), kept.get()), (0, read(base + 16)));
     world.heap.remove_roots(id);
-    world.collect(Major);
+    world.collect(Full);
     assert_eq!(kept.get(), 0);
 }
 
@@ -72,11 +72,11 @@ fn resurrection_clears_short_handles_only() {
     let dependent = world.heap.handles().alloc_dependent(child, value);
     let watchers = [mortal, child, value].map(|object| world.watch(object));
     assert!(world.collect(Minor).finalizers_pending);
-    world.collect(Major);
+    world.collect(Full);
     assert_eq!((short.get(), dependent.dependent()), (0, value));
     assert_eq!(watchers.map(Handle::get), [mortal, child, value]);
     assert_eq!([(); 3].map(|()| world.heap.next_finalizable()), [Some(mortal), Some(critical), None]);
-    assert!(!world.collect(Major).finalizers_pending);
+    assert!(!world.collect(Full).finalizers_pending);
     assert_eq!(watchers.map(Handle::get), [0; 3]);
 }
 
@@ -96,7 +96,7 @@ fn finalizers_can_be_suppressed_and_registered_again() {
     );
     world.heap.reregister_for_finalize(restored);
     assert!(!world.collect(Minor).finalizers_pending);
-    world.collect(Major);
+    world.collect(Full);
     assert_eq!(world.heap.next_finalizable(), Some(restored));
 }
 
@@ -107,7 +107,7 @@ fn a_long_chain_of_dependent_handles_is_followed_in_any_order() {
     links.windows(2).rev().for_each(|pair| _ = world.heap.handles().alloc_dependent(pair[0], pair[1]));
     world.drop_roots();
     world.root(links[10]);
-    assert_eq!(world.collect(Major).promoted, 40 * (links.len() - 10));
+    assert_eq!(world.collect(Full).promoted, 40 * (links.len() - 10));
 }
 
 #[test]
@@ -120,12 +120,12 @@ fn handles_are_read_in_place_and_reused() {
     assert_eq!(world.collect(Minor).promoted, 40);
     assert_eq!((read(handle.address()), handle.kind()), (object, HandleKind::Pinned));
     world.heap.handles().free(handle);
-    assert_eq!(world.collect(Major).promoted, 0);
+    assert_eq!(world.collect(Full).promoted, 0);
     assert_eq!(world.heap.handles().alloc(HandleKind::Weak, 0), handle);
 }
 
 fn stressed() -> World {
-    World::with(Config { stress: Some(1000), limit: None })
+    World::with(Config { stress: Some(1000), ..Config::default() })
 }
 
 #[test]

@@ -91,16 +91,22 @@ table! {
             fn RunFinalizers();
         }
         GCMemoryInfoData {
+            let _compacted: u8;
+            let _concurrent: u8;
             let _finalizationPendingCount: usize;
             let _fragmentedBytes: usize;
             let _generation: i32;
+            let _generationInfo0: [usize; 4];
             let _generationInfo2: [usize; 4];
+            let _generationInfo3: [usize; 4];
             let _heapSizeBytes: usize;
             let _highMemoryLoadThresholdBytes: usize;
             let _index: u64;
             let _memoryLoadBytes: usize;
             let _pauseDuration0: i64;
+            let _pauseDuration1: i64;
             let _pauseTimePercentage: i32;
+            let _pinnedObjectsCount: usize;
             let _promotedBytes: usize;
             let _totalAvailableMemoryBytes: usize;
             let _totalCommittedBytes: usize;
@@ -584,7 +590,6 @@ table! {
             let t_currentThread: Reference;
             fn Abort();
             fn Abort_Object = "Abort"("Object");
-            fn PollGCInternal();
             fn StartCallback();
         }
         ThreadAbortException {}

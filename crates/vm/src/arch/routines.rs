@@ -66,8 +66,8 @@ macro_rules! save_vectors {
     };
 }
 
-/// What [`runtime_entry`] keeps just below its frame pointer for the collector: its caller's preserved registers, and
-/// the cell, which keeps a collectible method alive.
+/// What [`runtime_entry`] and [`integer_entry`] keep just below the frame pointer for the collector: the caller's preserved
+/// registers, and the cell, which keeps a collectible method alive.
 pub const KEPT_AT_ENTRY: usize = 40;
 
 /// The general way from a thunk into Rust. `r11` is the thunk's cell.
@@ -98,12 +98,11 @@ pub unsafe extern "C" fn runtime_entry() {
     )
 }
 
-/// The way into a native whose arguments and result are all in integer registers. `r11` is its cell. The preserved
-/// registers are left to Rust, which has them on the stack by the time that the thread stops.
+/// The way into a native whose arguments and result are all in integer registers. `r11` is its cell.
 #[unsafe(naked)]
 pub unsafe extern "C" fn integer_entry() {
     naked_asm!(
-        "push rbp; mov rbp, rsp; push r11; sub rsp, {size}; and rsp, -16",
+        "push rbp; mov rbp, rsp; push rbx; push r12; push r13; push r14; push r11; sub rsp, {size}; and rsp, -16",
         save_integers!("rsp"),
         "mov [rsp+{fp}], rbp; mov [r15+{exit_frame}], rbp; mov rdi, r15; mov rsi, r11; mov rdx, rsp",
         "call {run_native}",
