@@ -55,11 +55,6 @@ def requests_a_second(command: Command, variables: Mapping[str, str]) -> Cost:
     return Cost(float(report.partition("Requests/sec:")[2].split()[0]), int(peak) / 1024)
 
 
-def longest_pause(command: Command, variables: Mapping[str, str]) -> Cost:
-    cost, output = run(command, {**variables, "DOTNET_gcConcurrent": "0"})
-    return cost._replace(value=int(output.split()[0]) / 1000)
-
-
 def large_source() -> str:
     """The benchmarks, each in a namespace of its own, as often as it takes."""
     sources = [path.read_text() for path in sorted(CHECKOUT.glob("benchmarks/*.cs"))]
@@ -178,4 +173,3 @@ class Workloads:
             options = {"framework": {"name": "Microsoft.AspNetCore.App", "version": "10.0.0"}}
             program.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": options}))
             yield self.compare("ASP.NET Core, JSON", [program], requests_a_second, unit="requests/s")
-        yield self.compare("Longest pause, 1 GB live", [self.program(HERE / "pauses.cs")], longest_pause)

@@ -192,11 +192,11 @@ impl Heap {
     }
 
     /// Counts native memory that managed objects hold, or have released if `bytes` is negative. Returns
-    /// whether that makes a collection due. If the caller does not run it, a later allocation asks again.
+    /// whether that makes a collection due. If that is a major one, a later allocation asks for it too.
     pub fn add_pressure(&self, bytes: i64) -> bool {
         let policy = &mut self.state.lock().policy;
         policy.add_pressure(bytes);
-        policy.is_under_pressure()
+        policy.is_under_pressure() || policy.is_nursery_under_pressure()
     }
 
     /// Lets `bytes` more be allocated before the next collection, if the heap has that much room.

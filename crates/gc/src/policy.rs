@@ -62,6 +62,8 @@ pub struct Policy {
     pressure: usize,
     /// The lowest pressure since the last major collection began.
     pressure_floor: usize,
+    /// The lowest since the last collection of any kind.
+    recent_floor: usize,
 }
 
 impl Policy {
@@ -78,6 +80,7 @@ impl Policy {
             major_due: false,
             pressure: 0,
             pressure_floor: 0,
+            recent_floor: 0,
         }
     }
 
@@ -107,6 +110,12 @@ impl Policy {
     pub fn add_pressure(&mut self, bytes: i64) {
         self.pressure = self.pressure.saturating_add_signed(bytes as isize);
         self.pressure_floor = self.pressure_floor.min(self.pressure);
+        self.recent_floor = self.recent_floor.min(self.pressure);
+    }
+
+    /// Whether the objects that have taken on native memory since the last collection are worth a minor one.
+    pub fn is_nursery_under_pressure(&self) -> bool {
+        !self.is_postponed && self.pressure - self.recent_floor > INITIAL_BUDGET.max(self.recent_floor)
     }
 
     pub fn is_under_pressure(&self) -> bool {
@@ -169,6 +178,7 @@ impl Policy {
         let largest = if self.latency == Latency::Batch { LARGE_BUDGET.max(self.old / 8) } else { LARGE_BUDGET };
         self.budget = self.budget.min(largest).min(limit / 8).min(limit.saturating_sub(self.old) / 2).max(LEAST_BUDGET);
         self.is_postponed = false;
+        self.recent_floor = self.pressure;
         self.major_due = self.old > self.old_threshold || occupied > self.occupied_threshold;
     }
 }

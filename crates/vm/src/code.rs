@@ -14,7 +14,7 @@ use claret_types::{Method, Type};
 use parking_lot::{Mutex, RwLock};
 
 use crate::ranges::Ranges;
-use crate::{Fault, Frame, Throws, lifetimes, runtime};
+use crate::{Fault, Frame, Thread, Throws, lifetimes, runtime};
 
 pub struct CompiledCode {
     pub address: usize,
@@ -185,23 +185,35 @@ const RECENT_CODE: usize = 61;
 /// How often code has been taken away.
 static UNINSTALLED: AtomicUsize = AtomicUsize::new(0);
 
-/// Code, with the address that it was asked for by and what [`UNINSTALLED`] was then.
-type Recent = Cell<Option<(&'static CompiledCode, (usize, usize))>>;
+/// What one thread has looked up. Threads that throw would otherwise all write to the lock of the list of code, twice for
+/// each frame.
+pub(crate) struct RecentCode([Cell<Option<Recent>>; RECENT_CODE]);
 
-thread_local! {
-    /// Threads that throw would otherwise all write to the lock of the list of code, twice for each frame.
-    static RECENT: [Recent; RECENT_CODE] = const { [const { Cell::new(None) }; RECENT_CODE] };
+#[derive(Clone, Copy)]
+struct Recent {
+    address: usize,
+    /// What [`UNINSTALLED`] was.
+    epoch: usize,
+    code: &'static CompiledCode,
+}
+
+impl Default for RecentCode {
+    fn default() -> RecentCode {
+        RecentCode([const { Cell::new(None) }; RECENT_CODE])
+    }
 }
 
 /// The code that holds an address.
 pub fn compiled_code(address: usize) -> Option<&'static CompiledCode> {
-    let (place, epoch) = (address / 4 % RECENT_CODE, UNINSTALLED.load(Acquire));
-    if let Some((code, _)) = RECENT.with(|recent| recent[place].get()).filter(|&(_, key)| key == (address, epoch)) {
-        return Some(code);
-    }
-    let code = installed_code(address).or_else(|| crate::mapped::code_at(address))?;
-    RECENT.with(|recent| recent[place].set(Some((code, (address, epoch)))));
-    Some(code)
+    let find = || installed_code(address).or_else(|| crate::mapped::code_at(address));
+    let recall = |thread: &Thread| {
+        let (place, epoch) = (&thread.recent_code.0[address % RECENT_CODE], UNINSTALLED.load(Acquire));
+        if place.get().is_none_or(|recent| (recent.address, recent.epoch) != (address, epoch)) {
+            place.set(find().map(|code| Recent { address, epoch, code }));
+        }
+        place.get().map(|recent| recent.code)
+    };
+    Thread::try_with_current(recall).unwrap_or_else(find)
 }
 
 fn installed_code(address: usize) -> Option<&'static CompiledCode> {

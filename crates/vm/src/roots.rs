@@ -85,7 +85,7 @@ impl Thread {
             scan.compiled(address, link, stop.as_ref());
             address = link.fp;
         }
-        scan.skip(self.stack.end, self.stack.end);
+        scan.skip(self.roots_end.get(), self.stack.end);
     }
 }
 

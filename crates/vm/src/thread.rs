@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{io, ptr};
 
 use claret_abi::ThreadContext;
@@ -15,6 +16,7 @@ use claret_sys::thread::{Clock, ExitHook};
 use parking_lot::Mutex;
 
 use crate::callbacks::{Callbacks, quick_return_limit};
+use crate::code::RecentCode;
 use crate::domain::Residences;
 use crate::side_stack::SideStack;
 use crate::tail_rooms::TailRooms;
@@ -44,6 +46,9 @@ pub struct Thread {
     pub(crate) bare_native: Cell<usize>,
     /// The frames of Rust below its exit frame hold no object at present.
     pub(crate) is_bare: Cell<bool>,
+    /// Nothing above this on its stack can hold an object. The C library keeps the thread's own variables there.
+    pub(crate) roots_end: Cell<usize>,
+    pub(crate) recent_code: RecentCode,
     pub(crate) side_stack: RefCell<SideStack>,
     pub(crate) tail_rooms: RefCell<TailRooms>,
     /// The exception that a native is returning has had its first pass.
@@ -84,7 +89,19 @@ impl Thread {
         if CURRENT.get().is_null() {
             attach(id)?;
         }
-        Ok(Thread::with_current(|cx| cx.running(|| work(cx))))
+        Ok(Thread::with_current(|cx| {
+            let (outer, marker) = (cx.roots_end.get(), 0u8);
+            let is_outermost = cx.context.state.load(Relaxed) == ThreadContext::STOPPED
+                && cx.context.stopped_sp.load(Relaxed) == cx.stack.end;
+            cx.running(|| {
+                if is_outermost {
+                    cx.roots_end.set(&raw const marker as usize);
+                }
+                let result = work(cx);
+                cx.roots_end.set(outer);
+                result
+            })
+        }))
     }
 
     /// Call it outside [`Thread::enter`].
@@ -155,6 +172,8 @@ fn attach(id: Option<&ManagedId>) -> io::Result<()> {
     };
     let thread = Box::new(Thread {
         context,
+        roots_end: stack.end.into(),
+        recent_code: RecentCode::default(),
         stack,
         callbacks: Callbacks::default(),
         residences: Residences::new(),

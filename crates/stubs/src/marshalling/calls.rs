@@ -166,9 +166,10 @@ impl Emitter {
             self.check_callback(marshaller.ty, sides.managed)?;
         }
         if let Some(offset) = pinned_offset(parameter) {
+            let pinned = self.local(core.u8.byref(), true);
             self.unless_null(sides.managed, marshaller.ty, |emitter| {
                 let data = emitter.fields(sides.managed).at(offset);
-                emitter.address(data).op(op::CONV_I);
+                emitter.address(data).stloc(pinned).ldloc(pinned).op(op::CONV_I);
                 emitter.store(sides.native, core.isize);
                 Ok(())
             })?;

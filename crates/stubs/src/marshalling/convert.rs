@@ -413,6 +413,8 @@ impl Emitter {
         const INSUFFICIENT_BUFFER: u32 = 0x8007_007A;
         let count = self.local(core.i32, false);
         self.stloc(count);
+        let pinned = self.local(core.u8.byref(), true);
+        self.address(sides.managed).stloc(pinned);
         let read = |emitter: &mut Emitter, source: Place| {
             emitter.call(&known::Encoding::get_UTF8);
             emitter.address(source).op(op::CONV_U).ldloc(count);
