@@ -363,9 +363,11 @@ fn read_cards<const GOAL: u8, const SHARED: bool>(pass: &mut Pass<GOAL, SHARED>,
         space.marked_slots_in(
             range,
             #[inline(always)]
-            |_, slot| {
+            |holder, slot| {
                 // Most of what a card refers to is old. The descriptors say so for less than the bitmap, which is far larger.
-                if GOAL != PROMOTE || space.head(slot.get()).is_some_and(Block::is_young) {
+                // A holder that the cycle has not reached may be dead, and otherwise is still to be read.
+                let shades = GOAL != PROMOTE && pass.live.is_marked(holder.address());
+                if shades || space.head(slot.get()).is_some_and(Block::is_young) {
                     pass.visit_soon(slot);
                 } else {
                     old_slots += 1;

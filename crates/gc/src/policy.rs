@@ -10,13 +10,15 @@ const INITIAL_BUDGET: usize = 4 * MB;
 const LARGE_BUDGET: usize = 32 * MB;
 /// The steps of marking that a minor collection is kept to in a large heap, if most of the nursery survives anyway.
 const MOST_STEPS: usize = 100_000;
+/// In a smaller one, a large nursery's stores mostly fall on cards that are dirty already, so it takes far less work in all.
+const LARGE_HEAP: usize = 128 * MB;
 /// The old generation may grow by this much between major collections, however small it is.
 const MIN_GROWTH: usize = 8 * MB;
 /// It may grow by three quarters up to this much, and beyond that by a fifth.
 const QUICK_GROWTH: usize = 96 * MB;
 const MIN_PRESSURE: usize = 32 * MB;
-/// A smaller old generation is marked in a pause of a few milliseconds.
-const LEAST_CONCURRENT: usize = 24 * MB;
+/// Marking less takes no longer than a large minor collection does, and a cycle would keep more garbage.
+const LEAST_CONCURRENT: usize = 64 * MB;
 /// Moving objects for less is not worth a pass over the heap.
 const LEAST_WASTE: usize = 4 * MB;
 
@@ -52,6 +54,8 @@ pub struct Policy {
     pub is_postponed: bool,
     /// The bytes in marked objects.
     pub old: usize,
+    /// What the last major collection found to be alive.
+    traced: usize,
     old_threshold: usize,
     /// How far `old` was from its threshold after the last major collection.
     pub allowance: usize,
@@ -74,6 +78,7 @@ impl Policy {
             budget: INITIAL_BUDGET,
             is_postponed: false,
             old: 0,
+            traced: 0,
             old_threshold: 2 * MIN_GROWTH,
             allowance: 2 * MIN_GROWTH,
             occupied_threshold: 2 * LARGE_BUDGET,
@@ -94,7 +99,7 @@ impl Policy {
 
     /// Whether a major collection is better done while the program runs. That needs `room` for what it allocates meanwhile.
     pub fn prefers_cycle(&self, room: usize) -> bool {
-        self.latency != Latency::Batch && self.old >= LEAST_CONCURRENT && room >= self.old / 4 + self.budget
+        self.latency != Latency::Batch && self.traced >= LEAST_CONCURRENT && room >= self.old / 4 + self.budget
     }
 
     /// Whether the next collection is major, or less than `percent` of the growth that makes it so is left.
@@ -152,7 +157,7 @@ impl Policy {
         if live < self.old / 4 && self.old > 2 * LARGE_BUDGET {
             self.budget = self.budget.min(INITIAL_BUDGET);
         }
-        self.old = live;
+        (self.old, self.traced) = (live, traced);
         self.allowance = growth.saturating_sub(recent / 2).max(growth / 2).min(room * 3 / 4).max(MIN_GROWTH);
         self.old_threshold = live + self.allowance;
         self.occupied_threshold = 2 * (occupied + LARGE_BUDGET);
@@ -164,7 +169,7 @@ impl Policy {
         let work = marked + overhead;
         if allocated < self.budget / 2 {
             // A collection that was asked for early says little about survival.
-        } else if self.latency != Latency::Batch && self.old > 2 * LARGE_BUDGET && 3 * marked > allocated {
+        } else if self.latency != Latency::Batch && self.traced > LARGE_HEAP && 3 * marked > allocated {
             self.budget = (allocated.saturating_mul(MOST_STEPS) / steps.max(1)).min(2 * self.budget);
         } else if work > allocated / 32 {
             self.budget *= 2;

@@ -19,7 +19,6 @@ pub enum NoInline {
     Forbidden,
     TooLarge,
     ColdCall,
-
     TooDeep,
     Recursive,
     OverBudget,
@@ -54,7 +53,6 @@ impl NoInline {
             NoInline::Forbidden => "its attributes forbid it",
             NoInline::TooLarge => "too large for how often it is called",
             NoInline::ColdCall => "the call is cold",
-
             NoInline::TooDeep => "inlining is too deep here",
             NoInline::Recursive => "it is recursive",
             NoInline::OverBudget => "the caller has grown too large",

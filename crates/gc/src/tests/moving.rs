@@ -50,15 +50,17 @@ fn a_full_heap_is_compacted_before_it_refuses() {
 
 #[test]
 fn cycles_reclaim_and_compact_a_large_heap_without_a_full_collection() {
-    let (world, count) = (World::new(), 6_000_000);
+    let (world, count) = (World::new(), 9_000_000);
     let array = nodes(&world, count);
+    // That ends any cycle, which would keep what it has seen.
+    world.collect(Request::Full);
     let full_collections = || world.heap.counters().major_collections - world.heap.counters().background_collections;
     let before = full_collections();
     keep_every(&world, array, count, 50);
     world.collect(Request::Major);
     let heap = world.heap;
     let size = || heap.counters().last[heap.counters().last_extent as usize].after.small;
-    while size() > 64 * MB {
+    while size() > 100 * MB {
         // SAFETY: the test stores only live objects.
         unsafe { heap.work_in_background() };
         world.collect(Request::Due);

@@ -16,7 +16,7 @@ static class Program
     static void Main()
     {
         var chains = new Link[1000];
-        for (int i = 0; i < 2_000_000; i++) chains[i % 1000] = new Link { Next = chains[i % 1000], Value = 1 };
+        for (int i = 0; i < 3_000_000; i++) chains[i % 1000] = new Link { Next = chains[i % 1000], Value = 1 };
         WeakReference weak = Watch();
         GC.Collect();
         dying = null;
