@@ -150,9 +150,9 @@ class Workloads:
 
         def empty_caches() -> None:
             for home in library, empty:
-                for action in "wait", "clear":
-                    run([self.claret, "cache", action], home)
-            shutil.rmtree(empty["CLARET_HOME"], ignore_errors=True)
+                run([self.claret, "cache", "wait"], home)
+            for cache in self.folder / "library/cache", self.folder / "empty":
+                shutil.rmtree(cache, ignore_errors=True)
 
         for name, (arguments, expected) in programs.items():
             measure, command = timed(expected), [self.claret, *arguments]
