@@ -25,7 +25,7 @@ impl Pointer {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Holder {
-    /// One that callees preserve, by its number.
+    /// By its number. It is one that callees preserve, unless the stop [names the others](Extent::names_scratch).
     Register(u8),
     /// A word at this offset from the frame pointer.
     Frame(i32),
@@ -63,6 +63,8 @@ pub struct Extent {
     pub depth: u32,
     /// The prologue has saved the caller's registers.
     pub has_saved: bool,
+    /// It is a loop's poll, which saves every register, and the map names the references in all of them.
+    pub names_scratch: bool,
 }
 
 pub struct Writer {
@@ -94,7 +96,8 @@ impl Writer {
         varint::write(&mut self.bytes, varint::from_signed(i64::from(offset) - i64::from(self.offset)));
         varint::write(&mut self.bytes, 2 * changes().count() as u64 + u64::from(is_resized));
         if is_resized {
-            varint::write(&mut self.bytes, u64::from(extent.depth / 8) * 2 + u64::from(extent.has_saved));
+            let flags = 2 * u64::from(extent.names_scratch) + u64::from(extent.has_saved);
+            varint::write(&mut self.bytes, u64::from(extent.depth / 8) * 4 + flags);
         }
         for same in changes() {
             varint::write(&mut self.bytes, same[0].into());
@@ -116,6 +119,7 @@ pub struct Stop {
     /// The bytes of its own stack arguments.
     pub arguments: u32,
     pub depth: u32,
+    pub names_scratch: bool,
     pub roots: Vec<Root>,
 }
 
@@ -146,7 +150,8 @@ pub fn find(mut map: &[u8], wanted: u32) -> Option<Stop> {
             bits &= bits - 1;
         }
     }
-    Some(Stop { saved: if extent % 2 == 1 { saved } else { 0 }, arguments, depth: (extent / 2 * 8) as u32, roots })
+    let saved = if extent & 1 != 0 { saved } else { 0 };
+    Some(Stop { saved, arguments, depth: (extent / 4 * 8) as u32, names_scratch: extent & 2 != 0, roots })
 }
 
 #[cfg(test)]
@@ -160,14 +165,20 @@ mod tests {
         let slot = Root { holder: Holder::Frame(-4096), pointer: Pointer::Pinned };
         let mut writer = Writer::new(0b1000, 16);
         writer.flip(argument);
-        writer.stop(900, Extent { depth: 8, has_saved: false });
+        writer.stop(900, Extent { depth: 8, has_saved: false, names_scratch: false });
         for root in [argument, register, slot, register, register] {
             writer.flip(root);
         }
-        writer.stop(20, Extent { depth: 4112, has_saved: true });
+        writer.stop(20, Extent { depth: 4112, has_saved: true, names_scratch: true });
         let map = writer.finish();
-        assert_eq!(find(&map, 900), Some(Stop { saved: 0, arguments: 16, depth: 8, roots: vec![argument] }));
-        assert_eq!(find(&map, 20), Some(Stop { saved: 8, arguments: 16, depth: 4112, roots: vec![register, slot] }));
+        assert_eq!(
+            find(&map, 900),
+            Some(Stop { saved: 0, arguments: 16, depth: 8, names_scratch: false, roots: vec![argument] })
+        );
+        assert_eq!(
+            find(&map, 20),
+            Some(Stop { saved: 8, arguments: 16, depth: 4112, names_scratch: true, roots: vec![register, slot] })
+        );
         assert_eq!(find(&map, 21), None);
     }
 }

@@ -23,6 +23,8 @@ pub struct Spilled {
     /// They come first, from the top down.
     pub integers: Registers,
     pub size: u32,
+    /// The other registers stay as they are, and the helper saves them where the collector finds them.
+    pub leaves_scratch: bool,
 }
 
 pub struct Mapper<'a> {
@@ -77,17 +79,25 @@ impl Mapper<'_> {
 
             let size = if is_complete { self.frame.size } else { 0 };
             let mut passing = Vec::new();
-            for (position, register) in (1..).zip(stop.spilled.integers.iter()) {
-                let holder = Holder::Frame(-((size + 8 * position) as i32));
+            let mut add_held = |register: Register, holder: Holder| {
                 let held = [Ty::Ref, Ty::Byref].into_iter().zip(volatile[register.index()]);
                 passing.extend(held.filter(|held| held.1).map(|(ty, _)| root(holder, ty)));
+            };
+            for (position, register) in (1..).zip(stop.spilled.integers.iter()) {
+                add_held(register, Holder::Frame(-((size + 8 * position) as i32)));
+            }
+            let names_scratch = stop.spilled.leaves_scratch;
+            if names_scratch {
+                for register in self.file.volatile().iter() {
+                    add_held(register, Holder::Register(register.0));
+                }
             }
             // They are loaded at the entry, so only a prologue that is there comes first.
             if stop.inst.is_none() && self.frame.is_complete[0] {
                 passing.extend(self.f.tracked_arguments.iter().map(|&(offset, ty)| root(Holder::Frame(offset), ty)));
             }
             passing.iter().for_each(|&root| writer.flip(root));
-            writer.stop(stop.offset, Extent { depth: size + stop.spilled.size, has_saved: is_complete });
+            writer.stop(stop.offset, Extent { depth: size + stop.spilled.size, has_saved: is_complete, names_scratch });
             passing.iter().for_each(|&root| writer.flip(root));
         }
         writer.finish()

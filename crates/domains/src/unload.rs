@@ -32,19 +32,15 @@ pub fn unload(cx: &Thread, domain: &Arc<Domain>) -> Throws<()> {
     }
     let (is_cheap, has_handles) =
         cx.in_default_domain(|| close(cx, domain)).map_err(|reason| cannot_unload(domain, reason))?;
-    if !is_cheap && !has_handles {
-        return Ok(());
+    // CoreLib's other handles may be serving the process, so they are closed only once they prove unreachable. Old ones wait
+    // for the next major collection.
+    if is_cheap || has_handles {
+        // The collector's own frames would find the words that the domain's have left.
+        claret_vm::scrub_stack();
+        cx.collect(if is_cheap { Request::Full } else { Request::Minor });
     }
-    // CoreLib's handles, such as files, are closed only once they prove unreachable. Most are young.
-    for request in [Request::Minor, Request::Full].into_iter().skip(is_cheap.into()) {
-        scrub_stack();
-        cx.collect(request);
-        if has_handles {
-            gc::await_finalizers(cx, Some(GRACE));
-        }
-        if !runtime().heap.take_finalizable(domain.owner, |_| false).1 {
-            break;
-        }
+    if has_handles {
+        gc::await_finalizers(cx, Some(GRACE));
     }
     Ok(())
 }
@@ -78,7 +74,9 @@ fn close(cx: &Thread, domain: &Arc<Domain>) -> Result<(bool, bool), &'static str
     evict(cx, domain)?;
     let is_own = |table: &MethodTable| {
         // SAFETY: it is an object's method table.
-        gc::is_finalized_in_domain(unsafe { TypeHandle::from_address(std::ptr::from_ref(table) as usize) }.ty())
+        let class = unsafe { TypeHandle::from_address(std::ptr::from_ref(table) as usize) }.ty();
+        // The process keeps no file open for itself.
+        gc::is_finalized_in_domain(class) || class.is(&known::SafeFileHandle)
     };
     let take = || runtime().heap.take_finalizable(domain.owner, is_own);
     let (objects, mut has_others) = take();
@@ -201,10 +199,4 @@ fn cancel_waits(cx: &Thread, domain: &Domain) -> Throws<()> {
     own.iter().try_for_each(|wait| {
         cx.call(known::RegisteredWaitHandle::Unregister.get(), &[wait.get().into(), None::<Obj>.into()]).map(drop)
     })
-}
-
-/// Clears the stack below this frame, where the collector's own frames would find words left by the domain's.
-#[inline(never)]
-fn scrub_stack() {
-    std::hint::black_box(&mut [0usize; 4096]);
 }

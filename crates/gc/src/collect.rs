@@ -283,7 +283,9 @@ impl Heap {
         } else if state.policy.is_fragmented(state.pool.occupied_bytes()) {
             moved = self.compact(pause, state, 4);
         }
-        state.policy.major_ended(live, 0, state.pool.occupied_bytes(), self.limit());
+        if moved > 0 {
+            state.policy.major_ended(live, 0, state.pool.occupied_bytes(), self.limit());
+        }
         Done { extent: Extent::Full, marked: live, moved, first_pause: None, is_compact: true }
     }
 

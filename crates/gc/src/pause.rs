@@ -112,11 +112,15 @@ impl<'a> Pause<'a> {
     /// Reaches what is alive whatever else is, and returns all the handles.
     pub fn reach_all_roots(&mut self, marker: &mut Marker) -> Vec<Handle> {
         let handles = self.relevant_handles(true);
+        self.reach_roots(marker, &handles);
+        handles
+    }
+
+    fn reach_roots(&self, marker: &mut Marker, handles: &[Handle]) {
         let objects = self.on_stacks.iter().copied().chain(self.finalization.queued()).map(Object::address);
         let held = handles.iter().filter(|handle| handle.is_strong()).map(|handle| handle.get());
         let statics = self.statics.slots().filter(|(keeper, _)| *keeper == 0).map(|(_, slot)| slot.get());
         objects.chain(held).chain(statics).chain(self.keepers.iter().copied()).for_each(|root| marker.reach(root));
-        handles
     }
 
     /// Marks all that the program can reach. Returns whether so many steps were enough.
@@ -155,10 +159,8 @@ impl<'a> Pause<'a> {
     pub fn trace_all(&mut self, blocks: usize) -> usize {
         let space = &self.heap.space;
         let mut marker = self.marker(Goal::Promote, true, false, Work::default());
-        if let Some(young) = self.young.take() {
-            let handles = Vec::from_iter(self.handles.take_relevant(true));
-            verify::check_roots(space, &young, &handles, self.statics.slots().map(|(_, slot)| slot));
-        }
+        // Under stress they are checked, which needs the marks.
+        let handles = self.relevant_handles(true);
         for (index, block) in space.blocks()[..blocks].iter().enumerate() {
             // SAFETY: the world is stopped.
             unsafe { space.take_dirty_cards(index) };
@@ -168,7 +170,7 @@ impl<'a> Pause<'a> {
                 block.live.set(0);
             }
         }
-        let handles = self.reach_all_roots(&mut marker);
+        self.reach_roots(&mut marker, &handles);
         self.trace_strongly(&mut marker, &handles, true, usize::MAX);
         self.trace_weakly(&mut marker, &handles, true);
         marker.findings.bytes

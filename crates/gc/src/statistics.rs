@@ -65,7 +65,7 @@ pub struct Statistics {
     /// Exact up to the last collection; since then, the memory handed to threads. It never decreases.
     pub total_allocated: u64,
     pub total_pause: Duration,
-    pub longest_pause: Duration,
+
     /// The part of the heap's life that pauses have taken.
     pub paused_share: f64,
     /// What may be allocated between the last collection and the next.
@@ -92,7 +92,7 @@ impl Statistics {
         self.background_collections += u64::from(extent == Extent::Background);
         self.compacting_collections += u64::from(summary.moved > 0);
         self.total_pause += pause;
-        self.longest_pause = self.longest_pause.max(pause);
+
         self.last_extent = extent;
         self.last[extent as usize] = Summary { number: self.minor_collections + self.major_collections, ..summary };
     }

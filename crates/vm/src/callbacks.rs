@@ -155,11 +155,12 @@ impl Thread {
     }
 
     /// The innermost exit frame from which its stack is sure to be whole, while it is stopped. C may leave a callback at
-    /// any time, so only a thread that is running knows that its own has not been abandoned.
+    /// any time, so that is the last only if the thread is known to have come from managed code since it was in C.
     pub(crate) fn lasting_exit_frame(&self) -> usize {
         let is_running = Thread::try_with_current(|current| std::ptr::eq(current, self)) == Some(true);
+        let is_whole = is_running || self.is_bare.get() || self.is_at_poll.get() || self.polling.get().is_some();
         match self.callbacks.outermost() {
-            Some(outermost) if !is_running => outermost.exit_frame.get(),
+            Some(outermost) if !is_whole => outermost.exit_frame.get(),
             _ => self.context.exit_frame.get(),
         }
     }

@@ -27,6 +27,8 @@ struct Scan<'a> {
     done: usize,
     /// Where the next frame's preserved registers were saved. Any other is somewhere that is scanned conservatively.
     registers: [Option<usize>; PRESERVED_REGISTERS.len()],
+    /// The frame of the poll that the next frame has called, which has its other registers too.
+    poll: Option<usize>,
 }
 
 impl Thread {
@@ -65,10 +67,14 @@ impl Thread {
         visit(StackRoot::Conservative(self.side_stack.borrow().range().start..self.context.side_stack_top.get()));
         self.tail_rooms.borrow().in_use(sp).into_iter().map(StackRoot::Conservative).for_each(&mut *visit);
 
-        let mut scan = Scan { visit, done: sp, registers: Default::default() };
+        let mut scan = Scan { visit, done: sp, registers: Default::default(), poll: None };
         let mut address = self.lasting_exit_frame();
-        if self.is_bare.get() && address == self.context.exit_frame.get() {
+        if self.is_bare.get() {
             scan.native(sp, address);
+        } else if self.is_at_poll.get() {
+            scan.skip(sp, address);
+            scan.registers = PRESERVED_REGISTERS.map(|number| Some(arch::saved_at_poll(address, number)));
+            scan.poll = Some(address);
         }
         while let Some(link) = link_at(address) {
             if link.pc == arch::entry_return_address() {
@@ -122,6 +128,13 @@ impl Scan<'_> {
         let (fp, link_size) = (link.fp, LINK_SIZE as usize);
         // Its return address keeps collectible code alive.
         (self.visit)(StackRoot::Exact(address + 8, Pointer::Byref));
+        let poll = self.poll.take();
+        if let Some(frame) = poll.filter(|_| !stop.is_some_and(|stop| stop.names_scratch)) {
+            // A prologue's arguments are in no map.
+            for number in (0..arch::SAVED_AT_POLL).filter(|number| !PRESERVED_REGISTERS.contains(number)) {
+                (self.visit)(StackRoot::Exact(arch::saved_at_poll(frame, number), Pointer::Byref));
+            }
+        }
         let Some(stop) = stop else {
             // It is throwing. The frame that catches has saved every register that anything further up still needs.
             self.skip(address, fp + link_size);
@@ -138,10 +151,10 @@ impl Scan<'_> {
         for root in &stop.roots {
             let place = match root.holder {
                 Holder::Frame(offset) => Some(fp.wrapping_add_signed(offset as isize)),
-                Holder::Register(number) => PRESERVED_REGISTERS
-                    .iter()
-                    .position(|&other| other == number)
-                    .and_then(|index| self.registers[index]),
+                Holder::Register(number) => match PRESERVED_REGISTERS.iter().position(|&other| other == number) {
+                    Some(index) => self.registers[index],
+                    None => poll.map(|frame| arch::saved_at_poll(frame, number)),
+                },
             };
             if let Some(place) = place {
                 (self.visit)(StackRoot::Exact(place, root.pointer));

@@ -46,6 +46,8 @@ pub struct Thread {
     pub(crate) bare_native: Cell<usize>,
     /// The frames of Rust below its exit frame hold no object at present.
     pub(crate) is_bare: Cell<bool>,
+    /// Compiled code has stopped for a poll, whose frame is its exit frame.
+    pub(crate) is_at_poll: Cell<bool>,
     /// Nothing above this on its stack can hold an object. The C library keeps the thread's own variables there.
     pub(crate) roots_end: Cell<usize>,
     pub(crate) recent_code: RecentCode,
@@ -186,6 +188,7 @@ fn attach(id: Option<&ManagedId>) -> io::Result<()> {
         polling: Cell::new(None),
         bare_native: 0.into(),
         is_bare: false.into(),
+        is_at_poll: false.into(),
         side_stack: RefCell::default(),
         tail_rooms: RefCell::default(),
         is_unwinding: Cell::new(false),

@@ -224,7 +224,9 @@ fn start_collectors_thread() {
 /// Called by [`arch::poll`]. Returns 0, or the address of a helper that throws.
 pub(crate) extern "C" fn polled(cx: &Thread, frame: usize) -> usize {
     cx.context.exit_frame.set(frame);
+    cx.is_at_poll.set(true);
     cx.resume();
+    cx.is_at_poll.set(false);
     cx.returned_from_native(frame);
     cx.context.exit_frame.set(frame);
     keeping_errno(|| cx.interruption(frame)).map_or(0, crate::helper_entry)

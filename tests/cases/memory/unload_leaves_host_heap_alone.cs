@@ -1,13 +1,22 @@
-// Unloading a small domain that used a timer must not trace the host's whole heap each time.
+// Unloading a small domain that has a timer and an old, open file must not trace the host's whole heap each time.
 // Claret's own: dotnet has no domains, so the result is written by hand.
 using System;
+using System.IO;
 using System.Linq;
 using System.Threading;
 
 public class Plugin : MarshalByRefObject
 {
     static Timer timer;
-    public void Start() => timer = new Timer(_ => { }, null, 60_000, 60_000);
+    static FileStream file;
+
+    public void Start()
+    {
+        timer = new Timer(_ => { }, null, 60_000, 60_000);
+        // This fails unless the last domain's has been closed.
+        file = new FileStream("held", FileMode.Create, FileAccess.Write, FileShare.None);
+        GC.Collect(0);
+    }
 }
 
 static class Program

@@ -26,7 +26,7 @@ const USUAL: Mode = Mode { name: "cases", variables: &[], runner: None, folders:
 const GC_STRESS: Mode = Mode {
     name: "gc_stress",
     variables: &[("CLARET_GC_STRESS", "1000")],
-    folders: &["threads"],
+    folders: &["generics", "library", "memory", "threads"],
     exemption: Some("Too slow under GC stress:"),
     ..USUAL
 };
@@ -45,7 +45,12 @@ const MODES: &[Mode] = &[
         exemption: None,
     },
     GC_STRESS,
-    Mode { name: "gc_jit", variables: &[("CLARET_GC_STRESS", "300"), ("CLARET_TIER", "jit")], ..GC_STRESS },
+    Mode {
+        name: "gc_jit",
+        variables: &[("CLARET_GC_STRESS", "300"), ("CLARET_TIER", "jit")],
+        folders: &["threads"],
+        ..GC_STRESS
+    },
     Mode {
         name: "gc_exits",
         variables: &[("CLARET_GC_STRESS", "300"), ("CLARET_TIER", "stress")],

@@ -11,6 +11,9 @@ table! {
             fn ThrowPlatformNotSupportedException();
         }
     }
+    "Microsoft.Win32.SafeHandles" {
+        SafeFileHandle {}
+    }
     "Internal" {
         VersionResilientHashCode { fn TypeHashCode("TypeName"); }
     }

@@ -219,19 +219,26 @@ pub unsafe extern "C" fn with_registers_saved(data: *mut (), function: unsafe ex
     )
 }
 
+/// The general registers that [`poll`] saves.
+pub const SAVED_AT_POLL: u8 = 15;
+
+/// Where the frame of [`poll`] has the register with this number.
+pub fn saved_at_poll(frame: usize, number: u8) -> usize {
+    frame - 8 * (usize::from(number) + 1)
+}
+
 #[unsafe(naked)]
 pub unsafe extern "C" fn poll() {
     naked_asm!(
         "push rbp; mov rbp, rsp",
-        ".irp r,rax,rcx,rdx,rsi,rdi,r8,r9,r10,r11\n push \\r\n .endr",
+        ".irp r,rax,rcx,rdx,rbx,rsp,rbp,rsi,rdi,r8,r9,r10,r11,r12,r13,r14\n push \\r\n .endr",
         "sub rsp, 256; and rsp, -16",
         ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n movups [rsp+16*\\n], xmm\\n\n .endr",
         "mov rdi, r15; mov rsi, rbp; call {polled}",
         "test rax, rax; jz 2f; leave; jmp rax; 2:",
         ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n movups xmm\\n, [rsp+16*\\n]\n .endr",
-        "lea rsp, [rbp-72]",
-        ".irp r,r11,r10,r9,r8,rdi,rsi,rdx,rcx,rax\n pop \\r\n .endr",
-        "pop rbp; ret",
+        "lea rsp, [rbp-96]; pop r11; pop r10; pop r9; pop r8; pop rdi; pop rsi",
+        "lea rsp, [rbp-24]; pop rdx; pop rcx; pop rax; pop rbp; ret",
         polled = sym crate::world::polled,
     )
 }

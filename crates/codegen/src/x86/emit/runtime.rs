@@ -68,7 +68,11 @@ impl Emitter<'_> {
         }
         self.narrow_vectors();
         self.call_helper(path.helper, path.site, path.pad);
-        let spilled = Spilled { integers: path.saved & FILE.of_class(Class::Integer), size: pushed + room as u32 };
+        let spilled = Spilled {
+            integers: path.saved & FILE.of_class(Class::Integer),
+            size: pushed + room as u32,
+            leaves_scratch: path.helper == Helper::Poll && path.inst.is_some(),
+        };
         self.add_stop(path.inst, 0, spilled);
         if let Some(result) = path.result.filter(|&result| result != RAX) {
             self.load(Size::Quad, result, RAX.into());
@@ -85,7 +89,7 @@ impl Emitter<'_> {
         self.a.jump(path.resume);
     }
 
-    /// The helper preserves every register but the upper parts of wide vectors, in a frame that is scanned whole.
+    /// The helper preserves every register but the upper parts of wide vectors.
     pub(super) fn poll(&mut self, site: Site) {
         let vectors = self.allocation.survivors(self.inst) & FILE.of_class(Class::Vector);
         self.check_stack(site, self.stopping(), if self.code.widest > Size::Xmm { vectors } else { Registers::NONE });
