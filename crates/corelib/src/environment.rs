@@ -33,18 +33,25 @@ fn variable(_: &Thread, name: Terminated<u16>, buffer: Buffer<u16>) -> u32 {
 
 #[qcall("SetEnvironmentVariableW")]
 fn set_variable(_: &Thread, name: Terminated<u16>, value: Terminated<u16>) -> bool {
-    let name = name.units().unwrap_or_default();
+    set(name.units().unwrap_or_default(), value.units());
+    true
+}
+
+pub fn set(name: Text, value: Option<Text>) {
     let mut variables = VARIABLES.lock();
     variables.retain(|variable| variable.0 != name);
-    variables.extend(value.units().map(|value| (name, value)));
-    true
+    variables.extend(value.map(|value| (name, value)));
+}
+
+/// Each as `NAME=value` and a zero.
+pub fn lines() -> Vec<Text> {
+    VARIABLES.lock().iter().map(|(name, value)| [name, &[u16::from(b'=')][..], value, &[0]].concat()).collect()
 }
 
 #[qcall("GetEnvironmentStringsW")]
 fn all_variables(_: &Thread) -> usize {
-    let line = |(name, value): &(Text, Text)| [name, &[u16::from(b'=')][..], value, &[0]].concat();
-    let block = Text::from_iter(VARIABLES.lock().iter().flat_map(line).chain([0]));
-    // SAFETY: it copies into what it has just allocated.
+    let block = [lines().concat(), vec![0]].concat();
+// SAFETY: it copies into what it has just allocated.
     unsafe {
         let copy = c_library::allocate(2 * block.len()).cast::<u16>();
         if !copy.is_null() {
@@ -90,4 +97,18 @@ fn fail_fast(cx: &Thread, _mark: usize, message: Terminated<u16>, exception: Obj
         format!("Process terminated.{}", text(source).map(|source| format!("\n{source}")).unwrap_or_default());
     let lines = [Some(heading), text(message), exception.get().map(|exception| describe(cx, exception))];
     cx.fail(&Vec::from_iter(lines.into_iter().flatten()).join("\n"))
+}
+
+/// The runtime's setting of this name, which either of two prefixes may give.
+pub fn setting(name: &str) -> Option<String> {
+    ["DOTNET_", "COMPlus_"].iter().find_map(|prefix| std::env::var(format!("{prefix}{name}")).ok())
+}
+
+/// Whether tools of a kind may attach: `IPC` or `Debugger`.
+pub fn allows_diagnostics(kind: &str) -> bool {
+    let is_off = |name: &str| match setting(name) {
+        Some(value) => u32::from_str_radix(value.trim(), 16) == Ok(0),
+        None => program::app().property(&format!("System.Runtime.{name}")).is_some_and(|it| it == "0" || it == "false"),
+    };
+    !is_off("EnableDiagnostics") && !is_off(&format!("EnableDiagnostics_{kind}"))
 }

@@ -18,6 +18,7 @@ const SUPPORTED_VERSION: u16 = 10;
 static APP: OnceLock<App> = OnceLock::new();
 static ENTRY: OnceLock<Assembly> = OnceLock::new();
 static AT_CRASH: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
+static AT_START: OnceLock<fn(&Thread)> = OnceLock::new();
 static EXIT_CODE: AtomicI32 = AtomicI32::new(0);
 static AT_EXIT: parking_lot::Mutex<Vec<Box<dyn Fn() + Send + Sync>>> = parking_lot::Mutex::new(Vec::new());
 
@@ -48,6 +49,11 @@ pub fn set_exit_code(code: i32) {
     EXIT_CODE.store(code, Relaxed);
 }
 
+/// Sets what the runtime does once the class library has started, before any of the program runs.
+pub fn at_start(hook: fn(&Thread)) {
+    AT_START.get_or_init(|| hook);
+}
+
 /// Sets what the runtime does last, after `ProcessExit`.
 pub fn at_exit(hook: impl Fn() + Send + Sync + 'static) {
     AT_EXIT.lock().push(Box::new(hook));
@@ -62,7 +68,7 @@ pub(crate) fn crash() -> ! {
     if let Some(hook) = AT_CRASH.get() {
         hook();
     }
-    std::process::abort()
+    claret_sys::termination::abort()
 }
 
 pub fn exit(cx: &Thread) -> ! {
@@ -196,7 +202,9 @@ pub fn start_library(cx: &Thread) -> Throws<()> {
     always_missing[..2].copy_from_slice(&[63, 1]);
     known::CastHelpers::s_table.set_static(Some(cx.new_vector_of(core().i32, &always_missing)?))?;
     set_properties(cx)?;
-    crate::framework::start(cx)
+    crate::framework::start(cx)?;
+ if let Some(hook) = AT_START.get() { hook(cx); }
+ Ok(())
 }
 
 /// Gives the current domain's `AppContext` the program's properties.
@@ -210,6 +218,19 @@ pub fn set_properties(cx: &Thread) -> Throws<()> {
     cx.call(known::AppContext::Setup.get(), &[names.array(), values.array(), properties.len().into()]).map(drop)
 }
 
+/// Those that tools have added while the program was waiting to start.
+static ADDED_HOOKS: parking_lot::Mutex<Option<Vec<String>>> = parking_lot::Mutex::new(Some(Vec::new()));
+
+/// Runs a start-up hook with the others or, if those have run, now.
+pub fn add_startup_hook(cx: &Thread, path: String) -> Throws<()> {
+    if let Some(waiting) = ADDED_HOOKS.lock().as_mut() {
+        waiting.push(path);
+        return Ok(());
+    }
+    let path = WideStrings::new([&*path]);
+    cx.call(known::StartupHookProvider::CallStartupHook.get(), &[path.first()]).map(drop)
+}
+
 const HOOKS: &str = "STARTUP_HOOKS";
 
 /// Those of the variable come before those of the configuration.
@@ -221,11 +242,11 @@ fn startup_hooks() -> Option<String> {
 
 /// Does nothing after the first call.
 pub fn run_startup_hooks(cx: &Thread) -> Throws<()> {
-    static HAVE_RUN: AtomicBool = AtomicBool::new(false);
-    if startup_hooks().is_some() && !HAVE_RUN.swap(true, Relaxed) {
-        // CoreLib reads the property. The argument is for hooks that a diagnostic tool adds.
-        let hooks = WideStrings::new([""]);
-        cx.call(known::StartupHookProvider::ManagedStartup.get(), &[hooks.first()])?;
+    let Some(added) = ADDED_HOOKS.lock().take() else { return Ok(()) };
+    if startup_hooks().is_some() || !added.is_empty() {
+        // CoreLib reads the others from the property.
+        let hooks = WideStrings::new([&*added.join(":")]);
+cx.call(known::StartupHookProvider::ManagedStartup.get(), &[hooks.first()])?;
     }
     Ok(())
 }

@@ -136,7 +136,7 @@ impl Queue {
         let serve = move |cx: &Thread| NoLoading::scope(|proof| self.serve(cx, proof, rank, compiler));
         let builder = std::thread::Builder::new().name("Claret compiler".into()).stack_size(STACK_SIZE);
         // Without the thread, hot loops and deep recursions are still compiled by their own threads.
-        let _ = builder.spawn(move || Thread::enter(None, serve));
+        let _ = builder.spawn(move || Thread::enter_hidden(serve));
     }
 
     pub fn forget(&self, has_ended: &dyn Fn(Lifetime) -> bool) {

@@ -68,7 +68,7 @@ impl Prejit {
             };
             let builder = std::thread::Builder::new().name("Claret pre-JIT".into()).stack_size(STACK_SIZE);
             // Without the thread, methods are prepared at their first calls as usual.
-            let _ = builder.spawn(move || Thread::enter(None, serve));
+            let _ = builder.spawn(move || Thread::enter_hidden(serve));
         }
         prejit
     }

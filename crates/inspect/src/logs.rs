@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Instant;
 
-use claret_gc::{Collection, Extent};
+use claret_gc::{Collection, Extent, Request};
 use claret_vm::{CompiledCode, Observer, runtime};
 
 fn named(path: &Path, error: io::Error) -> io::Error {
@@ -46,7 +46,7 @@ pub fn log_collections(path: &Path) -> io::Result<()> {
 }
 
 impl Observer for CollectionLog {
-    fn collected(&self, collection: &Collection) {
+    fn collected(&self, collection: &Collection, _: Request) {
         let heap = runtime().heap.counters();
         let line = serde_json::json!({
             "index": heap.minor_collections + heap.major_collections,

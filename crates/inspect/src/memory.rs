@@ -24,12 +24,6 @@ pub fn each_object(heap: &Survey, mut visit: impl FnMut(Obj, usize)) {
     });
 }
 
-pub fn size_of(object: Obj) -> usize {
-    let table = object.method_table();
-    let length = if table.component_size() == 0 { 0 } else { object.length() };
-    claret_abi::object::size(table.base_size, table.component_size(), length)
-}
-
 /// The machine code of something that is installed.
 pub fn bytes_of(code: &claret_vm::CompiledCode) -> &[u8] {
     // SAFETY: code is readable, and lasts as long as its description.
@@ -59,7 +53,7 @@ impl Place {
 
     /// A struct that the user says is there. `None` unless it would lie within the object.
     pub fn within(object: Obj, ty: Type, address: usize) -> Option<Place> {
-        let end = object.address() - claret_abi::object::HEADER_SIZE + size_of(object);
+        let end = object.address() - claret_abi::object::HEADER_SIZE + object.size();
         (address >= object.fields() && address + ty.storage().ok()?.0 as usize <= end).then_some(Place { ty, address })
     }
 

@@ -73,7 +73,7 @@ impl Profiler {
         let this = &*Box::leak(Box::new(Profiler { path: path.into(), file, samples: Mutex::default() }));
         std::thread::Builder::new()
             .name("Claret profiler".into())
-            .spawn(|| Thread::enter(None, |cx| this.sample(cx)))?;
+            .spawn(|| Thread::enter_hidden(|cx| this.sample(cx)))?;
         Ok(this)
     }
 
@@ -82,7 +82,7 @@ impl Profiler {
         loop {
             // The program gets most of the time, however many threads it has.
             cx.blocking(|| std::thread::sleep(INTERVAL.max(10 * pause)));
-            pause = cx.observe_others(|world| {
+            pause = cx.observe_world(|world| {
                 let now = Instant::now();
                 self.samples.lock().add(world, (now - std::mem::replace(&mut last, now)).as_micros() as u64);
                 now.elapsed()

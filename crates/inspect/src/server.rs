@@ -56,7 +56,7 @@ fn accept() -> io::Result<()> {
         let stream = stream?;
         if own_peer(&stream).is_some() {
             let builder = std::thread::Builder::new().name("Claret inspector".into()).stack_size(STACK_SIZE);
-            builder.spawn(move || Thread::enter(None, |cx| serve(cx, &stream)))?;
+            builder.spawn(move || Thread::enter_hidden(|cx| serve(cx, &stream)))?;
         }
     }
     Ok(())
@@ -69,7 +69,7 @@ fn serve(cx: &Thread, mut stream: &UnixStream) -> io::Result<()> {
         let mut line = String::new();
         cx.blocking(|| (&mut reader).take(LONGEST_REQUEST).read_line(&mut line))?;
         let request = serde_json::from_str(&line)?;
-        let response = cx.observe_others(|world| session.respond(world, &request));
+        let response = cx.observe_world(|world| session.respond(world, &request));
         cx.blocking(|| stream.write_all(format!("{response}\n").as_bytes()))?;
     }
 }

@@ -67,7 +67,7 @@ impl Ending {
         extern "C" fn finish_at_exit() {
             let (ending, (done, waiting)) = (*WATCHED.wait(), mpsc::channel());
             // The exiting thread has lost its thread-local values, and may be in the middle of managed code.
-            let finish = move || _ = done.send(Thread::enter(None, |_| ending.finish()).is_ok());
+            let finish = move || _ = done.send(Thread::enter_hidden(|_| ending.finish()).is_ok());
             if !ending.finished.is_completed() && Builder::new().spawn(finish).is_ok() {
                 let _ = waiting.recv_timeout(PATIENCE);
             }
@@ -84,8 +84,8 @@ impl Ending {
         });
         if time_limit.is_ok() {
             // The program is not to go on meanwhile, or afterwards.
-            let _ = Thread::enter(None, |cx| {
-                cx.observe_others(|_| {
+            let _ = Thread::enter_hidden(|cx| {
+                cx.observe_world(|_| {
                     self.finish();
                     termination.die()
                 })

@@ -100,7 +100,10 @@ impl Launch {
         }
         Runtime::start(self.loader, self.heap, Box::new(tiers), Box::new(CoreLibrary), Box::new(DomainCrossings))?;
 
-        claret_inspect::listen(tiers);
+        if claret_corelib::environment::allows_diagnostics("Debugger") {
+ claret_inspect::listen(tiers);
+}
+claret_corelib::at_start(claret_events::start);
         if let Some(path) = &settings.gc_log {
             claret_inspect::log_collections(path)?;
         }

@@ -54,7 +54,7 @@ impl Steps {
             let is_due = now - last_seen >= QUIET || now - first_seen >= LONGEST_WAIT;
             if seen > 0 && is_due && now - last_step >= rest {
                 // If the thread cannot enter the runtime, the work waits for the next step.
-                let _ = Thread::enter(None, |_| images.close_journals());
+                let _ = Thread::enter_hidden(|_| images.close_journals());
                 (seen, last_step, rest) = (0, now, LONGEST_REST.min(2 * rest));
             }
             if !images.send() && seen == 0 && images.unsaved() == 0 {

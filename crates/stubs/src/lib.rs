@@ -45,6 +45,9 @@ pub fn body(method: Method) -> Result<Option<Arc<Body>>, LoadError> {
     if method.name().starts_with("DetermineStrategy_") && method.owner().is(&known::MethodInvokerCommon) {
         return wrappers::once_hot(method).map(Some);
     }
+    if wrappers::lists_event_sources(method) {
+        return wrappers::after_default_event_sources(method).map(Some);
+    }
     if method.name() == "TryCanCastTo" && method.owner().is(&known::TypeHandle) {
         return casts::from_method_cache(method).map(Some);
     }

@@ -7,7 +7,7 @@ use crate::prelude::*;
 /// Whether a native stands in for the IL that a method has.
 pub fn is_replaced(method: Method) -> bool {
     let (owner, name) = (method.owner(), method.name());
-    if !method.assembly().is_corelib() {
+    if !method.assembly().is_corelib() || method.source().is_some() {
         return false;
     }
     // Debug builds learn from it which class each native must give back.

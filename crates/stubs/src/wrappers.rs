@@ -47,6 +47,21 @@ pub fn once_hot(method: Method) -> Result<Arc<Body>, LoadError> {
     Ok(stub.finish())
 }
 
+/// Whether a program can find the runtime's own event sources through the method.
+pub fn lists_event_sources(method: Method) -> bool {
+    let owner = method.owner();
+    owner.is(&known::EventListener) && method.is_constructor()
+        || owner.is(&known::EventSource) && method.name() == "GetSources"
+}
+
+/// CoreCLR makes those sources at start-up. That takes longer than a small program runs, so here they wait to be looked for.
+pub fn after_default_event_sources(method: Method) -> Result<Arc<Body>, LoadError> {
+    let mut stub = Stub::new(method.loader());
+    stub.call(&known::EventSource::InitializeDefaultEventSources);
+    stub.ldargs(0..usize::from(!method.is_static())).call(original(method)?).op(op::RET);
+    Ok(stub.finish())
+}
+
 /// The body of `Thread.Abort()`, which calls the other overload.
 pub fn abort_without_state(method: Method) -> Arc<Body> {
     let mut stub = Stub::new(method.loader());

@@ -53,3 +53,19 @@ pub fn leave_parent() {
         libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
     }
 }
+
+/// Whether the other end has been closed.
+pub fn has_hung_up(stream: &UnixStream) -> bool {
+    let mut wanted = libc::pollfd { fd: stream.as_raw_fd(), events: 0, revents: 0 };
+    // SAFETY: it writes only to that one record.
+    unsafe { libc::poll(&mut wanted, 1, 0) > 0 }
+}
+
+/// When this process started, in the kernel's ticks since it booted.
+pub fn start_time() -> std::io::Result<u64> {
+    let status = std::fs::read("/proc/self/stat")?;
+    // It is the 22nd field. The second is the name, which may hold anything.
+    let rest = status.rsplit(|&byte| byte == b')').next().unwrap_or_default();
+    let field = String::from_utf8_lossy(rest).split_whitespace().nth(19).and_then(|field| field.parse().ok());
+    field.ok_or_else(|| std::io::Error::other("/proc/self/stat has no start time"))
+}

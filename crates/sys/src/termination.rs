@@ -3,7 +3,9 @@
 //! The handler stands in for the default action. .NET's native shim handles these signals when a program asks for them,
 //! and raises one again under the earlier handler only if the program has not cancelled it.
 
+use std::ffi::CString;
 use std::ptr::{null, null_mut};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
 const UNWATCHED: i32 = -1;
@@ -12,6 +14,26 @@ const WATCHED: i32 = 0;
 /// One of those two, or the signal that has come.
 static STATE: AtomicI32 = AtomicI32::new(UNWATCHED);
 
+static TO_REMOVE: OnceLock<CString> = OnceLock::new();
+
+/// Has one file removed as the process exits, [aborts](abort) or is ended by an intercepted signal.
+pub fn remove_at_end(path: CString) {
+    TO_REMOVE.get_or_init(|| path);
+    crate::process::at_exit(remove_file);
+}
+
+extern "C" fn remove_file() {
+    if let Some(path) = TO_REMOVE.get() {
+        // SAFETY: it reads a C string, and is safe in a signal handler.
+        unsafe { libc::unlink(path.as_ptr()) };
+    }
+}
+
+pub fn abort() -> ! {
+    remove_file();
+    std::process::abort()
+}
+
 /// A signal that is to end the process.
 #[derive(Clone, Copy)]
 pub struct Termination(i32);
@@ -19,6 +41,7 @@ pub struct Termination(i32);
 impl Termination {
     /// The parent sees that the signal ended the process, just as if nothing had handled it.
     pub fn die(self) -> ! {
+remove_file();
         // SAFETY: these calls are safe in a signal handler, and use only a local.
         unsafe {
             let mut only: libc::sigset_t = std::mem::zeroed();

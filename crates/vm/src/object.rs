@@ -123,6 +123,11 @@ impl Obj {
         unsafe { self.0.add(LENGTH_OFFSET as usize).cast::<u32>().read() as usize }
     }
 
+    /// The bytes that it takes in the heap.
+    pub fn size(self) -> usize {
+        size(self.method_table().base_size, self.method_table().component_size(), self.length())
+    }
+
     /// The address of an array's first element or a string's first character.
     #[inline]
     pub fn data(self) -> usize {
@@ -298,7 +303,9 @@ impl Thread {
             Ok(address) => address,
             Err(exhausted) => self.collect_and_allocate(exhausted, table, length, holding)?,
         };
-        Ok(Obj(NonNull::new(address as *mut u8).expect("the heap is not at address 0")))
+        let object = Obj(NonNull::new(address as *mut u8).expect("the heap is not at address 0"));
+crate::notify(|observer| observer.allocated(self, object));
+Ok(object)
     }
 
     #[cold]

@@ -1,45 +1,51 @@
 //! What tools can learn of the running program: its events, its types, and its threads while they are stopped.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::AtomicBool;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::Duration;
 
 use claret_abi::ThreadContext;
-use claret_gc::{Collection, Survey};
+use claret_gc::{Collection, Request, Survey};
 use claret_sys::code_memory::own_code;
 use claret_sys::processor::Interrupted;
 use claret_types::Type;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 
 use crate::stack::Activation;
-use crate::world::Threads;
-use crate::{CodeMap, CompiledCode, Frame, Obj, Thread, TypeHandle, runtime};
+use crate::world::{Collected, Threads};
+use crate::{CodeMap, CompiledCode, Frame, Obj, Origin, Thread, TypeHandle, runtime};
 
 pub trait Observer: Send + Sync {
     /// The program has called `Debugger.Break()`, or is about to end for this exception.
     fn broke(&self, _cx: &Thread, _exception: Option<Obj>) {}
 
+    /// The first pass is about to begin.
+    fn thrown(&self, _cx: &Thread, _exception: Obj, _origin: Origin) {}
     /// Every thread is still stopped.
-    fn collected(&self, _collection: &Collection) {}
-
+    fn collected(&self, _collection: &Collection, _request: Request) {}
+    /// The runtime has made an object, as it does whenever a thread's buffer is used up. It must not collect.
+    fn allocated(&self, _cx: &Thread, _object: Obj) {}
+    /// The thread must wait for an object's lock, which the one with this number has.
+    fn contending(&self, _cx: &Thread, _object: Obj, _owner: u32) {}
+    fn contended(&self, _cx: &Thread, _waited: Duration) {}
     fn installed(&self, _code: &CompiledCode) {}
 }
 
-static OBSERVERS: RwLock<Vec<Box<dyn Observer>>> = RwLock::new(Vec::new());
-/// Spares each throw the lock, which all threads would write to.
-static IS_OBSERVED: AtomicBool = AtomicBool::new(false);
+/// There is one for each tool at most. They are only ever added, so that an event takes no lock.
+static OBSERVERS: [OnceLock<Box<dyn Observer>>; 8] = [const { OnceLock::new() }; _];
+
 static TABLES: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
 
-/// Call it before the program starts.
 pub fn observe(observer: Box<dyn Observer>) {
-    OBSERVERS.write().push(observer);
-    IS_OBSERVED.store(true, Release);
+    let left = OBSERVERS.iter().try_fold(observer, |observer, place| place.set(observer).err());
+    assert!(left.is_none(), "there is a place for each tool");
 }
 
+#[inline]
 pub fn notify(event: impl Fn(&dyn Observer)) {
-    if IS_OBSERVED.load(Acquire) {
-        OBSERVERS.read().iter().for_each(|observer| event(&**observer));
+    for observer in OBSERVERS.iter().map_while(OnceLock::get) {
+        event(&**observer);
     }
 }
 
@@ -72,9 +78,7 @@ pub struct Stopped<'a> {
     threads: &'a Threads,
     /// The addresses of those that were running just before.
     running: Vec<usize>,
-    /// A thread that is no part of the program.
-    hidden: usize,
-}
+    }
 
 fn address(thread: &Thread) -> usize {
     std::ptr::from_ref(thread) as usize
@@ -83,15 +87,15 @@ fn address(thread: &Thread) -> usize {
 impl Thread {
     /// `work` must not run managed code, allocate or wait for another managed thread.
     pub fn observe_world<R>(&self, work: impl FnOnce(&Stopped) -> R) -> R {
-        self.stop_world(0, work)
+        self.stop_world(None, work)
     }
 
-    /// The same, for a tool's own thread, which is not listed.
-    pub fn observe_others<R>(&self, work: impl FnOnce(&Stopped) -> R) -> R {
-        self.stop_world(address(self), work)
+    /// The same, in the pause of a collection. No observer is told of that.
+    pub fn observe_after<R>(&self, request: Request, work: impl FnOnce(&Stopped) -> R) -> R {
+        self.stop_world(Some(request), work)
     }
 
-    /// [`Thread::poll`], in an interpreted frame. That has made no call, so a stack walk would not find it.
+/// [`Thread::poll`], in an interpreted frame. That has made no call, so a stack walk would not find it.
     #[inline]
     pub fn poll_in(&self, map: &CodeMap, il_offset: u32) {
         if self.context.stack_limit.load(Relaxed) == ThreadContext::STOP_REQUESTED {
@@ -102,19 +106,24 @@ impl Thread {
         self.poll();
     }
 
-    fn stop_world<R>(&self, hidden: usize, work: impl FnOnce(&Stopped) -> R) -> R {
+    fn stop_world<R>(&self, request: Option<Request>, work: impl FnOnce(&Stopped) -> R) -> R {
         let world = &runtime().world;
-        self.blocking(|| {
+        let (result, collected) = self.blocking(|| {
             let is_running = |thread: &&Thread| thread.context.state.load(Relaxed) == ThreadContext::RUNNING;
             let running = world.threads.lock().iter().filter(is_running).map(address).collect();
-            world.stopped(|threads| work(&Stopped { threads, running, hidden }))
-        })
+            world.stopped(|threads| {
+                let collected = request.map(|request| Collected::now(threads, request));
+                (work(&Stopped { threads, running }), collected)
+            })
+        });
+        collected.into_iter().for_each(Collected::follow_up);
+        result
     }
 }
 
 impl Stopped<'_> {
     pub fn threads(&self) -> impl Iterator<Item = StoppedThread<'_>> {
-        let listed = self.threads.iter().filter(|thread| address(thread) != self.hidden);
+        let listed = self.threads.iter().filter(|thread| !thread.is_hidden.load(Relaxed));
         listed.map(|thread| StoppedThread { thread, was_running: self.running.contains(&address(thread)) })
     }
 

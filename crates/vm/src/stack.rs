@@ -126,5 +126,5 @@ pub(crate) fn overflow(cx: &Thread) -> ! {
 pub(crate) fn fail(message: &str) -> ! {
     // There is nowhere left to report a failure to write.
     let _ = writeln!(std::io::stderr(), "{message}");
-    std::process::abort()
+    claret_sys::termination::abort()
 }

@@ -40,6 +40,10 @@ pub struct Thread {
     pub(crate) abort_delays: Cell<u32>,
     pub(crate) clock: Clock,
     pub(crate) os_id: u32,
+    /// It is the runtime's or a tool's, so tools do not list it, and it runs while the program is suspended.
+    pub(crate) is_hidden: AtomicBool,
+    /// A debugger has stopped the program, and this thread with it.
+    pub(crate) is_suspended: AtomicBool,
     /// The interpreted frame that has stopped for a poll.
     pub(crate) polling: Cell<Option<crate::Frame>>,
     /// The exit frame of a native that holds no object while it waits, or 0.
@@ -89,7 +93,7 @@ impl Thread {
     #[inline]
     pub fn enter<R>(id: Option<&ManagedId>, work: impl FnOnce(&Thread) -> R) -> io::Result<R> {
         if CURRENT.get().is_null() {
-            attach(id)?;
+            attach(id, false)?;
         }
         Ok(Thread::with_current(|cx| {
             let (outer, marker) = (cx.roots_end.get(), 0u8);
@@ -104,6 +108,14 @@ impl Thread {
                 result
             })
         }))
+    }
+
+    /// The same for a thread that is no part of the program.
+    pub fn enter_hidden<R>(work: impl FnOnce(&Thread) -> R) -> io::Result<R> {
+        if CURRENT.get().is_null() {
+            attach(None, true)?;
+        }
+        Thread::enter(None, work)
     }
 
     /// Call it outside [`Thread::enter`].
@@ -158,7 +170,7 @@ impl Thread {
     }
 }
 
-fn attach(id: Option<&ManagedId>) -> io::Result<()> {
+fn attach(id: Option<&ManagedId>, is_hidden: bool) -> io::Result<()> {
     let own_id = id.is_none().then(ManagedId::allocate);
     let id = id.or(own_id.as_ref()).expect("one or the other is there").get();
     let whole = claret_sys::stack::range(Thread::stack_size_for)?;
@@ -185,7 +197,7 @@ fn attach(id: Option<&ManagedId>) -> io::Result<()> {
         abort_delays: 0.into(),
         clock: Clock::of_this_thread(),
         os_id: claret_sys::thread::id(),
-        polling: Cell::new(None),
+        is_hidden: is_hidden.into(), is_suspended: false.into(), polling: Cell::new(None),
         bare_native: 0.into(),
         is_bare: false.into(),
         is_at_poll: false.into(),

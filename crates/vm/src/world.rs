@@ -5,13 +5,13 @@
 //! so one of the two always sees the other. The collector pays for the fence on both sides, since it comes by far less often.
 
 use std::sync::Once;
-use std::sync::atomic::{AtomicU64, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 use std::time::Duration;
 
 use claret_abi::{AllocationBuffer, ThreadContext};
-use claret_gc::{Extent, Mutator, Request, Roots, StackRoot};
+use claret_gc::{Collection, Extent, Mutator, Request, Roots, StackRoot};
 use claret_sys::{fences, keeping_errno};
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
 use crate::roots::Stops;
 use crate::{Thread, arch, lifetimes, runtime, stack};
@@ -20,6 +20,9 @@ use crate::{Thread, arch, lifetimes, runtime, stack};
 pub struct World {
     pub(crate) threads: Mutex<Threads>,
     collections: AtomicU64,
+    /// A debugger has stopped the program. It changes only while the threads are locked.
+    is_suspended: AtomicBool,
+    resumed: Condvar,
 }
 
 /// The addresses of the attached threads' records.
@@ -37,7 +40,10 @@ impl Threads {
 impl World {
     /// The thread must be stopped, here and in `remove`.
     pub(crate) fn add(&self, thread: &Thread) {
-        self.threads.lock().0.push(thread as *const Thread as usize);
+        let mut threads = self.threads.lock();
+        threads.0.push(thread as *const Thread as usize);
+        thread.is_suspended.store(self.is_suspended.load(Relaxed) && !thread.is_hidden.load(Relaxed), Relaxed);
+        thread.set_usual_limit();
     }
 
     pub(crate) fn remove(&self, thread: &Thread) {
@@ -60,14 +66,8 @@ impl World {
             }
         }
         let result = work(&mut threads);
-        threads.iter().for_each(|thread| {
-            let is_asked = thread.is_asked_to_abort.load(Relaxed);
-            thread
-                .context
-                .stack_limit
-                .store(if is_asked { ThreadContext::ABORT_REQUESTED } else { thread.stack.start }, SeqCst);
-        });
-        result
+        threads.iter().for_each(Thread::set_usual_limit);
+result
     }
 }
 
@@ -83,6 +83,31 @@ impl Roots for Threads {
 }
 
 impl Thread {
+    /// The threads must be locked.
+    fn set_usual_limit(&self) {
+        let limit = if self.is_suspended.load(Relaxed) {
+            ThreadContext::STOP_REQUESTED
+        } else if self.is_asked_to_abort.load(Relaxed) {
+            ThreadContext::ABORT_REQUESTED
+        } else {
+            self.stack.start
+        };
+        self.context.stack_limit.store(limit, SeqCst);
+    }
+
+    /// Stops the program's other threads until it is called again with false. Collections go on meanwhile.
+    pub fn suspend_others(&self, suspends: bool) {
+        let world = &runtime().world;
+        self.with_world_stopped(|threads| {
+            world.is_suspended.store(suspends, Relaxed);
+            for thread in threads {
+                let is_exempt = thread.is_hidden.load(Relaxed) || std::ptr::eq(thread, self);
+                thread.is_suspended.store(suspends && !is_exempt, Relaxed);
+            }
+        });
+        world.resumed.notify_all();
+    }
+
     /// Runs `work`, which must not touch the heap, without holding collections up. Use it for every wait.
     pub fn blocking<R>(&self, work: impl FnOnce() -> R) -> R {
         let result = self.stopped(work);
@@ -136,7 +161,9 @@ impl Thread {
     #[cold]
     fn wait_for_world(&self) {
         while self.context.stack_limit.load(SeqCst) == ThreadContext::STOP_REQUESTED {
-            keeping_errno(|| self.stopped(|| drop(runtime().world.threads.lock())));
+            let world = &runtime().world;
+ let wait = || world.resumed.wait_while(&mut world.threads.lock(), |_| self.is_suspended.load(Relaxed));
+ keeping_errno(|| self.stopped(wait));
         }
     }
 
@@ -181,24 +208,41 @@ impl Thread {
 
     /// Threads that run out of space together need only one collection, so it is skipped if `epoch` has passed.
     pub(crate) fn collect_unless_done(&self, request: Request, epoch: Option<u64>) {
-        let runtime = runtime();
         let collect = |threads: &mut Threads| {
             if epoch.is_some_and(|epoch| epoch != self.epoch()) {
                 return None;
             }
-            runtime.world.collections.fetch_add(1, Relaxed);
-            // SAFETY: every thread is stopped, with its registers on its stack.
-            let collection = unsafe { runtime.heap.collect(request, threads) };
-            crate::notify(|observer| observer.collected(&collection));
-            let remains = (collection.extent != Extent::Minor).then(|| lifetimes::end_collected(threads.iter()));
-            Some((collection, remains))
+            let collected = Collected::now(threads, request);
+            crate::notify(|observer| observer.collected(&collected.collection, request));
+            Some(collected)
         };
-        let Some((collection, remains)) = self.blocking(|| runtime.world.stopped(collect)) else { return };
-        remains.unwrap_or_default().free();
-        if collection.finalizers_pending {
-            runtime.library.finalizers_pending();
+        if let Some(collected) = self.blocking(|| runtime().world.stopped(collect)) {
+            collected.follow_up();
         }
-        if collection.needs_thread {
+    }
+}
+
+/// A collection, and what is left to do once the threads run again.
+pub(crate) struct Collected {
+    collection: Collection,
+    remains: lifetimes::Remains,
+}
+
+impl Collected {
+    pub(crate) fn now(threads: &mut Threads, request: Request) -> Collected {
+        runtime().world.collections.fetch_add(1, Relaxed);
+        // SAFETY: only `World::stopped` gives the threads out, so each is stopped, with its registers on its stack.
+        let collection = unsafe { runtime().heap.collect(request, threads) };
+        let remains = (collection.extent != Extent::Minor).then(|| lifetimes::end_collected(threads.iter()));
+        Collected { collection, remains: remains.unwrap_or_default() }
+    }
+
+    pub(crate) fn follow_up(self) {
+        self.remains.free();
+        if self.collection.finalizers_pending {
+            runtime().library.finalizers_pending();
+        }
+        if self.collection.needs_thread {
             start_collectors_thread();
         }
     }
@@ -212,7 +256,7 @@ fn start_collectors_thread() {
             unsafe { runtime().heap.work_in_background() };
             // Marking has left addresses on this stack, which is about to be scanned.
             arch::scrub_stack();
-            if Thread::enter(None, |cx| cx.collect_unless_done(Request::Due, Some(cx.epoch()))).is_err() {
+            if Thread::enter_hidden(|cx| cx.collect_unless_done(Request::Due, Some(cx.epoch()))).is_err() {
                 std::thread::sleep(Duration::from_millis(100));
             }
         }

@@ -18,7 +18,7 @@ fn begin(object: Obj) -> Report {
         .field("Name", ty.to_string())
         .field("MethodTable", names::method_table(ty))
         .field("EEClass", names::class(ty));
-    report.field("Size", Datum::Size(memory::size_of(object)));
+    report.field("Size", Datum::Size(object.size()));
     if ty.is_array() {
         let element = ty.element().map_or(String::new(), |element| element.to_string());
         report.field("Array", format!("Rank {}, Number of elements {}, Type {element}", ty.rank(), object.length()));

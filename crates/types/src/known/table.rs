@@ -206,7 +206,7 @@ table! {
         SpanHelpers {}
         SR { fn GetResourceString("String"); }
         StackOverflowException {}
-        StartupHookProvider { fn ManagedStartup("Char*"); }
+        StartupHookProvider { fn CallStartupHook("Char*"); fn ManagedStartup("Char*"); }
         String {
             let Empty: Reference;
             fn strlen("Byte*");
@@ -277,6 +277,13 @@ table! {
     }
     "System.Diagnostics.Contracts" {
         ContractException {}
+    }
+    "System.Diagnostics.Tracing" {
+        EventListener {}
+        EventPipeEventProvider {
+            fn Callback("Byte*", "Int32", "Byte", "Int64", "Int64", "EVENT_FILTER_DESCRIPTOR*", "Void*");
+        }
+        EventSource { fn InitializeDefaultEventSources(); }
     }
     "System.Globalization" {
         CultureInfo {
