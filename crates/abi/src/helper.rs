@@ -65,6 +65,8 @@ helpers! {
     DomainStatics(I64) -> I64;
     /// Throws if the thread is to be aborted here.
     CheckAbort();
+    /// Debuggable code has reached a breakpoint, or its thread is stepping.
+    SequencePoint();
     /// (proxy, field object, a [`FieldUse`], address of the value to store): uses a field of the object that a proxy
     /// stands for. A load leaves the value in the proxy's own field.
     RemoteField(Ref, Ref, I32, I64);

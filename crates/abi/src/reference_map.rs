@@ -1,8 +1,9 @@
 //! Where a compiled frame has references and byrefs, at each place where it can be stopped.
 //!
 //! A map is a list of numbers. It opens with the registers that the prologue saves and the size of the stack arguments.
-//! Each *stop* then says how it differs from the one before: in its code offset, in the frame's extent, and in the roots
-//! that have come or gone. So a map's size follows the changes, not the stops times the roots. It holds no address.
+//! Each *stop* then says how it differs from the one before: in its code offset, in the frame's extent, and in the
+//! roots that have come or gone. So a map's size follows the changes, not the stops times the roots. It holds no
+//! address.
 
 use crate::varint;
 

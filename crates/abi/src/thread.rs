@@ -49,6 +49,8 @@ pub struct ThreadContext {
     pub stopped_sp: AtomicUsize,
     /// A return from C to a frame above this needs [`crate::Helper::LeaveNative`]'s routine.
     pub quick_return_limit: Cell<usize>,
+    /// Debuggable code calls [`crate::Helper::SequencePoint`] at each, if its frame's home area is at or above this.
+    pub step_limit: AtomicUsize,
 }
 
 impl ThreadContext {
@@ -61,6 +63,10 @@ impl ThreadContext {
     /// As a stack limit, it asks the thread whether it can be aborted where it is.
     pub const ABORT_REQUESTED: usize = usize::MAX - 1;
 
+    /// As a step limit.
+    pub const NOT_STEPPING: usize = usize::MAX;
+
+    pub const STEP_LIMIT: u32 = offset_of!(Self, step_limit) as u32;
     pub const CURSOR: u32 = offset_of!(Self, buffer.cursor) as u32;
     pub const LIMIT: u32 = offset_of!(Self, buffer.limit) as u32;
     pub const STACK_LIMIT: u32 = offset_of!(Self, stack_limit) as u32;

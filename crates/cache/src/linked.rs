@@ -142,6 +142,12 @@ impl MappedCode for Linked {
         Some((maps::references(&mut stored.body()?)?, self.region.address + stored.code()?.start + PREAMBLE_SIZE))
     }
 
+    fn unbind(&'static self, address: usize, entry: usize) {
+        if let Some(slot) = self.record_at(address).and_then(|record| self.counters(record).slot()) {
+            self.word(Word::Slot(slot)).store(entry, Release);
+        }
+    }
+
     fn reached(&'static self, cx: &Thread, word: usize) -> Throws<usize> {
         match self.image().data().word(word) {
             Word::Slot(slot) => self.bind(cx, slot),

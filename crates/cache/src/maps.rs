@@ -113,5 +113,5 @@ pub fn read(decoder: &Decoder, reader: &mut Reader) -> Option<CodeMap> {
         let (frame, il_offset) = (reader.number::<u32>()?.wrapping_sub(1), reader.number()?);
         Some(CodeSite { return_offset, frame, il_offset, landing: reader.number()? })
     })?;
-    Some(CodeMap { frames, sites, landings, clauses, home })
+    Some(CodeMap { frames, sites, landings, clauses, home, variables: [].into(), debuggable: None })
 }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod completions;
+mod debug;
 mod gac;
 mod host_options;
 mod info;
@@ -44,6 +45,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     run::COMMAND,
     run::EXEC,
     setup::COMMAND,
+    debug::COMMAND,
     inspect::COMMAND,
     ngen::COMMAND,
     pack::COMMAND,

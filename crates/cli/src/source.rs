@@ -77,6 +77,7 @@ fn run_tool(mut command: Command, source: &Path) -> Result<(), String> {
         "CLARET_PREJIT",
         "CLARET_DUMP",
         "CLARET_TIER",
+        "CLARET_WAIT_FOR_DEBUGGER",
         "DOTNET_STARTUP_HOOKS",
         "DOTNET_GCHeapHardLimit",
     ] {

@@ -51,7 +51,7 @@ pub fn lines() -> Vec<Text> {
 #[qcall("GetEnvironmentStringsW")]
 fn all_variables(_: &Thread) -> usize {
     let block = [lines().concat(), vec![0]].concat();
-// SAFETY: it copies into what it has just allocated.
+    // SAFETY: it copies into what it has just allocated.
     unsafe {
         let copy = c_library::allocate(2 * block.len()).cast::<u16>();
         if !copy.is_null() {

@@ -1,11 +1,13 @@
 //! What the .NET class library calls in its runtime, grouped by managed class, and the program's start and end.
 //!
-//! The `interop`, `emit` and `domains` crates have the natives of their own subjects, and build on the public modules here.
+//! The `interop`, `emit` and `domains` crates have the natives of their own subjects, and build on the public modules
+//! here.
 
 // The attributes that declare natives name this crate.
 extern crate self as claret_corelib;
 
 mod arrays;
+pub mod debugger;
 pub mod delegates;
 mod diagnostics;
 mod dynamic_casts;
@@ -14,6 +16,7 @@ pub mod exceptions;
 pub mod framework;
 pub mod gc;
 pub mod hosted;
+mod hot_reload;
 mod jit_info;
 mod library;
 pub mod loading;

@@ -127,6 +127,9 @@ impl WideStrings {
 /// Opens CoreLib. No runtime is needed yet.
 pub fn open_library(app: App) -> Result<&'static Loader, LoadError> {
     let app = APP.get_or_init(|| app);
+    if crate::environment::setting("MODIFIABLE_ASSEMBLIES").is_some_and(|value| value.eq_ignore_ascii_case("debug")) {
+        claret_types::allow_edits();
+    }
     let loader = Loader::new(&app.corelib, Box::new(AppBinder))?;
     let version = loader.corelib().name().version.map_or(0, |version| version.0[0]);
     if version != SUPPORTED_VERSION {
@@ -203,8 +206,10 @@ pub fn start_library(cx: &Thread) -> Throws<()> {
     known::CastHelpers::s_table.set_static(Some(cx.new_vector_of(core().i32, &always_missing)?))?;
     set_properties(cx)?;
     crate::framework::start(cx)?;
- if let Some(hook) = AT_START.get() { hook(cx); }
- Ok(())
+    if let Some(hook) = AT_START.get() {
+        hook(cx);
+    }
+    Ok(())
 }
 
 /// Gives the current domain's `AppContext` the program's properties.
@@ -246,7 +251,7 @@ pub fn run_startup_hooks(cx: &Thread) -> Throws<()> {
     if startup_hooks().is_some() || !added.is_empty() {
         // CoreLib reads the others from the property.
         let hooks = WideStrings::new([&*added.join(":")]);
-cx.call(known::StartupHookProvider::ManagedStartup.get(), &[hooks.first()])?;
+        cx.call(known::StartupHookProvider::ManagedStartup.get(), &[hooks.first()])?;
     }
     Ok(())
 }

@@ -32,8 +32,8 @@ pub fn unload(cx: &Thread, domain: &Arc<Domain>) -> Throws<()> {
     }
     let (is_cheap, has_handles) =
         cx.in_default_domain(|| close(cx, domain)).map_err(|reason| cannot_unload(domain, reason))?;
-    // CoreLib's other handles may be serving the process, so they are closed only once they prove unreachable. Old ones wait
-    // for the next major collection.
+    // CoreLib's other handles may be serving the process, so they are closed only once they prove unreachable. Old ones
+    // wait for the next major collection.
     if is_cheap || has_handles {
         // The collector's own frames would find the words that the domain's have left.
         claret_vm::scrub_stack();

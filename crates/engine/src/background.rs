@@ -1,7 +1,7 @@
 //! The threads that compile hot methods while those go on being interpreted. They can never load an assembly.
 //!
-//! Optimizing a method is free on a core that would be idle. But while the program keeps every core busy, or many methods
-//! are waiting, a method first gets [quick code](crate::quick), which most never outgrow.
+//! Optimizing a method is free on a core that would be idle. But while the program keeps every core busy, or many
+//! methods are waiting, a method first gets [quick code](crate::quick), which most never outgrow.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -161,7 +161,8 @@ impl Queue {
         }
     }
 
-    /// The method that is worth most, if it is worth so much. Finding it takes a look at each, so several are chosen at once.
+    /// The method that is worth most, if it is worth so much. Finding it takes a look at each, so several are chosen at
+    /// once.
     fn pop(&self, least_worth: u32) -> Option<&'static Baseline> {
         let waiting = &mut *self.waiting.lock();
         if waiting.chosen == 0 {

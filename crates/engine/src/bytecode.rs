@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use claret_import::{Imported, Name};
-use claret_interp::Code;
+use claret_import::{Imported, Name, VariablePlace};
+use claret_interp::{Code, Layout};
 use claret_ir::Site;
 use claret_types::{LoadError, Method, Sharing};
+use claret_vm::CodeMap;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use crate::maps;
+use crate::{maps, watch};
 
 #[derive(Clone)]
 pub struct Bytecode {
@@ -27,8 +28,16 @@ impl Bytecode {
             let site = imported.sites[site.index()];
             (site.frame, site.il_offset, site.clause)
         };
-        let map = maps::outline(&imported);
-        let code = claret_interp::lower(&imported.function, imported.names.len(), &origin, map, imported.home);
+        let outline = |mut layout: Layout| {
+            let place = |place: &VariablePlace| match *place {
+                VariablePlace::Slot(slot, offset) => layout.slot(slot) + offset as i32,
+                VariablePlace::Param(param) => layout.param(param),
+                VariablePlace::Unknown => CodeMap::NOWHERE,
+            };
+            let variables = imported.variables.iter().map(place).collect();
+            CodeMap { variables, home: imported.home.map_or(0, |home| layout.slot(home)), ..maps::outline(&imported) }
+        };
+        let code = claret_interp::lower(&imported.function, imported.names.len(), &origin, outline);
         Bytecode {
             code: Arc::new(code),
             names: imported.names.into(),
@@ -69,7 +78,9 @@ impl Store {
         match all.get(&method) {
             None => return Found::Nothing,
             Some(Stored::Refused) => return Found::Refused,
-            Some(Stored::Foreseen(known) | Stored::Shared(known)) if known.sharing != claret_vm::sharing() => {
+            Some(Stored::Foreseen(known) | Stored::Shared(known))
+                if known.sharing != claret_vm::sharing() || watch::is_in(&known.code.map) =>
+            {
                 all.remove(&method);
                 return Found::Nothing;
             }

@@ -214,6 +214,10 @@ impl Resolver for Jit {
         claret_vm::Overrides::of(method).sole()
     }
 
+    fn is_watched(&self, method: Method) -> bool {
+        crate::watch::is_watched(method)
+    }
+
     fn flows(&self) -> &FlowCache {
         &self.flows
     }

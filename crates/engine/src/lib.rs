@@ -5,8 +5,8 @@
 //! | Modules | Hold |
 //! |---|---|
 //! | `options`, `refusal`, `stats`, `history`, `state` | Plain data and rules |
-//! | `maps`, `saved`, `tree_plan`, `trees`, `bytecode`, `baseline` | What is known of a method |
-//! | `link`, `quick`, `recording`, `interpret`, `background`, `jit`, `foresight`, `first_tier`, `speculation` | The mechanisms |
+//! | `maps`, `watch`, `saved`, `tree_plan`, `trees`, `bytecode`, `baseline` | What is known of a method |
+//! | `link`, `quick`, `recording`, `interpret`, `background`, `jit`, `foresight`, `first_tier`, `speculation`, `debuggable` | The mechanisms |
 //! | `tiers`, `prejit` | What is done when |
 //!
 //! Running code calls up through [`baseline::Driver`] and [`speculation::Recovery`], which [`Tiers`] implements.
@@ -14,6 +14,7 @@
 mod background;
 mod baseline;
 mod bytecode;
+mod debuggable;
 mod first_tier;
 mod foresight;
 mod general;
@@ -35,9 +36,11 @@ mod stats;
 mod tiers;
 mod tree_plan;
 mod trees;
+pub mod watch;
 
 pub use baseline::Baseline;
 pub use bytecode::bind;
+pub use debuggable::discard_unsuitable;
 pub use general::GeneralCode;
 pub use history::Event;
 pub use jit::static_value;

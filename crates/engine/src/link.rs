@@ -9,7 +9,7 @@ use claret_types::{Lifetime, LoadError, LoadErrorKind, Method};
 use claret_vm::{self as vm, CompiledCode, Thread, Throws, TypeHandle, Word};
 
 use crate::baseline::Baseline;
-use crate::{maps, trees};
+use crate::{maps, trees, watch};
 
 /// What [`Name::Dice`] stands for.
 static DICE: AtomicU32 = AtomicU32::new(1);
@@ -65,7 +65,7 @@ pub(crate) fn install_counting(
 pub(crate) fn install(cx: &Thread, imported: &Imported, code: Code, exits: Exits) -> Throws<&'static CompiledCode> {
     let targets = targets(cx, imported, &code, exits, None)?;
     let map = maps::describe(imported, &code);
-    let is_final = imported.is_whole && imported.exits.is_empty();
+    let is_final = imported.is_whole && imported.exits.is_empty() && !imported.is_debuggable;
     place(
         code.bytes,
         &code.relocations,
@@ -144,6 +144,10 @@ pub fn resolve(cx: &Thread, user: Lifetime, name: &Name, failures: &[LoadError],
             // Saved code may have a tree that this process knows nothing of, and never grows.
             let known = Baseline::of(method).and_then(|baseline| baseline.career().trees.counters(header));
             std::ptr::from_ref(known.unwrap_or_else(|| trees::new_counters(method))) as usize
+        }
+        Name::Breakpoints(method, size) => {
+            let source = watch::Source::of(method).expect("only such a method is watched");
+            source.breakpoints(size as usize).as_ptr() as usize
         }
         Name::Dice => DICE.as_ptr() as usize,
         Name::NativeEntry(method) => vm::native_entry(method),

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use claret_codegen::Code;
-use claret_import::Imported;
+use claret_import::{Imported, VariablePlace};
 use claret_types::{ClauseKind, Member};
 use claret_vm as vm;
 
@@ -21,7 +21,13 @@ pub fn describe(imported: &Imported, code: &Code) -> vm::CodeMap {
             }),
         }
     };
+    let place = |place: &VariablePlace| match *place {
+        VariablePlace::Slot(slot, offset) => code.slot_offsets[slot.index()].map(|start| start + offset as i32),
+        VariablePlace::Param(_) | VariablePlace::Unknown => None,
+    };
     vm::CodeMap {
+        variables: imported.variables.iter().map(|it| place(it).unwrap_or(vm::CodeMap::NOWHERE)).collect(),
+        debuggable: imported.body.clone().filter(|_| imported.is_debuggable),
         sites: code.sites.iter().map(site).collect(),
         landings: landings.into(),
         home: imported.home.and_then(|slot| code.slot_offsets[slot.index()]).unwrap_or(0),
@@ -50,5 +56,7 @@ pub fn outline(imported: &Imported) -> vm::CodeMap {
         landings: [].into(),
         clauses: clauses.collect(),
         home: 0,
+        variables: [].into(),
+        debuggable: None,
     }
 }

@@ -1,8 +1,8 @@
 //! Quick code: what a hot method gets while the compiler is behind with its work.
 //!
-//! It is general code, as images have, made for this process: it guesses nothing and inlines little, and so takes a quarter
-//! of the time to make. It counts its calls and turns, and the method is optimized from the interpreter's profile once those
-//! have shown that to be worthwhile.
+//! It is general code, as images have, made for this process: it guesses nothing and inlines little, and so takes a
+//! quarter of the time to make. It counts its calls and turns, and the method is optimized from the interpreter's
+//! profile once those have shown that to be worthwhile.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -49,6 +49,10 @@ impl Resolver for Hurried<'_> {
 
     fn tactics(&self) -> Tactics {
         Tactics { counts_turns: true, is_hurried: true, ..self.0.tactics() }
+    }
+
+    fn is_watched(&self, method: Method) -> bool {
+        self.0.is_watched(method)
     }
 
     fn flows(&self) -> &FlowCache {

@@ -59,6 +59,8 @@ refusals! {
     AssumptionPending: "its optimized code needs a type that is not loaded or initialized yet",
     ValueDiffers: "its optimized code holds a value that is different in this run",
 
+    Watched: "it, or a method that is inlined in its saved code, is being debugged or may be edited",
+
     // Saving
     NotPortable: "its code names something that has no meaning in another process",
     TooLittleToSave: "the run added too little to be worth a process that saves it",

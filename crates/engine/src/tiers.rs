@@ -26,7 +26,7 @@ use crate::speculation::{self, Recovery, Speculation};
 use crate::state::{Action, GeneralStage, Trigger};
 use crate::stats::{Phase, Stats};
 use crate::tree_plan::Limits;
-use crate::{link, recording};
+use crate::{debuggable, link, recording, watch};
 
 /// The engine of one runtime.
 pub struct Tiers {
@@ -82,10 +82,19 @@ impl Tiers {
         Ok(Prepared::Code(code.address))
     }
 
-    /// If the compiler fails, the method is interpreted after all.
     fn compile_at_once(&'static self, cx: &Thread, method: Method, part: Part) -> Throws<Prepared> {
         let imported = self.jit.import_to_compile(method, part, Tier::Optimized);
-        match imported.and_then(|imported| self.final_code(cx, imported)) {
+        self.or_interpreted(method, part, imported.and_then(|imported| self.final_code(cx, imported)))
+    }
+
+    /// If the compiler has failed, the method is interpreted after all.
+    fn or_interpreted(
+        &'static self,
+        method: Method,
+        part: Part,
+        compiled: Result<Prepared, NotCompiled>,
+    ) -> Throws<Prepared> {
+        match compiled {
             Ok(prepared) => Ok(prepared),
             Err(NotCompiled::Load(error)) => Err(error.into()),
             Err(NotCompiled::Link(thrown)) => Err(thrown),
@@ -105,7 +114,14 @@ impl Tiers {
         is_imported: bool,
     ) -> Throws<Option<Result<Prepared, Refusal>>> {
         let Some(saved) = self.jit.saved() else { return Ok(None) };
-        let outcome = self.stats().time(Phase::LinkSavedCode, || saved.prepare(cx, method, is_imported))?;
+        let mut outcome = match watch::is_spoiled(method) {
+            true => Err(Refusal::Watched),
+            false => self.stats().time(Phase::LinkSavedCode, || saved.prepare(cx, method, is_imported))?,
+        };
+        if outcome.as_ref().is_ok_and(|prepared| !debuggable::suits(prepared)) {
+            watch::spoil(method);
+            outcome = Err(Refusal::Watched);
+        }
         match outcome {
             Ok(_) => self.stats().methods_from_image.increment(),
             Err(Refusal::AssemblyPending) if !is_imported => {}
@@ -168,7 +184,18 @@ impl Engine for &'static Tiers {
         }
     }
 
+    fn edited(&self, cx: &Thread, assembly: claret_types::Assembly, methods: &[claret_metadata::Token]) {
+        debuggable::discard_edited(cx, &methods.iter().map(|&token| watch::Source { assembly, token }).collect());
+    }
+
+    fn accepts(&self, prepared: &Prepared) -> bool {
+        debuggable::suits(prepared)
+    }
+
     fn prepare(&self, cx: &Thread, method: Method, ahead: bool) -> Throws<Prepared> {
+        if watch::is_watched(method) {
+            return self.or_interpreted(method, Part::Whole, debuggable::compile(self.jit, cx, method));
+        }
         let mut not_linked = None;
         if !Baseline::of(method).is_some_and(Baseline::is_current) {
             match self.first_saved_code(cx, method, false)? {
@@ -361,7 +388,8 @@ impl Tiers {
 
     fn saved_optimized(&self, cx: &Thread, method: Method, part: Part, sharing: Sharing) -> Option<Prepared> {
         let saved = self.jit.saved_for(sharing)?;
-        match self.stats().time(Phase::LinkSavedCode, || saved.optimized(cx, method, part.loop_offset())) {
+        let linked = self.stats().time(Phase::LinkSavedCode, || saved.optimized(cx, method, part.loop_offset()));
+        match linked.and_then(|code| if debuggable::suits(&code) { Ok(code) } else { Err(Refusal::Watched) }) {
             Ok(prepared) => Some(prepared),
             Err(refusal) => {
                 self.stats().refused(refusal);
@@ -380,8 +408,8 @@ impl Tiers {
         self.saved_optimized(cx, baseline.method(), part, baseline.sharing())
     }
 
-    /// Whether an interpreted method is on its way to being compiled, and will want the profiles of those that it calls.
-    /// One that runs once, as most do at start-up, has no use for them.
+    /// Whether an interpreted method is on its way to being compiled, and will want the profiles of those that it
+    /// calls. One that runs once, as most do at start-up, has no use for them.
     pub fn wants_profiles(&self, method: Method) -> bool {
         let warm = self.options().policy.promotion_heat() / 16;
         Baseline::of(method).is_some_and(|baseline| baseline.heat() >= warm || baseline.state().has_left_general_code())

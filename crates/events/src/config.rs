@@ -90,7 +90,9 @@ mod tests {
     fn a_filter_has_keywords_a_level_and_arguments() {
         let filter = Filter::parse(r#"Microsoft-Windows-DotNETRuntime:0x8001:4:a=b;c="d;e=f:g""#).unwrap();
         assert!(filter.takes(&clr::GC_START) && filter.takes(&clr::EXCEPTION_THROWN));
-        assert!(!filter.takes(&clr::ALLOCATION_TICK) && !filter.takes(&clr::MODULE_LOAD) && !filter.takes(&clr::SAMPLE));
+        assert!(
+            !filter.takes(&clr::ALLOCATION_TICK) && !filter.takes(&clr::MODULE_LOAD) && !filter.takes(&clr::SAMPLE)
+        );
         assert_eq!(filter.packed_arguments(), b"a\0b\0c\0d;e=f:g\0");
         assert!(Filter::parse("*").unwrap().takes(&clr::ALLOCATION_TICK));
         assert_eq!(Filter::parse("Name:xyz"), None);

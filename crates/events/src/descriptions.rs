@@ -74,10 +74,12 @@ pub fn module(assembly: Assembly) -> Vec<u8> {
     let (id, flags) = (module_id(assembly), HAS_MANIFEST | if assembly.is_dynamic() { IS_DYNAMIC } else { 0 });
     let path = assembly.path().map_or_else(|| assembly.name().name.clone(), |path| path.display().to_string());
     let (mut pdb, mut age, mut pdb_path) = ([0; 20], 0u32, "");
-for location in assembly.metadata().image().and_then(|image| image.pdb_locations().ok()).unwrap_or_default() {
- if let PdbLocation::File { path, id } = location { (pdb, age, pdb_path) = (id, 1, path); }
-}
-payload![id, id, flags, 0u32, path, "", INSTANCE, pdb[..16], age, pdb_path, 0u128, 0u32, ""]
+    for location in assembly.metadata().image().and_then(|image| image.pdb_locations().ok()).unwrap_or_default() {
+        if let PdbLocation::File { path, id } = location {
+            (pdb, age, pdb_path) = (id, 1, path);
+        }
+    }
+    payload![id, id, flags, 0u32, path, "", INSTANCE, pdb[..16], age, pdb_path, 0u128, 0u32, ""]
 }
 
 pub fn assembly(assembly: Assembly) -> Vec<u8> {

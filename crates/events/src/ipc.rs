@@ -12,6 +12,7 @@ const HEADER_SIZE: usize = 20;
 
 /// The `HRESULT` with which a request is refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
 pub enum Refusal {
     BadEncoding = 0x8013_1384,
     UnknownCommand = 0x8013_1385,
@@ -130,7 +131,8 @@ impl Field for Counted<'_> {
 
 pub fn reply(mut output: impl Write, answer: Result<Vec<u8>, Refusal>) -> io::Result<()> {
     const SERVER: u8 = 0xFF;
-    let fits = |payload: Vec<u8>| if HEADER_SIZE + payload.len() <= 0xFFFF { Ok(payload) } else { Err(Refusal::Failed) };
+    let fits =
+        |payload: Vec<u8>| if HEADER_SIZE + payload.len() <= 0xFFFF { Ok(payload) } else { Err(Refusal::Failed) };
     let (status, payload) = match answer.and_then(fits) {
         Ok(payload) => (0u8, payload),
         Err(refusal) => (0xFF, payload![refusal as u32]),

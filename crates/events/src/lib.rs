@@ -1,7 +1,7 @@
 //! EventPipe, and the socket through which `dotnet-trace` and its kin reach it. See docs/monitoring.md.
 //!
-//! A *provider* writes events, and a *session* collects those that its filters choose. Until there is a session, the runtime
-//! has no observer, and the class library has not made its own event sources.
+//! A *provider* writes events, and a *session* collects those that its filters choose. Until there is a session, the
+//! runtime has no observer, and the class library has not made its own event sources.
 
 mod clr;
 mod config;
@@ -25,8 +25,8 @@ mod thread_events;
 use claret_corelib::environment::allows_diagnostics;
 use claret_vm::Thread;
 
-/// Opens the sockets and the trace that the environment asks for, and waits for any tool that is to see the program start.
-/// The class library must have started.
+/// Opens the sockets and the trace that the environment asks for, and waits for any tool that is to see the program
+/// start. The class library must have started.
 pub fn start(cx: &Thread) {
     control::start_from_environment(cx);
     if allows_diagnostics("IPC") {

@@ -84,8 +84,23 @@ fn find_provider(_: &Thread, name: Terminated<u16>) -> usize {
 }
 
 #[qcall("EventPipeInternal_DefineEvent")]
-fn define_event(_: &Thread, provider: usize, id: u32, keywords: u64, version: u32, level: u32, metadata: Buffer<u8>) -> usize {
-    providers::define(provider, |name| Kind { provider: name.into(), id, version, level, keywords, metadata: metadata.to_vec() })
+fn define_event(
+    _: &Thread,
+    provider: usize,
+    id: u32,
+    keywords: u64,
+    version: u32,
+    level: u32,
+    metadata: Buffer<u8>,
+) -> usize {
+    providers::define(provider, |name| Kind {
+        provider: name.into(),
+        id,
+        version,
+        level,
+        keywords,
+        metadata: metadata.to_vec(),
+    })
 }
 
 #[qcall("EventPipeInternal_WriteEventData")]

@@ -65,7 +65,7 @@ impl<W: Write> Writer<W> {
                 next
             });
             let (thread, activities) = (event.thread, [event.activity, event.related_activity]);
-body.add(Header { kind, number: *number, thread, stack, time: event.time, activities }, &event.payload);
+            body.add(Header { kind, number: *number, thread, stack, time: event.time, activities }, &event.payload);
         }
 
         let mut bytes = Vec::with_capacity(body.bytes.len() + stacks.len() + 1024);

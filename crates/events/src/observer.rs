@@ -84,7 +84,8 @@ impl Observer for Events {
         emit(Some(cx), &clr::EXCEPTION_THROWN, || {
             let message = known::Exception::_message.get(exception).map_or(String::new(), Obj::text);
             let has_inner = known::Exception::_innerException.get(exception).is_some();
-            let flags = IS_EXCEPTION + u16::from(has_inner) * HAS_INNER + u16::from(origin == Origin::Rethrow) * IS_RETHROWN;
+            let flags =
+                IS_EXCEPTION + u16::from(has_inner) * HAS_INNER + u16::from(origin == Origin::Rethrow) * IS_RETHROWN;
             let code = known::Exception::_HResult.get(exception) as u32;
             payload![exception.ty().to_string(), message, 0usize, code, flags, INSTANCE]
         });

@@ -22,6 +22,9 @@ use crate::{ipc, server};
 
 /// How long a tool has to send its request.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// Making and removing a file would take a tenth of a small program's time. No tool starts this quickly.
+const DELAY: Duration = Duration::from_millis(15);
+const SMALL_STACK: usize = 256 << 10;
 const RETRY: Duration = Duration::from_millis(100);
 /// A program that is waiting for a tool says so after this long.
 const SILENCE: Duration = Duration::from_secs(5);
@@ -51,9 +54,11 @@ pub fn open(cx: &Thread) {
     if setting("DefaultDiagnosticPortSuspend").is_some_and(|value| value == "1") {
         gates.push(("the default port".to_owned(), gate.clone()));
     }
-    if let Ok(listener) = listen() {
-        let _ = Builder::new().name("Claret monitor".into()).spawn(move || accept(&listener, &gate));
-    }
+    let serve = move || {
+        std::thread::sleep(DELAY);
+        listen().map(|listener| accept(&listener, &gate))
+    };
+    let _ = Builder::new().name("Claret monitor".into()).stack_size(SMALL_STACK).spawn(serve);
     for port in setting("DiagnosticPorts").unwrap_or_default().split(';').filter(|port| !port.is_empty()) {
         let (path, tags) = port.split_once(',').unwrap_or((port, ""));
         let (path, gate) = (path.to_owned(), Arc::<Gate>::default());
@@ -77,8 +82,8 @@ fn listen() -> io::Result<UnixListener> {
     let folder = std::env::var_os("TMPDIR").filter(|folder| !folder.is_empty()).map_or("/tmp".into(), PathBuf::from);
     let name = format!("dotnet-diagnostic-{}-{}-socket", std::process::id(), claret_sys::process::start_time()?);
     let path = std::path::absolute(folder.join(name))?;
-    let listener = UnixListener::bind(&path)?;
     claret_sys::termination::remove_at_end(CString::new(path.as_os_str().as_bytes())?);
+    let listener = UnixListener::bind(&path)?;
     std::fs::set_permissions(&path, Permissions::from_mode(0o600))?;
     Ok(listener)
 }

@@ -46,10 +46,12 @@ pub fn answer(stream: UnixStream, request: Result<Request, Refusal>, resume: imp
             environment::set(name.encode_utf16().collect(), value.map(|value| value.encode_utf16().collect()));
             Ok(payload![SUCCESS])
         }
-        Ok(Request::StartupHook(path)) => match Thread::enter(None, |cx| program::add_startup_hook(cx, path).is_ok())? {
-            true => Ok(payload![SUCCESS]),
-            false => Err(Refusal::Failed),
-        },
+        Ok(Request::StartupHook(path)) => {
+            match Thread::enter(None, |cx| program::add_startup_hook(cx, path).is_ok())? {
+                true => Ok(payload![SUCCESS]),
+                false => Err(Refusal::Failed),
+            }
+        }
     };
     ipc::reply(&stream, answer)
 }
@@ -58,7 +60,8 @@ fn collect(stream: UnixStream, config: Config) -> io::Result<()> {
     let watched = stream.try_clone()?;
     let Some(session) = control::open(config) else { return ipc::reply(&stream, Err(Refusal::Failed)) };
     let is_gone = move || claret_sys::process::has_hung_up(&watched);
-    let outcome = ipc::reply(&stream, Ok(payload![session.id])).and_then(|()| control::send_to(&session, stream, is_gone));
+    let outcome =
+        ipc::reply(&stream, Ok(payload![session.id])).and_then(|()| control::send_to(&session, stream, is_gone));
     match outcome {
         Ok(()) => Thread::enter_hidden(|cx| control::enable(cx, &session)),
         Err(error) => {

@@ -100,7 +100,8 @@ impl Session {
         let began = (SystemTime::now(), event::now());
         let buffer = Mutex::new(Buffer { last_time: began.1, ..Buffer::default() });
         let id = event::random_guid() as u64 | 1;
-        let session = Arc::new(Session { id, config, began, buffer, changed: Condvar::new(), methods: Mutex::default() });
+        let session =
+            Arc::new(Session { id, config, began, buffer, changed: Condvar::new(), methods: Mutex::default() });
         SESSIONS.write().push(session.clone());
         session
     }
@@ -178,7 +179,9 @@ impl Session {
                 let start = Methods::FIRST + u64::from(Methods::SIZE) * described.len() as u64;
                 described.push(MethodInfo::new(method, start, Methods::SIZE));
                 let session = Arc::downgrade(self);
-                method.lifetime().at_end(move || _ = session.upgrade().map(|it| it.methods.lock().addresses.remove(&method)));
+                method
+                    .lifetime()
+                    .at_end(move || _ = session.upgrade().map(|it| it.methods.lock().addresses.remove(&method)));
                 // It is taken for a return address, which follows a call.
                 start + u64::from(Methods::SIZE) / 2
             })

@@ -38,7 +38,8 @@ events! {
     adjustment(throughput: f64, workers: u32, reason: u32, instance: u16) => ADJUSTMENT;
     "NativeRuntimeEventSource_LogThreadPoolWorkerThreadAdjustmentStats"
     statistics(
-        duration: f64, throughput: f64, thread_wave: f64, throughput_wave: f64, error: f64, average_error: f64, ratio: f64,
+        duration: f64, throughput: f64, thread_wave: f64, throughput_wave: f64, error: f64, average_error: f64,
+        ratio: f64,
         confidence: f64, setting: f64, magnitude: u16, instance: u16
     ) => ADJUSTMENT_STATS;
     "NativeRuntimeEventSource_LogThreadPoolIOEnqueue"

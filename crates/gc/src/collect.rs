@@ -112,8 +112,8 @@ impl Heap {
     /// # Safety
     /// Every other thread that uses the heap must be stopped outside it, and not between a store and its
     /// barrier. `roots` must give every mutator, and readable memory. Every reference in an object, a handle
-    /// or a root area must be null or an object that no earlier collection reclaimed. An address that is kept anywhere else
-    /// must be that of a pinned object, or not be used afterwards.
+    /// or a root area must be null or an object that no earlier collection reclaimed. An address that is kept anywhere
+    /// else must be that of a pinned object, or not be used afterwards.
     pub unsafe fn collect(&self, request: Request, roots: &mut dyn Roots) -> Collection {
         let began = Instant::now();
         self.background.interrupted(|chores| {

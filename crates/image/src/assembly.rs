@@ -12,14 +12,14 @@ pub struct AssemblyId<'a> {
     /// The simple name.
     pub name: &'a str,
     pub mvid: [u8; 16],
-    /// It is what the default context means by that name alone, so the linker may load it. Only the program can load any
-    /// other.
+    /// It is what the default context means by that name alone, so the linker may load it. Only the program can load
+    /// any other.
     pub is_plain: bool,
 }
 
 /// Whether it has bytes that another process could have too.
 pub fn is_nameable(assembly: Assembly) -> bool {
-    assembly.metadata().image().is_some() && !assembly.is_overlay()
+    assembly.metadata().image().is_some() && !assembly.is_own() && !assembly.is_editable()
 }
 
 impl<'a> AssemblyId<'a> {

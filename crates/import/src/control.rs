@@ -145,6 +145,9 @@ impl Importer<'_> {
         for position in first..flow.blocks[index].instructions.end {
             let (offset, instruction) = &flow.code[position];
             self.b.site.il_offset = *offset;
+            if self.is_debuggable() {
+                self.sequence_point(position)?;
+            }
             let next = flow.code.get(position + 1);
             let in_block = position + 1 < flow.blocks[index].instructions.end;
             if self.speculates && matches!(instruction, Il::Callvirt(_)) {
@@ -213,7 +216,8 @@ impl Importer<'_> {
         Ok(())
     }
 
-    /// Whether a late arrival brings something [`wider`] than the block was translated for. If so, it is made at least as wide everywhere, which bounds the number of copies of the block.
+    /// Whether a late arrival brings something [`wider`] than the block was translated for. If so, it is made at least
+    /// as wide everywhere, which bounds the number of copies of the block.
     fn outgrows(&mut self, arrival: &mut Arrival, joined: &[Item]) -> Result<bool> {
         let is_wider = |this: &Self, a: &Item, b: &Item| match (a, b) {
             (&Item::Scalar(a, _), &Item::Scalar(b, _)) => wider(this.b.ty(b), this.b.ty(a)) != this.b.ty(b),

@@ -27,7 +27,7 @@ impl Importer<'_> {
     }
 
     /// Runs `rare` in a cold block if the condition holds. Unless that ends the block, both ways go on together.
-    fn rarely(&mut self, condition: Value, rare: impl FnOnce(&mut Self) -> Result<bool>) -> Result<()> {
+    pub fn rarely(&mut self, condition: Value, rare: impl FnOnce(&mut Self) -> Result<bool>) -> Result<()> {
         let (aside, done) = (self.b.new_block(), self.b.new_block());
         self.b.exit_if(condition, aside, &[]);
         self.b.jump(done, &[]);

@@ -1,7 +1,7 @@
 //! Fields, statics, and memory reached through pointers.
 
 use claret_abi::FieldUse;
-use claret_abi::object::FIELDS_OFFSET;
+use claret_abi::object::{ARRAY_DATA_OFFSET, FIELDS_OFFSET};
 use claret_ir::{Access, Barrier, Cond, Helper, Mem, Op, SlotData, Ty, Value};
 use claret_types::known;
 use claret_types::{Field, Shape, Type};
@@ -18,10 +18,24 @@ impl Importer<'_> {
     /// A field of the object or struct at an address, which is checked for null.
     pub fn field_place(&mut self, base: Value, field: Field) -> Result<Place> {
         self.b.null_check(base);
+        if field.is_kept_apart() {
+            return self.place_apart(base, field);
+        }
         Ok(match field.owner().is_value_type() {
             true => self.place_at(field.owner(), base, field.offset()?),
             false => Place::in_object(base, FIELDS_OFFSET + field.offset()?),
         })
+    }
+
+    /// That of a field that hot reload has added.
+    fn place_apart(&mut self, holder: Value, field: Field) -> Result<Place> {
+        let (owner, ty) =
+            (self.b.symbol(Name::RuntimeType(field.owner())), self.b.symbol(Name::RuntimeType(field.ty()?)));
+        let token = self.b.i32(field.token().0 as i32);
+        self.call_direct(field.keeper()?, [holder, owner, token, ty].map(Item::from).into(), false)?;
+        let cell = self.pop_address()?;
+        let address = self.b.offset(cell, ARRAY_DATA_OFFSET);
+        Ok(self.place_at(field.ty()?, address, 0))
     }
 
     pub fn load_field(&mut self, field: Field, prefixes: &Prefixes) -> Result<Item> {
@@ -97,6 +111,14 @@ impl Importer<'_> {
         self.initialize(owner)?;
         if field.rva_data()?.is_some() {
             return Ok(Place::in_frame(self.b.symbol(Name::FieldStorage(field))));
+        }
+        if field.is_kept_apart() {
+            let holder = if field.is_thread_static() {
+                self.b.constant(Ty::Ref, 0)
+            } else {
+                self.b.symbol(Name::RuntimeType(owner))
+            };
+            return self.place_apart(holder, field);
         }
         if let Some(statics) = (!field.is_thread_static()).then(|| self.domain_statics(owner)).flatten() {
             return Ok(Place::new(statics, field.offset()?, Barrier::Shared));

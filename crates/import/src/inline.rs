@@ -28,10 +28,11 @@ pub enum NoInline {
     Localloc,
     Unresolved,
     InvalidIl,
+    Watched,
 }
 
 impl NoInline {
-    pub const ALL: [NoInline; 13] = [
+    pub const ALL: [NoInline; 14] = [
         NoInline::NoIl,
         NoInline::Forbidden,
         NoInline::TooLarge,
@@ -45,6 +46,7 @@ impl NoInline {
         NoInline::Localloc,
         NoInline::Unresolved,
         NoInline::InvalidIl,
+        NoInline::Watched,
     ];
 
     pub fn explanation(self) -> &'static str {
@@ -62,6 +64,7 @@ impl NoInline {
             NoInline::Localloc => "it allocates on the stack",
             NoInline::Unresolved => "it needs something that is not loaded",
             NoInline::InvalidIl => "its IL is invalid",
+            NoInline::Watched => "it is being debugged, or may be edited",
         }
     }
 }
@@ -114,6 +117,8 @@ impl Importer<'_> {
             || self.may_call_proxy(method, arguments)
         {
             NoInline::Forbidden
+        } else if self.resolver.is_watched(method) || self.may_step_into(method) {
+            NoInline::Watched
         } else if self.active.len() > MOST_DEPTH {
             NoInline::TooDeep
         } else if self.active.iter().filter(|frame| frame.method == method).count() > self.most_unrolled(size) {
@@ -175,7 +180,7 @@ impl Importer<'_> {
             let body = without_loading(|| self.resolver.body(method)).ok()??;
             (!self.resolver.flows().get(&body).ok()?.returns).then_some(())
         };
-        self.tier == Tier::Interpreted || never().is_none()
+        self.tier == Tier::Interpreted || self.resolver.is_watched(method) || never().is_none()
     }
 
     fn inline(&mut self, _: &NoLoading, method: Method, arguments: &[Item]) -> Result<(), NoInline> {

@@ -11,6 +11,7 @@ mod builder;
 mod calls;
 mod casts;
 mod control;
+mod debugging;
 mod dispatch;
 mod domains;
 mod exits;
@@ -38,6 +39,7 @@ use std::sync::Arc;
 use claret_ir::{Function, Slot};
 use claret_types::{Body, Field, LoadError, Method, Type};
 
+pub use debugging::VariablePlace;
 pub use exits::{Exit, ExitCause, SavedFrame, SavedItem, SavedVariable};
 pub use flow::FlowCache;
 pub use inline::NoInline;
@@ -83,6 +85,10 @@ pub trait Resolver {
         None
     }
 
+    /// Whether a debugger must see each call of the method, or its body may be edited. Then no caller relies on its IL.
+    fn is_watched(&self, _method: Method) -> bool {
+        false
+    }
     fn flows(&self) -> &FlowCache;
 }
 
@@ -128,6 +134,9 @@ pub struct Imported {
     pub outer_clauses: Vec<Option<u16>>,
     /// The variables that the method's filters use.
     pub home: Option<Slot>,
+    /// Where each argument and local is, for a whole method that is interpreted or debuggable.
+    pub variables: Vec<VariablePlace>,
+    pub is_debuggable: bool,
     /// A frame could be stuck in one of its loops, which no other tier can take over.
     pub has_closed_loop: bool,
     pub declined: Vec<(Method, NoInline)>,

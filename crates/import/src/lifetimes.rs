@@ -1,17 +1,18 @@
 //! Keeping objects alive past their last use, where CoreCLR's unoptimized code would.
 //!
-//! No specification promises that, but programs hold timers, locks and watchers in variables that they never read again.
-//! Unoptimized code keeps its variables until it returns, and with them the temporaries that it makes for `newobj`,
-//! `dup` and most arguments that calls have returned, which are all that an optimizing C# compiler leaves of many locals.
+//! No specification promises that, but programs hold timers, locks and watchers in variables that they never read
+//! again. Unoptimized code keeps its variables until it returns, and with them the temporaries that it makes for
+//! `newobj`, `dup` and most arguments that calls have returned, which are all that an optimizing C# compiler leaves of
+//! many locals.
 //!
 //! The interpreter keeps its variables anyway. Compiled code also stores each value in an observed slot, which nothing
 //! reads, so the variable itself is optimized as usual.
 
 use claret_ir::{Block, Op, Slot, SlotData, Ty, Value};
+use claret_metadata::MethodImplFlags;
 use claret_metadata::il::Il;
-use claret_metadata::{Metadata, MethodImplFlags};
 use claret_types::known;
-use claret_types::{Assembly, Body, Member, Method, Type, without_loading};
+use claret_types::{Body, Member, Method, Type, without_loading};
 use rustc_hash::FxHashMap;
 
 use crate::Result;
@@ -56,12 +57,6 @@ pub struct Kept {
     exits: Vec<Block>,
 }
 
-/// `DebuggableAttribute` takes two Booleans, or flags whose first two bytes mean the same.
-fn disables_optimization(assembly: Assembly) -> bool {
-    let attribute = assembly.metadata().attribute(Metadata::ASSEMBLY, "System.Diagnostics.DebuggableAttribute");
-    matches!(attribute, Some(&[_, _, tracks, disables, ..]) if tracks & 1 != 0 && disables != 0)
-}
-
 /// Enumerators are disposable only for the sake of `foreach`.
 fn is_resource(ty: Type) -> bool {
     let test = || {
@@ -93,7 +88,7 @@ impl Importer<'_> {
         if assembly.metadata().image().is_some_and(|image| image.is_ready_to_run()) || !body.scope.is_portable() {
             return Keeping::Nothing;
         }
-        if disables_optimization(assembly) {
+        if assembly.metadata().disables_optimization() {
             return Keeping::Always;
         }
         if flags.contains(MethodImplFlags::AGGRESSIVE_OPTIMIZATION) {

@@ -58,6 +58,8 @@ pub enum Tier {
     Optimized,
     /// Optimized, with exits in place of what has never run.
     Speculative,
+    /// Compiled, with every variable in the home area, a test at each sequence point, and only trivial calls inlined.
+    Debuggable,
 }
 
 pub struct Importer<'a> {
@@ -237,21 +239,24 @@ fn import_method(resolver: &dyn Resolver, method: Method, tier: Tier) -> Result<
     });
     importer.declare_variables(&types, arguments)?;
     importer.list_variables();
+    let variables = importer.variable_places();
     importer.declare_regions();
     importer.initialize_for_call(method)?;
     importer.run(0)?;
     importer.finish_regions();
     importer.finish_returns(result)?;
-    Ok(Imported { is_whole: true, ..importer.finish(Some(body)) })
+    Ok(Imported { is_whole: true, variables, ..importer.finish(Some(body)) })
 }
 
 impl<'a> Importer<'a> {
     fn new(resolver: &'a dyn Resolver, method: Method, tier: Tier, signature: &Signature) -> Importer<'a> {
-        let profile = if tier == Tier::Interpreted { None } else { resolver.profile(method) };
+        let profile =
+            if matches!(tier, Tier::Interpreted | Tier::Debuggable) { None } else { resolver.profile(method) };
+        let tactics = resolver.tactics();
         Importer {
             tier,
             speculates: tier == Tier::Speculative,
-            tactics: resolver.tactics(),
+            tactics: Tactics { is_hurried: tactics.is_hurried || tier == Tier::Debuggable, ..tactics },
             tracing: Tracing::new(profile.map_or(Vec::new(), |profile| profile.traces())),
             exits: Vec::new(),
             sharing: resolver.sharing(),
@@ -422,6 +427,8 @@ impl<'a> Importer<'a> {
             body,
             outer_clauses: self.regions.iter().map(|region| region.outer).collect(),
             home: self.home,
+            variables: Vec::new(),
+            is_debuggable: self.tier == Tier::Debuggable,
             has_closed_loop: self.has_closed_loop,
             asks_for_uncommon_sets: self.asks_for_uncommon_sets,
             declined: self.declined,

@@ -35,6 +35,8 @@ pub enum Name {
     SoleOverride(Method),
     /// The [`crate::TraceCounters`] of the method's loop at this IL offset.
     TraceCounters(Method, u32),
+    /// A byte for each of so many IL offsets of the method, which is 1 where it has a breakpoint.
+    Breakpoints(Method, u32),
     /// A word that code may scramble, to fail guards at random.
     Dice,
     /// In saved code, the turns that the method's loops have left.
@@ -125,6 +127,7 @@ impl Display for Name {
             Name::DispatchKey(method) => ("key", method),
             Name::SoleOverride(method) => ("sole override", method),
             Name::TraceCounters(method, _) => ("trace counters", method),
+            Name::Breakpoints(method, _) => ("breakpoints", method),
             Name::NativeEntry(method) => ("native entry", method),
             Name::Import(method) => ("import", method),
         };

@@ -8,7 +8,7 @@ use crate::exits::{Buffer, SavedVariable};
 use crate::flow::Usage;
 use crate::item::{Item, Place, slot_for};
 use crate::method::{Importer, Tier, argument_types};
-use crate::{Error, Result};
+use crate::{Error, Result, VariablePlace};
 
 #[derive(Clone)]
 pub struct Variable {
@@ -37,7 +37,11 @@ impl Importer<'_> {
         let frame = self.frame();
         let arguments = arguments.iter().enumerate().map(|(index, &ty)| (ty, frame.flow.argument(index), false));
         let locals = frame.body.locals.iter().enumerate();
-        arguments.chain(locals.map(|(index, local)| (local.ty, frame.flow.local(index), local.pinned))).collect()
+        let all = arguments.chain(locals.map(|(index, local)| (local.ty, frame.flow.local(index), local.pinned)));
+        // A debugger finds them where a filter would, and may change them as it may.
+        let is_debuggable = self.is_debuggable();
+        all.map(|(ty, usage, pinned)| (ty, Usage { in_filter: usage.in_filter || is_debuggable, ..usage }, pinned))
+            .collect()
     }
 
     /// Where the variables that filters use lie in the home area, and its size.
@@ -54,10 +58,12 @@ impl Importer<'_> {
 
     /// Makes the home area, and gives the address of each variable that is in it.
     fn declare_home(&mut self, declarations: &[(Type, Usage, bool)]) -> Result<SmallVec<[Option<Value>; 16]>> {
-        if !declarations.iter().any(|(_, usage, _)| usage.in_filter) {
+        if !declarations.iter().any(|(_, usage, _)| usage.in_filter) && !self.is_debuggable() {
             return Ok(SmallVec::from_elem(None, declarations.len()));
         }
         let (offsets, size) = Self::home_layout(declarations)?;
+        // Its address also tells a debuggable frame from others.
+        let size = if self.is_debuggable() { size.max(16) } else { size };
         let mut data = SlotData { observed: true, ..SlotData::plain(size, 16) };
         for (&(ty, _, pinned), start) in declarations.iter().zip(&offsets) {
             if let Some(start) = start {
@@ -149,6 +155,22 @@ impl Importer<'_> {
         let none = self.b.i64(0);
         let addresses = (0..self.frame().variables.len()).map(|index| self.variable_address(index).ok());
         addresses.chain([self.result_buffer]).map(|address| address.unwrap_or(none)).collect()
+    }
+
+    pub fn variable_places(&self) -> Vec<VariablePlace> {
+        if !matches!(self.tier, Tier::Interpreted | Tier::Debuggable) {
+            return Vec::new();
+        }
+        let place = |variable: &Variable| match variable.storage {
+            Storage::Tracked(address) | Storage::InHome(address) | Storage::Exposed(address) => {
+                self.place_in_slot(address)
+            }
+            Storage::Fixed(Item::Scalar(value, _)) if self.b.function[value].op == Op::Param => {
+                VariablePlace::Param(value)
+            }
+            Storage::Fixed(_) | Storage::Unused => VariablePlace::Unknown,
+        };
+        self.frame().variables.iter().map(place).collect()
     }
 
     /// Takes over an interpreted frame's variables, given the array of [`Self::variable_addresses`].
@@ -294,7 +316,8 @@ impl Importer<'_> {
         self.load(ty, Place::in_frame(address))
     }
 
-    /// Whether the current instruction is the last to need a large argument, which can then be handed on without a copy.
+    /// Whether the current instruction is the last to need a large argument, which can then be handed on without a
+    /// copy.
     fn is_last_use(&self, index: usize) -> bool {
         let frame = self.frame();
         let usage = frame.flow.argument(index);

@@ -24,7 +24,7 @@ fn check(process: u32) -> Result<(), String> {
     if is_claret { Ok(()) } else { Err(format!("Process {process} is not running a program on Claret.")) }
 }
 
-fn connect(process: u32) -> Result<UnixStream, String> {
+pub fn connect(process: u32) -> Result<UnixStream, String> {
     check(process)?;
     let (address, began) = (server::address(process).map_err(|error| error.to_string())?, Instant::now());
     loop {

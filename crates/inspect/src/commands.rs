@@ -8,6 +8,7 @@ mod objects;
 mod roots;
 mod threads;
 mod types;
+mod waiting;
 
 use crate::session::Target;
 use crate::{Answer, Refusal, Report};
@@ -39,7 +40,8 @@ commands! {
     "dumpvc", "TYPE ADDRESS", objects::dumpvc, "A struct within an object";
     "dumparray" | "da", "[-start N] [-length N] [-details] ADDRESS", objects::dumparray, "An array's elements";
     "printexception" | "pe", "[-nested] [ADDRESS]", objects::printexception, "An exception and its stack trace";
-    "dumpheap", "[-stat] [-short] [-type TEXT] [-mt TYPE] [-min BYTES] [-count N]", heap::dumpheap, "The heap's objects, and totals by type";
+    "dumpheap", "[-stat] [-short] [-type TEXT] [-mt TYPE] [-min BYTES] [-count N]", heap::dumpheap,
+        "The heap's objects, and totals by type";
     "gcroot", "ADDRESS", roots::gcroot, "The shortest path to an object from each kind of root";
     "eeheap", "[-gc] [-loader]", heap::eeheap, "The memory that the collector and the compiler use";
     "syncblk", "[-all]", heap::syncblk, "The locks that are held or waited for";
@@ -48,7 +50,10 @@ commands! {
     "dumpdomain", "[ID]", loader::dumpdomain, "The domains and their assemblies";
     "threads" | "clrthreads", "", threads::threads, "The managed threads";
     "setthread", "ID", threads::setthread, "Makes a thread the current one";
-    "clrstack", "[-all]", threads::clrstack, "The current thread's managed frames, or every thread's";
+    "clrstack", "[-all] [-a]", threads::clrstack,
+        "The current thread's managed frames, or every thread's; with -a, their arguments and locals";
+    "dumpasync", "[-type TEXT]", waiting::dumpasync,
+        "The async methods that are waiting, each followed by those that wait for it";
     "threadpool", "", threads::threadpool, "The thread pool's workers";
     "dumpic", "METHOD", code::dumpic, "The inline cache of each call and cast, with its counts";
     "dumpir", "METHOD", code::dumpir, "The optimized IR that a method's profile gives now";

@@ -6,18 +6,22 @@
 mod attach;
 mod commands;
 mod logs;
-mod memory;
+pub mod memory;
 mod names;
 mod profiler;
 mod prompt;
 mod report;
 mod server;
 mod session;
+pub mod symbols;
+pub mod tasks;
 mod tiers;
+pub mod variables;
 
-pub use attach::attach;
+pub use attach::{attach, connect};
 pub use logs::{log_collections, write_perf_map};
+pub use names::thread_name;
 pub use profiler::Profiler;
 pub use prompt::{Script, stop_at_breaks};
 pub use report::{Answer, Datum, Refusal, Report};
-pub use server::listen;
+pub use server::{DEBUG_REQUEST, address, listen, listen_now};

@@ -3,7 +3,7 @@
 use claret_abi::Mem;
 use claret_gc::Survey;
 use claret_types::{Field, Primitive, Shape, Type};
-use claret_vm::{Obj, StoppedThread};
+use claret_vm::{CodeMap, Obj, StackFrame, StoppedThread};
 
 use crate::Datum;
 
@@ -35,12 +35,14 @@ pub fn bytes_of(code: &claret_vm::CompiledCode) -> &[u8] {
 pub struct Place {
     ty: Type,
     address: usize,
+    /// Only the user says so, so a reference there may be to nothing.
+    is_claimed: bool,
 }
 
 impl Place {
     /// The fields of a class's instance or of a box.
     pub fn contents(object: Obj) -> Contents {
-        Contents { owner: object.ty(), start: object.fields() }
+        Contents { owner: object.ty(), start: object.fields(), is_claimed: false }
     }
 
     pub fn element(array: Obj, index: usize) -> Option<Place> {
@@ -48,13 +50,18 @@ impl Place {
         Some(Place {
             ty: array.ty().element().filter(|_| index < array.length())?,
             address: array.data() + index * size,
+            is_claimed: false,
         })
     }
 
     /// A struct that the user says is there. `None` unless it would lie within the object.
     pub fn within(object: Obj, ty: Type, address: usize) -> Option<Place> {
         let end = object.address() - claret_abi::object::HEADER_SIZE + object.size();
-        (address >= object.fields() && address + ty.storage().ok()?.0 as usize <= end).then_some(Place { ty, address })
+        (address >= object.fields() && address + ty.storage().ok()?.0 as usize <= end).then_some(Place {
+            ty,
+            address,
+            is_claimed: true,
+        })
     }
 
     /// Wherever its storage has been made: by domain or, for a thread static, in this thread's domain.
@@ -64,8 +71,40 @@ impl Place {
             true => Vec::from_iter(thread.and_then(|thread| Some((thread.domain(), thread.statics(field.owner())?)))),
             false => claret_vm::existing_statics(field.owner()),
         };
-        let place = |area: usize| Some(Place { ty: field.ty().ok()?, address: area + field.offset().ok()? as usize });
+        let place = |area: usize| {
+            Some(Place { ty: field.ty().ok()?, address: area + field.offset().ok()? as usize, is_claimed: false })
+        };
         areas.into_iter().filter_map(|(domain, area)| Some((domain, place(area)?))).collect()
+    }
+
+    /// The argument or local of this index and type, while the frame is stopped.
+    pub fn of_variable(frame: &StackFrame, index: usize, ty: Type) -> Option<Place> {
+        let (map, base) = frame.variables?;
+        let offset = map.variables.get(index).copied().filter(|&offset| offset != CodeMap::NOWHERE)?;
+        // A frame of shared code is known only by its definition.
+        let ty = if ty.is_open() {
+            (ty.is_reference() && !ty.is_parameter()).then(|| ty.loader().core().object)?
+        } else {
+            ty
+        };
+        Some(Place { ty, address: base.wrapping_add_signed(offset as isize), is_claimed: false })
+    }
+
+    pub fn ty(self) -> Type {
+        self.ty
+    }
+
+    /// What a byref refers to.
+    pub fn target(self) -> Option<Place> {
+        let ty = self.ty.element().filter(|_| self.ty.is_byref() && !self.is_claimed)?;
+        Some(Place { ty, address: self.bits().filter(|&bits| bits != 0)? as usize, is_claimed: false })
+    }
+
+    /// As [`Place::object`], without asking the heap.
+    pub fn referent(self) -> Option<Obj> {
+        let address = self.bits().filter(|_| self.ty.is_reference() && !self.is_claimed)?;
+        // SAFETY: the runtime has said that a reference is there.
+        unsafe { Obj::from_address(address as usize) }
     }
 
     pub fn address(self) -> usize {
@@ -74,7 +113,7 @@ impl Place {
 
     /// For a struct.
     pub fn fields(self) -> Option<Contents> {
-        self.ty.is_value_type().then_some(Contents { owner: self.ty, start: self.address })
+        self.ty.is_value_type().then_some(Contents { owner: self.ty, start: self.address, is_claimed: self.is_claimed })
     }
 
     /// A scalar's bits, extended as a load would.
@@ -110,13 +149,22 @@ impl Place {
 pub struct Contents {
     owner: Type,
     start: usize,
+    is_claimed: bool,
 }
 
 impl Contents {
+    pub fn owner(self) -> Type {
+        self.owner
+    }
+
     /// `None` for a field that it does not have.
     pub fn get(self, field: Field) -> Option<Place> {
         let is_own = !field.is_static() && self.owner.ancestors().ok()?.contains(&field.owner());
-        Some(Place { ty: field.ty().ok()?, address: self.start + field.offset().ok().filter(|_| is_own)? as usize })
+        Some(Place {
+            ty: field.ty().ok()?,
+            address: self.start + field.offset().ok().filter(|_| is_own)? as usize,
+            is_claimed: self.is_claimed,
+        })
     }
 
     pub fn named(self, name: &str) -> Option<Place> {

@@ -2,11 +2,12 @@
 //!
 //! An address is believed only if it is in one of the runtime's own lists.
 
-use claret_types::{Assembly, Method, Type};
-use claret_vm::{FrameKind, Obj, Word, entered_methods, loaded_types, runtime};
+use claret_types::{Assembly, Method, Type, known};
+use claret_vm::{FieldAccess, Frame, FrameKind, Obj, StoppedThread, Word, entered_methods, loaded_types, runtime};
 
+use crate::memory::Place;
 use crate::session::Target;
-use crate::{Datum, Refusal, memory};
+use crate::{Datum, Refusal, memory, symbols};
 
 const MOST_COMPLETIONS: usize = 500;
 
@@ -24,6 +25,19 @@ pub fn suffix(kind: FrameKind) -> &'static str {
         FrameKind::Inlined => " [inlined]",
         FrameKind::Interpreted => " [interpreted]",
     }
+}
+
+/// What the program has called it, or else the system.
+pub fn thread_name(thread: &StoppedThread) -> String {
+    let object =
+        Place::of_static(known::Thread::t_currentThread.field(), Some(thread)).first().and_then(|it| it.1.referent());
+    let name = object.and_then(|object| Place::contents(object).named("_name")?.referent());
+    name.map_or_else(|| thread.os_name(), Obj::text)
+}
+
+/// What follows a frame if it has symbols, as in SOS.
+pub fn source_line(frame: Frame) -> String {
+    symbols::statement_at(frame).map_or(String::new(), |(file, statement)| format!(" [{file} @ {}]", statement.start.0))
 }
 
 pub fn module_name(assembly: Assembly) -> String {

@@ -19,5 +19,5 @@ mod vectors;
 pub use bytecode::Code;
 pub use cache::{CacheSite, CacheState, InlineCache, Seen};
 pub use host::{AtLoop, Event, Host};
-pub use lower::{Origin, lower};
+pub use lower::{Layout, Origin, lower};
 pub use routine::{CALL_HEAT, Routine};

@@ -15,8 +15,26 @@ use crate::registers::Registers;
 /// A site's inlined frame, IL offset and innermost clause.
 pub type Origin = (u32, u32, Option<u16>);
 
-/// `map` lacks its sites and its home, which is the given slot.
-pub fn lower(f: &Function, symbols: usize, origin: &dyn Fn(Site) -> Origin, map: CodeMap, home: Option<Slot>) -> Code {
+/// Says where the parts of a function are in its frame.
+pub struct Layout<'a, 'b>(&'a mut Registers<'b>);
+
+impl Layout<'_, '_> {
+    pub fn slot(&self, slot: Slot) -> i32 {
+        self.0.slot(slot) as i32
+    }
+
+    pub fn param(&mut self, param: Value) -> i32 {
+        self.0.of(param) as i32
+    }
+}
+
+/// `outline` gives the map without its sites.
+pub fn lower(
+    f: &Function,
+    symbols: usize,
+    origin: &dyn Fn(Site) -> Origin,
+    outline: impl FnOnce(Layout) -> CodeMap,
+) -> Code {
     let cfg = Cfg::new(f);
     let (mut counted, mut caches) = (Vec::with_capacity(f.blocks.len()), Vec::new());
     for inst in &f.insts {
@@ -47,12 +65,13 @@ pub fn lower(f: &Function, symbols: usize, origin: &dyn Fn(Site) -> Origin, map:
     };
     let (parameters, stack_size) =
         lowering.transfers(&f[Function::ENTRY].params, Places::argument, |this, value| this.registers.of(value));
+    let map = outline(Layout(&mut lowering.registers));
     let mut order = Vec::with_capacity(cfg.order().len());
     order.extend(cfg.order().iter().filter(|&&block| lowering.destinations[block.index()] == block));
     for (position, &block) in order.iter().enumerate() {
         lowering.block(block, order.get(position + 1).copied(), heads_cycle(&cfg, block));
     }
-    lowering.finish(parameters, stack_size, symbols, map, home)
+    lowering.finish(parameters, stack_size, symbols, map)
 }
 
 fn heads_cycle(cfg: &Cfg, block: Block) -> bool {
@@ -547,7 +566,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn finish(self, parameters: Span, stack_size: u32, symbols: usize, map: CodeMap, home: Option<Slot>) -> Code {
+    fn finish(self, parameters: Span, stack_size: u32, symbols: usize, map: CodeMap) -> Code {
         let Output { mut instrs, calls, rare, transfers, has_loops, variables, sites, mut landings, jumps } = self.out;
         for position in jumps {
             if let Instr::Jump(target) | Instr::JumpIf(.., target) = &mut instrs[position] {
@@ -557,7 +576,7 @@ impl<'a> Lowering<'a> {
         for landing in &mut landings {
             landing.offset = self.starts[landing.offset as usize];
         }
-        let home = home.map_or(0, |home| self.registers.slot(home) as i32);
+
         let loops = has_loops.then(|| {
             let scratch = self.registers.scratch(&variables);
             Box::new(Loops { variables, scratch, result_types: self.f.results[..].into() })
@@ -576,7 +595,7 @@ impl<'a> Lowering<'a> {
             caches: exactly(self.caches),
             symbols: symbols as u32,
             stack_size,
-            map: CodeMap { sites: exactly(sites), landings: exactly(landings), home, ..map },
+            map: CodeMap { sites: exactly(sites), landings: exactly(landings), ..map },
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Starts the process's one runtime from typed settings. The command, the Rust API and the C entry points all do so here.
+//! Starts the process's one runtime from typed settings. The command, the Rust API and the C entry points all do so
+//! here.
 
 mod ending;
 mod settings;
@@ -101,9 +102,17 @@ impl Launch {
         Runtime::start(self.loader, self.heap, Box::new(tiers), Box::new(CoreLibrary), Box::new(DomainCrossings))?;
 
         if claret_corelib::environment::allows_diagnostics("Debugger") {
- claret_inspect::listen(tiers);
-}
-claret_corelib::at_start(claret_events::start);
+            claret_inspect::listen(tiers, claret_debug::serve);
+        } else if settings.waits_for_debugger {
+            return Err(
+                "no debugger can attach, since DOTNET_EnableDiagnostics or DOTNET_EnableDiagnostics_Debugger is 0"
+                    .into(),
+            );
+        }
+        if settings.waits_for_debugger {
+            claret_inspect::listen_now()?;
+        }
+        claret_corelib::at_start(claret_events::start);
         if let Some(path) = &settings.gc_log {
             claret_inspect::log_collections(path)?;
         }
@@ -117,7 +126,8 @@ claret_corelib::at_start(claret_events::start);
     }
 }
 
-/// For the command: runs the program and ends the process. With a script, the inspector stops at each `Debugger.Break()`.
+/// For the command: runs the program and ends the process. With a script, the inspector stops at each
+/// `Debugger.Break()`.
 pub fn run(app: App, settings: Settings, script: Option<Script>, arguments: &[String]) -> Result<Infallible> {
     // A packed program's executable runs nothing else.
     if app.bundle.is_none() {
@@ -131,7 +141,12 @@ pub fn run(app: App, settings: Settings, script: Option<Script>, arguments: &[St
     }
     let program = Program::open(launch.loader, &claret_corelib::app().program)?;
     Ok(Thread::enter(None, |cx| {
-        program.run(cx, arguments, || start_prejit(cx, launch.loader, tiers, &launch.settings))
+        program.run(cx, arguments, || {
+            if launch.settings.waits_for_debugger {
+                claret_debug::wait_until_configured(cx);
+            }
+            start_prejit(cx, launch.loader, tiers, &launch.settings);
+        })
     })?)
 }
 

@@ -20,6 +20,7 @@ pub struct Settings {
     pub gc_log: Option<PathBuf>,
     pub profile: Option<PathBuf>,
     pub perf_map: bool,
+    pub waits_for_debugger: bool,
     pub stats: Option<PathBuf>,
 }
 
@@ -104,6 +105,12 @@ pub const SETTINGS: &[Setting] = &[
         "CLARET_PROFILE",
         "Sample every thread's stack, and write a profile for speedscope at exit",
         Syntax::File(|it, path| it.profile = Some(path)),
+    ),
+    setting(
+        "wait-for-debugger",
+        "CLARET_WAIT_FOR_DEBUGGER",
+        "Start the program only once a debugger has attached",
+        Syntax::Switch(|it, on| it.waits_for_debugger = on),
     ),
     setting(
         "gc-log",

@@ -9,7 +9,15 @@ use rustc_hash::FxHashMap;
 use crate::schema::{MAX_COLUMNS, TABLE_LIMIT};
 use crate::{Arena, AssemblyName, Col, Column, Metadata, MetadataError, Result, Table, Token, Tokens, Version, col};
 
-type Cells = [u32; MAX_COLUMNS];
+pub(crate) type Cells = [u32; MAX_COLUMNS];
+
+/// A row that replaces one, or is the next of its table.
+pub(crate) struct Change {
+    pub token: Token,
+    pub cells: Cells,
+    /// Of a new member.
+    pub owner: Option<Token>,
+}
 
 /// Equal contents share an index, so that rows can be compared by their cells. Index 0 is empty.
 #[derive(Default)]
@@ -53,7 +61,7 @@ struct Contents {
     owners: FxHashMap<Token, Token>,
 }
 
-/// The columns that rows are looked up by. They do not change once their row has been added.
+/// The columns that rows are looked up by. Only a delta changes them once their row has been added.
 fn is_indexed(table: Table, column: usize) -> bool {
     let others = [
         col::type_def::name.place(),
@@ -80,6 +88,20 @@ impl Contents {
             self.index.entry((table, column, cells[column])).or_default().push(token);
         }
         Ok(token)
+    }
+
+    fn replace(&mut self, table: Table, token: Token, cells: Cells) {
+        let old = std::mem::replace(&mut self.tables[table as usize][token.row() as usize - 1], cells);
+        for column in (0..MAX_COLUMNS).filter(|&column| is_indexed(table, column) && old[column] != cells[column]) {
+            self.index.entry((table, column, old[column])).or_default().retain(|&other| other != token);
+            let rows = self.index.entry((table, column, cells[column])).or_default();
+            rows.insert(rows.partition_point(|other| other.0 < token.0), token);
+        }
+    }
+
+    fn adopt(&mut self, owner: Token, table: Table, member: Token) {
+        self.members.entry((owner, table)).or_default().push(member);
+        self.owners.insert(member, owner);
     }
 }
 
@@ -122,13 +144,29 @@ impl NewRow<'_> {
         let mut contents = self.module.0.write();
         owner.table().and_then(|table| contents.row(table, owner)).ok_or(MetadataError::BadToken(owner))?;
         let token = contents.append(self.table, self.cells?)?;
-        contents.members.entry((owner, self.table)).or_default().push(token);
-        contents.owners.insert(token, owner);
+        contents.adopt(owner, self.table, token);
         Ok(token)
     }
 }
 
 impl Growable {
+    pub(crate) fn new(arena: &'static Arena) -> Growable {
+        Growable(RwLock::new(Contents { tables: vec![Vec::new(); TABLE_LIMIT], ..Contents::default() }), arena)
+    }
+
+    /// Readers see all of the changes or none.
+    pub(crate) fn apply(&self, changes: &[Change]) {
+        let mut contents = self.0.write();
+        for &Change { token, cells, owner } in changes {
+            let table = token.table().expect("it names a row");
+            if contents.row(table, token).is_some() {
+                contents.replace(table, token, cells);
+            } else if let (Ok(_), Some(owner)) = (contents.append(table, cells), owner) {
+                contents.adopt(owner, table, token);
+            }
+        }
+    }
+
     pub fn row(&self, table: Table) -> NewRow<'_> {
         NewRow { module: self, table, cells: Ok(Cells::default()) }
     }
@@ -239,8 +277,7 @@ impl Metadata {
         mvid: [u8; 16],
         arena: &'static Arena,
     ) -> Result<Metadata> {
-        let growable =
-            Growable(RwLock::new(Contents { tables: vec![Vec::new(); TABLE_LIMIT], ..Contents::default() }), arena);
+        let growable = Growable::new(arena);
         let [major, minor, build, revision] =
             name.version.unwrap_or_default().0.map(|part| if part == Version::UNSPECIFIED { 0 } else { part });
         growable.row(Table::Module).with(col::module::name, module).with(col::module::mvid, mvid).add()?;

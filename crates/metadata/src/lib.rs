@@ -7,6 +7,7 @@
 
 mod arena;
 mod body;
+mod edits;
 mod encode;
 mod error;
 mod flags;
@@ -16,6 +17,7 @@ mod in_use;
 mod mapping;
 mod metadata;
 mod name;
+mod pdb;
 mod pe;
 mod query;
 mod reader;
@@ -35,6 +37,7 @@ pub use il::op;
 pub use mapping::{Stamp, peek_file};
 pub use metadata::{Metadata, hash_name};
 pub use name::{AssemblyName, InvalidAssemblyName, Version, public_key_token};
+pub use pdb::{Await, Position, SequencePoint, Statement};
 pub use pe::{Image, PdbLocation, SignedLayout};
 pub use query::TypeName;
 pub use reader::Reader;

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::edits::{Edits, Heap};
+use crate::growable::Cells;
 use crate::schema::{MAX_COLUMNS, Storage, TABLE_LIMIT, tag_bits};
 use crate::{Col, Column, Growable, Image, MetadataError, OpenError, Reader, Result, Stamp, Table, Token, Tokens};
 
@@ -59,8 +61,9 @@ pub struct Metadata {
     pdb_id: Option<[u8; 20]>,
     sorted: u64,
     tables: Box<[TableView; TABLE_LIMIT]>,
-    /// If there is one, the heaps and tables above are empty.
+    /// If there is one, the tables above are empty, and so are the heaps unless there are edits.
     growable: Option<Box<Growable>>,
+    edits: Option<Box<Edits>>,
 }
 
 impl Metadata {
@@ -78,6 +81,7 @@ impl Metadata {
             sorted: 0,
             tables: Box::new([TableView::default(); TABLE_LIMIT]),
             growable: None,
+            edits: None,
         }
     }
 
@@ -88,7 +92,36 @@ impl Metadata {
     /// The means to add to it, unless it was read from a file.
     #[inline]
     pub fn growable(&self) -> Option<&Growable> {
+        self.written().filter(|_| self.edits.is_none())
+    }
+
+    /// Where its rows are, if it is growable or editable.
+    #[inline]
+    pub(crate) fn written(&self) -> Option<&Growable> {
         self.growable.as_deref()
+    }
+
+    #[inline]
+    pub(crate) fn edits(&self) -> Option<&Edits> {
+        self.edits.as_deref()
+    }
+
+    pub(crate) fn with_edits(self, rows: Growable, edits: Edits) -> Metadata {
+        let tables = Box::new([TableView::default(); TABLE_LIMIT]);
+        // The first delta's names start in the padding of the original's, so all of them are found through the edits.
+        Metadata { tables, strings: &[], growable: Some(Box::new(rows)), edits: Some(Box::new(edits)), ..self }
+    }
+
+    /// In the order of [`Heap`].
+    pub(crate) fn heaps(&self) -> [&'static [u8]; 3] {
+        [self.strings, self.user_strings, self.blobs]
+    }
+
+    /// Of a row that is in a file's table.
+    pub(crate) fn cells(&self, token: Token) -> Cells {
+        let table = token.table().expect("it names a row");
+        let cell = |column| self.tables[table as usize].cell(token.row(), column);
+        std::array::from_fn(|column| if column < table.columns().len() { cell(column) } else { 0 })
     }
 
     /// Maps a PE file.
@@ -152,7 +185,7 @@ impl Metadata {
         let version = Reader::new(header.bytes(length as usize)?, "the metadata version").terminated_str()?;
         let mut metadata = Metadata::empty(version);
         let mut counts = [0; TABLE_LIMIT];
-        let mut tables = None;
+        let (mut tables, mut is_delta) = (None, false);
         header.u16()?;
         for _ in 0..header.u16()? {
             let (offset, size, name) = (header.u32()?, header.u32()?, header.terminated_str()?);
@@ -164,6 +197,7 @@ impl Metadata {
                 "#US" => metadata.user_strings = stream,
                 "#Blob" => metadata.blobs = stream,
                 "#GUID" => metadata.guids = stream,
+                "#JTD" => is_delta = true,
                 "#Pdb" => {
                     // A PDB's indexes are as wide as its assembly's tables require.
                     let mut pdb = Reader::new(stream, "the #Pdb stream");
@@ -174,11 +208,11 @@ impl Metadata {
                 _ => {}
             }
         }
-        metadata.read_tables(tables.ok_or(header.malformed())?, counts)?;
+        metadata.read_tables(tables.ok_or(header.malformed())?, counts, is_delta)?;
         Ok(metadata)
     }
 
-    fn read_tables(&mut self, stream: &'static [u8], mut counts: [u32; TABLE_LIMIT]) -> Result<()> {
+    fn read_tables(&mut self, stream: &'static [u8], mut counts: [u32; TABLE_LIMIT], is_delta: bool) -> Result<()> {
         const EXTRA_DATA: u8 = 0x40;
         let mut reader = Reader::at(stream, 4, "the table stream")?;
         let [major, minor, heaps, _] = reader.array()?;
@@ -191,6 +225,7 @@ impl Metadata {
         }
         let is_wide = |storage| match storage {
             Storage::Fixed(size) => size == 4,
+            _ if is_delta => true,
             Storage::Strings => heaps & 1 != 0,
             Storage::Guids => heaps & 2 != 0,
             Storage::Blobs => heaps & 4 != 0,
@@ -240,7 +275,10 @@ impl Metadata {
         }
         match Reader::at(self.strings, offset as usize, "a name") {
             Ok(mut reader) => reader.terminated_str(),
-            Err(error) => self.growable().ok_or(error)?.string(offset),
+            Err(error) => match self.edits() {
+                Some(edits) => Reader::new(edits.heap(Heap::Strings, offset), "a name").terminated_str(),
+                None => self.growable().ok_or(error)?.string(offset),
+            },
         }
     }
 
@@ -270,7 +308,10 @@ impl Metadata {
         }
         match Reader::at(self.blobs, offset as usize, "a blob") {
             Ok(mut reader) => reader.blob(),
-            Err(error) => self.growable().ok_or(error)?.bytes(offset),
+            Err(error) => match self.edits() {
+                Some(edits) => Reader::new(edits.heap(Heap::Blobs, offset), "a blob").blob(),
+                None => self.growable().ok_or(error)?.bytes(offset),
+            },
         }
     }
 
@@ -287,9 +328,10 @@ impl Metadata {
         if token.tag() != Token::USER_STRING {
             return Err(MetadataError::BadToken(token));
         }
-        let bytes = match self.growable() {
-            Some(growable) => growable.bytes(token.row())?,
-            None => Reader::at(self.user_strings, token.row() as usize, "a string literal")?.blob()?,
+        let bytes = match (self.edits(), self.growable()) {
+            (Some(edits), _) => Reader::new(edits.heap(Heap::UserStrings, token.row()), "a string literal").blob()?,
+            (None, Some(growable)) => growable.bytes(token.row())?,
+            (None, None) => Reader::at(self.user_strings, token.row() as usize, "a string literal")?.blob()?,
         };
         Ok(&bytes[..bytes.len() & !1])
     }
@@ -301,7 +343,7 @@ impl Metadata {
     #[inline]
     pub fn row_count(&self, table: Table) -> u32 {
         match self.tables[table as usize].rows {
-            0 => self.growable().map_or(0, |growable| growable.row_count(table)),
+            0 => self.written().map_or(0, |growable| growable.row_count(table)),
             rows => rows,
         }
     }
@@ -328,7 +370,7 @@ impl Metadata {
 
     #[cold]
     fn grown_cell(&self, table: Table, column: usize, token: Token) -> Option<u32> {
-        self.growable()?.cell(table, column, token)
+        self.written()?.cell(table, column, token)
     }
 
     /// One column of one row.
@@ -344,7 +386,7 @@ impl Metadata {
     }
 
     fn find_cell(&self, table: Table, column: usize, wanted: u32) -> Tokens {
-        if let Some(growable) = self.growable() {
+        if let Some(growable) = self.written() {
             return growable.find(table, column, wanted);
         }
         let view = &self.tables[table as usize];
@@ -358,7 +400,7 @@ impl Metadata {
     }
 
     pub(crate) fn members<C: Column<Value = Token>>(&self, list: MemberList<C>, owner: Token) -> Result<Tokens> {
-        if let Some(growable) = self.growable() {
+        if let Some(growable) = self.written() {
             return self.cell(list.start, owner).map(|_| growable.members(owner, list.members));
         }
         let pointers = self.row_count(list.pointer.table);
@@ -380,7 +422,7 @@ impl Metadata {
         if !member.is(list.members) || !self.contains(member) {
             return Err(bad);
         }
-        if let Some(growable) = self.growable() {
+        if let Some(growable) = self.written() {
             return growable.owner(member).ok_or(bad);
         }
         let position = match self.row_count(list.pointer.table) {

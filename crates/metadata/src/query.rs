@@ -74,12 +74,22 @@ impl Metadata {
 
     /// The type that declares a field, method, event or property, or the method that has a parameter.
     pub fn owner_of(&self, member: Token) -> Result<Token> {
+        let holder = self.holder_of(member)?;
+        match holder.table() {
+            Some(Table::EventMap) => self.get(col::event_map::parent, holder),
+            Some(Table::PropertyMap) => self.get(col::property_map::parent, holder),
+            _ => Ok(holder),
+        }
+    }
+
+    /// The row whose list has the member.
+    pub(crate) fn holder_of(&self, member: Token) -> Result<Token> {
         match member.table() {
             Some(Table::Field) => self.owner(FIELDS, member),
             Some(Table::MethodDef) => self.owner(METHODS, member),
             Some(Table::Param) => self.owner(PARAMS, member),
-            Some(Table::Event) => self.get(col::event_map::parent, self.owner(EVENTS, member)?),
-            Some(Table::Property) => self.get(col::property_map::parent, self.owner(PROPERTIES, member)?),
+            Some(Table::Event) => self.owner(EVENTS, member),
+            Some(Table::Property) => self.owner(PROPERTIES, member),
             _ => Err(MetadataError::BadToken(member)),
         }
     }
@@ -161,6 +171,13 @@ impl Metadata {
             && self.has_attribute(Metadata::ASSEMBLY, "System.Runtime.CompilerServices.ReferenceAssemblyAttribute")
     }
 
+    /// Whether it is built for debugging. The attribute takes two Booleans, or flags whose first two bytes mean the
+    /// same.
+    pub fn disables_optimization(&self) -> bool {
+        let attribute = self.attribute(Metadata::ASSEMBLY, "System.Diagnostics.DebuggableAttribute");
+        matches!(attribute, Some(&[_, _, tracks, disables, ..]) if tracks & 1 != 0 && disables != 0)
+    }
+
     pub(crate) fn require_image(&self) -> Result<&Image> {
         self.image().ok_or(MetadataError::NotPe)
     }
@@ -171,29 +188,37 @@ impl Metadata {
 
     /// A method's IL, or `None` if it has none.
     pub fn method_body(&self, method: Token) -> Result<Option<MethodBody<'static>>> {
-        let rva = self.get(col::method_def::rva, method)?;
+        let (rva, edited) = self.rva_in(col::method_def::rva, method)?;
         if rva == 0 || !self.get(col::method_def::impl_flags, method)?.is_il() {
             return Ok(None);
         }
-        match self.growable() {
-            Some(growable) => MethodBody::parse(growable.data(rva)?, 0).map(Some),
-            None => MethodBody::parse(self.require_image()?.at(rva)?, rva).map(Some),
+        match (edited, self.growable()) {
+            (Some(il), _) => MethodBody::parse(Reader::at(il, rva as usize, "a method body")?.rest(), rva).map(Some),
+            (None, Some(growable)) => MethodBody::parse(growable.data(rva)?, 0).map(Some),
+            (None, None) => MethodBody::parse(self.require_image()?.at(rva)?, rva).map(Some),
         }
     }
 
     /// The `size` bytes that a field with an RVA starts with.
     pub fn field_data(&self, field: Token, size: u32) -> Result<Option<&'static [u8]>> {
-        let rva = self.rva_of(field)?;
-        let read = |rva| match self.growable() {
-            Some(growable) => Reader::new(growable.data(rva)?, "a field's initial data").bytes(size as usize),
-            None => self.require_image()?.data(rva, size),
-        };
-        rva.map(read).transpose()
+        const WHAT: &str = "a field's initial data";
+        let Some(row) = self.find(col::field_rva::field, field).next() else { return Ok(None) };
+        let (rva, edited) = self.rva_in(col::field_rva::rva, row)?;
+        match (edited, self.growable()) {
+            (Some(il), _) => Reader::at(il, rva as usize, WHAT)?.bytes(size as usize).map(Some),
+            (None, Some(growable)) => Reader::new(growable.data(rva)?, WHAT).bytes(size as usize).map(Some),
+            (None, None) => self.require_image()?.data(rva, size).map(Some),
+        }
     }
 
-    /// The RVA of a field's data.
+    /// The RVA of a field's data, unless a delta has brought that.
     pub fn rva_of(&self, field: Token) -> Result<Option<u32>> {
-        self.lookup(col::field_rva::field, field, col::field_rva::rva)
+        let found = self
+            .find(col::field_rva::field, field)
+            .next()
+            .map(|row| self.rva_in(col::field_rva::rva, row))
+            .transpose()?;
+        Ok(found.and_then(|(rva, edited)| edited.is_none().then_some(rva)))
     }
 
     /// The `ManifestResource` row with this name.

@@ -23,7 +23,7 @@ use claret_types::{Body, LoadError, MethodKind};
 pub use natives::native_name;
 pub use of_types::{StubKind, invoke_method, stub_of};
 use prelude::*;
-pub use wrappers::original;
+pub use wrappers::{original, wrapped_by};
 
 /// The IL to run for a method. `None` if it has none, or a native implements it.
 pub fn body(method: Method) -> Result<Option<Arc<Body>>, LoadError> {

@@ -54,7 +54,8 @@ pub fn lists_event_sources(method: Method) -> bool {
         || owner.is(&known::EventSource) && method.name() == "GetSources"
 }
 
-/// CoreCLR makes those sources at start-up. That takes longer than a small program runs, so here they wait to be looked for.
+/// CoreCLR makes those sources at start-up. That takes longer than a small program runs, so here they wait to be looked
+/// for.
 pub fn after_default_event_sources(method: Method) -> Result<Arc<Body>, LoadError> {
     let mut stub = Stub::new(method.loader());
     stub.call(&known::EventSource::InitializeDefaultEventSources);

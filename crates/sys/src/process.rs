@@ -69,3 +69,11 @@ pub fn start_time() -> std::io::Result<u64> {
     let field = String::from_utf8_lossy(rest).split_whitespace().nth(19).and_then(|field| field.parse().ok());
     field.ok_or_else(|| std::io::Error::other("/proc/self/stat has no start time"))
 }
+
+/// Asks another process to end, or ends it.
+pub fn terminate(process: u32, is_forced: bool) {
+    if let Ok(id @ 1..) = i32::try_from(process) {
+        // SAFETY: it takes only numbers.
+        unsafe { libc::kill(id, if is_forced { libc::SIGKILL } else { libc::SIGTERM }) };
+    }
+}

@@ -12,12 +12,17 @@ impl Interrupted<'_> {
         self.0.uc_mcontext.gregs[libc::REG_RBP as usize] as usize
     }
 
+    pub fn sp(&self) -> usize {
+        self.0.uc_mcontext.gregs[libc::REG_RSP as usize] as usize
+    }
+
     /// Whether it was blocked in a system call, other than for one of the C library's own locks.
     pub fn is_waiting(&self) -> bool {
         use libc::*;
         let [rax, rcx, rdx, rsi] =
             [REG_RAX, REG_RCX, REG_RDX, REG_RSI].map(|index| self.0.uc_mcontext.gregs[index as usize]);
-        // `syscall` leaves the next instruction's address in rcx. The kernel fails the call, or steps back to repeat it.
+        // `syscall` leaves the next instruction's address in rcx. The kernel fails the call, or steps back to repeat
+        // it.
         match rcx.wrapping_sub(self.pc() as i64) {
             0 => rax == -i64::from(EINTR),
             2 if rax == SYS_futex => (rsi as i32 & FUTEX_CMD_MASK, rdx as u32) != (FUTEX_WAIT, 2),

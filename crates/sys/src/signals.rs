@@ -3,45 +3,85 @@
 use std::io;
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::memory::Mapping;
 use crate::processor::Interrupted;
 
-/// Takes the faulting address. False if the fault is not the runtime's.
-type FaultHandler = fn(usize, Interrupted) -> bool;
+#[derive(Clone, Copy)]
+pub struct FaultHandlers {
+    /// For a bad access, with its address. False if the fault is not the runtime's.
+    pub fault: fn(usize, &mut Interrupted) -> bool,
+    /// For a signal that nobody has handled, with its name. The process ends with it when this returns.
+    pub crash: fn(&str, &Interrupted),
+}
 
-static FAULTS: OnceLock<(FaultHandler, libc::sigaction)> = OnceLock::new();
+pub const BAD_ACCESS: &str = "SIGSEGV";
 
-/// Faults that `handler` declines go to whoever handled them before.
-pub fn handle_faults(handler: FaultHandler) {
+const CRASHES: [(i32, &str); 5] = [
+    (libc::SIGSEGV, BAD_ACCESS),
+    (libc::SIGBUS, "SIGBUS"),
+    (libc::SIGILL, "SIGILL"),
+    (libc::SIGFPE, "SIGFPE"),
+    (libc::SIGABRT, "SIGABRT"),
+];
+
+static FAULTS: OnceLock<(FaultHandlers, [libc::sigaction; CRASHES.len()])> = OnceLock::new();
+
+/// Faults that are declined go to whoever handled them before.
+pub fn handle_faults(handlers: FaultHandlers) {
     // SAFETY: all-zero bytes are a valid `sigaction`, and `on_fault` has the signature that `SA_SIGINFO` asks for.
-    unsafe {
+    let install = |(signal, _)| unsafe {
         let (mut action, mut previous): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
         action.sa_sigaction = on_fault as *const () as usize;
         action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
-        libc::sigaction(libc::SIGSEGV, &action, &mut previous);
-        FAULTS.get_or_init(|| (handler, previous));
-    }
+        libc::sigaction(signal, &action, &mut previous);
+        previous
+    };
+    FAULTS.get_or_init(|| (handlers, CRASHES.map(install)));
 }
 
+/// The runtime has said why it is about to abort.
+pub(crate) fn expect_abort() {
+    IS_EXPECTED.store(true, Relaxed);
+}
+
+static IS_EXPECTED: AtomicBool = AtomicBool::new(false);
+
 unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, context: *mut libc::c_void) {
-    let Some((handler, previous)) = FAULTS.get() else { return };
+    let Some(((handlers, all), index)) = FAULTS.get().zip(CRASHES.iter().position(|each| each.0 == signal)) else {
+        return;
+    };
+    let previous = &all[index];
     // SAFETY: the kernel passes a valid record and context, and `previous` says how its function is called.
     unsafe {
+        let (is_sent, mut interrupted) = ((*info).si_code <= 0, Interrupted(&mut *context.cast()));
         // The kernel gives no address for one that is not canonical.
         let address = if (*info).si_code == libc::SI_KERNEL { usize::MAX } else { (*info).si_addr() as usize };
-        if handler(address, Interrupted(&mut *context.cast())) {
+        if signal == libc::SIGSEGV && !is_sent && (handlers.fault)(address, &mut interrupted) {
             return;
         }
-        if previous.sa_flags & libc::SA_SIGINFO != 0 {
+        if [libc::SIG_DFL, libc::SIG_IGN].contains(&previous.sa_sigaction) {
+            libc::sigaction(signal, previous, null_mut());
+        } else if previous.sa_flags & libc::SA_SIGINFO != 0 {
             let function: unsafe extern "C" fn(i32, *mut libc::siginfo_t, *mut libc::c_void) =
                 std::mem::transmute(previous.sa_sigaction);
             function(signal, info, context);
-        } else if ![libc::SIG_DFL, libc::SIG_IGN].contains(&previous.sa_sigaction) {
-            std::mem::transmute::<usize, unsafe extern "C" fn(i32)>(previous.sa_sigaction)(signal);
         } else {
-            // The instruction faults again, under the old disposition.
-            libc::sigaction(signal, previous, null_mut());
+            std::mem::transmute::<usize, unsafe extern "C" fn(i32)>(previous.sa_sigaction)(signal);
+        }
+
+        // Handlers give up by restoring the default, under which the instruction faults again.
+        let mut current = *previous;
+        libc::sigaction(signal, null(), &mut current);
+        if current.sa_sigaction == libc::SIG_DFL {
+            crate::termination::remove_file();
+            if !IS_EXPECTED.load(Relaxed) && (!is_sent || (*info).si_pid() == libc::getpid()) {
+                (handlers.crash)(CRASHES[index].1, &Interrupted(&mut *context.cast()));
+            }
+            if is_sent {
+                libc::raise(signal);
+            }
         }
     }
 }

@@ -22,7 +22,7 @@ pub fn remove_at_end(path: CString) {
     crate::process::at_exit(remove_file);
 }
 
-extern "C" fn remove_file() {
+pub(crate) extern "C" fn remove_file() {
     if let Some(path) = TO_REMOVE.get() {
         // SAFETY: it reads a C string, and is safe in a signal handler.
         unsafe { libc::unlink(path.as_ptr()) };
@@ -31,6 +31,7 @@ extern "C" fn remove_file() {
 
 pub fn abort() -> ! {
     remove_file();
+    crate::signals::expect_abort();
     std::process::abort()
 }
 
@@ -41,7 +42,7 @@ pub struct Termination(i32);
 impl Termination {
     /// The parent sees that the signal ended the process, just as if nothing had handled it.
     pub fn die(self) -> ! {
-remove_file();
+        remove_file();
         // SAFETY: these calls are safe in a signal handler, and use only a local.
         unsafe {
             let mut only: libc::sigset_t = std::mem::zeroed();

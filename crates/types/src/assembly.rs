@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use claret_metadata::{AssemblyName, Metadata, MetadataError, Table, Token, TypeName, col};
 use smallvec::SmallVec;
@@ -27,6 +27,7 @@ pub struct AssemblyData {
     mvid: [u8; 16],
     path: Option<PathBuf>,
     is_corelib: bool,
+    pub(crate) is_own: AtomicBool,
     pub(crate) is_framework: OnceLock<bool>,
     pub(crate) is_trusted: OnceLock<bool>,
     pub(crate) acquaintances: Acquaintances,
@@ -84,6 +85,8 @@ impl Assembly {
         if metadata.is_reference_assembly() {
             return Err(LoadError::reference_assembly(name));
         }
+        let is_editable = crate::allows_edits() && metadata.image().is_some() && metadata.disables_optimization();
+        let metadata = if is_editable { metadata.into_editable(lifetime.arena()) } else { metadata };
         let rows = |table| metadata.row_count(table);
         lifetime.need(context.lifetime());
         Ok(Assembly(lifetime.keep(AssemblyData {
@@ -94,6 +97,7 @@ impl Assembly {
             mvid: metadata.mvid(),
             path: path.map(|path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned())),
             is_corelib,
+            is_own: false.into(),
             is_framework: OnceLock::new(),
             is_trusted: OnceLock::new(),
             acquaintances: Acquaintances::default(),
@@ -210,7 +214,7 @@ impl Assembly {
         indexed
             .into_iter()
             .flatten()
-            .chain(grown.unwrap_or_default())
+            .chain(grown.unwrap_or_else(|| metadata.added_types()))
             .filter(move |&token| metadata.type_name_is(token, name))
     }
 

@@ -46,6 +46,9 @@ pub(crate) enum Content {
 }
 
 impl Field {
+    /// The index of one that hot reload has added.
+    pub(crate) const ADDED: u32 = u32::MAX;
+
     pub(crate) fn new(owner: Type, token: Token, index: u32) -> Result<Field> {
         let (assembly, metadata) = (owner.assembly(), owner.assembly().metadata());
         let flags = metadata.get(col::field::flags, token).within(assembly)?;
@@ -174,7 +177,11 @@ impl Field {
             Home::ThreadStatic => self.owner().thread_static_layout()?,
             Home::Image | Home::Literal => return Err(crate::LoadError::missing_field(self.owner(), self.name())),
         };
-        Ok(layout.offsets[self.index()])
+        layout
+            .offsets
+            .get(self.index())
+            .copied()
+            .ok_or_else(|| crate::LoadError::missing_field(self.owner(), self.name()))
     }
 
     /// The bytes of a field whose value is in the image. They are read-only.

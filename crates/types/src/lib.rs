@@ -60,6 +60,7 @@ mod context;
 mod definition;
 mod display;
 mod dynamic;
+mod edits;
 mod error;
 mod field;
 mod generics;
@@ -96,6 +97,7 @@ pub use claret_metadata::{
     PInvokeFlags, Token, TypeFlags,
 };
 pub use context::{Binder, Context, ContextData, NoLoading, may_bind, without_loading};
+pub use edits::{allow_edits, allows_edits};
 pub use error::{LoadError, LoadErrorKind, Result};
 pub use field::{Field, FieldData};
 pub use generics::{GenericContext, MAX_NESTING};

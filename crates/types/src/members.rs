@@ -21,8 +21,8 @@ impl Type {
             _ => (&definition.methods, &definition.method_names, col::method_def::name),
         };
         let has_name = |&token: &Token| metadata.name_is(column, token, name);
-        if rows.len() <= INDEX_THRESHOLD {
-            return rows.clone().filter(has_name).collect();
+        if rows.len() <= INDEX_THRESHOLD || metadata.is_editable() {
+            return rows.clone().chain(self.added_rows(table)).filter(has_name).collect();
         }
         let named = |token| (token, metadata.name_hash(column, token));
         index
@@ -46,8 +46,10 @@ impl Type {
 
     /// Its copy of the field in a `Field` row of its definition.
     pub fn field_by_token(self, token: Token) -> Result<Field> {
-        let index = self.0.definition.and_then(|definition| definition.fields.index_of(token));
-        Ok(self.fields()?[index.ok_or_else(|| self.assembly().bad_token(token))?])
+        match self.0.definition.and_then(|definition| definition.fields.index_of(token)) {
+            Some(index) => Ok(self.fields()?[index]),
+            None => self.added_field(token),
+        }
     }
 
     pub fn find_field(self, name: &str) -> Result<Option<Field>> {

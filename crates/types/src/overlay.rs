@@ -1,5 +1,7 @@
 //! The types and members that .NET Framework has and CoreLib lacks. One small assembly supplies them.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use claret_metadata::{Metadata, TypeName};
 
 use crate::cache::cached;
@@ -9,13 +11,16 @@ use crate::{Assembly, LoadError, Loader, Result, Type};
 const IMAGE: &[u8] = include_bytes!("../overlay/Claret.Overlay.dll");
 
 impl Loader {
-    /// It is in the default context, but is not listed among its assemblies.
     fn overlay(&self) -> Result<Assembly> {
-        let load = || {
-            let metadata = Metadata::from_image(IMAGE).map_err(|cause| LoadError::bad_image("the overlay", cause))?;
-            Assembly::new(self.default_context(), metadata, None, false)
-        };
-        cached(&self.overlay, load).copied()
+        cached(&self.overlay, || self.load_own(IMAGE)).copied()
+    }
+
+    /// One of the runtime's own assemblies. It is in the default context, but is not listed among its assemblies.
+    pub fn load_own(&self, image: &'static [u8]) -> Result<Assembly> {
+        let metadata = Metadata::from_image(image).map_err(|cause| LoadError::bad_image(Assembly::IN_MEMORY, cause))?;
+        let assembly = Assembly::new(self.default_context(), metadata, None, false)?;
+        assembly.0.is_own.store(true, Relaxed);
+        Ok(assembly)
     }
 
     pub fn overlay_type(&self, namespace: &str, name: &str) -> Result<Type> {
@@ -24,6 +29,11 @@ impl Loader {
 }
 
 impl Assembly {
+    /// Whether it came from [`Loader::load_own`].
+    pub fn is_own(self) -> bool {
+        self.0.is_own.load(Relaxed)
+    }
+
     pub fn is_overlay(self) -> bool {
         self.loader().overlay.get() == Some(&self)
     }

@@ -154,8 +154,8 @@ impl Thread {
         }
     }
 
-    /// The innermost exit frame from which its stack is sure to be whole, while it is stopped. C may leave a callback at
-    /// any time, so that is the last only if the thread is known to have come from managed code since it was in C.
+    /// The innermost exit frame from which its stack is sure to be whole, while it is stopped. C may leave a callback
+    /// at any time, so that is the last only if the thread is known to have come from managed code since it was in C.
     pub(crate) fn lasting_exit_frame(&self) -> usize {
         let is_running = Thread::try_with_current(|current| std::ptr::eq(current, self)) == Some(true);
         let is_whole = is_running || self.is_bare.get() || self.is_at_poll.get() || self.polling.get().is_some();

@@ -7,10 +7,10 @@ use std::io;
 use std::ops::{Deref, Range};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use claret_sys::code_memory::CodeMemory;
-use claret_types::{Method, Type};
+use claret_types::{Body, Method, Type};
 use parking_lot::{Mutex, RwLock};
 
 use crate::ranges::Ranges;
@@ -56,6 +56,10 @@ pub struct CodeMap {
     pub clauses: Box<[Clause]>,
     /// The offset from the frame pointer of the variables that filters see.
     pub home: i32,
+    /// The same for each argument and local, or [`CodeMap::NOWHERE`]. Optimized code has none.
+    pub variables: Box<[i32]>,
+    /// The IL of debuggable code, which may have been edited since.
+    pub debuggable: Option<Arc<Body>>,
 }
 
 pub struct InlineFrame {
@@ -117,6 +121,8 @@ impl CompiledCode {
 }
 
 impl CodeMap {
+    pub const NOWHERE: i32 = i32::MIN;
+
     pub fn with_references(self, references: Cow<'static, [u8]>) -> LazyMap {
         LazyMap::new(references, 0, || self)
     }
@@ -185,8 +191,8 @@ const RECENT_CODE: usize = 61;
 /// How often code has been taken away.
 static UNINSTALLED: AtomicUsize = AtomicUsize::new(0);
 
-/// What one thread has looked up. Threads that throw would otherwise all write to the lock of the list of code, twice for
-/// each frame.
+/// What one thread has looked up. Threads that throw would otherwise all write to the lock of the list of code, twice
+/// for each frame.
 pub(crate) struct RecentCode([Cell<Option<Recent>>; RECENT_CODE]);
 
 #[derive(Clone, Copy)]

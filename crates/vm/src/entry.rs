@@ -1,4 +1,4 @@
-//! Entry addresses. Each is a thunk that jumps through its cell, so code is never patched.
+//! Entry addresses. Each is a thunk that jumps through its cell, so only a debugger has code patched.
 //!
 //! A method's cell first leads to the runtime, which prepares the method and redirects the cell.
 
@@ -58,7 +58,8 @@ enum Target {
 #[repr(C, align(64))]
 pub struct Cell {
     code: AtomicUsize,
-    /// A [`crate::NativeFn`], the cell that an unboxing thunk leads to, a [`Route`], or what [`Interpreted::routine`] gave.
+    /// A [`crate::NativeFn`], the cell that an unboxing thunk leads to, a [`Route`], or what [`Interpreted::routine`]
+    /// gave.
     operand: AtomicUsize,
     /// The bytes of arguments that a native pops, or the dictionary of a method that has started in shared code.
     detail: AtomicUsize,
@@ -105,6 +106,15 @@ impl Cell {
         let routine = self.operand.load(Acquire);
         let is_interpreted = self.code.load(Relaxed) == to_runtime() && !self.interpreted.load(Relaxed).is_null();
         (is_interpreted && routine != 0).then_some(routine)
+    }
+
+    /// Every thread must be stopped.
+    fn reset(&self) {
+        if !self.interpreted.swap(std::ptr::null_mut(), AcqRel).is_null() {
+            self.operand.store(0, Release);
+        }
+        self.code.store(to_runtime(), Release);
+        self.final_code.store(0, Release);
     }
 
     /// Threads that race prepare a method each, and the first to finish wins.
@@ -326,14 +336,32 @@ pub(crate) fn discard_all_code() {
             }
             if let Some(old) = cell.interpreted() {
                 thunks.discarded.publish_for(method.lifetime(), method, old);
-                cell.operand.store(0, Release);
             }
-            cell.interpreted.store(std::ptr::null_mut(), Release);
-            cell.code.store(to_runtime(), Release);
-            cell.final_code.store(0, Release);
+            cell.reset();
         }
     }
     crate::type_handle::forget_all_code();
+}
+
+/// The same for one method that has IL. Callers may have been bound to its code, so that is made to lead to its entry.
+pub(crate) fn discard_code(method: Method) {
+    let cell = cell(method);
+    if let code @ 1.. = cell.final_code.load(Acquire) {
+        runtime()
+            .code
+            .memory
+            .write(code, &arch::direct_jump(code, cell.thunk))
+            .expect("the page has been written before");
+    } else if let Some(code) = cell.current_code() {
+        crate::mapped::unbind(code, cell.thunk);
+    }
+    cell.reset();
+    holders::update(method);
+}
+
+/// The method whose cell is at this address, which may be any number.
+pub(crate) fn method_of_cell(address: usize) -> Option<Method> {
+    crate::entered_methods().into_iter().find(|&method| method.source().is_none() && cell(method).address() == address)
 }
 
 /// Visits what each of the first `count` virtual slots holds until it is used.
@@ -376,7 +404,7 @@ pub fn direct_code(method: Method) -> Option<usize> {
 /// Sends the method's later calls to new code. Given what interprets it, it only keeps that for [`demote`].
 /// It does nothing if a first domain has been created since [`sharing`] gave `made_for`.
 pub fn replace(method: Method, prepared: Prepared, made_for: Sharing) {
-    if made_for != sharing() {
+    if made_for != sharing() || !runtime().engine.accepts(&prepared) {
         return;
     }
     let cell = cell(method);

@@ -9,15 +9,11 @@
 mod flights;
 
 use claret_abi::Helper;
-use claret_abi::object::NULL_GUARD_SIZE;
-use claret_sys::processor::Interrupted;
 use claret_types::{LoadError, Type};
 
-use crate::arch::{self, EntryFrame, Exit, Link, Registers};
-use crate::stack::{self, Activation};
-use crate::{
-    Arguments, Caller, Clause, ClauseKind, CodeMap, CodeSite, Frame, Obj, Thread, TypeHandle, helper_entry, runtime,
-};
+use crate::arch::{self, EntryFrame, Exit, Registers};
+use crate::stack::Activation;
+use crate::{Arguments, Caller, Clause, ClauseKind, CodeMap, CodeSite, Frame, Obj, Thread, TypeHandle, runtime};
 
 /// A managed exception on its way through Rust code.
 #[derive(Clone, Copy, Debug)]
@@ -141,6 +137,8 @@ fn search(cx: &Thread, exception: Obj, origin: Origin) -> Catcher {
                 flush(&mut frames);
                 if matches!(caller, Caller::Root) && !cx.contains(exception) {
                     library.report_unhandled(cx, exception);
+                } else if is_traced {
+                    crate::notify(|observer| observer.found_handler(cx, exception, fp));
                 }
                 return Catcher { fp, clause: 0 };
             }
@@ -170,6 +168,9 @@ fn search(cx: &Thread, exception: Obj, origin: Origin) -> Catcher {
                     };
                     if catches {
                         flush(&mut frames);
+                        if is_traced {
+                            crate::notify(|observer| observer.found_handler(cx, exception, fp));
+                        }
                         return Catcher { fp, clause };
                     }
                 }
@@ -226,30 +227,4 @@ fn unwind(cx: &Thread, mut exception: Obj, catcher: Catcher, registers: &mut Reg
         return Exit::Land;
     }
     unreachable!("managed code is always entered from Rust")
-}
-
-/// Turns a null dereference in compiled code into a throw, and reports its other faults.
-pub(crate) fn on_fault(address: usize, mut interrupted: Interrupted) -> bool {
-    let handled = Thread::try_with_current(|cx| {
-        let near_stack_end = cx.stack.start.wrapping_sub(address) < Thread::STACK_RESERVE + (1 << 20);
-        if !runtime().code.memory.code.contains(&interrupted.pc()) {
-            if near_stack_end {
-                stack::fail("Stack overflow.");
-            }
-            return false;
-        }
-        // An access at a small offset from a bad pointer lands a little beyond the guard.
-        if (address as u64) < 16 * NULL_GUARD_SIZE {
-            // SAFETY: the fault is in managed code.
-            unsafe { interrupted.call(helper_entry(Helper::ThrowNullReference)) };
-            return true;
-        }
-        let link = Link { fp: interrupted.fp(), pc: interrupted.pc() + 1 };
-        cx.context.exit_frame.set(&raw const link as usize);
-        if near_stack_end {
-            stack::overflow(cx);
-        }
-        cx.access_violation()
-    });
-    handled == Some(true)
 }

@@ -1,7 +1,7 @@
 //! The routines behind [`Helper`].
 
 use claret_abi::Helper;
-use claret_sys::c_library;
+use claret_sys::{c_library, keeping_errno};
 use claret_types::{LoadError, Method, Type, TypeKind};
 
 use crate::object::Holding;
@@ -46,6 +46,7 @@ pub(crate) fn implementation(helper: Helper) -> (Option<usize>, Option<NativeFn>
         Helper::ThreadStatics => runtime(native!(Thread::thread_statics)),
         Helper::DomainStatics => runtime(native!(Thread::domain_statics)),
         Helper::CheckAbort => runtime(native!(Thread::check_abort)),
+        Helper::SequencePoint => runtime(native!(sequence_point)),
         Helper::StackAllocate => runtime(native!(Thread::allocate_on_side_stack)),
         Helper::TailRoom => runtime(native!(Thread::tail_room)),
         Helper::VirtualEntry => runtime(native!(virtual_entry)),
@@ -129,6 +130,12 @@ impl Thread {
         };
         self.new_array(handle, &dimensions)
     }
+}
+
+/// A frame that has handlers can be aborted here, though not at its polls.
+fn sequence_point(cx: &Thread) -> Throws<()> {
+    keeping_errno(|| crate::notify(|observer| observer.reached(cx)));
+    if cx.is_aborting() { cx.check_abort() } else { Ok(()) }
 }
 
 fn virtual_entry(_: &Thread, object: Obj, method: Method) -> Throws<Entry> {

@@ -1,11 +1,11 @@
 //! Threads, objects, statics, dispatch and exceptions.
 //!
-//! The VM calls up through three traits: an [`Engine`] turns IL into code, a [`Library`] knows what CoreLib expects, and
-//! [`Crossings`] carries calls and objects between domains.
+//! The VM calls up through three traits: an [`Engine`] turns IL into code, a [`Library`] knows what CoreLib expects,
+//! and [`Crossings`] carries calls and objects between domains.
 //!
-//! Rust's frames are scanned conservatively, so a local may hold an [`Obj`] across a collection. Anywhere else it needs a
-//! [`Root`]. An `Obj` is not `Send`, which keeps it out of statics and other threads, and a test finds
-//! one in a `Vec` or another container.
+//! Rust's frames are scanned conservatively, so a local may hold an [`Obj`] across a collection. Anywhere else it needs
+//! a [`Root`]. An `Obj` is not `Send`, which keeps it out of statics and other threads, and a test finds one in a `Vec`
+//! or another container.
 
 mod abort;
 mod arch;
@@ -18,6 +18,7 @@ mod domain;
 mod entry;
 mod exception;
 mod fact;
+mod faults;
 mod foreign;
 mod helpers;
 mod initializer;

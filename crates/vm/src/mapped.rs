@@ -23,6 +23,8 @@ pub trait MappedCode: Sync {
 
     /// A call has gone to [`crate::mapped_entry`] with the address of this word. Returns where it is to go on.
     fn reached(&'static self, cx: &Thread, word: usize) -> Throws<usize>;
+    /// Sends the calls that have been bound to the code at an address to its method's entry.
+    fn unbind(&'static self, address: usize, entry: usize);
 }
 
 /// Code, and the private words after it. It lies among the compiled code, so that each can reach the other.
@@ -70,6 +72,12 @@ pub(crate) fn code_at(address: usize) -> Option<&'static CompiledCode> {
     region_at(address)?.1.code_at(address)
 }
 
+pub(crate) fn unbind(address: usize, entry: usize) {
+    if let Some((_, owner)) = region_at(address) {
+        owner.unbind(address, entry);
+    }
+}
+
 pub(crate) fn reference_map(address: usize) -> Option<(&'static [u8], usize)> {
     region_at(address)?.1.reference_map(address)
 }
@@ -88,8 +96,8 @@ struct CopiedWords {
 
 const _: () = assert!(size_of::<CopiedWords>() == claret_abi::dictionary::ENTRIES_OFFSET as usize);
 
-/// Two zeroed words within the reach of all code, and the `entries` that follow them if they begin a dictionary. They last
-/// as long as the lifetime.
+/// Two zeroed words within the reach of all code, and the `entries` that follow them if they begin a dictionary. They
+/// last as long as the lifetime.
 pub fn words_for_copy(
     lifetime: Lifetime,
     owner: &'static dyn CopiedCode,

@@ -304,8 +304,8 @@ impl Thread {
             Err(exhausted) => self.collect_and_allocate(exhausted, table, length, holding)?,
         };
         let object = Obj(NonNull::new(address as *mut u8).expect("the heap is not at address 0"));
-crate::notify(|observer| observer.allocated(self, object));
-Ok(object)
+        crate::notify(|observer| observer.allocated(self, object));
+        Ok(object)
     }
 
     #[cold]

@@ -9,7 +9,7 @@ use claret_abi::ThreadContext;
 use claret_gc::{Collection, Request, Survey};
 use claret_sys::code_memory::own_code;
 use claret_sys::processor::Interrupted;
-use claret_types::Type;
+use claret_types::{Method, Type};
 use parking_lot::Mutex;
 
 use crate::stack::Activation;
@@ -22,6 +22,14 @@ pub trait Observer: Send + Sync {
 
     /// The first pass is about to begin.
     fn thrown(&self, _cx: &Thread, _exception: Obj, _origin: Origin) {}
+    /// The first pass has found that the frame with this frame pointer catches it.
+    fn found_handler(&self, _cx: &Thread, _exception: Obj, _fp: usize) {}
+    /// A framework has caught it, and says that the program's own code should have.
+    fn let_out(&self, _cx: &Thread, _exception: Obj) {}
+    /// Its innermost frame is debuggable, and is at a breakpoint or above the thread's step limit.
+    fn reached(&self, _cx: &Thread) {}
+    /// The program has called `Debugger.Log`.
+    fn logged(&self, _cx: &Thread, _message: &str) {}
     /// Every thread is still stopped.
     fn collected(&self, _collection: &Collection, _request: Request) {}
     /// The runtime has made an object, as it does whenever a thread's buffer is used up. It must not collect.
@@ -78,7 +86,7 @@ pub struct Stopped<'a> {
     threads: &'a Threads,
     /// The addresses of those that were running just before.
     running: Vec<usize>,
-    }
+}
 
 fn address(thread: &Thread) -> usize {
     std::ptr::from_ref(thread) as usize
@@ -95,7 +103,28 @@ impl Thread {
         self.stop_world(Some(request), work)
     }
 
-/// [`Thread::poll`], in an interpreted frame. That has made no call, so a stack walk would not find it.
+    /// Innermost first.
+    pub fn stack_frames(&self, most: usize) -> Vec<StackFrame> {
+        let (kind, fp) = (FrameKind::Interpreted, self.context.exit_frame.get());
+        let mut frames =
+            Vec::from_iter(self.polling.get().map(|frame| StackFrame { frame, kind, fp, pc: 0, variables: None }));
+        for activation in self.walk() {
+            let Activation::Managed { fp, map, site, base, code } = activation else { continue };
+            let pc = code.map_or(0, |code| code + site.map_or(0, |site| site.return_offset as usize));
+            let (first, kind) = (frames.len(), FrameKind::Inlined);
+            frames.extend(map.frames_at(site).map(|frame| StackFrame { frame, kind, fp, pc, variables: None }));
+            if let Some(outermost) = frames[first..].last_mut() {
+                outermost.kind = if code.is_some() { FrameKind::Compiled } else { FrameKind::Interpreted };
+                outermost.variables = Some((map, base));
+            }
+            if frames.len() >= most {
+                break;
+            }
+        }
+        frames
+    }
+
+    /// [`Thread::poll`], in an interpreted frame. That has made no call, so a stack walk would not find it.
     #[inline]
     pub fn poll_in(&self, map: &CodeMap, il_offset: u32) {
         if self.context.stack_limit.load(Relaxed) == ThreadContext::STOP_REQUESTED {
@@ -122,6 +151,11 @@ impl Thread {
 }
 
 impl Stopped<'_> {
+    /// Has the method prepared again at its next call, however that is made. Frames that are running keep their code.
+    pub fn discard_code(&self, method: Method) {
+        crate::entry::discard_code(method);
+    }
+
     pub fn threads(&self) -> impl Iterator<Item = StoppedThread<'_>> {
         let listed = self.threads.iter().filter(|thread| !thread.is_hidden.load(Relaxed));
         listed.map(|thread| StoppedThread { thread, was_running: self.running.contains(&address(thread)) })
@@ -145,12 +179,24 @@ pub enum FrameKind {
     Interpreted,
 }
 
+#[derive(Clone, Copy)]
 pub struct StackFrame {
     pub frame: Frame,
     pub kind: FrameKind,
     pub fp: usize,
     /// 0 in the interpreter.
     pub pc: usize,
+    /// Its code's map, and the address that offsets in that count from; unless it is inlined, or has stopped for a
+    /// poll.
+    pub variables: Option<(&'static CodeMap, usize)>,
+}
+
+impl StackFrame {
+    /// For a debuggable frame, what it compares with its thread's step limit.
+    pub fn home(&self) -> Option<usize> {
+        let (map, base) = self.variables.filter(|(map, _)| map.debuggable.is_some())?;
+        Some(base.wrapping_add_signed(map.home as isize))
+    }
 }
 
 impl StoppedThread<'_> {
@@ -177,22 +223,11 @@ impl StoppedThread<'_> {
 
     /// Innermost first.
     pub fn frames(&self, most: usize) -> Vec<StackFrame> {
-        let polling =
-            |frame| StackFrame { frame, kind: FrameKind::Interpreted, fp: self.thread.context.exit_frame.get(), pc: 0 };
-        let mut frames = Vec::from_iter(self.thread.polling.get().map(polling));
-        for activation in self.thread.walk() {
-            let Activation::Managed { fp, map, site, code, .. } = activation else { continue };
-            let pc = code.map_or(0, |code| code + site.map_or(0, |site| site.return_offset as usize));
-            let first = frames.len();
-            frames.extend(map.frames_at(site).map(|frame| StackFrame { frame, kind: FrameKind::Inlined, fp, pc }));
-            if let Some(outermost) = frames[first..].last_mut() {
-                outermost.kind = if code.is_some() { FrameKind::Compiled } else { FrameKind::Interpreted };
-            }
-            if frames.len() >= most {
-                break;
-            }
-        }
-        frames
+        self.thread.stack_frames(most)
+    }
+
+    pub fn set_step_limit(&self, limit: usize) {
+        self.thread.context.step_limit.store(limit, Relaxed);
     }
 
     /// The address of its thread-static fields of a type, if they have been made.

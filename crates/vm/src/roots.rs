@@ -1,10 +1,10 @@
 //! Finding the references on a stopped thread's stack.
 //!
-//! A compiled frame is read only through its reference map. Whatever lies between such frames belongs to Rust, to C or to
-//! a hand-written routine, and is scanned conservatively, with the arguments that were passed to it on the stack.
+//! A compiled frame is read only through its reference map. Whatever lies between such frames belongs to Rust, to C or
+//! to a hand-written routine, and is scanned conservatively, with the arguments that were passed to it on the stack.
 //!
-//! Rust's frames have gaps, which keep whatever earlier calls left there. So the natives in which threads are commonly found,
-//! those that allocate, collect or wait, say that they are *bare*: they hold no object, and are not scanned.
+//! Rust's frames have gaps, which keep whatever earlier calls left there. So the natives in which threads are commonly
+//! found, those that allocate, collect or wait, say that they are *bare*: they hold no object, and are not scanned.
 
 use std::collections::hash_map::Entry;
 use std::sync::atomic::Ordering::Relaxed;
@@ -35,7 +35,8 @@ impl Thread {
     /// Runs `work` without the frames of the native that managed code has called being scanned.
     ///
     /// # Safety
-    /// No Rust code of that call may use afterwards an object that it had before, or hold one in `work` while it is stopped.
+    /// No Rust code of that call may use afterwards an object that it had before, or hold one in `work` while it is
+    /// stopped.
     pub unsafe fn bare<R>(&self, work: impl FnOnce() -> R) -> R {
         self.is_bare.set(true);
         let result = work();

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use claret_abi::Helper;
 use claret_gc::{Config, Heap};
-use claret_sys::{fences, signals};
+use claret_sys::fences;
 use claret_types::{Field, Lifetime, Loader, Method, Type};
 
 use crate::code::CodeSpace;
@@ -14,7 +14,7 @@ use crate::domain::Domains;
 use crate::entry::Thunks;
 use crate::lifetimes::Lifetimes;
 use crate::world::World;
-use crate::{Domain, Fault, Frame, NativeFn, Obj, Origin, Registers, Thread, Thrown, Throws, exception};
+use crate::{Domain, Fault, Frame, NativeFn, Obj, Origin, Registers, Thread, Thrown, Throws};
 
 /// Turns IL into something that runs.
 pub trait Engine: Send + Sync {
@@ -31,9 +31,22 @@ pub trait Engine: Send + Sync {
     /// stopped, and nothing has been freed yet. For a single entry, [`Lifetime::at_end`] is cheaper.
     fn unloading(&self, _has_ended: &dyn Fn(Lifetime) -> bool) {}
 
+    /// False if it must not be installed, since a debugger has asked to see a method that it runs.
+    fn accepts(&self, prepared: &Prepared) -> bool;
+
+    /// These `MethodDef` rows have new bodies, which calls must run from now on.
+    fn edited(&self, cx: &Thread, assembly: claret_types::Assembly, methods: &[claret_metadata::Token]);
+
     /// The first domain is being created, and every thread is stopped. Entries and virtual slots have forgotten their
     /// code. Anything else through which new code could reach old code must do so too.
     fn sharing_began(&self) {}
+}
+
+impl Thread {
+    /// See [`Engine::edited`].
+    pub fn discard_edited(&self, assembly: claret_types::Assembly, methods: &[claret_metadata::Token]) {
+        runtime().engine.edited(self, assembly, methods);
+    }
 }
 
 pub enum Prepared {
@@ -209,7 +222,7 @@ impl Runtime {
         RUNTIME.set(started).map_err(|_| io::Error::other("a process can start only one runtime"))?;
         fences::prepare_fences();
         crate::entry::create_helpers();
-        signals::handle_faults(exception::on_fault);
+        crate::faults::install();
         Ok(runtime())
     }
 }

@@ -76,25 +76,30 @@ impl Thread {
     }
 
     pub fn access_violation(&self) -> ! {
-        self.fail(
-            "Fatal error.\nSystem.AccessViolationException: Attempted to read or write protected memory. \
-             This is often an indication that other memory is corrupt.",
-        )
+        self.fail(ACCESS_VIOLATION)
     }
 
     /// Prints the message and the managed stack, then aborts. It runs no managed code.
     pub fn fail(&self, message: &str) -> ! {
+        fail(&format!("{message}\n{}", describe(&self.methods())))
+    }
+
+    /// Those that are active, without stubs.
+    pub(crate) fn methods(&self) -> Vec<Method> {
         let mut methods = Vec::new();
         self.frames(|frame| {
             methods.extend(Some(frame.method).filter(|method| method.source().is_none()));
             ControlFlow::<()>::Continue(())
         });
-        fail(&format!("{message}\n{}", describe(&methods).trim_end()))
+        methods
     }
 }
 
+pub(crate) const ACCESS_VIOLATION: &str = "Fatal error.\nSystem.AccessViolationException: \
+    Attempted to read or write protected memory. This is often an indication that other memory is corrupt.";
+
 /// A line for each method, with a cycle that repeats given once.
-fn describe(mut methods: &[Method]) -> String {
+pub(crate) fn describe(mut methods: &[Method]) -> String {
     const LONGEST_CYCLE: usize = 64;
     const RULE: &str = "--------------------------------\n";
     let lines = |methods: &[Method]| methods.iter().map(line).collect::<String>();
@@ -110,7 +115,7 @@ fn describe(mut methods: &[Method]) -> String {
         };
         methods = &methods[length * count..];
     }
-    text
+    text.trim_end().into()
 }
 
 fn line(method: &Method) -> String {

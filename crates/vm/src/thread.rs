@@ -181,6 +181,7 @@ fn attach(id: Option<&ManagedId>, is_hidden: bool) -> io::Result<()> {
         managed_id: id.into(),
         state: ThreadContext::STOPPED.into(),
         stopped_sp: stack.end.into(),
+        step_limit: ThreadContext::NOT_STEPPING.into(),
         quick_return_limit: quick_return_limit(usize::MAX).into(),
         ..ThreadContext::default()
     };
@@ -197,7 +198,9 @@ fn attach(id: Option<&ManagedId>, is_hidden: bool) -> io::Result<()> {
         abort_delays: 0.into(),
         clock: Clock::of_this_thread(),
         os_id: claret_sys::thread::id(),
-        is_hidden: is_hidden.into(), is_suspended: false.into(), polling: Cell::new(None),
+        is_hidden: is_hidden.into(),
+        is_suspended: false.into(),
+        polling: Cell::new(None),
         bare_native: 0.into(),
         is_bare: false.into(),
         is_at_poll: false.into(),

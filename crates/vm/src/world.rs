@@ -2,7 +2,8 @@
 //!
 //! The collecting thread holds the world's lock, raises each stack limit, and waits until each
 //! thread is stopped. A thread that starts running announces it and only then reads its limit,
-//! so one of the two always sees the other. The collector pays for the fence on both sides, since it comes by far less often.
+//! so one of the two always sees the other. The collector pays for the fence on both sides, since it comes by far less
+//! often.
 
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
@@ -67,7 +68,7 @@ impl World {
         }
         let result = work(&mut threads);
         threads.iter().for_each(Thread::set_usual_limit);
-result
+        result
     }
 }
 
@@ -162,8 +163,8 @@ impl Thread {
     fn wait_for_world(&self) {
         while self.context.stack_limit.load(SeqCst) == ThreadContext::STOP_REQUESTED {
             let world = &runtime().world;
- let wait = || world.resumed.wait_while(&mut world.threads.lock(), |_| self.is_suspended.load(Relaxed));
- keeping_errno(|| self.stopped(wait));
+            let wait = || world.resumed.wait_while(&mut world.threads.lock(), |_| self.is_suspended.load(Relaxed));
+            keeping_errno(|| self.stopped(wait));
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cases;
+mod debugger;
 mod differ;
 mod embedding;
 mod fuzz;
@@ -20,6 +21,7 @@ fn main() {
         embedding::trials(),
         snapshots::trials(),
         differ::trials(),
+        debugger::trials(),
         fuzz::trials(),
         bad_input::trials(),
         modules::trials(),

@@ -108,6 +108,12 @@ pub fn emit(code: &Selected, mapper: &Mapper, processor: Processor) -> Code {
 impl Emitter<'_> {
     fn block(&mut self) {
         let f = &self.code.function;
+        // A debugger may put a jump of five bytes at the start, while a frame is in a loop that follows the link's
+        // four.
+        if self.block != 0 && self.a.bytes.len() == 4 {
+            const NOP: u8 = 0x90;
+            self.a.bytes.push(NOP);
+        }
         if let Some(blocks) = self.loop_worth_aligning() {
             let end = self.a.label();
             self.a.align_loop(end);

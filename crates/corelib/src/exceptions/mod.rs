@@ -200,7 +200,7 @@ pub fn throwing(cx: &Thread, exception: Obj, origin: Origin, frames: &[Frame]) {
     trace::extend(cx, exception, frames);
     if is_new || origin != Origin::Runtime {
         THROWN.fetch_add(1, Relaxed);
-claret_vm::notify(|observer| observer.thrown(cx, exception, origin));
+        claret_vm::notify(|observer| observer.thrown(cx, exception, origin));
         if let Ok(Some(handlers)) = known::AppContext::FirstChanceException.get_static() {
             // The exception in flight matters more than one from its observer.
             let _ = first_chance(cx, handlers, exception);

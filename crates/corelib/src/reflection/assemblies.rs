@@ -356,9 +356,3 @@ fn resource_info(
         }
     }
 }
-
-/// There is no hot reload.
-#[qcall("AssemblyNative_IsApplyUpdateSupported")]
-fn can_update(_: &Thread) -> bool {
-    false
-}

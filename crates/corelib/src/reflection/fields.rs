@@ -1,6 +1,6 @@
 //! `RuntimeFieldHandle`.
 
-use claret_abi::object::FIELDS_OFFSET;
+use claret_abi::object::{ARRAY_DATA_OFFSET, FIELDS_OFFSET};
 
 use super::{refusal, values};
 use crate::loading::domains;
@@ -39,7 +39,7 @@ fn is_shared(_: &Thread, _: Field) -> bool {
 #[fcall("RuntimeFieldHandle::IsFastPathSupported")]
 fn has_fast_path(_: &Thread, info: Obj) -> Throws<bool> {
     let field = field_of(info);
-    if !field.is_static() && field.owner().is_remotable() {
+    if field.is_kept_apart() || !field.is_static() && field.owner().is_remotable() {
         return Ok(false);
     }
     let is_struct = field.ty()?.is_value_type() && field.ty()?.primitive().is_none();
@@ -67,10 +67,25 @@ fn image_data(_: &Thread, field: Field, start: Ptr<usize>, size: Ptr<u32>) -> Th
 
 /// Where the field is, given where its owner's instance fields are.
 fn address(cx: &Thread, field: Field, instance: Option<usize>) -> Throws<usize> {
+    if field.is_kept_apart() {
+        return address_apart(cx, field, instance);
+    }
     if field.is_static() {
         return cx.static_address(field);
     }
     Ok(instance.ok_or(Fault::NullReference)? + field.offset()? as usize)
+}
+
+/// That of a field that hot reload has added.
+fn address_apart(cx: &Thread, field: Field, instance: Option<usize>) -> Throws<usize> {
+    let (owner, ty) = (crate::runtime_type(cx, field.owner())?, crate::runtime_type(cx, field.ty()?)?);
+    let holder = match field.is_static() {
+        true => (!field.is_thread_static()).then_some(owner),
+        // SAFETY: only a class has instance fields added, and its fields are those of an object.
+        false => unsafe { Obj::from_address(instance.ok_or(Fault::NullReference)? - FIELDS_OFFSET as usize) },
+    };
+    let cell = cx.call(field.keeper()?, &[holder.into(), owner.into(), field.token().0.into(), ty.into()])?;
+    Ok(cell.object().expect("it makes one").address() + ARRAY_DATA_OFFSET as usize)
 }
 
 #[qcall("RuntimeFieldHandle_GetFieldDataReference")]

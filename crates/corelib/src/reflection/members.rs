@@ -9,13 +9,15 @@ use crate::prelude::*;
 
 #[fcall("RuntimeTypeHandle::GetFirstIntroducedMethod")]
 fn first_method(_: &Thread, ty: Obj) -> Throws<Option<Method>> {
-    Ok(type_of(ty).methods()?.first().copied())
+    let ty = type_of(ty);
+    Ok(ty.methods()?.first().or(ty.added_methods()?.first()).copied())
 }
 
 #[fcall("RuntimeTypeHandle::GetNextIntroducedMethod")]
 fn next_method(_: &Thread, cursor: Ptr<Option<Method>>) -> Throws<()> {
     let Some(current) = cursor.get() else { return Ok(()) };
-    let methods = current.owner().methods()?;
+    let (own, added) = (current.owner().methods()?, current.owner().added_methods()?);
+    let methods = if added.is_empty() { own } else { &[own, &added].concat() };
     // Rows are nearly always adjacent.
     let guess = current.token().row().wrapping_sub(methods[0].token().row()) as usize;
     let index = Some(guess).filter(|&guess| methods.get(guess) == Some(&current));
@@ -27,7 +29,7 @@ fn next_method(_: &Thread, cursor: Ptr<Option<Method>>) -> Throws<()> {
 /// Instance fields, then statics, then thread statics. CoreLib reads literals from metadata.
 #[qcall("RuntimeTypeHandle_GetFields")]
 fn fields(_: &Thread, ty: Type, buffer: Ptr<Option<Field>>, count: Ptr<i32>) -> Throws<bool> {
-    let mut fields = Vec::from_iter(ty.fields()?.iter().copied());
+    let mut fields = [ty.fields()?, &ty.added_fields()?].concat();
     fields.retain(|field| !field.flags().contains(FieldFlags::LITERAL));
     fields.sort_by_key(|field| (field.is_static(), field.is_thread_static()));
     let fits = fields.len() <= count.get() as usize;
@@ -124,7 +126,8 @@ fn enum_members(
         Primitive::ISize => Primitive::USize,
         other => other,
     });
-    let members = Vec::from_iter(ty.fields()?.iter().filter(|field| field.is_literal()));
+    let mut members = [ty.fields()?, &ty.added_fields()?].concat();
+    members.retain(|field| field.is_literal());
     let size = primitive.size() as usize;
     let mut bytes = Vec::with_capacity(members.len() * size);
     for member in &members {

@@ -21,7 +21,7 @@ mod types;
 mod values;
 
 pub use assemblies::{assembly_object, assembly_of, module_object};
-pub use stack::{CrawlMark, calling_assembly, keep_symbols};
+pub use stack::{CrawlMark, calling_assembly, keep_symbols, kept_symbols};
 pub use values::store as store_value;
 
 use claret_abi::Ty;

@@ -79,7 +79,7 @@ pub fn keep_symbols(assembly: Assembly, pdb: Vec<u8>) {
     }
 }
 
-fn kept_symbols(assembly: Assembly) -> Option<&'static [u8]> {
+pub fn kept_symbols(assembly: Assembly) -> Option<&'static [u8]> {
     SYMBOLS.get(&assembly).or_else(|| crate::app().bundle?.read(&assembly.path()?.with_extension("pdb"))?.ok())
 }
 
@@ -145,7 +145,11 @@ fn describe_images(columns: &Columns) -> Throws<()> {
     let mut with_symbols = FxHashSet::from_iter(columns.frames.iter().map(assembly));
     cx.blocking(|| with_symbols.retain(|&assembly| kept_symbols(assembly).is_some() || may_have_symbols(assembly)));
     // CoreLib passes over a frame that has no token.
-    let token = |it: &TraceFrame| it.frame.method.token().present().filter(|_| with_symbols.contains(&assembly(it)));
+    let token = |it: &TraceFrame| {
+        // The symbols describe an edited method as it was.
+        let token = it.frame.method.token().present().filter(|&token| !assembly(it).metadata().is_edited(token));
+        token.filter(|_| with_symbols.contains(&assembly(it)))
+    };
     let path = |it: &TraceFrame| token(it).and(assembly(it).path()).map(|path| cx.new_string(&path.to_string_lossy()));
     columns.fill(&known::StackFrameHelper::rgiMethodToken, |it| Ok(token(it).map_or(0, |token| token.0)))?;
     columns.fill(&known::StackFrameHelper::rgAssembly, |it| assembly_object(cx, assembly(it)).map(Some))?;

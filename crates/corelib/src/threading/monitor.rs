@@ -277,10 +277,10 @@ fn enter_within(cx: &Thread, object: ObjectOnStack, timeout: i32) -> Throws<bool
     let waiter = waiter(cx);
     monitor.queues.lock().entering.push_back(waiter.clone());
     claret_vm::notify(|observer| observer.contending(cx, object, monitor.owner.load(Relaxed)));
- let began = std::time::Instant::now();
- let outcome = monitor.contend(cx, &waiter, Patience::milliseconds(timeout));
- claret_vm::notify(|observer| observer.contended(cx, began.elapsed()));
- Ok(outcome?)
+    let began = std::time::Instant::now();
+    let outcome = monitor.contend(cx, &waiter, Patience::milliseconds(timeout));
+    claret_vm::notify(|observer| observer.contended(cx, began.elapsed()));
+    Ok(outcome?)
 }
 
 /// What is left to do after the fast path of an exit. CoreLib only tests for 0.

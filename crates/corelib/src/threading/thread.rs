@@ -227,7 +227,7 @@ pub fn spawn(
     let run = move || {
         if let Err(error) = Thread::enter(record.as_ref().and_then(|record| record.id.as_ref()), work) {
             eprintln!("Fatal error: cannot start a thread: {error}.");
-            std::process::abort();
+            claret_sys::termination::abort();
         }
         Thread::detach();
     };

@@ -1,11 +1,12 @@
 //! Threads and their stacks.
 
 use claret_types::{CoreField, Reference, known};
-use claret_vm::{FieldAccess, Obj, StoppedThread};
+use claret_vm::{FieldAccess, Obj, StackFrame, StoppedThread};
 
 use super::{Arguments, each};
 use crate::memory::{Contents, Place};
 use crate::session::Target;
+use crate::variables::{self, Variable};
 use crate::{Answer, Datum, Report, names};
 
 /// A deeper stack is shown without its outer frames.
@@ -19,8 +20,6 @@ fn core_static(target: &Target, field: &CoreField<Reference>, thread: Option<&St
 pub fn threads(target: &mut Target, _: &Arguments) -> Answer {
     let row = |thread: StoppedThread| {
         let object = core_static(target, &known::Thread::t_currentThread, Some(&thread));
-        let name =
-            object.and_then(|object| Place::contents(object).named("_name")?.object(target.heap())).map(Obj::text);
         let is_current = thread.managed_id() == target.session.thread;
         let exception = target.session.exception.filter(|_| is_current);
         [
@@ -30,7 +29,7 @@ pub fn threads(target: &mut Target, _: &Arguments) -> Answer {
             Datum::Address(object.map_or(0, Obj::address)),
             if thread.was_running() { "Cooperative" } else { "Preemptive" }.into(),
             thread.domain().into(),
-            name.unwrap_or_else(|| thread.os_name()).into(),
+            names::thread_name(&thread).into(),
             exception
                 .map_or(String::new(), |exception| format!("{} {:016x}", exception.ty(), exception.address()))
                 .into(),
@@ -62,16 +61,31 @@ pub fn clrstack(target: &mut Target, arguments: &Arguments) -> Answer {
         return Err("The current thread has ended. Choose another with `setthread`.".into());
     }
     each("Threads", threads, |thread| {
-        let rows = thread.frames(MOST_FRAMES).into_iter().map(|each| {
+        let frames = thread.frames(MOST_FRAMES);
+        let rows = frames.iter().map(|each| {
             let (name, kind) = (names::method_name(each.frame.method), names::suffix(each.kind));
-            let site = format!("{name} + IL_{:04x}{kind}", each.frame.il_offset);
+            let site = format!("{name} + IL_{:04x}{kind}{}", each.frame.il_offset, names::source_line(each.frame));
             [Datum::Address(each.fp), Datum::Address(each.pc), site.into()]
         });
         let mut report = Report::new();
         report.field("OS Thread Id", format!("{:#x} ({})", thread.os_id(), thread.managed_id()));
         report.table("Frames", &["Child SP", "IP", "Call Site"], rows);
+        for frame in frames.iter().filter(|_| arguments.has("-a")) {
+            report.part("Variables", variables_of(frame));
+        }
         Ok(report)
     })
+}
+
+fn variables_of(frame: &StackFrame) -> Report {
+    let row = |Variable { name, ty, place }| {
+        let value = place.map_or(Datum::Word("<no data>".into()), Place::value);
+        [name.into(), ty.to_string().into(), value]
+    };
+    let mut report = Report::new();
+    report.field("Frame", names::method_name(frame.frame.method));
+    report.table("Values", &["Name", "Type", "Value"], variables::of(frame).into_iter().map(row));
+    report
 }
 
 pub fn threadpool(target: &mut Target, _: &Arguments) -> Answer {

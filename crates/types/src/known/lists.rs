@@ -96,6 +96,7 @@ pub static REPLACED: &[(&CoreType, &[&str])] = &[
             "set_MonitoringIsEnabled",
         ],
     ),
+    (&Debugger, &["BreakForUserUnhandledException"]),
     (&EventSource, &["InitializeDefaultEventSources"]),
     (&RuntimeAssembly, &["get_GlobalAssemblyCache"]),
     (&Thread, &["Abort", "ResetAbort"]),

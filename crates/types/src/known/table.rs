@@ -255,6 +255,7 @@ table! {
         ObjectEqualityComparer = "ObjectEqualityComparer`1" {}
     }
     "System.Diagnostics" {
+        Debugger {}
         StackFrameHelper {
             let dynamicMethods: Reference;
             let iFrameCount: i32;
@@ -385,6 +386,8 @@ table! {
         ControlledExecution {}
     }
     "System.Runtime.CompilerServices" {
+        AsyncTaskMethodBuilderOfT = "AsyncTaskMethodBuilder`1" {}
+        AsyncStateMachineBox = "AsyncStateMachineBox`1" in AsyncTaskMethodBuilderOfT {}
         CastHelpers { let s_table: Reference; }
         ObjectHandleOnStack {}
         PoolingAsyncValueTaskMethodBuilder = "PoolingAsyncValueTaskMethodBuilder`1" {}

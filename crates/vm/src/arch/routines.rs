@@ -32,6 +32,12 @@ pub unsafe fn cell_of_thunk(address: usize) -> Option<usize> {
     }
 }
 
+/// `jmp target`, for an instruction at `address`.
+pub fn direct_jump(address: usize, target: usize) -> [u8; 5] {
+    let [a, b, c, d] = (target.wrapping_sub(address + 5) as u32).to_le_bytes();
+    [0xE9, a, b, c, d]
+}
+
 /// `jmp [cell]`, for an instruction at `address`.
 pub fn indirect_jump(address: usize, cell: usize) -> [u8; 6] {
     let [a, b, c, d] = (cell.wrapping_sub(address + 6) as u32).to_le_bytes();
@@ -66,8 +72,8 @@ macro_rules! save_vectors {
     };
 }
 
-/// What [`runtime_entry`] and [`integer_entry`] keep just below the frame pointer for the collector: the caller's preserved
-/// registers, and the cell, which keeps a collectible method alive.
+/// What [`runtime_entry`] and [`integer_entry`] keep just below the frame pointer for the collector: the caller's
+/// preserved registers, and the cell, which keeps a collectible method alive.
 pub const KEPT_AT_ENTRY: usize = 40;
 
 /// The general way from a thunk into Rust. `r11` is the thunk's cell.

@@ -46,7 +46,7 @@ impl Thread {
         let (cell, began_with) = (cell(method), sharing());
         match implementation(self, method)? {
             Implementation::Il => match runtime().engine.prepare(self, method, ahead)? {
-                prepared if sharing() == began_with => cell.install(prepared),
+                prepared if sharing() == began_with && runtime().engine.accepts(&prepared) => cell.install(prepared),
                 _ => return self.install(method, ahead),
             },
             Implementation::Custom(custom) => cell.install(Prepared::Interpreted(custom)),

@@ -11,6 +11,7 @@ start() {
   pid=$!
   exec 4> input
   read -r _ <&3
+  sleep 0.2
 }
 stop() {
   exec 4>&-

@@ -1,0 +1,2 @@
+var words = new List<string> { "one", "two" };
+Console.WriteLine(words.Count); // prints
