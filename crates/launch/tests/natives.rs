@@ -39,7 +39,7 @@ const UNSUPPORTED: &[(&[&str], &str)] = &[
     ),
     (&["Interlocked::", "String::.ctor"], "the importer expands them"),
     (&["DependentHandle_Internal", "GCHandle_Internal"], "slow paths of FCalls that always succeed here"),
-    (&["RuntimeFieldHandle_GetEnCFieldAddr"], "there is no hot reload"),
+    (&["RuntimeFieldHandle_GetEnCFieldAddr"], "reflection reaches an added field by its slow path"),
     (&["TrackerObjectManager_"], "only XAML has a reference tracker"),
     (
         &["GCInterface_RegisterFrozenSegment", "GCInterface_UnregisterFrozenSegment"],

@@ -49,6 +49,14 @@ class Program
         catch (Exception e) { Console.WriteLine($"{what}: {e.GetType().Name}"); }
     }
 
+    // These spin first, which on a busy machine may take all of their time.
+    static bool UntilItBlocks(Func<bool> wait)
+    {
+        bool result = wait();
+        for (int tries = 0; tries < 100 && Context.Waits == 0; tries++) result = wait();
+        return result;
+    }
+
     static void Main()
     {
         SynchronizationContext.SetSynchronizationContext(Context);
@@ -74,8 +82,8 @@ class Program
                 return Monitor.Wait(gate);
             }
         });
-        Show("semaphore", () => new SemaphoreSlim(0).Wait(100));
-        Show("slim event", () => new ManualResetEventSlim().Wait(100));
+        Show("semaphore", () => UntilItBlocks(() => new SemaphoreSlim(0).Wait(20)));
+        Show("slim event", () => UntilItBlocks(() => new ManualResetEventSlim().Wait(20)));
         Show("interrupt", () => { Thread.CurrentThread.Interrupt(); lock (gate) return Monitor.Wait(gate); });
         Context.Throws = true;
         Show("throws", () => { lock (gate) return Monitor.Wait(gate); });
