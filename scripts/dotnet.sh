@@ -2,6 +2,7 @@
 # Source this to set DOTNET_ROOT and to compile C# with the SDK's compiler:
 #
 #   cs OUT [csc arguments]     build for .NET 10 (an executable unless -t:library)
+#   cs11 OUT [csc arguments]   build an executable for the .NET 11 in $NET11_ROOT, with runtime-async methods
 #   cs48 OUT [csc arguments]   build for .NET Framework, with no runtimeconfig.json
 #   publish ARGUMENTS          make a launcher or a single file; see tests/tools/publish.cs
 #
@@ -23,7 +24,7 @@ _cs_key() {
   local argument files=()
   for argument in "${@:2}"; do
     case $argument in
-      -t:* | -d:* | -define:*) ;;
+      -t:* | -d:* | -define:* | -features:*) ;;
       -r:* | -keyfile:*) files+=("${argument#*:}") ;;
       -* | @*) return 1 ;;
       *) files+=("$argument") ;;
@@ -64,6 +65,14 @@ cs() {
   [[ " $* " == *" -t:library "* ]] ||
     echo '{"runtimeOptions":{"tfm":"net10.0","framework":{"name":"Microsoft.NETCore.App","version":"10.0.0"}}}' \
       >"${1%.*}.runtimeconfig.json"
+}
+
+cs11() {
+  # shellcheck disable=SC2034 # It is passed by name.
+  local _cs_net11=("$NET11_ROOT"/ref/*.dll)
+  _cs_compile _cs_net11 "$@" -features:runtime-async=on || return
+  echo '{"runtimeOptions":{"tfm":"net11.0","framework":{"name":"Microsoft.NETCore.App","version":"11.0.0"}}}' \
+    >"${1%.*}.runtimeconfig.json"
 }
 
 cs48() {

@@ -131,9 +131,10 @@ test('function breakpoints, also in an async method and in the library', async (
   assert.match(await s.evaluate('value', s.frames[0]), /^"(ann|bob) 3"$/);
 });
 
-for (const [name, options] of Object.entries({ Debug: DEBUG, Release: RELEASE })) {
-  test(`steps follow one call across its awaits, in a ${name} build`, async (t) => {
-    const more = { program: build('shop', options, `shop-${name}`) };
+const { NET11_ROOT } = process.env;
+for (const [name, options, isNet11] of [['Debug', DEBUG], ['Release', RELEASE], ['Debug', DEBUG, true], ['Release', RELEASE, true]]) {
+  test(`steps follow one call across its awaits, in a ${name} build${isNet11 ? ' for .NET 11' : ''}`, { skip: isNet11 && !NET11_ROOT }, async (t) => {
+    const more = { program: build('shop', options, `shop-${name}`, isNet11 ? 'cs11' : 'cs'), env: isNet11 ? { DOTNET_ROOT: NET11_ROOT } : {} };
     const s = await launch(t, ['async'], (it) => it.breakAt({ mark: 'first await', condition: 'customer == "bob"' }), more);
     await s.stopped('breakpoint', 'first await');
     await s.step('next', 'second await');
@@ -142,7 +143,7 @@ for (const [name, options] of Object.entries({ Debug: DEBUG, Release: RELEASE })
     await s.step('next', 'fetched');
     const awaiting = s.frames.slice(s.frames.findIndex((frame) => frame.presentationHint === 'label') + 1);
     assert.deepEqual(awaiting.map((frame) => [frame.name, frame.line]), [['Store.Program.Order', line('shop', 'second await')]]);
-    assert.equal(await s.evaluate('customer', awaiting[0]), '"bob"');
+    if (!isNet11) assert.equal(await s.evaluate('customer', awaiting[0]), '"bob"');
     await s.step('stepOut', 'yields');
     await s.step('next', 'ordered');
     assert.equal(await s.evaluate('customer + two'), '"bob3"');

@@ -19,9 +19,9 @@ export const RELEASE = ['-optimize+', '-debug:embedded'];
 
 export const source = (name) => path.join(here, 'programs', `${name}.cs`);
 
-export function build(name, options, output = name) {
+export function build(name, options, output = name, compiler = 'cs') {
   const assembly = path.join(folder, `${output}.dll`);
-  execFileSync('bash', ['-c', 'source "$0"; cs "$@"', path.join(here, '../../scripts/dotnet.sh'), assembly, ...options, source(name)], { stdio: 'inherit' });
+  execFileSync('bash', ['-c', `source "$0"; ${compiler} "$@"`, path.join(here, '../../scripts/dotnet.sh'), assembly, ...options, source(name)], { stdio: 'inherit' });
   return assembly;
 }
 

@@ -50,8 +50,8 @@ pub struct Images {
     other_scopes: Mutex<FxHashMap<Context, &'static Scope>>,
     /// `None` if there is no cache.
     outbox: Option<Outbox>,
-    /// The records that this run has noted or asked for, each with the number of its context. Of many contexts that hold
-    /// the same assembly, only the first is heard.
+    /// The records that this run has noted or asked for, each with the number of its context. Of many contexts that
+    /// hold the same assembly, only the first is heard.
     noted: Mutex<FxHashMap<Key, u32>>,
     /// How many methods no image can name, by cause.
     passed_over: Mutex<BTreeMap<&'static str, usize>>,
@@ -270,7 +270,9 @@ impl Images {
     }
 
     fn why_unnameable(&self, method: Method) -> Refusal {
-        let is_emitted = method.kind() == MethodKind::Synthetic && !claret_stubs::is_hidden(method)
+        let is_emitted = method.kind() == MethodKind::Synthetic
+            && !claret_stubs::is_hidden(method)
+            && claret_stubs::stub_number(method).is_none()
             || assemblies_of(method).iter().any(|assembly| assembly.is_dynamic());
         let refusal = if is_emitted { Refusal::Emitted } else { Refusal::Unnameable };
         self.pass_over(refusal);
@@ -307,8 +309,8 @@ impl Images {
         self.kinds().filter(|kind| kind.is_worth_saving()).map(|kind| kind.unsaved.load(Relaxed)).sum()
     }
 
-    /// Makes what the run has learnt so far ready for [`Images::send`]. The thread must be in the runtime, so that nothing
-    /// is unloaded meanwhile.
+    /// Makes what the run has learnt so far ready for [`Images::send`]. The thread must be in the runtime, so that
+    /// nothing is unloaded meanwhile.
     pub fn close_journals(&self) {
         for kind in self.kinds() {
             if !kind.is_worth_saving() {

@@ -10,8 +10,8 @@ fn add_type(ty: Type, found: &mut Vec<Assembly>) {
         for &argument in ty.arguments() {
             add_type(argument, found);
         }
-    } else if !found.contains(&ty.assembly()) {
-        found.push(ty.assembly());
+    } else if !found.contains(&ty.assembly().saved_as()) {
+        found.push(ty.assembly().saved_as());
     }
 }
 
@@ -21,7 +21,7 @@ pub fn add_member(member: Member, found: &mut Vec<Assembly>) {
         Member::Field(field) => add_type(field.owner(), found),
         Member::Method(method) => {
             add_type(method.owner(), found);
-            for &argument in method.arguments() {
+            for &argument in method.arguments().iter().chain(claret_stubs::stub_arguments(method)) {
                 add_type(argument, found);
             }
         }

@@ -7,7 +7,11 @@ use claret_isa::Processor;
 use claret_types::{Assembly, Sharing};
 
 /// How images name the methods that the runtime makes.
-pub const STUBS: Stubs = Stubs { number: claret_stubs::stub_number, make: claret_stubs::numbered_stub };
+pub const STUBS: Stubs = Stubs {
+    number: claret_stubs::stub_number,
+    arguments: claret_stubs::stub_arguments,
+    make: claret_stubs::numbered_stub,
+};
 
 /// Each has images of its own.
 pub const SHARINGS: [Sharing; 3] = [Sharing::Alone, Sharing::Framework, Sharing::All];

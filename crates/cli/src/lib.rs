@@ -74,7 +74,7 @@ fn command() -> Command {
     };
     (run::COMMAND.define)(Command::new("claret"))
         .version(env!("CARGO_PKG_VERSION"))
-        .about("Runs .NET programs on the .NET 10 class library")
+        .about("Runs .NET programs on the class library of .NET 10 or 11")
         .subcommands(SUBCOMMANDS.iter().map(subcommand))
         .args_conflicts_with_subcommands(true)
         .disable_help_subcommand(true)

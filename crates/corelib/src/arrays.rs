@@ -19,10 +19,22 @@ fn move_bytes(cx: &Thread, to: usize, from: usize, length: usize) {
     without_delaying(cx, length, || unsafe { (from as *const u8).copy_to(to as *mut u8, length) });
 }
 
+#[qcall("memmove@11")]
+fn c_move(cx: &Thread, to: usize, from: usize, length: usize) -> usize {
+    move_bytes(cx, to, from, length);
+    to
+}
+
+#[qcall("memset@11")]
+fn c_fill(cx: &Thread, start: usize, byte: i32, length: usize) -> usize {
+    // SAFETY: the same.
+    without_delaying(cx, length, || unsafe { (start as *mut u8).write_bytes(byte as u8, length) });
+    start
+}
+
 #[qcall("Buffer_Clear")]
 fn clear(cx: &Thread, start: usize, length: usize) {
-    // SAFETY: the same.
-    without_delaying(cx, length, || unsafe { (start as *mut u8).write_bytes(0, length) });
+    c_fill(cx, start, 0, length);
 }
 
 #[fcall("Array::GetCorElementTypeOfElementType")]

@@ -26,11 +26,39 @@ pub fn bind_closed(delegate: Obj, target: Option<Obj>, code: Entry) {
     known::Delegate::_methodPtr.set(delegate, code.address());
 }
 
-fn bind_open(delegate: Obj, kind: StubKind, code: Entry) -> Throws<()> {
-    bind_closed(delegate, Some(delegate), stub(delegate.ty(), kind)?);
-    known::Delegate::_methodPtrAux.set(delegate, code.address());
-    Ok(())
+/// Where a delegate leads.
+#[derive(Clone, Copy)]
+struct Route {
+    code: Entry,
+    /// What the stub of an open delegate calls.
+    open: Option<Entry>,
 }
+
+impl Route {
+    fn closed(code: Entry) -> Route {
+        Route { code, open: None }
+    }
+
+    fn open(delegate_type: Type, method: Method) -> Throws<Route> {
+        let (kind, code) = match method.is_virtual() && !method.is_static() && !method.owner().is_value_type() {
+            true => (StubKind::OpenVirtual, dispatch_entry(method)),
+            false => (StubKind::Open, entry(method)),
+        };
+        Ok(Route { code: stub(delegate_type, kind)?, open: Some(code) })
+    }
+
+    fn apply(self, delegate: Obj, target: Option<Obj>) {
+        bind_closed(delegate, if self.open.is_some() { Some(delegate) } else { target }, self.code);
+        known::Delegate::_methodPtrAux.set(delegate, self.open.map_or(0, Entry::address));
+    }
+
+    /// As a `BindToMethodDetails`, which CoreLib applies.
+    fn details(self) -> Details {
+        [self.open.is_some().into(), self.code.address(), self.open.map_or(0, Entry::address), 0, 0]
+    }
+}
+
+type Details = [usize; 5];
 
 /// Whether the delegate supplies all of the method's arguments, so that it needs no target.
 fn is_open(delegate_type: Type, method: Method) -> Throws<bool> {
@@ -38,15 +66,12 @@ fn is_open(delegate_type: Type, method: Method) -> Throws<bool> {
     Ok(invoke_method(delegate_type)?.signature()?.params.len() == arguments)
 }
 
-fn bind_open_to(delegate: Obj, method: Method) -> Throws<()> {
-    match method.is_virtual() && !method.is_static() && !method.owner().is_value_type() {
-        true => bind_open(delegate, StubKind::OpenVirtual, dispatch_entry(method)),
-        false => bind_open(delegate, StubKind::Open, entry(method)),
-    }
-}
-
 /// A delegate's constructor.
 pub fn construct(_: &Thread, delegate: Obj, target: Option<Obj>, code: usize) -> Throws<()> {
+    route_to_code(delegate.ty(), target.is_some(), code).map(|route| route.apply(delegate, target))
+}
+
+fn route_to_code(delegate_type: Type, has_target: bool, code: usize) -> Throws<Route> {
     if code == 0 {
         return Err(resource_exception(&known::ArgumentNullException, "ArgumentNull_Generic", &[]));
     }
@@ -56,17 +81,27 @@ pub fn construct(_: &Thread, delegate: Obj, target: Option<Obj>, code: usize) ->
     if method.is_unmanaged_callers_only() {
         return Err(resource_exception(&known::NotSupportedException, "NotSupported_UnmanagedCallersOnlyTarget", &[]));
     }
-    if is_open(delegate.ty(), method)? {
-        return bind_open_to(delegate, method);
+    if is_open(delegate_type, method)? {
+        return Route::open(delegate_type, method);
     }
-    if target.is_none() && !method.is_static() {
+    if !has_target && !method.is_static() {
         return Err(resource_exception(&known::ArgumentException, "Arg_DlgtNullInst", &[]));
     }
-    bind_closed(delegate, target, virtual_entry(method));
-    Ok(())
+    Ok(Route::closed(virtual_entry(method)))
 }
 
-#[qcall("Delegate_Construct")]
+#[qcall("Delegate_Construct@11")]
+fn construction_details(
+    _: &Thread,
+    delegate_type: Type,
+    target_type: usize,
+    code: usize,
+    details: Ptr<Details>,
+) -> Throws<()> {
+    route_to_code(delegate_type, target_type != 0, code).map(|route| details.set(route.details()))
+}
+
+#[qcall("Delegate_Construct@10")]
 fn construct_by_handle(cx: &Thread, delegate: ObjectOnStack, target: ObjectOnStack, code: usize) -> Throws<()> {
     construct(cx, delegate.get().ok_or(Fault::NullReference)?, target.get(), code)
 }
@@ -125,19 +160,40 @@ fn is_compatible(delegate_type: Type, target: Option<Obj>, method: Method, flags
     Ok(target_fits && is_assignable(signature.ret, invoke.ret, flags)?)
 }
 
-fn try_bind(delegate: Obj, target: Option<Obj>, method: Method, flags: Binding) -> Throws<bool> {
-    if !is_compatible(delegate.ty(), target, method, flags)? {
-        return Ok(false);
+fn route_to(delegate_type: Type, target: Option<Obj>, method: Method, flags: Binding) -> Throws<Option<Route>> {
+    if !is_compatible(delegate_type, target, method, flags)? {
+        return Ok(None);
     }
-    match target {
-        _ if is_open(delegate.ty(), method)? => bind_open_to(delegate, method)?,
-        Some(receiver) if !method.is_static() => bind_closed(delegate, target, receiver.override_entry(method)?),
-        _ => bind_closed(delegate, target, virtual_entry(method)),
-    }
-    Ok(true)
+    Ok(Some(match target {
+        _ if is_open(delegate_type, method)? => Route::open(delegate_type, method)?,
+        Some(receiver) if !method.is_static() => Route::closed(receiver.override_entry(method)?),
+        _ => Route::closed(virtual_entry(method)),
+    }))
 }
 
-#[qcall("Delegate_BindToMethodInfo")]
+fn route_to_name(
+    delegate_type: Type,
+    target: Option<Obj>,
+    owner: Type,
+    name: Terminated<u8>,
+    flags: Binding,
+) -> Throws<Option<Route>> {
+    let name = name.units().unwrap_or_default();
+    let is_named = |method: &&Method| match flags.contains(Binding::CASELESS) {
+        true => method.name().as_bytes().eq_ignore_ascii_case(&name),
+        false => method.name().as_bytes() == name,
+    };
+    for class in std::iter::successors(Some(owner), |class| class.parent().ok()?) {
+        for &method in class.methods()?.iter().chain(&class.added_methods()?).rev().filter(is_named) {
+            if let Some(route) = route_to(delegate_type, target, method, flags)? {
+                return Ok(Some(route));
+            }
+        }
+    }
+    Ok(None)
+}
+
+#[qcall("Delegate_BindToMethodInfo@10")]
 fn bind_to_method(
     _: &Thread,
     delegate: ObjectOnStack,
@@ -146,10 +202,28 @@ fn bind_to_method(
     _owner: QCall<Option<TypeHandle>>,
     flags: i32,
 ) -> Throws<bool> {
-    try_bind(delegate.get().ok_or(Fault::NullReference)?, target.get(), method, Binding::from_bits_retain(flags))
+    let delegate = delegate.get().ok_or(Fault::NullReference)?;
+    let route = route_to(delegate.ty(), target.get(), method, Binding::from_bits_retain(flags))?;
+    Ok(route.inspect(|route| route.apply(delegate, target.get())).is_some())
 }
 
-#[qcall("Delegate_BindToMethodName")]
+#[qcall("Delegate_BindToMethodInfo@11")]
+#[expect(clippy::too_many_arguments, reason = "CoreLib declares them")]
+fn method_details(
+    _: &Thread,
+    delegate_type: Type,
+    _target_type: usize,
+    method: Method,
+    _owner: QCall<Option<TypeHandle>>,
+    flags: i32,
+    target: ObjectOnStack,
+    details: Ptr<Details>,
+) -> Throws<bool> {
+    let route = route_to(delegate_type, target.get(), method, Binding::from_bits_retain(flags))?;
+    Ok(route.inspect(|route| details.set(route.details())).is_some())
+}
+
+#[qcall("Delegate_BindToMethodName@10")]
 fn bind_to_name(
     _: &Thread,
     delegate: ObjectOnStack,
@@ -158,20 +232,25 @@ fn bind_to_name(
     name: Terminated<u8>,
     flags: i32,
 ) -> Throws<bool> {
-    let (delegate, flags) = (delegate.get().ok_or(Fault::NullReference)?, Binding::from_bits_retain(flags));
-    let name = name.units().unwrap_or_default();
-    let is_named = |method: &&Method| match flags.contains(Binding::CASELESS) {
-        true => method.name().as_bytes().eq_ignore_ascii_case(&name),
-        false => method.name().as_bytes() == name,
-    };
-    for class in std::iter::successors(Some(owner), |class| class.parent().ok()?) {
-        for &method in class.methods()?.iter().rev().filter(is_named) {
-            if try_bind(delegate, target.get(), method, flags)? {
-                return Ok(true);
-            }
-        }
-    }
-    Ok(false)
+    let delegate = delegate.get().ok_or(Fault::NullReference)?;
+    let route = route_to_name(delegate.ty(), target.get(), owner, name, Binding::from_bits_retain(flags))?;
+    Ok(route.inspect(|route| route.apply(delegate, target.get())).is_some())
+}
+
+#[qcall("Delegate_BindToMethodName@11")]
+#[expect(clippy::too_many_arguments, reason = "CoreLib declares them")]
+fn name_details(
+    _: &Thread,
+    delegate_type: Type,
+    _target_type: usize,
+    QCall(owner): QCall<Type>,
+    name: Terminated<u8>,
+    flags: i32,
+    target: ObjectOnStack,
+    details: Ptr<Details>,
+) -> Throws<bool> {
+    let route = route_to_name(delegate_type, target.get(), owner, name, Binding::from_bits_retain(flags))?;
+    Ok(route.inspect(|route| details.set(route.details())).is_some())
 }
 
 /// The method that a delegate calls; `Invoke` itself for one that calls native code.
@@ -187,6 +266,16 @@ pub fn method_of(delegate: Obj) -> Throws<Method> {
 fn find_method(cx: &Thread, delegate: ObjectOnStack, result: ObjectOnStack) -> Throws<()> {
     result.set(Some(method_object(cx, method_of(delegate.get().ok_or(Fault::NullReference)?)?)?));
     Ok(())
+}
+
+#[qcall("Delegate_GetMethodDesc@11")]
+fn method_handle(_: &Thread, delegate: ObjectOnStack) -> Throws<Method> {
+    method_of(delegate.get().ok_or(Fault::NullReference)?)
+}
+
+#[qcall("Delegate_CreateMethodInfo@11")]
+fn method_info(cx: &Thread, method: Method, result: ObjectOnStack) -> Throws<()> {
+    method_object(cx, method).map(|object| result.set(Some(object)))
 }
 
 #[qcall("Delegate_InternalEqualMethodHandles")]

@@ -8,6 +8,7 @@ extern "C" fn nothing_is_attached() -> usize {
 }
 
 #[leaf(
+    "AppContext_SetFirstChanceExceptionHandler@11",
     "DebugDebugger_CustomNotification",
     "LogEventSource",
     "AssemblyNative_TraceAssemblyLoadFromResolveHandlerInvoked",

@@ -15,7 +15,7 @@ pub struct CoreLibrary;
 impl Library for CoreLibrary {
     fn implementation(&self, _: &Thread, method: Method) -> Throws<Implementation> {
         let Some(name) = claret_stubs::native_name(method) else { return Ok(Implementation::Il) };
-        match natives::find(&name) {
+        match natives::find(&name, version()) {
             Some(&Binding::Native { function, .. }) => Ok(Implementation::Native(function)),
             Some(Binding::Leaf(address)) => Ok(Implementation::Leaf(address())),
             None => Err(exception(&known::NotSupportedException, &format!("Claret does not implement {name}."))),

@@ -10,7 +10,7 @@ use linkme::distributed_slice;
 pub(crate) use results::call_checked;
 
 pub struct Native {
-    /// QCalls' entry points, and `Class::Method` for the others.
+    /// QCalls' entry points, and `Class::Method` for the others. One that ends in `@11` is for that version alone.
     pub names: &'static [&'static str],
     pub binding: Binding,
 }
@@ -50,6 +50,12 @@ macro_rules! register {
 
 pub use register;
 
-pub fn find(name: &str) -> Option<&'static Binding> {
-    NATIVES.iter().find(|native| native.names.contains(&name)).map(|native| &native.binding)
+pub fn find(name: &str, version: claret_types::known::Version) -> Option<&'static Binding> {
+    let fits = |listed: &&str| match listed.strip_prefix(name) {
+        Some(rest) => {
+            rest.is_empty() || rest.strip_prefix('@').is_some_and(|major| major.parse() == Ok(version as u16))
+        }
+        None => false,
+    };
+    NATIVES.iter().find(|native| native.names.iter().any(fits)).map(|native| &native.binding)
 }

@@ -15,3 +15,11 @@ pub use crate::qcall::{ObjectOnStack, QCall};
 pub fn core() -> &'static claret_types::CoreTypes {
     runtime().loader.core()
 }
+
+pub use claret_types::known::{Version, net10, net11};
+
+/// That of the class library.
+#[inline]
+pub fn version() -> Version {
+    runtime().loader.library().version
+}

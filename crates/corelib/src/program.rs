@@ -12,9 +12,6 @@ use claret_vm::Word;
 use crate::prelude::*;
 use crate::{AppBinder, exceptions, literal, threading};
 
-/// The one major version whose layouts and native calls this crate knows.
-const SUPPORTED_VERSION: u16 = 10;
-
 static APP: OnceLock<App> = OnceLock::new();
 static ENTRY: OnceLock<Assembly> = OnceLock::new();
 static AT_CRASH: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
@@ -131,11 +128,6 @@ pub fn open_library(app: App) -> Result<&'static Loader, LoadError> {
         claret_types::allow_edits();
     }
     let loader = Loader::new(&app.corelib, Box::new(AppBinder))?;
-    let version = loader.corelib().name().version.map_or(0, |version| version.0[0]);
-    if version != SUPPORTED_VERSION {
-        let cause = format!("It belongs to .NET {version}, but Claret needs .NET {SUPPORTED_VERSION}.");
-        return Err(LoadError::file_load(app.corelib.display(), cause));
-    }
     crate::loading::read_policy()?;
     Ok(loader)
 }
@@ -220,7 +212,23 @@ pub fn set_properties(cx: &Thread) -> Throws<()> {
     properties.extend(hooks.as_deref().map(|hooks| (HOOKS, hooks)));
     let names = WideStrings::new(properties.iter().map(|property| property.0));
     let values = WideStrings::new(properties.iter().map(|property| property.1));
-    cx.call(known::AppContext::Setup.get(), &[names.array(), values.array(), properties.len().into()]).map(drop)
+    let (names, values, count) = (names.array(), values.array(), properties.len().into());
+    let mut thrown: Option<Obj> = None;
+    match version() {
+        Version::Net10 => cx.call(net10::AppContext::Setup.get(), &[names, values, count])?,
+        Version::Net11 => {
+            cx.call(net11::AppContext::Setup.get(), &[names, values, count, (&raw mut thrown as usize).into()])?
+        }
+    };
+    thrown.map_or(Ok(()), |exception| Err(Thrown(exception)))
+}
+
+/// CoreLib leaves the long lists of paths out of its own table.
+#[qcall("AppContext_TryGetHostPropertyValue@11")]
+fn host_property(cx: &Thread, name: Terminated<u16>, result: ObjectOnStack) -> Throws<bool> {
+    let Some(value) = app().property(&name.text().unwrap_or_default()) else { return Ok(false) };
+    result.set(Some(cx.new_string(value)?));
+    Ok(true)
 }
 
 /// Those that tools have added while the program was waiting to start.
@@ -248,10 +256,11 @@ fn startup_hooks() -> Option<String> {
 /// Does nothing after the first call.
 pub fn run_startup_hooks(cx: &Thread) -> Throws<()> {
     let Some(added) = ADDED_HOOKS.lock().take() else { return Ok(()) };
-    if startup_hooks().is_some() || !added.is_empty() {
+    if (startup_hooks().is_some() || !added.is_empty())
+        && cx.call(known::StartupHookProvider::get_IsSupported.get(), &[])?.i32() != 0
+    {
         // CoreLib reads the others from the property.
-        let hooks = WideStrings::new([&*added.join(":")]);
-        cx.call(known::StartupHookProvider::ManagedStartup.get(), &[hooks.first()])?;
+        cx.call(known::StartupHookProvider::ProcessStartupHooks.get(), &[cx.new_string(&added.join(":"))?.into()])?;
     }
     Ok(())
 }

@@ -4,8 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use claret_engine::watch::Source;
-use claret_inspect::symbols;
-use claret_inspect::tasks::{self, Machine};
+use claret_inspect::{resumable, symbols, tasks};
 use claret_types::{Method, MethodKind};
 use claret_vm::{Frame, FrameKind, Root, StackFrame, Stopped};
 use emmy_dap_types::types::{self as dap, StackFramePresentationhint};
@@ -40,14 +39,15 @@ impl Stacks {
     pub fn new(world: &Stopped) -> Stacks {
         let mut this = Stacks::default();
         for thread in world.threads() {
-            let (first, mut live) = (this.frames.len(), thread.frames(MOST_FRAMES));
+            let (first, mut live) =
+                (this.frames.len(), Vec::from_iter(thread.frames(MOST_FRAMES).into_iter().map(resumable::as_written)));
             live.retain(|each| Source::of(each.frame.method).is_some() || !is_stub(each.frame.method));
             // Those further in have been called from the first that has a waiter, and have not yet returned a task.
-            let mut task = live.iter().find_map(|frame| tasks::awaiter(Machine::of_frame(frame)?.task()?));
+            let mut task = live.iter().find_map(|frame| tasks::awaiter(tasks::call_of(frame)?));
             this.frames.extend(live.into_iter().map(Shown::Live));
             this.frames.extend(task.map(|_| Shown::Label));
             while let Some(waiting) = task.filter(|_| this.frames.len() - first < MOST_FRAMES) {
-                let frame = Machine::of_task(waiting).and_then(Machine::frame);
+                let frame = tasks::place_of(waiting);
                 this.frames.extend(frame.map(|frame| Shown::Awaiting(frame, Root::new(waiting))));
                 task = tasks::awaiter(waiting);
             }
@@ -88,10 +88,7 @@ impl Shown {
             }
         };
         let method = frame.method;
-        let name = tasks::written_name(method.owner()).filter(|_| method.name() == "MoveNext");
-        let name = name
-            .unwrap_or_else(|| format!("{}.{}", method.owner().plain_name(), tasks::local_name(method.name())))
-            .replace('+', ".");
+        let name = tasks::name_of(method).replace('+', ".");
         let mut described = dap::StackFrame { id, name, ..Default::default() };
 
         let state = STATE.lock();

@@ -26,7 +26,11 @@ impl State {
 
 impl Observer for Debugger {
     fn reached(&self, cx: &Thread) {
-        let Some(frame) = cx.stack_frames(1).pop().filter(|_| !IS_EVALUATING.get()) else { return };
+        let Some(frame) =
+            cx.stack_frames(1).pop().map(claret_inspect::resumable::as_written).filter(|_| !IS_EVALUATING.get())
+        else {
+            return;
+        };
         let Some(source) = Source::of(frame.frame.method) else { return };
         let mut hit = STATE.lock().armed.get(&(source, frame.frame.il_offset)).cloned().unwrap_or_default();
         hit.retain(|breakpoint| breakpoint.stops(cx, &frame));

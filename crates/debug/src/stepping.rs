@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use claret_abi::ThreadContext;
 use claret_engine::watch::Source;
+use claret_inspect::resumable;
 use claret_inspect::tasks::{self, Machine};
 use claret_vm::{Obj, Root, StackFrame, Thread};
 
@@ -53,17 +54,21 @@ impl Wait {
     fn is_over(&self, frame: &StackFrame, source: Source) -> bool {
         self.source == source
             && self.offsets.contains(&frame.frame.il_offset)
-            && Machine::of_frame(frame).and_then(Machine::task) == Some(self.task.get())
+            && tasks::call_of(frame) == Some(self.task.get())
     }
 
     /// That of the user's first method among those that are waiting for this frame's.
     fn for_caller(state: &State, frame: &StackFrame) -> Option<Wait> {
-        let mut task = Machine::of_frame(frame)?.task()?;
+        let mut task = tasks::call_of(frame)?;
         for _ in 0..MOST_FRAMES {
             task = tasks::awaiter(task)?;
-            let source = Source::of(Machine::of_task(task)?.frame()?.method)?;
+            let place = tasks::place_of(task)?;
+            let source = Source::of(place.method)?;
             if state.is_own(source) {
-                let offsets = Outline::of(source).awaits.iter().flatten().map(|each| each.resumes).collect();
+                let offsets = match &Outline::of(source).awaits {
+                    Some(awaits) => awaits.iter().map(|each| each.resumes).collect(),
+                    None => vec![place.il_offset],
+                };
                 return Some(Wait { source, offsets, task: Root::new(task) });
             }
         }
@@ -155,6 +160,9 @@ fn progress(cx: &Thread, state: &mut State, frame: &StackFrame, source: Source) 
     if let Some(each) = outline.awaits.iter().flatten().find(|each| each.yields == offset) {
         return Progress::Yields(each.resumes);
     }
+    if resumable::is_leaving(frame) {
+        return Progress::Yields(offset);
+    }
     if step.kind != Kind::Out && outline.statement_start(offset) == Some(offset) {
         return Progress::Done;
     }
@@ -173,7 +181,12 @@ pub fn reached(cx: &Thread, frame: &StackFrame, source: Source) -> Option<Kind> 
         Progress::None => {}
         Progress::Done => return Some(kind),
         Progress::Resumed(kind) => state::update(cx, |state| {
-            let (step, limit) = Step::new(state, kind, cx.managed_id(), &cx.stack_frames(MOST_FRAMES));
+            let (step, limit) = Step::new(
+                state,
+                kind,
+                cx.managed_id(),
+                &Vec::from_iter(cx.stack_frames(MOST_FRAMES).into_iter().map(resumable::as_written)),
+            );
             state.step = Some(step);
             cx.context.step_limit.store(limit, Relaxed);
         }),
@@ -192,7 +205,7 @@ pub fn reached(cx: &Thread, frame: &StackFrame, source: Source) -> Option<Kind> 
 
 /// Builders have a property that makes the task early, so that a debugger can know the call again.
 fn task_of(cx: &Thread, frame: &StackFrame) -> Option<Obj> {
-    let machine = Machine::of_frame(frame)?;
+    let Some(machine) = Machine::of_frame(frame) else { return resumable::frame_of(frame) };
     let builder = machine.builder()?;
     let getter = builder
         .ty()

@@ -21,7 +21,7 @@ pub fn compile(jit: &Jit, cx: &Thread, method: Method) -> Result<Prepared, NotCo
         let code = jit.generate_with(cx, &mut imported, claret_opt::optimize_quickly)?;
         jit.link(cx, &imported, code, &|_| unreachable!("only speculative code has exits"))
     };
-    let version = || Source::of(method).and_then(Source::il).map(<[u8]>::as_ptr);
+    let version = || Source::behind(method).and_then(Source::il).map(<[u8]>::as_ptr);
     loop {
         let il = version();
         let code = compile(Part::Whole)?;
@@ -75,7 +75,7 @@ pub fn discard_unsuitable(cx: &Thread) {
 
 /// They are watched, so no other code has them inlined.
 pub fn discard_edited(cx: &Thread, edited: &FxHashSet<Source>) {
-    discard(cx, |method| Source::of(method).is_some_and(|source| edited.contains(&source)));
+    discard(cx, |method| Source::behind(method).is_some_and(|source| edited.contains(&source)));
 }
 
 fn discard(cx: &Thread, is_doomed: impl Fn(Method) -> bool) {

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use claret_metadata::{MethodImplFlags, Token};
+use claret_stubs::awaits;
 use claret_types::{Assembly, Interner, Method, MethodKind};
 use claret_vm::CodeMap;
 use parking_lot::RwLock;
@@ -41,6 +42,14 @@ pub fn is_active() -> bool {
 impl Source {
     /// That whose IL the method runs, unless the runtime has made that.
     pub fn of(method: Method) -> Option<Source> {
+        match awaits::whole_of(method) {
+            Some((whole, role)) => Source::behind(whole).filter(|_| role == awaits::Role::Resumable),
+            None => Source::behind(method).filter(|_| !awaits::is_async(method)),
+        }
+    }
+
+    /// The same, or the async method that it is the entry of. An edit gives that entry another body to call.
+    pub(crate) fn behind(method: Method) -> Option<Source> {
         let is_own =
             method.kind() == MethodKind::Metadata && !method.impl_flags().contains(MethodImplFlags::SYNCHRONIZED);
         let own = if is_own { method } else { claret_stubs::wrapped_by(method)? };
@@ -62,7 +71,9 @@ impl Source {
 }
 
 pub fn is_watched(method: Method) -> bool {
-    let Some(source) = is_active().then(|| Source::of(method)).flatten() else { return false };
+    let Some(source) = is_active().then(|| Source::behind(method).or_else(|| Source::of(method))).flatten() else {
+        return false;
+    };
     let has = |it: &Watched| it.methods.contains(&source) || it.assemblies.contains(&source.assembly);
     (source.assembly.is_editable() || WATCHED.read().as_ref().is_some_and(has)) && source.il().is_some()
 }

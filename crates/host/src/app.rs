@@ -132,7 +132,7 @@ impl App {
         // A self-contained program for an older .NET rolls forward to the installed one, as any other does.
         let has_corelib = folder.join(CORELIB).is_file();
         let is_supported =
-            |(name, version): &(String, Version)| name == BASE_FRAMEWORK && version.series() == SUPPORTED;
+            |(name, version): &(String, Version)| name == BASE_FRAMEWORK && SUPPORTED.contains(&version.series());
         let self_contained = has_corelib && config.frameworks.is_empty() && config.included.iter().any(is_supported);
         let root = if self_contained { None } else { Some(search.find_root()?) };
         let frameworks =

@@ -34,7 +34,7 @@ pub enum HostError {
     NotANumber { name: String, value: String },
     #[error("GCHeapHardLimit is {0} bytes, but the heap needs at least 2 MB")]
     HeapTooSmall(usize),
-    #[error("{}: the program needs {name} {version}, but Claret runs programs for .NET 10.0 and older", path.display())]
+    #[error("{}: the program needs {name} {version}, but Claret runs programs for .NET 11.0 and older", path.display())]
     NewerFramework { path: PathBuf, name: String, version: String },
 }
 

@@ -1,13 +1,13 @@
 //! Choosing the version of each framework that a program runs on.
 //!
-//! The rules are the stock host's, among the versions of the one series that Claret can load. A reference to an older
-//! series takes any of those.
+//! The rules are the stock host's, among the versions of the series that Claret can load. A reference to an older
+//! series may roll forward to those, whatever its policy says.
 
 use std::path::{Path, PathBuf};
 
 use crate::installation::{BASE_FRAMEWORK, framework_versions};
 use crate::runtime_config::RuntimeConfig;
-use crate::version::{SUPPORTED, Version};
+use crate::version::{OLDEST, SUPPORTED, Version};
 use crate::{HostError, HostOptions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,7 @@ pub struct Reference {
     pub name: String,
     least: Version,
     is_pinned: bool,
+    may_change_major: bool,
     takes_highest: bool,
     applies_patches: bool,
     prefers_release: bool,
@@ -47,6 +48,7 @@ impl Reference {
             name: name.to_owned(),
             least: Version::default(),
             is_pinned: false,
+            may_change_major: true,
             takes_highest: false,
             applies_patches: true,
             prefers_release: true,
@@ -55,14 +57,19 @@ impl Reference {
 
     pub fn new(name: &str, least: Version, policy: RollForward, applies_patches: bool, options: &HostOptions) -> Self {
         let prefers_release = least.is_release() && !options.rolls_to_previews;
-        if least.series() < SUPPORTED {
-            return Reference { prefers_release, ..Reference::any(name) };
+        if least.series() < OLDEST {
+            return Reference {
+                prefers_release,
+                takes_highest: policy == RollForward::LatestMajor,
+                ..Reference::any(name)
+            };
         }
         let has_nowhere_to_roll = policy == RollForward::LatestPatch && !applies_patches && least.is_release();
         Reference {
             name: name.to_owned(),
             least,
             is_pinned: policy == RollForward::Disable || has_nowhere_to_roll,
+            may_change_major: matches!(policy, RollForward::Major | RollForward::LatestMajor),
             takes_highest: matches!(policy, RollForward::LatestMinor | RollForward::LatestMajor),
             applies_patches,
             prefers_release,
@@ -70,27 +77,35 @@ impl Reference {
     }
 
     fn allows(&self, version: &Version) -> bool {
-        version.series() == SUPPORTED && if self.is_pinned { *version == self.least } else { *version >= self.least }
+        SUPPORTED.contains(&version.series()) && self.reaches(version)
+    }
+
+    fn reaches(&self, version: &Version) -> bool {
+        let is_near = self.may_change_major || version.series() == self.least.series();
+        if self.is_pinned { *version == self.least } else { *version >= self.least && is_near }
     }
 
     fn describe(&self) -> String {
+        let [major, minor] = self.least.series();
         match &self.least {
-            least if least.series() < SUPPORTED => "10.0".to_owned(),
+            least if least.series() < OLDEST => "10.0 or 11.0".to_owned(),
             least if self.is_pinned => least.to_string(),
-            least => format!("{least} or a later 10.0"),
+            least if self.may_change_major => format!("{least} or later"),
+            least => format!("{least} or a later {major}.{minor}"),
         }
     }
 
     /// One that asks for what both do.
     fn and(&self, other: &Reference) -> Result<Reference, HostError> {
         let (lower, higher) = if self.least <= other.least { (self, other) } else { (other, self) };
-        if lower.is_pinned && lower.least != higher.least {
+        if !lower.reaches(&higher.least) {
             return Err(HostError::Conflict { name: self.name.clone(), wanted: [lower.describe(), higher.describe()] });
         }
         Ok(Reference {
             name: self.name.clone(),
             least: higher.least.clone(),
             is_pinned: self.is_pinned || other.is_pinned,
+            may_change_major: self.may_change_major && other.may_change_major,
             takes_highest: self.takes_highest || other.takes_highest,
             applies_patches: self.applies_patches && other.applies_patches,
             prefers_release: self.prefers_release || other.prefers_release,
@@ -102,6 +117,9 @@ impl Reference {
         let mut allowed = Vec::from_iter(installed.iter().filter(|(version, _)| self.allows(version)));
         if self.prefers_release && allowed.iter().any(|(version, _)| version.is_release()) {
             allowed.retain(|(version, _)| version.is_release());
+        }
+        if let Some(nearest) = allowed.first().map(|(version, _)| version.series()).filter(|_| !self.takes_highest) {
+            allowed.retain(|(version, _)| version.series() == nearest);
         }
         // Patches are applied to a release. A preview is taken as near to what was asked for as can be.
         let is_patched = self.applies_patches && allowed.first().is_some_and(|(version, _)| version.is_release());

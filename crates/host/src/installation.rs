@@ -57,7 +57,7 @@ impl Search {
         on_path.chain(registered).chain(self.standard_roots.iter().cloned()).filter(|root| root.join("shared").is_dir())
     }
 
-    /// The first root that has .NET 10.
+    /// The first root that has a .NET that Claret can load.
     pub fn find_root(&self) -> Result<PathBuf, HostError> {
         let check = |root: &Path| {
             Reference::any(BASE_FRAMEWORK).find(root)?;
@@ -77,7 +77,7 @@ impl Search {
     }
 }
 
-/// A folder that has .NET 10's frameworks, and perhaps SDKs.
+/// A folder that has .NET's frameworks, and perhaps SDKs.
 #[derive(Clone, Debug)]
 pub struct Installation {
     pub root: PathBuf,

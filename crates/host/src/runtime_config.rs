@@ -26,7 +26,7 @@ fn framework(reference: Node) -> Result<(String, Version), HostError> {
     let name = name.text()?.filter(is_plain).ok_or_else(|| name.must_be("the name of a framework"))?.to_owned();
     let text = version.text()?.unwrap_or_default().trim();
     let parsed = Version::parse(text).ok_or_else(|| version.must_be("a version such as \"10.0.0\""))?;
-    if parsed.series() > SUPPORTED {
+    if parsed.series() > *SUPPORTED.end() {
         let version = text.escape_debug().to_string();
         return Err(HostError::NewerFramework { path: reference.path.to_owned(), name, version });
     }

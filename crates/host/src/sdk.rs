@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::HostError;
 use crate::files::assemblies_in;
 use crate::installation::{Search, versions_in};
-use crate::version::SUPPORTED;
+use crate::version::OLDEST;
 
 const COMPILER: &str = "Roslyn/bincore/csc.dll";
 
@@ -31,7 +31,7 @@ impl Sdk {
 
     fn part(root: &Path, folder: &str, essential: &str) -> Result<PathBuf, HostError> {
         let folder = root.join(folder);
-        let newest = versions_in(&folder, essential).into_iter().rfind(|(version, _)| version.series() == SUPPORTED);
+        let newest = versions_in(&folder, essential).into_iter().rfind(|(version, _)| version.series() == OLDEST);
         newest.map(|(_, path)| path).ok_or(HostError::NoSdk { folder })
     }
 

@@ -93,13 +93,39 @@ fn configuration_may_have_a_bom_crlf_comments_and_escapes() {
 }
 
 #[test]
+fn a_program_gets_its_own_major_version_unless_it_asks_to_roll_forward() {
+    let machine = Machine::new();
+    let chosen = |version: &str, policy: &str| {
+        machine.configure(
+            json!({ "framework": { "name": "Microsoft.NETCore.App", "version": version }, "rollForward": policy }),
+        );
+        machine.resolve().ok().map(|app| app.framework_dir.file_name().unwrap().to_str().unwrap().to_owned())
+    };
+    for (version, policy, expected) in [
+        ("10.0.0", "Minor", Some("10.0.12")),
+        ("10.0.0", "LatestMinor", Some("10.0.12")),
+        ("10.0.0", "Major", Some("10.0.12")),
+        ("10.0.0", "LatestMajor", Some("11.0.0")),
+        ("10.0.50", "Minor", None),
+        ("10.0.50", "Major", Some("11.0.0")),
+        ("11.0.0", "Minor", Some("11.0.0")),
+        ("8.0.0", "LatestMajor", Some("11.0.0")),
+        ("12.0.0", "Major", None),
+    ] {
+        assert_eq!(chosen(version, policy).as_deref(), expected, "{version} {policy}");
+    }
+}
+
+#[test]
 fn frameworks_bring_their_assemblies_and_defaults() {
     let machine = Machine::new();
     machine.configure(json!({
         "frameworks": [{ "name": "Microsoft.NETCore.App", "version": "9.0.0" }, { "name": "Web", "version": "9.0.0" }],
         "configProperties": { "a": "program" }
     }));
-    assert!(machine.resolve().unwrap_err().starts_with("dotnet: Web 10.0 is not installed there; install .NET 10"));
+    assert!(
+        machine.resolve().unwrap_err().starts_with("dotnet: Web 10.0 or 11.0 is not installed there; install .NET 10")
+    );
     machine.touch("dotnet/shared/Web/10.0.3", &["Web.dll", "Web.deps.json"]);
     let own =
         json!({ "framework": { "name": "Web", "version": "10.0.3" }, "configProperties": { "a": "1", "b": "2" } });
@@ -174,7 +200,7 @@ fn dotnet_is_found_through_links_and_registrations() {
         assert_eq!(machine.search(search).unwrap().framework_dir, machine.path(BASE));
     }
     let error = machine.search(&Search { explicit_root: Some(machine.path("old")), ..linked }).unwrap_err();
-    assert!(error.starts_with("old: Microsoft.NETCore.App 10.0 is not installed there (found 8.0.1); install"));
+    assert!(error.starts_with("old: Microsoft.NETCore.App 10.0 or 11.0 is not installed there (found 8.0.1); install"));
     assert!(machine.search(&Search::default()).unwrap_err().starts_with(".NET was not found"));
 }
 
@@ -187,7 +213,7 @@ fn bad_configuration_is_refused_in_one_line() {
         ("[".repeat(1_000_000), "invalid JSON: Maximum nesting depth exceeded"),
         (json!({ "runtimeOptions": 3 }).to_string(), "\"runtimeOptions\" must be an object"),
         (framework("ten").to_string(), "\"version\" must be a version"),
-        (framework("11.0.0").to_string(), "the program needs F 11.0.0, but"),
+        (framework("12.0.0").to_string(), "the program needs F 12.0.0, but"),
     ];
     let machine = Machine::new();
     for (text, problem) in cases {

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-/// The major and minor version of the only class library that Claret can load.
-pub const SUPPORTED: [u32; 2] = [10, 0];
+/// The major and minor versions of the class libraries that Claret can load.
+pub const SUPPORTED: std::ops::RangeInclusive<[u32; 2]> = OLDEST..=[11, 0];
+pub const OLDEST: [u32; 2] = [10, 0];
 
 /// Up to four numbers, and perhaps a pre-release label. A release sorts after its pre-releases.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

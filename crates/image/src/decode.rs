@@ -6,6 +6,7 @@ use claret_metadata::{Table, Token};
 use claret_types::{Assembly, Field, LoadError, Member, Method, Result, Type};
 use smallvec::SmallVec;
 
+use crate::encode::IN_OVERLAY;
 use crate::entry::MOST_DEPTH;
 use crate::{AssemblyId, Content, Entry, Image, Kind, Ref, Stubs};
 
@@ -117,7 +118,9 @@ impl Decoder {
         let entry = self.image.entry(entry).filter(|_| depth < MOST_DEPTH).ok_or_else(|| self.damaged())?;
         let (kind, first, arguments, number) = self.parts(&entry, depth)?;
         if kind == Kind::Definition {
-            return self.assembly(first)?.type_def(Token::new(Table::TypeDef, number));
+            let named = self.assembly(first)?;
+            let assembly = if number & IN_OVERLAY == 0 { named } else { named.loader().net11_overlay()? };
+            return assembly.type_def(Token::new(Table::TypeDef, number & !IN_OVERLAY));
         }
         if kind == Kind::Placeholder {
             return self.assembly(first)?.loader().placeholder(number).ok_or_else(|| self.damaged());
@@ -150,7 +153,9 @@ impl Decoder {
         let method = match kind {
             Kind::Field => return owner.field_by_token(Token::new(Table::Field, number)).map(Member::Field),
             Kind::ArrayMethod => owner.methods()?.get(number as usize).copied(),
-            Kind::Stub => (self.stubs.make)(owner, number),
+            Kind::Stub => {
+                return (self.stubs.make)(owner, number, &arguments).map(Member::Method).ok_or_else(|| self.damaged());
+            }
             _ => Some(owner.method_by_token(Token::new(Table::MethodDef, number))?),
         };
         let method = method.ok_or_else(|| self.damaged())?;

@@ -9,18 +9,25 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{AssemblyId, Builder, Content, Kind, MethodKey, Ref, Refs, Writer};
 
+/// In the number of a type of CoreLib: the row is one of [its overlay's](Assembly::saved_as).
+pub(crate) const IN_OVERLAY: u32 = 1 << 24;
+
 /// The methods that the runtime makes alike in every process, by their owner and a number.
 #[derive(Clone, Copy)]
 pub struct Stubs {
     pub number: fn(Method) -> Option<u32>,
-    pub make: fn(Type, u32) -> Option<Method>,
+    /// Those of the generic method that it serves, if any.
+    pub arguments: fn(Method) -> &'static [Type],
+    pub make: fn(Type, u32, &[Type]) -> Option<Method>,
 }
 
 impl Stubs {
     /// `None` for a method that cannot be saved.
     pub fn key(self, method: Method) -> Option<MethodKey> {
-        let stub = if method.kind() == MethodKind::Synthetic { (self.number)(method)? } else { 0 };
-        MethodKey::new(method, stub)
+        match method.kind() {
+            MethodKind::Synthetic => MethodKey::new(method, (self.number)(method)?, (self.arguments)(method)),
+            _ => MethodKey::new(method, 0, method.arguments()),
+        }
     }
 }
 
@@ -65,6 +72,7 @@ impl Encoder {
     }
 
     pub fn assembly(&mut self, assembly: Assembly) -> Option<Ref> {
+        let assembly = assembly.saved_as();
         if let Some(&(known, _)) = self.assemblies.get(&assembly) {
             return Some(known);
         }
@@ -85,6 +93,7 @@ impl Encoder {
     /// What code depends on if it mentions these assemblies. Layouts and inherited members reach further,
     /// but never beyond the references that have been bound.
     pub fn needs(&mut self, mentioned: &[Assembly]) -> Option<Ref> {
+        let mentioned = &Vec::from_iter(mentioned.iter().map(|assembly| assembly.saved_as()));
         let mut entries = mentioned.iter().map(|&assembly| self.assembly(assembly)).collect::<Option<Vec<_>>>()?;
         entries.sort_unstable();
         entries.dedup();
@@ -158,7 +167,10 @@ impl Encoder {
             return Some(known);
         }
         let (kind, children, number) = match *ty.kind() {
-            TypeKind::Definition => (Kind::Definition, [self.assembly(ty.assembly())?][..].into(), ty.token().row()),
+            TypeKind::Definition => {
+                let row = ty.token().row() | if ty.assembly().is_own() { IN_OVERLAY } else { 0 };
+                (Kind::Definition, [self.assembly(ty.assembly())?][..].into(), row)
+            }
             TypeKind::Instance => (Kind::Instance, self.types(ty.definition(), ty.arguments())?, 0),
             TypeKind::Vector(element) => (Kind::Array, self.types(element, &[])?, 0),
             TypeKind::Array(element, rank) => (Kind::Array, self.types(element, &[])?, rank),
@@ -171,7 +183,11 @@ impl Encoder {
     }
 
     pub fn method(&mut self, method: Method) -> Option<Ref> {
-        let arguments = if method == method.uninstantiated() { &[] } else { method.arguments() };
+        let arguments = match method.kind() {
+            MethodKind::Synthetic => (self.stubs.arguments)(method),
+            _ if method == method.uninstantiated() => &[],
+            _ => method.arguments(),
+        };
         let children = self.types(method.owner(), arguments)?;
         let (kind, number) = match method.kind() {
             MethodKind::Metadata => (Kind::Method, method.token().row()),

@@ -44,10 +44,10 @@ pub struct MethodKey {
 impl MethodKey {
     /// `stub` tells apart the methods that the runtime makes for one type.
     /// `None` if the method's name mentions something that another process could not have.
-    pub(crate) fn new(method: Method, stub: u32) -> Option<MethodKey> {
+    pub(crate) fn new(method: Method, stub: u32, arguments: &[Type]) -> Option<MethodKey> {
         let (mut hasher, mut scope) = (FxHasher::default(), method.assembly().context());
         (method.token().0, stub, method.kind()).hash(&mut hasher);
-        for &ty in [method.owner()].iter().chain(method.arguments()) {
+        for &ty in [method.owner()].iter().chain(arguments) {
             hash_type(ty, &mut hasher, &mut scope)?;
         }
         Some(MethodKey { hash: hasher.finish(), scope })
@@ -76,7 +76,7 @@ const MOST_NESTING: u32 = 64;
 
 fn hash_type(ty: Type, hasher: &mut FxHasher, scope: &mut Context) -> Option<()> {
     let (assembly, context) = (ty.assembly(), ty.assembly().context());
-    if !is_nameable(assembly) || ty.nesting() > MOST_NESTING {
+    if !is_nameable(assembly.saved_as()) || ty.nesting() > MOST_NESTING {
         return None;
     }
     if context.id() > scope.id() {

@@ -169,9 +169,23 @@ impl Importer<'_> {
                 self.check_float_range(value, to)?;
             }
             let op = if to_unsigned && target.size() >= 4 { Unary::FloatToUnsigned } else { Unary::FloatToSigned };
-            self.b.unary(op, value, target.ty())
+            let converted = self.b.unary(op, value, target.ty());
+            // .NET 10 saturates to 32 bits and then truncates.
+            let saturates = !checked
+                && target.size() < 4
+                && self.root().loader().library().version != claret_types::known::Version::Net10;
+            if saturates { self.clamp(converted, to) } else { converted }
         };
         Ok(self.narrow(converted, target))
+    }
+
+    fn clamp(&mut self, mut value: Value, to: Prim) -> Value {
+        let (least, greatest) = range(to);
+        for (cond, bound) in [(Cond::Lt, least), (Cond::Gt, greatest)] {
+            let (is_beyond, bound) = (self.b.compare_with(cond, value, bound as i64), self.b.i32(bound as i32));
+            value = self.b.select(is_beyond, bound, value);
+        }
+        value
     }
 
     fn check_integer_range(&mut self, value: Value, to: Prim, unsigned_source: bool) {

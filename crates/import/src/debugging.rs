@@ -47,14 +47,19 @@ impl Importer<'_> {
         let (offset, instruction) = &frame.flow.code[position];
         let previous = position.checked_sub(1).map(|previous| &frame.flow.code[previous].1);
         let follows_call = matches!(previous, Some(Il::Call(_) | Il::Callvirt(_) | Il::Calli(_) | Il::Newobj(_)));
+        let is_rewritten = frame.body.scope.written_size().is_some();
         let is_wanted = self.stack.is_empty()
             || follows_call
+            || is_rewritten
             || matches!(instruction, Il::Nop | Il::Ret)
             || !frame.method.assembly().metadata().disables_optimization();
-        if !is_wanted || previous.is_some_and(Il::is_prefix) {
+        let Some(offset) =
+            frame.body.scope.written_offset(*offset).filter(|_| is_wanted && !previous.is_some_and(Il::is_prefix))
+        else {
             return Ok(());
-        }
-        let (offset, name) = (*offset, Name::Breakpoints(frame.method, frame.body.code.len() as u32));
+        };
+        let name =
+            Name::Breakpoints(frame.method, frame.body.scope.written_size().unwrap_or(frame.body.code.len()) as u32);
         let (breakpoints, thread) = (self.b.symbol(name), self.b.thread());
         let is_set = self.b.load(Mem::U8, breakpoints, offset, Access::Volatile);
         let limit = self.b.load(Mem::I64, thread, ThreadContext::STEP_LIMIT, Access::Volatile);

@@ -11,6 +11,7 @@ mod names;
 mod profiler;
 mod prompt;
 mod report;
+pub mod resumable;
 mod server;
 mod session;
 pub mod symbols;

@@ -5,7 +5,7 @@ use claret_types::{Method, Type, known};
 use claret_vm::{Frame, Obj, StackFrame};
 
 use crate::memory::{Contents, Place};
-use crate::symbols;
+use crate::{resumable, symbols};
 
 /// How many tasks and wrappers may lie between two state machines.
 const MOST_LINKS: usize = 16;
@@ -76,18 +76,36 @@ pub fn is_box(class: Type) -> bool {
     class.ancestors().is_ok_and(|all| all.iter().any(|class| class.is(&known::AsyncStateMachineBox)))
 }
 
-/// The task of the async method that is waiting for this one.
-pub fn awaiter(task: Obj) -> Option<Obj> {
-    let mut next = Place::contents(task).named("m_continuationObject")?.referent()?;
+/// What a running call of an async method is known by, once it has waited: its task, or [its frame](resumable).
+pub fn call_of(live: &StackFrame) -> Option<Obj> {
+    Machine::of_frame(live).map_or_else(|| resumable::frame_of(live), Machine::task)
+}
+
+/// Where such a call is waiting.
+pub fn place_of(call: Obj) -> Option<Frame> {
+    Machine::of_task(call).map_or_else(|| resumable::place(call), Machine::frame)
+}
+
+/// The call that is waiting for this one.
+pub fn awaiter(call: Obj) -> Option<Obj> {
+    let field = |object, name| Place::contents(object).named(name)?.referent();
+    let mut next = match resumable::is_frame(call.ty()) {
+        true => field(call, "Next").or_else(|| field(field(call, "Task")?, "m_continuationObject"))?,
+        false => field(call, "m_continuationObject")?,
+    };
     for _ in 0..MOST_LINKS {
-        if Machine::of_task(next).is_some() {
+        if Machine::of_task(next).is_some() || resumable::is_frame(next.ty()) {
             return Some(next);
+        }
+        if next.ty().name() == "RuntimeAsyncTask`1" {
+            next = field(next, "m_stateObject")?;
+            continue;
         }
         // It is a list, a delegate, a wrapper of one, or a task such as that of `WhenAll`.
         let fields = Place::contents(next);
         next = match fields.named("_items").and_then(Place::referent) {
             Some(items) => (0..items.length()).find_map(|index| Place::element(items, index)?.referent())?,
-            None => ["_target", "_continuation", "m_action", "m_continuationObject"]
+            None => ["Next", "_target", "_continuation", "m_action", "m_continuationObject"]
                 .into_iter()
                 .find_map(|name| fields.named(name)?.referent())?,
         };
@@ -96,12 +114,18 @@ pub fn awaiter(task: Obj) -> Option<Obj> {
 }
 
 /// The name that the programmer gave a state machine's method, such as `Shop.Buy` for `Shop+<Buy>d__3`.
-pub fn written_name(class: Type) -> Option<String> {
+fn written_name(class: Type) -> Option<String> {
     let (name, _) = class.name().strip_prefix('<')?.rsplit_once(">d")?;
     Some(format!("{}.{}", class.enclosing()?.plain_name(), local_name(name)))
 }
 
+/// With its class, for a method or for the `MoveNext` of its state machine.
+pub fn name_of(method: Method) -> String {
+    let name = written_name(method.owner()).filter(|_| method.name() == "MoveNext");
+    name.unwrap_or_else(|| format!("{}.{}", method.owner().plain_name(), local_name(method.name())))
+}
+
 /// `Tax` for the local function `<Buy>g__Tax|3_0`. Other names stay as they are.
-pub fn local_name(method: &str) -> &str {
+fn local_name(method: &str) -> &str {
     method.rsplit_once(">g__").and_then(|(_, rest)| rest.split_once('|')).map_or(method, |(name, _)| name)
 }

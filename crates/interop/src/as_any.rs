@@ -9,7 +9,7 @@ fn convert_array(cx: &Thread, state: Ptr<u8>, array: ObjectOnStack, native: usiz
     static STUBS: Interner<(Type, bool, Step), Method> = Interner::new();
     let array = array.get().ok_or(Fault::NullReference)?;
     // SAFETY: each of these natives takes such a struct.
-    let is_ansi = unsafe { known::MarshalerState::m_vt.within(state) }.get() == ANSI;
+    let is_ansi = unsafe { net10::MarshalerState::m_vt.within(state) }.get() == ANSI;
     let key = (array.ty(), is_ansi, step);
     let stub = match STUBS.get(&key) {
         Some(known) => known,

@@ -10,33 +10,16 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use claret_corelib::app;
+use claret_corelib::prelude::{Version, version};
 use claret_host::LAUNCHER_VARIABLE;
 use claret_sys::c_library;
 
+type Text = *const c_char;
 /// Null ends it.
-type Strings = *const *const c_char;
-/// What follows the working folder, which is passed on as it is: three redirections, credentials, and four results.
-type Start = unsafe extern "C" fn(
-    *const c_char,
-    Strings,
-    Strings,
-    *const c_char,
-    i32,
-    i32,
-    i32,
-    i32,
-    u32,
-    u32,
-    usize,
-    i32,
-    usize,
-    usize,
-    usize,
-    usize,
-) -> i32;
+type Strings = *const Text;
 
 static KEEPS_CHILDREN: AtomicBool = AtomicBool::new(false);
-static REAL_START: OnceLock<Start> = OnceLock::new();
+static REAL_START: OnceLock<usize> = OnceLock::new();
 
 /// This process's executable must be the `claret` command.
 pub fn keep_children() {
@@ -48,9 +31,11 @@ pub fn stand_in(entry: &str, function: usize) -> usize {
     match entry {
         "SystemNative_GetProcessPath" if app().launcher.is_some() => launcher_path as *const () as usize,
         "SystemNative_ForkAndExecProcess" if KEEPS_CHILDREN.load(Relaxed) => {
-            // SAFETY: that is its signature in `pal_process.h`.
-            REAL_START.get_or_init(|| unsafe { std::mem::transmute::<usize, Start>(function) });
-            start as Start as usize
+            REAL_START.get_or_init(|| function);
+            match version() {
+                Version::Net10 => start_on_10 as *const () as usize,
+                Version::Net11 => start_on_11 as *const () as usize,
+            }
         }
         _ => function,
     }
@@ -62,57 +47,41 @@ extern "C" fn launcher_path() -> *mut c_char {
     c_library::duplicate(&CString::new(path.as_os_str().as_bytes()).expect("a path has no NUL"))
 }
 
+/// Defines a stand-in for the function in `pal_process.h`. What follows the working folder is passed on as it is.
+macro_rules! start {
+    ($name:ident, $($rest:ident)*) => {
+        unsafe extern "C" fn $name(
+            file: Text, arguments: Strings, variables: Strings, folder: Text, $($rest: usize),*
+        ) -> i32 {
+            let real = *REAL_START.get().expect("it was set with the import");
+            // SAFETY: these are the library's own arguments, or ours of the same kind, and each takes one word.
+            unsafe {
+                let real: unsafe extern "C" fn(Text, Strings, Strings, Text, $($rest: usize),*) -> i32 =
+                    std::mem::transmute(real);
+                on_claret(file, variables, folder, |file, variables| {
+                    real(file, arguments, variables, folder, $($rest),*)
+                })
+            }
+        }
+    };
+}
+
+start!(start_on_10, input output error sets_user user group groups group_count child input_pipe output_pipe error_pipe);
+start!(start_on_11, sets_user user group groups group_count child input output error files count detaches dies waits);
+
 /// Starts this process's own executable in place of a launcher, and tells it which that was.
-unsafe extern "C" fn start(
-    mut file: *const c_char,
-    arguments: Strings,
-    mut variables: Strings,
-    folder: *const c_char,
-    input: i32,
-    output: i32,
-    error: i32,
-    sets_user: i32,
-    user: u32,
-    group: u32,
-    groups: usize,
-    group_count: i32,
-    child: usize,
-    input_pipe: usize,
-    output_pipe: usize,
-    error_pipe: usize,
-) -> i32 {
-    // SAFETY: the library passes C strings, and only the folder may be null.
-    let path = |text: *const c_char| Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(text) }.to_bytes()));
+///
+/// # Safety
+/// They must be C strings, of which only the folder may be null.
+unsafe fn on_claret(file: Text, variables: Strings, folder: Text, start: impl FnOnce(Text, Strings) -> i32) -> i32 {
+    // SAFETY: the caller promises it.
+    let path = |text: Text| Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(text) }.to_bytes()));
     let executable = if folder.is_null() { path(file).to_owned() } else { path(folder).join(path(file)) };
-    let (setting, mut extended) = (setting_for(executable), Vec::new());
-    if let Some(setting) = &setting {
-        // SAFETY: it reads no further than the null.
-        extended.extend((0..).map(|index| unsafe { *variables.add(index) }).take_while(|text| !text.is_null()));
-        extended.extend([setting.as_ptr(), null()]);
-        (file, variables) = (c"/proc/self/exe".as_ptr(), extended.as_ptr());
-    }
-    let real = REAL_START.get().expect("it was set with the import");
-    // SAFETY: these are the library's own arguments, or ours of the same kind.
-    unsafe {
-        real(
-            file,
-            arguments,
-            variables,
-            folder,
-            input,
-            output,
-            error,
-            sets_user,
-            user,
-            group,
-            groups,
-            group_count,
-            child,
-            input_pipe,
-            output_pipe,
-            error_pipe,
-        )
-    }
+    let Some(setting) = setting_for(executable) else { return start(file, variables) };
+    // SAFETY: it reads no further than the null.
+    let given = (0..).map(|index| unsafe { *variables.add(index) }).take_while(|text| !text.is_null());
+    let extended = Vec::from_iter(given.chain([setting.as_ptr(), null()]));
+    start(c"/proc/self/exe".as_ptr(), extended.as_ptr())
 }
 
 /// `None` if the executable is to be started as it is.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use claret_corelib::app;
-use claret_corelib::loading::{host_function, managed_context};
+use claret_corelib::loading::host_function;
 use claret_corelib::prelude::*;
 use claret_corelib::reflection::assembly_object;
 use claret_host::Installation;
@@ -81,11 +81,12 @@ impl Search {
 
     /// Asks the assembly's load context, then the file system, then the context's event.
     fn find(&mut self, cx: &Thread, name: &str, assembly: Assembly, paths: Option<u32>) -> Throws<Option<Library>> {
-        let context = managed_context(assembly.context());
+        let context = claret_corelib::loading::context_object(cx, assembly.context());
         if let Some(context) = context.filter(|_| !claret_corelib::loading::domains::is_main(assembly.context()))
-            && let Some(library) = library(cx.call(
-                known::AssemblyLoadContext::ResolveUnmanagedDll.get(),
-                &[cx.new_string(name)?.into(), context.into()],
+            && let Some(library) = library(cx.call_virtual(
+                known::AssemblyLoadContext::LoadUnmanagedDll.get(),
+                context,
+                &[cx.new_string(name)?.into()],
             )?)
         {
             return Ok(Some(library));
@@ -94,8 +95,8 @@ impl Search {
             return Ok(Some(library));
         }
         let Some(context) = context else { return Ok(None) };
-        let arguments = [cx.new_string(name)?.into(), assembly_object(cx, assembly)?.into(), context.into()];
-        cx.call(known::AssemblyLoadContext::ResolveUnmanagedDllUsingEvent.get(), &arguments).map(library)
+        let arguments = [context.into(), assembly_object(cx, assembly)?.into(), cx.new_string(name)?.into()];
+        cx.call(known::AssemblyLoadContext::GetResolvedUnmanagedDll.get(), &arguments).map(library)
     }
 }
 
@@ -158,7 +159,8 @@ pub fn bound_import(method: Method) -> Option<usize> {
     BOUND.get(&method)
 }
 
-/// The address of the C function that a P/Invoke method names. As on .NET, it is looked for until it has been found once.
+/// The address of the C function that a P/Invoke method names. As on .NET, it is looked for until it has been found
+/// once.
 pub fn native_import(cx: &Thread, method: Method) -> Throws<usize> {
     match bound_import(method) {
         Some(known) => Ok(known),

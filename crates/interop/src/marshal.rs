@@ -44,6 +44,17 @@ fn find_struct_stub(_: &Thread, ty: Type, code: Ptr<usize>, size: Ptr<usize>) ->
     Ok(true)
 }
 
+#[qcall("MarshalNative_HasLayout@11")]
+fn describe_layout(_: &Thread, QCall(ty): QCall<Type>, is_blittable: Ptr<i32>, size: Ptr<i32>) -> Throws<bool> {
+    if !has_layout(ty) {
+        return Ok(false);
+    }
+    let layout = NativeLayout::of(ty, 0).map_err(Refusal::into_error)?;
+    is_blittable.set(layout.is_blittable.into());
+    size.set(layout.size as i32);
+    Ok(true)
+}
+
 #[qcall("MarshalNative_Prelink")]
 fn prelink(cx: &Thread, method: Method) -> Throws<()> {
     if method.pinvoke().is_some() && !method.assembly().is_corelib() {

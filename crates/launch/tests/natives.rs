@@ -1,4 +1,4 @@
-//! The table, compared with the installed CoreLib.
+//! The table, compared with the CoreLib of .NET 10, and with that of .NET 11 if `NET11_ROOT` names an installation.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -10,6 +10,7 @@ use claret_corelib::natives::{Binding, NATIVES, find};
 use claret_host::App;
 use claret_launch as _;
 use claret_stubs::native_name;
+use claret_types::known::Version;
 use claret_types::{Loader, Method, Shape};
 
 /// How the names of natives that are not bound begin, and why. Calling one throws `NotSupportedException`.
@@ -48,21 +49,60 @@ const UNSUPPORTED: &[(&[&str], &str)] = &[
     (&["LoaderAllocator_Destroy"], "no managed LoaderAllocator is made"),
 ];
 
-/// Every native that CoreLib declares, with its name in the table.
+/// The same for those that .NET 11 adds.
+const UNSUPPORTED_IN_11: &[(&[&str], &str)] = &[
+    (&["Array_Ctor", "RuntimeMethodHandle_GetNativeCode"], "only CoreCLR's compiler and tools call them"),
+    (&["AsyncHelpers_AddContinuationToEx"], "each suspended call adds itself to the trace"),
+    (
+        &[
+            "ObjectHeader::GetLockHandle",
+            "ObjectHeader_GetOrCreate",
+            "ThreadNative_ClearWaitSleep",
+            "ThreadNative_SetWaitSleep",
+        ],
+        "the runtime's monitors and waits stand in for those that call them",
+    ),
+    (&["TypeMapLazyDictionary_FindPrecached"], "only ReadyToRun code has such maps"),
+];
+
+/// Every native that each CoreLib declares, with its name in the table.
 static DECLARED: LazyLock<Vec<(String, Method)>> = LazyLock::new(|| {
     // Any file will do as the program: only the framework is wanted.
-    let app = App::resolve(&std::env::current_exe().unwrap()).expect("these tests need .NET 10");
-    let corelib = Loader::new(&app.corelib, Box::new(AppBinder)).unwrap().corelib();
-    let methods = corelib.types().flat_map(|ty| ty.unwrap().methods().unwrap());
-    methods.filter_map(|&method| Some((native_name(method)?, method))).collect()
+    let mut files = vec![App::resolve(&std::env::current_exe().unwrap()).expect("these tests need .NET 10").corelib];
+    if let Some(root) = std::env::var_os("NET11_ROOT") {
+        let versions = std::path::Path::new(&root).join("shared/Microsoft.NETCore.App").read_dir().unwrap().flatten();
+        let newest = versions
+            .filter(|entry| entry.file_name().to_string_lossy().starts_with("11."))
+            .map(|entry| entry.path())
+            .max();
+        files.push(newest.unwrap().join("System.Private.CoreLib.dll"));
+    }
+    let types = files.iter().flat_map(|file| Loader::new(file, Box::new(AppBinder)).unwrap().corelib().types());
+    types
+        .flat_map(|ty| ty.unwrap().methods().unwrap())
+        .filter_map(|&method| Some((native_name(method)?, method)))
+        .collect()
 });
 
+fn version(method: Method) -> Version {
+    method.loader().library().version
+}
+
+fn has_net11() -> bool {
+    DECLARED.iter().any(|&(_, method)| version(method) == Version::Net11)
+}
+
 fn unbound() -> BTreeSet<&'static str> {
-    DECLARED.iter().map(|(name, _)| name.as_str()).filter(|name| find(name).is_none()).collect()
+    DECLARED
+        .iter()
+        .filter(|(name, method)| find(name, version(*method)).is_none())
+        .map(|(name, _)| name.as_str())
+        .collect()
 }
 
 fn excuses() -> impl Iterator<Item = &'static str> {
-    UNSUPPORTED.iter().flat_map(|(prefixes, _)| prefixes.iter().copied())
+    let all = UNSUPPORTED.iter().chain(UNSUPPORTED_IN_11.iter().filter(|_| has_net11()));
+    all.flat_map(|(prefixes, _)| prefixes.iter().copied())
 }
 
 #[test]
@@ -80,11 +120,20 @@ fn every_excuse_is_needed() {
 
 #[test]
 fn every_binding_is_declared_and_made_once() {
-    let mut unclaimed = BTreeSet::from_iter(DECLARED.iter().map(|(name, _)| name.as_str()));
-    // The overlay declares these, and loading that takes a runtime.
-    unclaimed.extend(["RemotingServices::IsTransparentProxy", "AsyncResult::CheckPlatform"]);
+    let mut unclaimed =
+        BTreeSet::from_iter(DECLARED.iter().map(|(name, method)| (name.as_str(), version(*method) as u16)));
+    // The overlays declare these, and loading one takes a runtime.
+    unclaimed.extend([("RemotingServices::IsTransparentProxy", 10), ("AsyncResult::CheckPlatform", 10)]);
+    unclaimed.extend(["Monitor::Contend", "Monitor::FinishExit", "Frame::AddToTrace"].map(|name| (name, 11)));
+    let mut is_claimed = |listed: &'static str| match listed.split_once('@') {
+        Some((name, major)) => unclaimed.remove(&(name, major.parse().unwrap())) || major == "11" && !has_net11(),
+        None => {
+            unclaimed.remove(&(listed, 11));
+            unclaimed.remove(&(listed, 10))
+        }
+    };
     let names = NATIVES.iter().flat_map(|native| native.names.iter().copied());
-    assert_eq!(Vec::from_iter(names.filter(|name| !unclaimed.remove(name))), [""; 0]);
+    assert_eq!(Vec::from_iter(names.filter(|name| !is_claimed(name))), [""; 0]);
 }
 
 /// The registers in which managed code passes a method's arguments and takes its result.
@@ -100,7 +149,7 @@ fn registers(method: Method) -> (Vec<Ty>, Vec<Ty>) {
 #[test]
 fn signatures_agree_with_the_declarations() {
     let disagreement = |(name, method): &(String, Method)| {
-        let Binding::Native { parts, .. } = find(name)? else { return None };
+        let Binding::Native { parts, .. } = find(name, version(*method))? else { return None };
         let (params, result) = parts();
         let (bound, declared) = ((params, Vec::from_iter(result)), registers(*method));
         (bound != declared).then(|| format!("{name}: bound as {bound:?}, declared as {declared:?}"))

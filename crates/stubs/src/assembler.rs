@@ -27,8 +27,15 @@ enum Operand {
     Text(String),
 }
 
+/// With the body whose instructions are copied, if any. Its tokens are larger than any index here.
 #[derive(Default)]
-struct Operands(Vec<Operand>);
+struct Operands(Vec<Operand>, Option<Copied>);
+
+struct Copied {
+    body: Arc<Body>,
+    /// Ascending, each with the offset that it stands for in that body.
+    offsets: Vec<(u32, u32)>,
+}
 
 pub struct Stub {
     pub loader: &'static Loader,
@@ -37,8 +44,8 @@ pub struct Stub {
     clauses: Vec<Clause>,
     operands: Operands,
     labels: Vec<u32>,
-    /// The position of each branch's operand, and its target.
-    branches: Vec<(usize, Label)>,
+    /// The position of each branch's operand, the offset that it is relative to, and its target.
+    branches: Vec<(usize, usize, Label)>,
 }
 
 /// A member as an operand: one that has been found, or one of the library's by its name.
@@ -83,13 +90,22 @@ impl Stub {
         }
     }
 
+    /// One that has the locals of a body, and in which its tokens keep their meaning.
+    pub fn copying(loader: &'static Loader, body: Arc<Body>) -> Stub {
+        Stub {
+            locals: body.locals.clone(),
+            operands: Operands(Vec::new(), Some(Copied { body, offsets: Vec::new() })),
+            ..Stub::new(loader)
+        }
+    }
+
     /// An instruction of [`op`] that has no operand.
     pub fn op(&mut self, opcode: u16) -> &mut Stub {
         self.code.extend(&opcode.to_be_bytes()[usize::from(opcode < 0x100)..]);
         self
     }
 
-    fn bytes(&mut self, bytes: &[u8]) -> &mut Stub {
+    pub fn bytes(&mut self, bytes: &[u8]) -> &mut Stub {
         self.code.extend(bytes);
         self
     }
@@ -168,8 +184,43 @@ impl Stub {
     /// The long form of a branch or of `leave`.
     pub fn branch(&mut self, opcode: u16, target: Label) -> &mut Stub {
         self.op(opcode);
-        self.branches.push((self.code.len(), target));
+        self.branches.push((self.code.len(), self.code.len() + 4, target));
         self.bytes(&[0; 4])
+    }
+
+    pub fn switch(&mut self, targets: &[Label]) -> &mut Stub {
+        self.op(op::SWITCH).bytes(&(targets.len() as u32).to_le_bytes());
+        let end = self.code.len() + 4 * targets.len();
+        for &target in targets {
+            self.branches.push((self.code.len(), end, target));
+            self.bytes(&[0; 4]);
+        }
+        self
+    }
+
+    /// Says that what follows stands for the instruction at an offset of the body that is being copied.
+    pub fn mark(&mut self, written: u32) -> &mut Stub {
+        let (offset, offsets) = (self.offset(), &mut self.operands.1.as_mut().expect("it is copying").offsets);
+        offsets.pop_if(|last| last.0 == offset);
+        offsets.push((offset, written));
+        self
+    }
+
+    pub fn marks(&self) -> Vec<(u32, u32)> {
+        self.operands.1.as_ref().map_or(Vec::new(), |copied| copied.offsets.clone())
+    }
+
+    /// Inner ones must come first.
+    pub fn add_clause(&mut self, clause: Clause) -> &mut Stub {
+        self.clauses.push(clause);
+        self
+    }
+
+    /// Makes the code from the end of a range to here its handler for a class.
+    pub fn end_catch(&mut self, try_range: Range<u32>, class: Type) -> &mut Stub {
+        let (kind, handler) = (ClauseKind::Catch(Token(self.operands.0.len() as u32)), try_range.end..self.offset());
+        self.operands.0.push(Operand::Member(Member::Type(class)));
+        self.add_clause(Clause { kind, try_range, handler })
     }
 
     pub fn offset(&self) -> u32 {
@@ -190,8 +241,8 @@ impl Stub {
     }
 
     pub fn finish(mut self) -> Arc<Body> {
-        for (position, target) in self.branches {
-            let distance = self.labels[target.0].wrapping_sub(position as u32 + 4);
+        for (position, base, target) in self.branches {
+            let distance = self.labels[target.0].wrapping_sub(base as u32);
             self.code[position..position + 4].copy_from_slice(&distance.to_le_bytes());
         }
         let Stub { code, locals, clauses, operands, .. } = self;
@@ -217,18 +268,46 @@ impl claret_types::BodySource for Finished {
     }
 }
 
+impl Operands {
+    fn copied(&self, token: Token) -> Option<&dyn Scope> {
+        Some(&*self.1.as_ref().filter(|_| token.0 as usize >= self.0.len())?.body.scope)
+    }
+}
+
 impl Scope for Operands {
+    fn written_size(&self) -> Option<usize> {
+        self.1.as_ref().map(|copied| copied.body.code.len())
+    }
+
+    fn written_offset(&self, offset: u32) -> Option<u32> {
+        let offsets = &self.1.as_ref()?.offsets;
+        Some(offsets[offsets.binary_search_by_key(&offset, |each| each.0).ok()?].1)
+    }
+
+    fn check_access(&self, token: Token, member: Member) -> Result<(), LoadError> {
+        self.copied(token).map_or(Ok(()), |scope| scope.check_access(token, member))
+    }
+
     fn member(&self, token: Token) -> Result<Member, LoadError> {
+        if let Some(scope) = self.copied(token) {
+            return scope.member(token);
+        }
         let Operand::Member(member) = self.0[token.0 as usize] else { unreachable!("the opcode takes a member") };
         Ok(member)
     }
 
     fn signature(&self, token: Token) -> Result<Signature, LoadError> {
+        if let Some(scope) = self.copied(token) {
+            return scope.signature(token);
+        }
         let Operand::Signature(signature) = &self.0[token.0 as usize] else { unreachable!("only calli takes one") };
         Ok(signature.clone())
     }
 
     fn string(&self, token: Token) -> Result<Vec<u16>, LoadError> {
+        if let Some(scope) = self.copied(token) {
+            return scope.string(token);
+        }
         let Operand::Text(text) = &self.0[token.0 as usize] else { unreachable!("only ldstr takes one") };
         Ok(text.encode_utf16().collect())
     }

@@ -8,6 +8,7 @@
 mod accessors;
 mod assembler;
 mod async_calls;
+pub mod awaits;
 mod casts;
 pub mod marshalling;
 mod natives;
@@ -36,6 +37,15 @@ pub fn body(method: Method) -> Result<Option<Arc<Body>>, LoadError> {
     if natives::is_replaced(method) {
         return Ok(None);
     }
+    if awaits::is_async(method) {
+        return awaits::entry(method).map(Some);
+    }
+    if matches!(method.name(), "AcquireThinLock" | "Release") && method.owner().is(&net11::ObjectHeader) {
+        return wrappers::on_own_monitor(method).map(Some);
+    }
+    if method.owner().is(&net11::BoxedLayoutTypeMarshaler) {
+        return marshalling::boxed_stub(method).map(Some);
+    }
     if method.impl_flags().contains(MethodImplFlags::SYNCHRONIZED) {
         return wrappers::synchronized(method).map(Some);
     }
@@ -58,22 +68,41 @@ pub fn body(method: Method) -> Result<Option<Arc<Body>>, LoadError> {
     }
 }
 
-/// With its owner, this names a method that the runtime made in any process: a token, or the number of a [`StubKind`].
-pub fn stub_number(method: Method) -> Option<u32> {
-    method.source()?;
-    match wrappers::wrapped_by(method) {
-        Some(own) => own.arguments().is_empty().then(|| own.token().0),
-        None => of_types::stub_number(method),
-    }
+/// Above a token's bits, which part of the method a stub is.
+const ROLE_SHIFT: u32 = 28;
+
+/// The method that a stub is made from, with 0 for its original body and else its [`awaits::Role`].
+fn served_by(method: Method) -> Option<(Method, u32)> {
+    wrapped_by(method)
+        .map(|own| (own, 0))
+        .or_else(|| awaits::whole_of(method).map(|(whole, role)| (whole, role as u32)))
 }
 
-pub fn numbered_stub(owner: Type, number: u32) -> Option<Method> {
-    of_types::numbered_stub(owner, number).or_else(|| original(owner.method_by_token(Token(number)).ok()?).ok())
+/// With its owner and [`stub_arguments`], this names a method that the runtime made in any process: a token, or the
+/// number of a [`StubKind`].
+pub fn stub_number(method: Method) -> Option<u32> {
+    method.source()?;
+    served_by(method).map(|(own, role)| own.token().0 | role << ROLE_SHIFT).or_else(|| of_types::stub_number(method))
+}
+
+pub fn stub_arguments(method: Method) -> &'static [Type] {
+    served_by(method).map_or(&[], |(own, _)| own.arguments())
+}
+
+pub fn numbered_stub(owner: Type, number: u32, arguments: &[Type]) -> Option<Method> {
+    of_types::numbered_stub(owner, number).or_else(|| {
+        let own = owner.method_by_token(Token(number % (1 << ROLE_SHIFT))).ok()?.instantiate(arguments).ok()?;
+        let role = [awaits::Role::Resumable, awaits::Role::Resumer]
+            .into_iter()
+            .find(|&role| role as u32 == number >> ROLE_SHIFT);
+        role.map_or_else(|| original(own), |role| awaits::part(own, role)).ok()
+    })
 }
 
 /// Whether a method only serves another, and so is left out of stack traces.
 pub fn is_hidden(method: Method) -> bool {
     wrappers::wrapped_by(method).is_some()
         || Stub::made(method)
+        || awaits::is_hidden(method)
         || method.impl_flags().contains(MethodImplFlags::RUNTIME)
 }

@@ -23,4 +23,5 @@ pub(crate) use calls::{delegate_stub, pinvoke_stub};
 pub use marshaller::{Directive, Refusal, Text};
 pub use native_layout::{NativeLayout, has_layout};
 pub use plan::Plan;
+pub(crate) use structs::boxed_stub;
 pub(crate) use structs::struct_stub;

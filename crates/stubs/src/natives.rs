@@ -14,7 +14,10 @@ pub fn is_replaced(method: Method) -> bool {
     if cfg!(debug_assertions) && name == "Create" && owner.is(&known::ObjectHandleOnStack) {
         return true;
     }
-    let is_listed = known::REPLACED.iter().any(|&(class, names)| owner.is(class) && names.contains(&name));
+    let library = method.loader().library();
+    let is_listed =
+        known::REPLACED.iter().chain(library.replaced).any(|&(class, names)| owner.is(class) && names.contains(&name))
+            || known::REPLACED_OVERLOADS.iter().chain(library.replaced_overloads).any(|overload| overload.is(method));
     // This one has a stub, which calls the other overload.
     is_listed && !(name == "Abort" && method == known::Thread::Abort.get_in(method.loader()))
 }

@@ -70,6 +70,13 @@ pub fn abort_without_state(method: Method) -> Arc<Body> {
     stub.finish()
 }
 
+/// The body of one of .NET 11's two halves of `lock`, which calls the overlay's method of the same name.
+pub fn on_own_monitor(method: Method) -> Result<Arc<Body>, LoadError> {
+    let mut stub = Stub::new(method.loader());
+    stub.ldarg(0).call(method.loader().net11_type("Monitor")?.method(method.name(), 1)?).op(op::RET);
+    Ok(stub.finish())
+}
+
 /// Holds the lock of `this`, or of the type, around the method's own body.
 pub fn synchronized(method: Method) -> Result<Arc<Body>, LoadError> {
     let signature = method.signature()?;

@@ -37,6 +37,16 @@ pub trait Scope: Send + Sync {
         Ok(())
     }
 
+    /// What a debugger calls the start of an instruction, if it may stop there.
+    fn written_offset(&self, _offset: u32) -> Option<u32> {
+        None
+    }
+
+    /// That of the IL that those are offsets in, if the body has been rewritten.
+    fn written_size(&self) -> Option<usize> {
+        None
+    }
+
     /// Whether the body would mean the same in another process.
     fn is_portable(&self) -> bool {
         true
@@ -52,6 +62,10 @@ pub trait BodySource: Any + Send + Sync {
 struct ModuleScope(Method);
 
 impl Scope for ModuleScope {
+    fn written_offset(&self, offset: u32) -> Option<u32> {
+        Some(offset)
+    }
+
     fn member(&self, token: Token) -> Result<Member> {
         let member = self.0.assembly().resolve_member(token, &self.0.generic_context())?;
         if !self.0.assembly().is_trusted() {

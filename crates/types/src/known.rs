@@ -1,7 +1,7 @@
 //! What the runtime knows of the class library by name: `known::Delegate`, `known::Delegate::_target`.
 //!
-//! Members are found by name, since each patch release has other tokens. A test checks every entry against the installed
-//! library, whose major version is checked at start-up, so a missing one is a bug here and panics.
+//! Members are found by name, since each patch release has other tokens. A test checks every entry against the
+//! installed library, whose major version is checked at start-up, so a missing one is a bug here and panics.
 
 /// Declares a static for each class, and a module of the same name with one for each of its members.
 macro_rules! table {
@@ -44,11 +44,15 @@ macro_rules! table {
 }
 
 mod classes;
+mod library;
 mod lists;
 mod members;
+pub mod net10;
+pub mod net11;
 mod table;
 
 pub use classes::CoreType;
+pub use library::{LIBRARIES, Library, Version};
 pub use lists::*;
 pub use members::{CoreField, CoreMethod, Reference};
 pub use table::*;

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use parking_lot::RwLock;
 
 use crate::cache::{Interner, cached};
+use crate::known::{LIBRARIES, Library};
 use crate::{Assembly, Binder, Context, Lifetime, Result, Signature, Type, known};
 
 macro_rules! core_types {
@@ -41,13 +42,20 @@ pub struct Loader {
     contexts: AtomicU32,
     pub(crate) bindings: AtomicU32,
     corelib: OnceLock<Assembly>,
+    library: OnceLock<&'static Library>,
     pub(crate) overlay: OnceLock<Assembly>,
+    pub(crate) net11_overlay: OnceLock<Assembly>,
     core: OnceLock<CoreTypes>,
     vector_interfaces: OnceLock<Vec<Type>>,
     pub(crate) placeholders: crate::template::Placeholders,
 }
 
 impl Loader {
+    #[inline]
+    pub fn library(&self) -> &'static Library {
+        self.library.get().expect("it is set as the loader is made")
+    }
+
     /// Loads CoreLib into a new default context. The binder is not told of it.
     pub fn new(corelib: &Path, binder: Box<dyn Binder>) -> Result<&'static Loader> {
         let loader = Lifetime::PERMANENT.keep(Loader {
@@ -59,12 +67,24 @@ impl Loader {
             contexts: AtomicU32::new(0),
             bindings: AtomicU32::new(0),
             corelib: OnceLock::new(),
+            library: OnceLock::new(),
             overlay: OnceLock::new(),
+            net11_overlay: OnceLock::new(),
             core: OnceLock::new(),
             vector_interfaces: OnceLock::new(),
             placeholders: Default::default(),
         });
         cached(&loader.corelib, || loader.new_context(Lifetime::PERMANENT).load_corelib(corelib))?;
+        let major = loader.corelib().name().version.map_or(0, |version| version.0[0]);
+        let unsupported = || {
+            crate::LoadError::file_load(
+                corelib.display(),
+                format!("It belongs to .NET {major}, but Claret needs .NET 10 or 11."),
+            )
+        };
+        cached(&loader.library, || {
+            LIBRARIES.into_iter().find(|library| library.version as u16 == major).ok_or_else(unsupported)
+        })?;
         cached(&loader.core, || CoreTypes::load(loader))?;
         Ok(loader)
     }

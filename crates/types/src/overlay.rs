@@ -9,8 +9,18 @@ use crate::known;
 use crate::{Assembly, LoadError, Loader, Result, Type};
 
 const IMAGE: &[u8] = include_bytes!("../overlay/Claret.Overlay.dll");
+const NET11_IMAGE: &[u8] = include_bytes!("../net11/Claret.Net11.dll");
 
 impl Loader {
+    /// The classes that build on the internals of .NET 11's CoreLib.
+    pub fn net11_overlay(&self) -> Result<Assembly> {
+        cached(&self.net11_overlay, || self.load_own(NET11_IMAGE)).copied()
+    }
+
+    pub fn net11_type(&self, name: &str) -> Result<Type> {
+        self.net11_overlay()?.require_type("Claret", name)
+    }
+
     fn overlay(&self) -> Result<Assembly> {
         cached(&self.overlay, || self.load_own(IMAGE)).copied()
     }
@@ -34,8 +44,14 @@ impl Assembly {
         self.0.is_own.load(Relaxed)
     }
 
+    /// The one that saved code names in its place. The overlay for .NET 11 counts as a part of CoreLib, since an image
+    /// is for one build of both.
+    pub fn saved_as(self) -> Assembly {
+        if self.is_own() && self.loader().net11_overlay.get() == Some(&self) { self.loader().corelib() } else { self }
+    }
+
     pub fn is_overlay(self) -> bool {
-        self.loader().overlay.get() == Some(&self)
+        self.loader().overlay.get() == Some(&self) || self.loader().net11_overlay.get() == Some(&self)
     }
 
     /// The overlay, if this assembly is `mscorlib` and the overlay defines the type for it.

@@ -1,12 +1,12 @@
 //! Templates: what the instantiations of a method over reference types have in common.
 //!
-//! A method's template has a *placeholder* wherever its type arguments have a reference type, also within a struct's own
-//! arguments: that of `Dictionary<string, (Uri, int)>.Add` is `Dictionary<$0, ($1, int)>.Add`. The types that it replaces
-//! are the method's *bindings*. Every instantiation has its template's layouts, so code for the template serves it once
-//! the placeholders in that code's symbols are bound.
+//! A method's template has a *placeholder* wherever its type arguments have a reference type, also within a struct's
+//! own arguments: that of `Dictionary<string, (Uri, int)>.Add` is `Dictionary<$0, ($1, int)>.Add`. The types that it
+//! replaces are the method's *bindings*. Every instantiation has its template's layouts, so code for the template
+//! serves it once the placeholders in that code's symbols are bound.
 //!
-//! A placeholder is a class that derives from `Object` and has nothing else. So whatever a type with placeholders can be
-//! cast to, it can under any bindings, but a cast that fails may pass under some.
+//! A placeholder is a class that derives from `Object` and has nothing else. So whatever a type with placeholders can
+//! be cast to, it can under any bindings, but a cast that fails may pass under some.
 
 use std::sync::OnceLock;
 
@@ -110,7 +110,10 @@ impl Method {
         if self == self.definition() || self.kind() != MethodKind::Metadata || self.is_open() {
             return None;
         }
-        let is_special = self.impl_flags().intersects(MethodImplFlags::SYNCHRONIZED | MethodImplFlags::RUNTIME);
+        let is_special = self
+            .impl_flags()
+            .intersects(MethodImplFlags::SYNCHRONIZED | MethodImplFlags::RUNTIME | MethodImplFlags::ASYNC)
+            || self.owner().is(&crate::known::net11::BoxedLayoutTypeMarshaler);
         let (bindings, outermost) = self.find_bindings().filter(|found| !found.0.is_empty())?;
         if is_special || self.assembly().is_dynamic() || self.il_size().is_none() {
             return None;

@@ -267,28 +267,51 @@ fn racing_threads_agree_on_identity() {
     });
 }
 
+/// One for each version that is installed, with only its CoreLib.
+fn loaders() -> Vec<&'static Loader> {
+    let Some(root) = std::env::var_os("NET11_ROOT") else { return vec![loader()] };
+    let versions = PathBuf::from(root).join("shared/Microsoft.NETCore.App").read_dir().unwrap().flatten();
+    let folder = versions
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with("11."))
+        .map(|entry| entry.path())
+        .max()
+        .unwrap();
+    vec![loader(), Loader::new(&folder.join("System.Private.CoreLib.dll"), Box::new(Beside(folder))).unwrap()]
+}
+
+struct Beside(PathBuf);
+
+impl Binder for Beside {
+    fn bind(&self, context: Context, name: &AssemblyName, _: Option<Assembly>) -> Result<Assembly> {
+        context.load_file(&self.0.join(format!("{}.dll", name.name)))
+    }
+}
+
 #[test]
 fn the_library_has_everything_in_the_table() {
-    let (loader, mut faults) = (loader(), Vec::new());
-    for class in known::ALL.iter().copied().flatten() {
-        match class.find(loader) {
-            Ok(ty) => assert!(ty.is(class), "{ty} is not recognized"),
-            Err(error) => faults.push(error.to_string()),
+    for loader in loaders() {
+        let mut faults = Vec::new();
+        for class in known::ALL.iter().chain(loader.library().own).copied().flatten() {
+            match class.find(loader) {
+                Ok(ty) => assert!(ty.is(class), "{ty} is not recognized"),
+                Err(error) => faults.push(error.to_string()),
+            }
+            faults.extend(class.methods.iter().filter_map(|method| Some(method.find(loader).err()?.to_string())));
+            faults.extend(class.fields.iter().filter_map(|field| Some(field.check(loader).err()?.to_string())));
         }
-        faults.extend(class.methods.iter().filter_map(|method| Some(method.find(loader).err()?.to_string())));
-        faults.extend(class.fields.iter().filter_map(|field| Some(field.check(loader).err()?.to_string())));
+        assert_eq!(faults, [""; 0], "{:?}", loader.library().version);
     }
-    assert_eq!(faults, [""; 0]);
 }
 
 #[test]
 fn the_library_has_the_methods_that_are_listed_by_name() {
-    let loader = loader();
-    let mut listed = Vec::from_iter(known::REDIRECTED.iter().map(|&(class, name, _)| (class, name)));
-    for &(class, names) in known::REPLACED {
-        listed.extend(names.iter().map(|&name| (class, name)));
-    }
-    for (class, name) in listed {
-        assert!(!class.find(loader).unwrap().methods_named(name).unwrap().is_empty(), "{class} has no {name}");
+    for loader in loaders() {
+        let mut listed = Vec::from_iter(known::REDIRECTED.iter().map(|&(class, name, _)| (class, name)));
+        for &(class, names) in known::REPLACED.iter().chain(loader.library().replaced) {
+            listed.extend(names.iter().map(|&name| (class, name)));
+        }
+        for (class, name) in listed {
+            assert!(!class.find(loader).unwrap().methods_named(name).unwrap().is_empty(), "{class} has no {name}");
+        }
     }
 }

@@ -19,11 +19,23 @@ pub struct TypeHandle(usize);
 
 const DESCRIPTOR_TAG: usize = 2;
 
-/// For pointers, byrefs, function pointers and generic parameters.
+/// For pointers, byrefs, function pointers and generic parameters. CoreLib reads the first two fields.
 #[repr(C, align(64))]
 struct Descriptor {
-    ty: Type,
+    flags: u32,
     runtime_type: AtomicUsize,
+    ty: Type,
+}
+
+impl Descriptor {
+    fn new(ty: Type) -> Descriptor {
+        const COLLECTIBLE: u32 = 0x100;
+        Descriptor {
+            flags: if ty.lifetime().is_collectible() { COLLECTIBLE } else { 0 },
+            runtime_type: AtomicUsize::new(0),
+            ty,
+        }
+    }
 }
 
 /// The virtual slots follow.
@@ -157,7 +169,7 @@ fn create(ty: Type) -> Result<TypeHandle, LoadError> {
         TypeKind::ByRef(_) | TypeKind::Pointer(_) | TypeKind::FnPointer(_) | TypeKind::Parameter { .. } => {
             let start = allocate(ty.lifetime(), Layout::new::<Descriptor>());
             // SAFETY: the memory was just allocated for it.
-            unsafe { (start as *mut Descriptor).write(Descriptor { ty, runtime_type: 0.into() }) };
+            unsafe { (start as *mut Descriptor).write(Descriptor::new(ty)) };
             start + DESCRIPTOR_TAG
         }
         _ => create_method_table(ty, None)?,

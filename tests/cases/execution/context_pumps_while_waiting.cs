@@ -1,4 +1,5 @@
 // A context that makes waits itself can run other work in them, which may wait in its turn.
+// Unlike .NET 11: its `Join` does not let the context wait.
 using System;
 using System.Collections.Concurrent;
 using System.Threading;

@@ -1,5 +1,6 @@
 // Many delegates of one type each get their own function pointer, whatever registers their arguments need. Threads that
 // C has started may first call back, and compile, as they end.
+// Unlike .NET 11: it fails an assertion of its own when a thread calls back as it ends.
 using System;
 using System.Collections.Generic;
 using System.Linq;

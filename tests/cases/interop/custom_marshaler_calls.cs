@@ -1,4 +1,5 @@
 // Which methods of a custom marshaler are called, and in what order, for each direction of parameter and of call.
+// Unlike .NET 11: it does not find an inherited `GetInstance`.
 using System;
 using System.Runtime.InteropServices;
 

@@ -1,4 +1,5 @@
 // Monitors under contention and after inflation, interruption of each kind of wait, and named mutexes.
+// Unlike .NET 11: its `Join` cannot be interrupted.
 using System;
 using System.Linq;
 using System.Threading;

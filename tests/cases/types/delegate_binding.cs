@@ -1,4 +1,5 @@
 // Delegates to static virtual, inherited, default and generic methods, made by IL and by reflection.
+// Unlike .NET 11: its `Method` is the virtual method, not the override.
 using System;
 using System.Reflection;
 

@@ -1,4 +1,5 @@
 // Delegates whose target is a value, an array or null, or whose method is generic, abstract or of an interface.
+// Unlike .NET 11: its `Method` is the interface's method, not the implementation.
 using System;
 using System.Collections.Generic;
 using System.Reflection;

@@ -52,7 +52,7 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    /// Starts the runtime on the installed .NET 10 class library, unless that has been done.
+    /// Starts the runtime on the installed class library of .NET 10, or else 11, unless that has been done.
     ///
     /// Assemblies beside the executable can be referred to by name, and its `runtimeconfig.json` is read if it has
     /// one. The variables of the `claret` command apply.

@@ -22,7 +22,7 @@ const CASES: &[(&str, &str, &[&str])] = &[
         "mkdir -p old/shared/Microsoft.NETCore.App/8.0.1; DOTNET_ROOT=$PWD/old $RUN p.dll",
         &["old", "install .NET 10"],
     ),
-    ("newer_program", "sed -i s/10.0.0/11.0.0/ p.runtimeconfig.json; $RUN p.dll", &["p.runtimeconfig.json", "11.0.0"]),
+    ("newer_program", "sed -i s/10.0.0/12.0.0/ p.runtimeconfig.json; $RUN p.dll", &["p.runtimeconfig.json", "12.0.0"]),
     ("broken_configuration", "echo '{' > p.runtimeconfig.json; $RUN p.dll", &["p.runtimeconfig.json"]),
 ];
 

@@ -1,7 +1,8 @@
 //! The C# programs in tests/cases, compared with their recorded results.
 //!
 //! A case is `NAME.cs` with its result in `NAME.out`, or a folder with `case.sh` and `case.out`. The script
-//! runs in a copy of its folder. A program that starts with `// target: net48` is built for .NET Framework.
+//! runs in a copy of its folder. A program that starts with `// target: net48` is built for .NET Framework. Where
+//! .NET 11 gives another result, that is in `NAME.net11.out`.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -11,6 +12,7 @@ use libtest_mimic::{Failed, Trial};
 use crate::sandbox::{Outcome, Sandbox, checkout};
 
 /// A way of running the cases.
+#[derive(Clone, Copy)]
 struct Mode {
     name: &'static str,
     variables: &'static [(&'static str, &'static str)],
@@ -20,9 +22,14 @@ struct Mode {
     folders: &'static [&'static str],
     /// A case that has this in a comment is left out.
     exemption: Option<&'static str>,
+    /// Whether single programs are built for .NET 11, with runtime-async methods, and run there.
+    is_net11: bool,
 }
 
-const USUAL: Mode = Mode { name: "cases", variables: &[], runner: None, folders: &[""], exemption: None };
+const FOR_FRAMEWORK: &str = "// target: net48";
+
+const USUAL: Mode =
+    Mode { name: "cases", variables: &[], runner: None, folders: &[""], exemption: None, is_net11: false };
 const GC_STRESS: Mode = Mode {
     name: "gc_stress",
     variables: &[("CLARET_GC_STRESS", "1000")],
@@ -30,7 +37,7 @@ const GC_STRESS: Mode = Mode {
     exemption: Some("Too slow under GC stress:"),
     ..USUAL
 };
-const IN_EVERY_TIER: &[&str] = &["core", "domains", "execution", "framework", "interop", "loader", "types"];
+const IN_EVERY_TIER: &[&str] = &["async", "core", "domains", "execution", "framework", "interop", "loader", "types"];
 
 const MODES: &[Mode] = &[
     USUAL,
@@ -42,7 +49,7 @@ const MODES: &[Mode] = &[
         variables: &[("CLARET_CACHE", "on")],
         runner: Some("tests/runners/warm/claret"),
         folders: &["adaptive", "generics", "library", "memory", "threads"],
-        exemption: None,
+        ..USUAL
     },
     GC_STRESS,
     Mode {
@@ -58,6 +65,19 @@ const MODES: &[Mode] = &[
         ..GC_STRESS
     },
     Mode { name: "oracle", runner: Some("tests/runners/oracle"), exemption: Some("Claret's own:"), ..USUAL },
+];
+
+/// These modes also run on .NET 11, in these folders.
+const ON_NET11: &[(&str, &[&str])] = &[
+    ("cases", &[""]),
+    ("oracle", &[""]),
+    ("jit", &["async", "core", "threads"]),
+    ("interpret", &["async"]),
+    ("stress", &["async", "adaptive"]),
+    ("warm", &["async", "core"]),
+    ("gc_stress", &["async"]),
+    ("gc_jit", &["async"]),
+    ("gc_exits", &["async"]),
 ];
 
 impl Mode {
@@ -78,6 +98,10 @@ pub fn trials() -> Vec<Trial> {
     let lines = list.lines().filter(|line| !line.starts_with('#'));
     let unsupported: Vec<&str> = lines.filter_map(|line| line.split_whitespace().next()).collect();
 
+    let has_net11 = std::env::var_os("NET11_ROOT").is_some();
+    if !has_net11 {
+        eprintln!("NET11_ROOT is not set, so the tests on .NET 11 are ignored.");
+    }
     let mut cases = Vec::new();
     find(&root, &mut cases).expect("tests/cases is readable");
     cases.sort();
@@ -87,10 +111,23 @@ pub fn trials() -> Vec<Trial> {
         let ignored = unsupported.iter().any(|prefix| covers(prefix, &name));
         let source = fs::read_to_string(if case.is_dir() { case.join("case.sh") } else { case.clone() });
         let source = source.expect("a case is text");
-        for mode in MODES.iter().filter(|mode| mode.applies_to(&name, &source)) {
+        let trial = |prefix: &str, mode: Mode| {
             let case = case.clone();
-            let trial = Trial::test(format!("{}/{name}", mode.name), move || check(&case, mode));
-            trials.push(trial.with_ignored_flag(ignored));
+            Trial::test(format!("{prefix}{}/{name}", mode.name), move || check(&case, &mode))
+        };
+        for &mode in MODES.iter().filter(|mode| mode.applies_to(&name, &source)) {
+            let needs_net11 = source.contains("Needs .NET 11");
+            trials.push(trial("", mode).with_ignored_flag(ignored || needs_net11 && !has_net11));
+            let is_chosen =
+                |&(own, folders): &(&str, &[&str])| own == mode.name && folders.iter().any(|it| covers(it, &name));
+            let is_unlike_oracle = mode.name == "oracle" && source.contains("Unlike .NET 11:");
+            if case.is_file()
+                && !source.starts_with(FOR_FRAMEWORK)
+                && !is_unlike_oracle
+                && ON_NET11.iter().any(is_chosen)
+            {
+                trials.push(trial("net11/", Mode { is_net11: true, ..mode }).with_ignored_flag(ignored || !has_net11));
+            }
         }
     }
     for prefix in unsupported {
@@ -118,7 +155,8 @@ fn check(case: &Path, mode: &Mode) -> Result<(), Failed> {
     let (outcome, recorded) = if case.is_dir() {
         (run_script(case, variables)?, case.join("case.out"))
     } else {
-        (run_program(case, variables)?, case.with_extension("out"))
+        let own = Some(case.with_extension("net11.out")).filter(|file| mode.is_net11 && file.exists());
+        (run_program(case, mode, variables)?, own.unwrap_or_else(|| case.with_extension("out")))
     };
     let expected = fs::read_to_string(&recorded).map_err(|error| format!("{}: {error}", recorded.display()))?;
     let actual = outcome.result();
@@ -140,13 +178,18 @@ fn run_script(folder: &Path, variables: &[(&str, &str)]) -> io::Result<Outcome> 
     Sandbox::new()?.run(&script, &[variables, &[("CASE_FOLDER", &folder.to_string_lossy())]].concat())
 }
 
-fn run_program(source: &Path, variables: &[(&str, &str)]) -> io::Result<Outcome> {
-    let for_framework = fs::read(source)?.starts_with(b"// target: net48");
-    let (compile, extension) = if for_framework { ("cs48", "exe") } else { ("cs", "dll") };
+fn run_program(source: &Path, mode: &Mode, variables: &[(&str, &str)]) -> io::Result<Outcome> {
+    let for_framework = fs::read(source)?.starts_with(FOR_FRAMEWORK.as_bytes());
+    let (compile, extension) = match (for_framework, mode.is_net11) {
+        (true, _) => ("cs48", "exe"),
+        (false, true) => ("cs11", "dll"),
+        (false, false) => ("cs", "dll"),
+    };
+    let root = if mode.is_net11 { "DOTNET_ROOT=$NET11_ROOT" } else { "" };
     // The program starts in an empty folder, which is not its own.
     let output = Sandbox::new()?;
     let program = output.path().join(source.file_name().unwrap_or_default()).with_extension(extension);
     let paths = [("CASE_SOURCE", &*source.to_string_lossy()), ("CASE_PROGRAM", &*program.to_string_lossy())];
-    let script = format!(r#"{compile} "$CASE_PROGRAM" "$CASE_SOURCE"; exec $RUN "$CASE_PROGRAM""#);
+    let script = format!(r#"{compile} "$CASE_PROGRAM" "$CASE_SOURCE"; {root} exec $RUN "$CASE_PROGRAM""#);
     Sandbox::new()?.run(&script, &[variables, &paths].concat())
 }

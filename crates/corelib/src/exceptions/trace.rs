@@ -3,8 +3,9 @@
 //! `Exception._stackTrace` is the newest of a chain of pieces. None is ever changed, so an `ExceptionDispatchInfo` can
 //! share them, and adding frames costs the same however many there are already.
 //!
-//! A piece is an `nint[]`: whether a trace from an earlier throw ends before it, then two words for each frame. If there
-//! is an earlier piece or a collectible method, it is an `object[]` of that array, that piece and the methods' keepers.
+//! A piece is an `nint[]`: whether a trace from an earlier throw ends before it, then two words for each frame. If
+//! there is an earlier piece or a collectible method, it is an `object[]` of that array, that piece and the methods'
+//! keepers.
 
 use std::cell::Cell;
 
@@ -83,13 +84,22 @@ pub(super) fn begin(exception: Obj, origin: Origin) -> bool {
     is_new
 }
 
+/// A frame of an async method's resumable body is shown as one of the method.
+pub fn as_written(frame: Frame) -> Frame {
+    use claret_stubs::awaits::{whole_of, written_offset};
+    let Some((method, _)) = whole_of(frame.method) else { return frame };
+    Frame { method, il_offset: written_offset(frame.method, frame.il_offset), ..frame }
+}
+
 pub fn extend(cx: &Thread, exception: Obj, frames: &[Frame]) {
     if !super::is_exception(exception) || super::is_preallocated(cx, exception) {
         return;
     }
-    let shown = || frames.iter().filter(|frame| !claret_stubs::is_hidden(frame.method));
-    let mut words = vec![usize::from(KEEP_TRACE.take())];
-    let offsets = |frame: &Frame| (frame.code_offset as usize) << 32 | frame.il_offset as usize;
+    let shown = || frames.iter().filter(|frame| !claret_stubs::is_hidden(frame.method)).map(|frame| as_written(*frame));
+    // An async method that is resumed with its callee's exception carries the same trace on.
+    let is_resumed = frames.first().is_some_and(|frame| claret_stubs::awaits::whole_of(frame.method).is_some());
+    let mut words = vec![usize::from(KEEP_TRACE.take() && !is_resumed)];
+    let offsets = |frame: Frame| (frame.code_offset as usize) << 32 | frame.il_offset as usize;
     words.extend(shown().flat_map(|frame| [Word::from(frame.method).usize(), offsets(frame)]));
     let piece = || -> Throws<Obj> {
         let words = cx.new_vector_of(core().isize, &words)?;
@@ -101,6 +111,14 @@ pub fn extend(cx: &Thread, exception: Obj, frames: &[Frame]) {
     // Without memory for it, the trace stays short.
     if let Ok(piece) = piece() {
         known::Exception::_stackTrace.set(exception, Some(piece));
+    }
+}
+
+/// For an exception that passes through a suspended call, at an offset in its resumable body.
+#[fcall("Frame::AddToTrace@11")]
+fn add_suspended(cx: &Thread, exception: Obj, resumer: usize, il_offset: u32) {
+    if let Some((method, _)) = claret_vm::method_of_entry(resumer).and_then(claret_stubs::awaits::outline) {
+        extend(cx, exception, &[Frame { method, il_offset, code_offset: 0 }]);
     }
 }
 

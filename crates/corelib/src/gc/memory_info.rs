@@ -43,11 +43,21 @@ fn memory_info(cx: &Thread, data: Obj, kind: i32) {
     known::GCMemoryInfoData::_compacted.set(data, u8::from(last.moved > 0));
     known::GCMemoryInfoData::_concurrent.set(data, u8::from(extent == Extent::Background));
     // Each has its size and its fragmentation, before and after.
-    known::GCMemoryInfoData::_generationInfo0.set(data, [before.young, 0, after.young, 0]);
-    known::GCMemoryInfoData::_generationInfo2.set(data, [before.small, before.gaps, after.small, after.gaps]);
-    known::GCMemoryInfoData::_generationInfo3.set(data, [before.large, 0, after.large, 0]);
-    known::GCMemoryInfoData::_pauseDuration0.set(data, ticks(last.pauses[0]));
-    known::GCMemoryInfoData::_pauseDuration1.set(data, ticks(last.pauses[1]));
+    let (young, large) = ([before.young, 0, after.young, 0], [before.large, 0, after.large, 0]);
+    let (small, pauses) = ([before.small, before.gaps, after.small, after.gaps], last.pauses.map(ticks));
+    match version() {
+        Version::Net10 => {
+            net10::GCMemoryInfoData::_generationInfo0.set(data, young);
+            net10::GCMemoryInfoData::_generationInfo2.set(data, small);
+            net10::GCMemoryInfoData::_generationInfo3.set(data, large);
+            net10::GCMemoryInfoData::_pauseDuration0.set(data, pauses[0]);
+            net10::GCMemoryInfoData::_pauseDuration1.set(data, pauses[1]);
+        }
+        Version::Net11 => {
+            net11::GCMemoryInfoData::_generationInfo.set(data, [young, [0; 4], small, large, [0; 4]]);
+            net11::GCMemoryInfoData::_pauseDurations.set(data, pauses);
+        }
+    }
 }
 
 #[qcall("GCInterface_GetTotalMemory")]

@@ -8,7 +8,6 @@ use claret_types::{Binder, Context, LoadError, LoadErrorKind};
 use claret_vm::Word;
 use parking_lot::Mutex;
 
-use super::contexts::managed_context;
 use super::domains;
 use super::failures::failed_by;
 use super::names::name_object;
@@ -133,12 +132,12 @@ fn ask(question: impl FnOnce(&Thread) -> Throws<Option<Obj>>) -> Found {
 }
 
 fn in_context(context: Context, name: &AssemblyName, tried: &mut Vec<PathBuf>) -> Found {
-    let call = |method: &CoreMethod| match managed_context(context) {
-        Some(handle) => {
-            ask(|cx| cx.call(method.get(), &[handle.into(), name_object(cx, name)?.into()]).map(Word::object))
-                .map_err(|error| failed_by(name, error))
-        }
-        None => Ok(None),
+    let call = |method: &CoreMethod| {
+        let question = |cx: &Thread| match super::context_object(cx, context) {
+            Some(object) => cx.call(method.get(), &[object.into(), name_object(cx, name)?.into()]).map(Word::object),
+            None => Ok(None),
+        };
+        ask(question).map_err(|error| failed_by(name, error))
     };
     let found = match context.is_default() {
         true => {
@@ -146,7 +145,7 @@ fn in_context(context: Context, name: &AssemblyName, tried: &mut Vec<PathBuf>) -
             or_else(found, || domains::bind_by_setup(context, name, tried))
         }
         false if domains::is_main(context) => domains::bind_by_setup(context, name, tried),
-        false => call(&known::AssemblyLoadContext::Resolve),
+        false => call(&known::AssemblyLoadContext::ResolveUsingLoad),
     };
     let found = or_else(found, || {
         let default = domains::main_context(&domains::domain_of(context));
@@ -159,11 +158,7 @@ fn in_context(context: Context, name: &AssemblyName, tried: &mut Vec<PathBuf>) -
         }
     });
     or_else(found, || {
-        if is_corelib_satellite(name) {
-            Ok(None)
-        } else {
-            call(&known::AssemblyLoadContext::ResolveUsingResolvingEvent)
-        }
+        if is_corelib_satellite(name) { Ok(None) } else { call(&known::AssemblyLoadContext::ResolveUsingEvent) }
     })
 }
 

@@ -36,8 +36,14 @@ pub fn release_contexts(domain: &claret_vm::Domain) {
 }
 
 /// The `GCHandle` of a context's `AssemblyLoadContext`.
-pub fn managed_context(context: Context) -> Option<usize> {
+fn managed_context(context: Context) -> Option<usize> {
     MANAGED.get(&context).map(|managed| managed.handle)
+}
+
+/// A context's `AssemblyLoadContext`, unless it has none or that has been collected.
+pub fn context_object(_: &Thread, context: Context) -> Option<Obj> {
+    // SAFETY: the handle is freed only as the context ends.
+    unsafe { Obj::from_address(Handle::from_address(managed_context(context)?).get()) }
 }
 
 /// A collectible lifetime, whose keeper is the `LoaderAllocator` that reflection expects. Hold it before allocating.
@@ -174,14 +180,19 @@ fn known_spelling(path: &Path) -> &Path {
     loaded.find(|known| known.as_os_str().eq_ignore_ascii_case(path)).unwrap_or(path)
 }
 
-#[qcall("AssemblyNative_LoadFromPath")]
-fn load_path(
+#[qcall("AssemblyNative_LoadFromPath@10")]
+fn load_either_path(
     cx: &Thread,
     context: NativeContext,
     path: Terminated<u16>,
     _native: usize,
     result: ObjectOnStack,
 ) -> Throws<()> {
+    load_path(cx, context, path, result)
+}
+
+#[qcall("AssemblyNative_LoadFromPath@11")]
+fn load_path(cx: &Thread, context: NativeContext, path: Terminated<u16>, result: ObjectOnStack) -> Throws<()> {
     let path = path.text().unwrap_or_default();
     let (context, path) = (context.0, known_spelling(Path::new(&path)));
     let name = Metadata::peek_file_name(path);
@@ -222,6 +233,11 @@ fn loaded_assemblies(cx: &Thread, result: ObjectOnStack) -> Throws<()> {
 #[qcall("AssemblyNative_GetAssemblyCount")]
 fn assembly_count(_: &Thread) -> u32 {
     runtime().loader.assemblies().len() as u32
+}
+
+#[fcall("RuntimeAssembly::GetIsCollectible@11")]
+fn is_handle_collectible(_: &Thread, assembly: Assembly) -> bool {
+    assembly.lifetime().is_collectible()
 }
 
 #[qcall("AssemblyNative_GetIsCollectible")]

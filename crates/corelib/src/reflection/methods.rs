@@ -39,7 +39,13 @@ extern "C" fn is_dynamic(method: Method) -> i32 {
     (method.kind() == MethodKind::Synthetic).into()
 }
 
-#[qcall("RuntimeMethodHandle_GetIsCollectible")]
+/// Whether only an async method may call it, so that reflection cannot.
+#[fcall("RuntimeMethodHandle::IsAsyncMethod@11")]
+fn is_async_helper(_: &Thread, method: Method) -> bool {
+    claret_stubs::awaits::is_helper(method)
+}
+
+#[qcall("RuntimeMethodHandle_GetIsCollectible", "RuntimeMethodHandle::IsCollectible@11")]
 fn is_collectible(_: &Thread, method: Method) -> bool {
     method.lifetime().is_collectible()
 }

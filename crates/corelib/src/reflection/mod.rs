@@ -109,7 +109,10 @@ unsafe fn blob_at(start: usize, length: usize) -> &'static [u8] {
 
 /// The method behind an `IRuntimeMethodInfo`.
 pub fn method_of(cx: &Thread, info: Obj) -> Throws<Method> {
-    let address = cx.call_virtual(known::IRuntimeMethodInfo::get_Value.get(), info, &[])?.usize();
+    let address = match version() {
+        Version::Net10 => cx.call_virtual(net10::IRuntimeMethodInfo::get_Value.get(), info, &[])?.usize(),
+        Version::Net11 => cx.call(net11::IRuntimeMethodInfo::GetValue.get(), &[info.into()])?.usize(),
+    };
     // SAFETY: a method handle is null or the address of data that is never freed.
     let data = unsafe { (address as *const claret_types::MethodData).as_ref() };
     data.map(Method).ok_or_else(|| refusal(&known::ArgumentNullException, "Arg_InvalidHandle"))
@@ -117,9 +120,10 @@ pub fn method_of(cx: &Thread, info: Obj) -> Throws<Method> {
 
 /// The type that a name such as an attribute holds means in an assembly. `!0` and `!!0` are `scope`'s parameters.
 pub fn type_by_name(cx: &Thread, name: &str, assembly: Assembly, scope: Option<Method>) -> Throws<Type> {
-    let text = Vec::from_iter(name.encode_utf16().chain([0]));
+    let text = Vec::from_iter(name.encode_utf16());
     let (assembly, scope) = (assembly_object(cx, assembly)?, scope.map_or(0usize.into(), Into::into));
-    let arguments = [(text.as_ptr() as usize).into(), assembly.into(), true.into(), false.into(), scope];
+    let arguments =
+        [(text.as_ptr() as usize).into(), text.len().into(), assembly.into(), true.into(), false.into(), scope];
     Ok(type_of(
         cx.call(known::TypeNameResolver::GetTypeHelper.get(), &arguments)?
             .object()

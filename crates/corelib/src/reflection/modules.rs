@@ -82,7 +82,13 @@ fn path(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack) ->
     give_string(cx, result, &crate::program::location(assembly).map_or(unknown.into(), |path| path.to_string_lossy()))
 }
 
-#[qcall("RuntimeModule_GetTypes")]
+/// CoreLib would make the same exception from a list of failures.
+#[qcall("RuntimeModule_GetTypes@11")]
+fn types_or_failures(cx: &Thread, assembly: QCall<Assembly>, result: ObjectOnStack, _: ObjectOnStack) -> Throws<()> {
+    types(cx, assembly, result)
+}
+
+#[qcall("RuntimeModule_GetTypes@10")]
 fn types(cx: &Thread, QCall(assembly): QCall<Assembly>, result: ObjectOnStack) -> Throws<()> {
     let rows = assembly.metadata().rows(Table::TypeDef).skip(1);
     // CoreLib returns this very array as `DefinedTypes`, which are `TypeInfo`s.

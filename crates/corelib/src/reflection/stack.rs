@@ -30,10 +30,10 @@ pub fn calling_method(cx: &Thread, mark: CrawlMark) -> Option<Method> {
     let wanted = mark.get().min(LOOK_FOR_CALLERS_CALLER);
     let mut distance = None;
     cx.frames(|frame| {
-        let method = frame.method;
+        let method = trace::as_written(frame).method;
         distance = match distance {
             None => method.flags().contains(MethodFlags::REQUIRE_SEC_OBJECT).then_some(0),
-            Some(_) if is_hidden(method) || is_invoker(method) => distance,
+            Some(_) if is_hidden(frame.method) || is_invoker(method) => distance,
             Some(distance) => Some(distance + 1),
         };
         if distance == Some(wanted) { ControlFlow::Break(method) } else { ControlFlow::Continue(()) }
@@ -119,7 +119,10 @@ fn stack_frames(cx: &Thread, helper: ObjectOnStack, wants_files: bool, exception
     let frames = exception.get().map(trace::frames).unwrap_or_else(|| {
         let mut frames = Vec::new();
         cx.frames(|frame| {
-            frames.extend((!is_hidden(frame.method)).then_some(TraceFrame { frame, ends_foreign_trace: false }));
+            frames.extend(
+                (!is_hidden(frame.method))
+                    .then(|| TraceFrame { frame: trace::as_written(frame), ends_foreign_trace: false }),
+            );
             ControlFlow::<()>::Continue(())
         });
         frames

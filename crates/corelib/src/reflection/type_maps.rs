@@ -43,7 +43,23 @@ fn string(assembly: Assembly, value: &mut Reader<'static>) -> Throws<&'static st
 }
 
 /// Gives each entry to the callback for its kind, unless that is null. One that returns 0 has kept an exception.
-#[qcall("TypeMapLazyDictionary_ProcessAttributes")]
+/// The other two callbacks are for maps in ReadyToRun code.
+#[qcall("TypeMapLazyDictionary_ProcessAttributes@11")]
+#[expect(clippy::too_many_arguments, reason = "CoreLib declares them")]
+fn process_or_look_up(
+    cx: &Thread,
+    first: QCall<Assembly>,
+    group: QCall<Type>,
+    on_external: usize,
+    on_proxy: usize,
+    _: usize,
+    _: usize,
+    context: Ptr<u8>,
+) -> Throws<()> {
+    process(cx, first, group, on_external, on_proxy, context)
+}
+
+#[qcall("TypeMapLazyDictionary_ProcessAttributes@10")]
 fn process(
     cx: &Thread,
     QCall(first): QCall<Assembly>,

@@ -84,6 +84,31 @@ fn associated_memory(_: &Thread, QCall(ty): QCall<Type>, size: u32) -> Throws<us
     if address == 0 { Err(Fault::OutOfMemory.into()) } else { Ok(address) }
 }
 
+#[qcall("RuntimeTypeHandle_AllocateTypeAssociatedMemoryAligned@11")]
+fn aligned_memory(cx: &Thread, ty: QCall<Type>, size: u32, alignment: u32) -> Throws<usize> {
+    let room = size.checked_add(alignment).ok_or(Fault::OutOfMemory)?;
+    Ok(associated_memory(cx, ty, room)?.next_multiple_of(alignment.max(1) as usize))
+}
+
+/// The types are the result's and then the parameters'.
+#[qcall("RuntimeTypeHandle_MakeFunctionPointer@11")]
+fn function_pointer_type(
+    cx: &Thread,
+    types: Ptr<usize>,
+    count: u32,
+    is_unmanaged: bool,
+    result: ObjectOnStack,
+) -> Throws<()> {
+    // SAFETY: CoreLib has pinned so many.
+    let types = super::types_at(unsafe { types.buffer(count as usize + 1) })?;
+    let mut signature = claret_types::Signature::new(false, types[0], types[1..].to_vec());
+    if is_unmanaged {
+        signature.convention = claret_types::Convention::Unmanaged(Default::default());
+    }
+    result.set(Some(crate::runtime_type(cx, Type::fn_pointer(signature))?));
+    Ok(())
+}
+
 #[qcall("QCall_GetGCHandleForTypeHandle")]
 fn new_handle(_: &Thread, QCall(ty): QCall<Type>, kind: i32) -> usize {
     let kinds = [HandleKind::Weak, HandleKind::WeakTrackResurrection, HandleKind::Strong, HandleKind::Pinned];

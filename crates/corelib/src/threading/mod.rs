@@ -7,6 +7,7 @@ mod parker;
 mod pumping;
 mod thread;
 mod wait_handles;
+mod wait_subsystem;
 mod waitable;
 
 pub use abort::end_abort;

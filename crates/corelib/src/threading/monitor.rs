@@ -236,8 +236,20 @@ fn not_owner() -> Thrown {
     resource_exception(&known::SynchronizationLockException, "Arg_SynchronizationLockException", &[])
 }
 
-fn owned(cx: &Thread, object: ObjectOnStack) -> Throws<Obj> {
-    object.get().filter(|&object| is_owner(object, cx.managed_id())).ok_or_else(not_owner)
+fn check_timeout(timeout: i32) -> Throws<()> {
+    let key = "ArgumentOutOfRange_NeedNonNegOrNegative1";
+    if timeout < -1 { Err(resource_exception(&known::ArgumentOutOfRangeException, key, &[])) } else { Ok(()) }
+}
+
+fn given(cx: &Thread, object: Option<Obj>) -> Throws<Obj> {
+    let Some(object) = object else {
+        return Err(Thrown(cx.construct(known::ArgumentNullException::new.get(), &[cx.new_string("obj")?.into()])?));
+    };
+    Ok(object)
+}
+
+fn owned(cx: &Thread, object: Option<Obj>) -> Throws<Obj> {
+    Some(given(cx, object)?).filter(|&object| is_owner(object, cx.managed_id())).ok_or_else(not_owner)
 }
 
 #[leaf("Monitor::TryEnter_FastPath")]
@@ -254,18 +266,25 @@ extern "C" fn try_enter_fast(object: Obj, _timeout: i32) -> i32 {
 }
 
 #[qcall("Monitor_Enter_Slowpath")]
-fn enter(cx: &Thread, object: ObjectOnStack) -> Throws<()> {
-    enter_within(cx, object, -1).map(drop)
+fn enter_slowly(cx: &Thread, object: ObjectOnStack) -> Throws<()> {
+    enter_within(cx, object.get(), -1).map(drop)
 }
 
 #[qcall("Monitor_TryEnter_Slowpath")]
-fn enter_within(cx: &Thread, object: ObjectOnStack, timeout: i32) -> Throws<bool> {
-    if timeout < -1 {
-        let key = "ArgumentOutOfRange_NeedNonNegOrNegative1";
-        return Err(resource_exception(&known::ArgumentOutOfRangeException, key, &[]));
-    }
-    let (object, id) = (object.get().expect("CoreLib has checked it"), cx.managed_id());
-    if timeout != 0 && spin(|| try_enter(object, id)) {
+fn try_enter_slowly(cx: &Thread, object: ObjectOnStack, timeout: i32) -> Throws<bool> {
+    enter_within(cx, object.get(), timeout)
+}
+
+#[fcall("Monitor::Contend@11")]
+fn contend(cx: &Thread, object: Option<Obj>) -> Throws<()> {
+    enter_within(cx, object, -1).map(drop)
+}
+
+#[fcall("ObjectHeader::TryAcquireThinLock@11")]
+fn enter_within(cx: &Thread, object: Option<Obj>, timeout: i32) -> Throws<bool> {
+    check_timeout(timeout)?;
+    let (object, id) = (given(cx, object)?, cx.managed_id());
+    if try_enter(object, id) || timeout != 0 && spin(|| try_enter(object, id)) {
         return Ok(true);
     }
     let monitor = inflate(cx, object);
@@ -314,8 +333,13 @@ extern "C" fn exit_fast(object: Obj) -> i32 {
 }
 
 #[qcall("Monitor_Exit_Slowpath")]
-fn exit(cx: &Thread, object: ObjectOnStack, action: i32) -> Throws<()> {
-    inflate(cx, object.get().filter(|_| action == WAKE).ok_or_else(not_owner)?).wake();
+fn exit_slowly(cx: &Thread, object: ObjectOnStack, action: i32) -> Throws<()> {
+    finish_exit(cx, object.get(), action)
+}
+
+#[fcall("Monitor::FinishExit@11")]
+fn finish_exit(cx: &Thread, object: Option<Obj>, action: i32) -> Throws<()> {
+    inflate(cx, object.filter(|_| action == WAKE).ok_or_else(not_owner)?).wake();
     Ok(())
 }
 
@@ -324,8 +348,19 @@ extern "C" fn is_entered(object: Obj) -> i32 {
     is_owner(object, current_id()).into()
 }
 
+#[fcall("ObjectHeader::IsAcquired@11")]
+fn is_acquired(cx: &Thread, object: Option<Obj>) -> Throws<bool> {
+    Ok(is_owner(given(cx, object)?, cx.managed_id()))
+}
+
 #[qcall("Monitor_Wait")]
-fn wait(cx: &Thread, object: ObjectOnStack, timeout: i32) -> Throws<bool> {
+fn wait_by_handle(cx: &Thread, object: ObjectOnStack, timeout: i32) -> Throws<bool> {
+    wait(cx, object.get(), timeout)
+}
+
+#[fcall("Monitor::Wait@11")]
+fn wait(cx: &Thread, object: Option<Obj>, timeout: i32) -> Throws<bool> {
+    check_timeout(timeout)?;
     let (monitor, waiter) = (inflate(cx, owned(cx, object)?), waiter(cx));
     waiter.is_pulsed.store(false, SeqCst);
     monitor.queues.lock().waiting.push_back(waiter.clone());
@@ -353,7 +388,7 @@ fn wait(cx: &Thread, object: ObjectOnStack, timeout: i32) -> Throws<bool> {
     Ok(is_pulsed)
 }
 
-fn pulse(cx: &Thread, object: ObjectOnStack, count: usize) -> Throws<()> {
+fn pulse(cx: &Thread, object: Option<Obj>, count: usize) -> Throws<()> {
     // Nothing waits on a thin lock.
     if let word @ INFLATED.. = owned(cx, object)?.lock_word().load(Acquire) {
         monitor(word).pulse(count);
@@ -363,15 +398,30 @@ fn pulse(cx: &Thread, object: ObjectOnStack, count: usize) -> Throws<()> {
 
 #[qcall("Monitor_Pulse")]
 fn pulse_one(cx: &Thread, object: ObjectOnStack) -> Throws<()> {
-    pulse(cx, object, 1)
+    pulse(cx, object.get(), 1)
 }
 
 #[qcall("Monitor_PulseAll")]
 fn pulse_all(cx: &Thread, object: ObjectOnStack) -> Throws<()> {
-    pulse(cx, object, usize::MAX)
+    pulse(cx, object.get(), usize::MAX)
 }
 
 #[qcall("Monitor_GetLockContentionCount")]
 fn contentions(_: &Thread) -> u64 {
     CONTENTIONS.load(Relaxed)
+}
+
+#[fcall("Monitor::Pulse@11")]
+fn pulse_one_of(cx: &Thread, object: Option<Obj>) -> Throws<()> {
+    pulse(cx, object, 1)
+}
+
+#[fcall("Monitor::PulseAll@11")]
+fn pulse_all_of(cx: &Thread, object: Option<Obj>) -> Throws<()> {
+    pulse(cx, object, usize::MAX)
+}
+
+#[fcall("Monitor::get_LockContentionCount@11")]
+fn all_contentions(cx: &Thread) -> Throws<u64> {
+    Ok(contentions(cx) + cx.call(net11::Lock::get_ContentionCount.get(), &[])?.usize() as u64)
 }

@@ -24,8 +24,8 @@ pub struct Name {
 }
 
 impl Name {
-    /// It is global to the machine or local to the session.
-    pub fn parse(name: &str, is_for_one_user: bool) -> io::Result<Name> {
+    /// It is global to the machine or local to the session. .NET 11 keeps one user's names in a folder of that user's.
+    pub fn parse(name: &str, is_for_one_user: bool, users_folder: Option<&str>) -> io::Result<Name> {
         let user = claret_sys::process::user();
         let session = claret_sys::process::session();
         let (scope, name) = match name.strip_prefix("Global\\") {
@@ -39,11 +39,12 @@ impl Name {
             return Err(ErrorKind::InvalidInput.into());
         }
         // Not `TMPDIR`, on which processes may disagree.
-        let owner = if is_for_one_user { format!("-uid{user}") } else { String::new() };
-        Ok(Name {
-            path: format!("/tmp/.dotnet{owner}/shm/{scope}/{name}").into(),
-            user: is_for_one_user.then_some(user),
-        })
+        let runtime = match (is_for_one_user, users_folder) {
+            (true, Some(folder)) => format!("{folder}/.dotnet"),
+            (true, None) => format!("/tmp/.dotnet-uid{user}"),
+            (false, _) => "/tmp/.dotnet".to_owned(),
+        };
+        Ok(Name { path: format!("{runtime}/shm/{scope}/{name}").into(), user: is_for_one_user.then_some(user) })
     }
 
     /// 1 is the folder that holds the file.

@@ -284,7 +284,21 @@ fn current(cx: &Thread, result: ObjectOnStack) -> Throws<()> {
     Ok(())
 }
 
-#[qcall("ThreadNative_Start")]
+/// It throws what CoreLib would wrap in a `ThreadStartException`.
+#[qcall("ThreadNative_Start@11")]
+fn try_start(
+    cx: &Thread,
+    thread: Handle,
+    stack_size: u32,
+    priority: i32,
+    is_pooled: bool,
+    name: Terminated<u16>,
+    _: ObjectOnStack,
+) -> Throws<bool> {
+    start(cx, thread, stack_size, priority, is_pooled, name).map(|()| true)
+}
+
+#[qcall("ThreadNative_Start@10")]
 fn start(
     cx: &Thread,
     Handle(record): Handle,
@@ -315,7 +329,12 @@ fn start(
         _ = cx.visit(
             &domain,
             |stage| stage == Stage::Open,
-            || cx.call_root(known::Thread::StartCallback.get(), &[object.get().into()]),
+            || match (version(), &object.get()) {
+                (Version::Net10, &object) => cx.call_root(net10::Thread::StartCallback.get(), &[object.into()]),
+                (Version::Net11, place) => {
+                    cx.call_root(net11::Thread::StartCallback.get(), &[(&raw const *place as usize).into()])
+                }
+            },
         );
     };
     let name = name.text().unwrap_or_default();
@@ -326,8 +345,13 @@ fn start(
 }
 
 #[qcall("ThreadNative_Join")]
-fn join(cx: &Thread, object: ObjectOnStack, timeout: i32) -> Throws<bool> {
-    let (Handle(record), parker) = (Handle::of(object.get())?, &waiter(cx));
+fn join_by_handle(cx: &Thread, object: ObjectOnStack, timeout: i32) -> Throws<bool> {
+    join(cx, object.get(), timeout)
+}
+
+#[fcall("Thread::JoinInternal@11")]
+fn join(cx: &Thread, object: Option<Obj>, timeout: i32) -> Throws<bool> {
+    let (Handle(record), parker) = (Handle::of(object)?, &waiter(cx));
     let phase = || record.status.lock().phase;
     match phase() {
         Phase::Unstarted => {
@@ -341,7 +365,11 @@ fn join(cx: &Thread, object: ObjectOnStack, timeout: i32) -> Throws<bool> {
     Ok(outcome?)
 }
 
-#[qcall("ThreadNative_Sleep")]
+/// Those that join it are woken when it has really ended.
+#[leaf("Thread::SetJoinHandle@11")]
+extern "C" fn leave_joiners() {}
+
+#[qcall("ThreadNative_Sleep", "Thread::SleepInternal@11")]
 fn sleep(cx: &Thread, timeout: i32) -> Throws<()> {
     if timeout == 0 {
         cx.blocking(std::thread::yield_now);
@@ -353,6 +381,11 @@ fn sleep(cx: &Thread, timeout: i32) -> Throws<()> {
 #[qcall("ThreadNative_Interrupt")]
 fn interrupt(_: &Thread, Handle(record): Handle) {
     record.parker.interrupt();
+}
+
+#[fcall("Thread::Interrupt@11")]
+fn interrupt_object(cx: &Thread, object: Obj) -> Throws<()> {
+    Handle::of(Some(object)).map(|thread| interrupt(cx, thread))
 }
 
 /// Returns a `ThreadState`.
@@ -416,7 +449,11 @@ fn current_os_id(_: &Thread) -> u64 {
 }
 
 /// For a call through a delegate or reflection. Direct calls are expanded.
-#[leaf("Environment::get_CurrentManagedThreadId")]
+#[leaf(
+    "Environment::get_CurrentManagedThreadId",
+    "ManagedThreadId::get_Current@11",
+    "ManagedThreadId::get_CurrentManagedThreadIdUnchecked@11"
+)]
 pub extern "C" fn current_id() -> u32 {
     Thread::with_current(Thread::managed_id)
 }

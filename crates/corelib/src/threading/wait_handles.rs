@@ -21,7 +21,7 @@ const INVALID_NAME: i32 = 123;
 const ALREADY_EXISTS: i32 = 183;
 const NAME_TOO_LONG: i32 = 206;
 const NOT_OWNER: i32 = 288;
-const TOO_MANY_POSTS: i32 = 298;
+pub(super) const TOO_MANY_POSTS: i32 = 298;
 
 const WAIT_ABANDONED: i32 = 0x80;
 pub const WAIT_TIMEOUT: i32 = 0x102;
@@ -73,25 +73,25 @@ fn release_mutex(cx: &Thread, handle: Handle) -> bool {
 }
 
 #[qcall("CloseHandle")]
-fn close(cx: &Thread, handle: Handle) -> bool {
+pub(super) fn close(cx: &Thread, handle: Handle) -> bool {
     let closed = table().close_as(handle, parker(cx));
     succeeded(closed.map(|object| cx.blocking(|| drop(object))))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum IfMissing {
+pub(super) enum IfMissing {
     Fail,
     Create,
     CreateOwned,
 }
 
 /// Also says whether the mutex is new.
-fn open_named(cx: &Thread, name: &str, is_for_one_user: bool, if_missing: IfMissing) -> io::Result<(Handle, bool)> {
+pub(super) fn open_named(cx: &Thread, name: io::Result<Name>, if_missing: IfMissing) -> io::Result<(Handle, bool)> {
     static OPENING: Mutex<()> = Mutex::new(());
     let thread = parker(cx);
     cx.blocking(|| {
         let _only_opener = OPENING.lock();
-        let name = Name::parse(name, is_for_one_user)?;
+        let name = name?;
         if let Some(handle) = table().reopen(|file| file.name == name) {
             return Ok((handle, false));
         }
@@ -136,7 +136,7 @@ fn create_mutex(cx: &Thread, is_owned: bool, name: Terminated<u16>, one_user: bo
     let name = name.text().unwrap_or_default();
     if !name.is_empty() {
         let if_missing = if is_owned { IfMissing::CreateOwned } else { IfMissing::Create };
-        return opened(open_named(cx, &name, one_user, if_missing), details);
+        return opened(open_named(cx, Name::parse(&name, one_user, None), if_missing), details);
     }
     let handle = create(Kind::mutex(None));
     if is_owned {
@@ -147,7 +147,7 @@ fn create_mutex(cx: &Thread, is_owned: bool, name: Terminated<u16>, one_user: bo
 
 #[qcall("PAL_OpenMutexW")]
 fn open_mutex(cx: &Thread, name: Terminated<u16>, one_user: bool, details: Buffer<u8>) -> Handle {
-    opened(open_named(cx, &name.text().unwrap_or_default(), one_user, IfMissing::Fail), details)
+    opened(open_named(cx, Name::parse(&name.text().unwrap_or_default(), one_user, None), IfMissing::Fail), details)
 }
 
 /// The second half of the wait for a named mutex. Nothing can interrupt the system's wait, so that is made in parts.
@@ -164,7 +164,7 @@ fn lock_file(cx: &Thread, file: &SharedFile, patience: Patience) -> Throws<Optio
     }
 }
 
-fn invalid_handle() -> Thrown {
+pub(super) fn invalid_handle() -> Thrown {
     exception(&known::InvalidOperationException, "The handle is invalid.")
 }
 
@@ -206,7 +206,7 @@ fn wait_bare(cx: &Thread, handles: &[Handle], mode: Mode, patience: Patience) ->
     unsafe { cx.bare_while_parked(|| wait(cx, table(), handles, mode, patience)) }
 }
 
-#[qcall("WaitHandle_WaitOneCore")]
+#[qcall("WaitHandle_WaitOneCore", "WaitHandle::WaitOneCore@11")]
 fn wait_one(cx: &Thread, handle: Handle, timeout: i32, is_trivial: bool) -> Throws<i32> {
     let patience = Patience::milliseconds(timeout);
     wait_bare(cx, &[handle], Mode::Any, if is_trivial { patience.uninterruptible() } else { patience })
@@ -217,14 +217,14 @@ fn wait_prioritized(cx: &Thread, handle: Handle, timeout: i32) -> Throws<i32> {
     wait_bare(cx, &[handle], Mode::Prioritized, Patience::milliseconds(timeout).uninterruptible())
 }
 
-#[qcall("WaitHandle_WaitMultipleIgnoringSyncContext")]
+#[qcall("WaitHandle_WaitMultipleIgnoringSyncContext", "WaitHandle::WaitMultipleIgnoringSyncContextCore@11")]
 fn wait_multiple(cx: &Thread, handles: Buffer<Handle>, for_all: bool, timeout: i32) -> Throws<i32> {
     let (handles, mode) = (handles.to_vec(), if for_all { Mode::All } else { Mode::Any });
     wait_bare(cx, &handles, mode, Patience::milliseconds(timeout))
 }
 
 #[qcall("WaitHandle_SignalAndWait")]
-fn signal_and_wait(cx: &Thread, signalled: Handle, awaited: Handle, timeout: i32) -> Throws<i32> {
+pub(super) fn signal_and_wait(cx: &Thread, signalled: Handle, awaited: Handle, timeout: i32) -> Throws<i32> {
     let mut locked = table();
     let Err(refusal) = locked.signal(signalled, parker(cx)) else {
         return wait(cx, locked, &[awaited], Mode::Any, Patience::milliseconds(timeout));

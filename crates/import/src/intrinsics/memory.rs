@@ -206,7 +206,8 @@ impl Importer<'_> {
                 self.b.null_check(call.value(0)?);
                 self.b.offset(call.value(0)?, ARRAY_DATA_OFFSET).into()
             }
-            ("Environment", "get_CurrentManagedThreadId") => {
+            ("Environment", "get_CurrentManagedThreadId")
+            | ("ManagedThreadId", "get_Current" | "get_CurrentManagedThreadIdUnchecked") => {
                 let thread = self.b.thread();
                 self.b.load(Mem::I32, thread, ThreadContext::MANAGED_ID, Access::Invariant).into()
             }

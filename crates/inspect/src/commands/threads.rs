@@ -61,7 +61,7 @@ pub fn clrstack(target: &mut Target, arguments: &Arguments) -> Answer {
         return Err("The current thread has ended. Choose another with `setthread`.".into());
     }
     each("Threads", threads, |thread| {
-        let frames = thread.frames(MOST_FRAMES);
+        let frames = Vec::from_iter(thread.frames(MOST_FRAMES).into_iter().map(crate::resumable::as_written));
         let rows = frames.iter().map(|each| {
             let (name, kind) = (names::method_name(each.frame.method), names::suffix(each.kind));
             let site = format!("{name} + IL_{:04x}{kind}{}", each.frame.il_offset, names::source_line(each.frame));

@@ -14,8 +14,17 @@ impl Emitter {
         let core = self.core();
         let flags =
             i32::from(parameter.is_in) << 28 | i32::from(parameter.is_out) << 29 | i32::from(text == Text::Utf8) << 16;
-        let array_state = self.temporary(buffer(core, known::MarshalerState.get_in(self.loader).storage()?.0)?);
-        self.address(sides.state()).address(array_state).op(op::CONV_I).call(&known::AsAnyMarshaler::new);
+        match self.loader.library().version {
+            Version::Net10 => {
+                let array_state = self.temporary(buffer(core, net10::MarshalerState.get_in(self.loader).storage()?.0)?);
+                self.address(sides.state()).address(array_state).op(op::CONV_I).call(&net10::AsAnyMarshaler::new)
+            }
+            Version::Net11 => self
+                .address(sides.state())
+                .load(sides.managed, core.object)
+                .ldc(flags)
+                .call(&net11::AsAnyMarshaler::new),
+        };
         self.address(sides.state()).load(sides.managed, core.object).ldc(flags);
         self.call(&known::AsAnyMarshaler::ConvertToNative);
         self.store(sides.native, core.isize);

@@ -61,12 +61,15 @@ pub fn or_throwing(loader: &'static Loader, stub: Result<Stub, Refusal>) -> Resu
 /// If native code can work on an object in place, where its data is among its fields.
 fn pinned_offset(parameter: &Parameter) -> Option<u32> {
     let is_number = |ty: Type| ty.primitive().is_some() || ty.is_pointer() || ty.is(&known::Decimal);
+    let pins_structs = parameter.marshaller.ty.loader().library().version != Version::Net10;
     let is_in_and_out = parameter.is_in && parameter.is_out;
     match &parameter.marshaller.kind {
         _ if parameter.is_byref => None,
         Kind::String(Text::Utf16) => Some(STRING_CHARS_OFFSET - FIELDS_OFFSET),
-        // .NET copies an array of structs, so what the callee writes shows only if it is declared to come back.
-        Kind::Array(element, _) if element.is_blittable() && (is_number(element.ty) || is_in_and_out) => {
+        // .NET 10 copies an array of structs, so what the callee writes shows only if it is declared to come back.
+        Kind::Array(element, _)
+            if element.is_blittable() && (is_number(element.ty) || is_in_and_out || pins_structs) =>
+        {
             Some(parameter.marshaller.ty.array_data_offset() - FIELDS_OFFSET)
         }
         Kind::Class(layout) if layout.is_blittable => Some(0),

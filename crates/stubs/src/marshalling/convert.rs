@@ -425,13 +425,16 @@ impl Emitter {
             self.method(op::CALLVIRT, &known::Encoding::GetChars).op(op::POP);
             return Ok(());
         }
-        read(self, sides.managed);
-        self.method(op::CALLVIRT, &known::Encoding::GetByteCount);
-        self.ldloc(count).ldc(room).op(op::MUL_OVF);
-        self.skip(op::BLE, |emitter| {
-            emitter.ldc(INSUFFICIENT_BUFFER as i32).call(&known::Marshal::ThrowExceptionForHR);
-            Ok(())
-        })?;
+        // Later versions leave it to the encoding to throw.
+        if self.loader.library().version == Version::Net10 {
+            read(self, sides.managed);
+            self.method(op::CALLVIRT, &known::Encoding::GetByteCount);
+            self.ldloc(count).ldc(room).op(op::MUL_OVF);
+            self.skip(op::BLE, |emitter| {
+                emitter.ldc(INSUFFICIENT_BUFFER as i32).call(&known::Marshal::ThrowExceptionForHR);
+                Ok(())
+            })?;
+        }
         read(self, sides.managed);
         self.address(sides.native).op(op::CONV_U).ldloc(count).ldc(room).op(op::MUL);
         self.method(op::CALLVIRT, &known::Encoding::GetBytes).op(op::POP);
@@ -471,7 +474,10 @@ impl Emitter {
         let core = self.core();
         self.cleanup_list().op(op::CONV_U);
         self.skip(op::BRFALSE, |emitter| {
-            let keep = &known::StubHelpers::KeepAliveViaCleanupList;
+            let keep = match emitter.loader.library().version {
+                Version::Net10 => net10::StubHelpers::KeepAliveViaCleanupList.get_in(emitter.loader),
+                Version::Net11 => emitter.loader.net11_type("KeptAlive")?.method("Add", 2)?,
+            };
             emitter.cleanup_list().load(object, core.object).call(keep);
             Ok(())
         })

@@ -42,8 +42,13 @@ impl Emitter {
     }
 
     pub fn free_instance(&mut self, layout: &NativeLayout, sides: Sides) -> Emitted {
-        let destroy = &known::StubHelpers::LayoutDestroyNativeInternal;
-        self.by_class(sides, |emitter| _ = emitter.call(destroy), |emitter| emitter.free_members(layout, sides.native))
+        let derived = |emitter: &mut Emitter| {
+            let core = emitter.core();
+            let (native, ty) = (emitter.local(core.isize, false), emitter.local(core.object, false));
+            emitter.stloc(native).call(&known::Object::GetType).stloc(ty).ldloc(native).ldloc(ty);
+            emitter.call(&known::Marshal::DestroyStructure);
+        };
+        self.by_class(sides, derived, |emitter| emitter.free_members(layout, sides.native))
     }
 
     /// `derived` finds the object and the address of its native copy on the stack.

@@ -28,3 +28,34 @@ pub fn struct_stub(ty: Type, layout: &NativeLayout) -> Result<Method, Refusal> {
     );
     Ok(emitter.stub.into_method(ty, "Marshal", signature))
 }
+
+/// The body of one of the three methods of .NET 11's `BoxedLayoutTypeMarshaler<T>`, which take the object, the native
+/// struct and a cleanup list.
+pub fn boxed_stub(method: Method) -> Result<std::sync::Arc<claret_types::Body>, claret_types::LoadError> {
+    let (ty, loader) = (method.owner().arguments()[0], method.loader());
+    let layout = NativeLayout::of(ty, 0).map_err(Refusal::into_error)?;
+    let operation =
+        ["ConvertToUnmanaged", "ConvertToManaged"].iter().position(|&name| name == method.name()).unwrap_or(2);
+    let mut stub = Stub::new(loader);
+    let fields = stub.local(loader.core().u8.byref(), false);
+    // To be freed, it needs no object.
+    if operation != 2 {
+        stub.ldarg(0).call(&known::RuntimeHelpers::GetRawData).stloc(fields);
+    }
+    let size = layout.size as i32;
+    match (layout.is_blittable, operation) {
+        (true, 0) => _ = stub.ldarg(1).ldloc(fields).ldc(size).op(op::CPBLK),
+        (true, 1) => _ = stub.ldloc(fields).ldarg(1).ldc(size).op(op::CPBLK),
+        (true, _) => {}
+        (false, _) => {
+            _ = stub
+                .ldloc(fields)
+                .ldarg(1)
+                .ldc(operation as i32)
+                .ldarg(2)
+                .call(crate::stub_of(ty, crate::StubKind::Struct)?)
+        }
+    }
+    stub.op(op::RET);
+    Ok(stub.finish())
+}

@@ -97,12 +97,14 @@ pub static REPLACED: &[(&CoreType, &[&str])] = &[
         ],
     ),
     (&Debugger, &["BreakForUserUnhandledException"]),
-    (&EventSource, &["InitializeDefaultEventSources"]),
     (&RuntimeAssembly, &["get_GlobalAssemblyCache"]),
     (&Thread, &["Abort", "ResetAbort"]),
     (&ThreadAbortException, &["get_ExceptionState"]),
     (&WeakReferenceOfT, &["Finalize"]),
 ];
+
+/// The same for a method whose overloads keep their IL.
+pub static REPLACED_OVERLOADS: &[&super::CoreMethod] = &[&EventSource::InitializeDefaultEventSources];
 
 /// The classes through which reflection calls a method. Their frames do not count as its callers.
 pub static INVOKERS: Classes = &[

@@ -33,10 +33,19 @@ impl CoreMethod {
     #[inline]
     pub fn find(&self, loader: &'static Loader) -> Result<Method> {
         self.found.get(loader, || {
-            let found = self.owner.find(loader)?.overload(self.name, self.params)?;
+            let name = loader.library().name_of(self.owner, self.name);
+            // One version declares in a base class what another does not.
+            let mut classes =
+                std::iter::successors(Some(self.owner.find(loader)?), |class| class.parent().ok()?).take(2);
+            let found = classes.find_map(|class| class.overload(name, self.params).transpose()).transpose()?;
             found
                 .ok_or_else(|| LoadError::missing_method(format_args!("{}.{}{:?}", self.owner, self.name, self.params)))
         })
+    }
+
+    /// It loads nothing unless the names agree.
+    pub fn is(&self, method: Method) -> bool {
+        method.name() == self.name && method.owner().is(self.owner) && method == self.get_in(method.loader())
     }
 
     #[inline]
@@ -61,7 +70,7 @@ impl<T: 'static> CoreField<T> {
     #[inline]
     fn find(&self, loader: &'static Loader) -> Result<(Field, u32)> {
         self.found.get(loader, || {
-            let field = self.owner.find(loader)?.field(self.name)?;
+            let field = self.owner.find(loader)?.field(loader.library().name_of(self.owner, self.name))?;
             let ty = field.ty()?;
             let is_reference = TypeId::of::<T>() == TypeId::of::<Reference>();
             if ty.storage()?.0 as usize != size_of::<T>() || ty.is_reference() != is_reference {

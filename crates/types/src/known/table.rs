@@ -1,4 +1,5 @@
-//! Every class and member of the library that the runtime names, apart from the importer's intrinsics.
+//! Every class and member of the library that the runtime names, apart from the importer's intrinsics
+//! and from what only [one version](super::Library) has.
 //!
 //! A name in quotes is the one in metadata, where that differs. Parameters are types without their namespaces.
 
@@ -26,7 +27,6 @@ table! {
             fn OnProcessExit();
             fn OnUnhandledException("Object");
             fn SetData("String", "Object");
-            fn Setup("Char**", "Char**", "Int32");
         }
         AppDomain {
             let DomainUnload: Reference;
@@ -99,15 +99,10 @@ table! {
             let _finalizationPendingCount: usize;
             let _fragmentedBytes: usize;
             let _generation: i32;
-            let _generationInfo0: [usize; 4];
-            let _generationInfo2: [usize; 4];
-            let _generationInfo3: [usize; 4];
             let _heapSizeBytes: usize;
             let _highMemoryLoadThresholdBytes: usize;
             let _index: u64;
             let _memoryLoadBytes: usize;
-            let _pauseDuration0: i64;
-            let _pauseDuration1: i64;
             let _pauseTimePercentage: i32;
             let _pinnedObjectsCount: usize;
             let _promotedBytes: usize;
@@ -129,7 +124,7 @@ table! {
         InvalidCastException { fn new = ".ctor"(); }
         InvalidOperationException {}
         InvalidProgramException {}
-        IRuntimeMethodInfo { fn get_Value(); }
+        IRuntimeMethodInfo {}
         LocalAppContextSwitches { let s_enableUnsafeUTF7Encoding: i32; }
         MarshalByRefObject {}
         Math {}
@@ -206,7 +201,7 @@ table! {
         SpanHelpers {}
         SR { fn GetResourceString("String"); }
         StackOverflowException {}
-        StartupHookProvider { fn CallStartupHook("Char*"); fn ManagedStartup("Char*"); }
+        StartupHookProvider { fn CallStartupHook("Char*"); fn get_IsSupported(); fn ProcessStartupHooks("String"); }
         String {
             let Empty: Reference;
             fn strlen("Byte*");
@@ -368,7 +363,7 @@ table! {
         TargetInvocationException { fn new = ".ctor"("Exception"); }
         TargetParameterCountException {}
         TypeNameResolver {
-            fn GetTypeHelper("Char*", "RuntimeAssembly", "Boolean", "Boolean", "IntPtr");
+            fn GetTypeHelper("ReadOnlySpan`1", "RuntimeAssembly", "Boolean", "Boolean", "IntPtr");
             fn GetTypeReferencedByCustomAttribute("String", "RuntimeModule");
         }
     }
@@ -393,7 +388,7 @@ table! {
         PoolingAsyncValueTaskMethodBuilder = "PoolingAsyncValueTaskMethodBuilder`1" {}
         StateMachineBox = "StateMachineBox`1" in PoolingAsyncValueTaskMethodBuilder {}
         RawData { let Data: u8; }
-        RuntimeHelpers { fn GetUninitializedObject("Type"); }
+        RuntimeHelpers { fn GetRawData("Object"); fn GetUninitializedObject("Type"); }
         RuntimeWrappedException { fn new = ".ctor"("Object"); }
         StringHandleOnStack {}
         TypeHandle {
@@ -431,6 +426,7 @@ table! {
         IDynamicInterfaceCastable {}
         InvalidOleVariantTypeException {}
         Marshal {
+            fn DestroyStructure("IntPtr", "Type");
             fn FreeBSTR("IntPtr");
             fn FreeCoTaskMem("IntPtr");
             fn GetDelegateForFunctionPointer("IntPtr", "Type");
@@ -469,10 +465,10 @@ table! {
             fn OnAssemblyResolve("RuntimeAssembly", "String");
             fn OnResourceResolve("RuntimeAssembly", "String");
             fn OnTypeResolve("RuntimeAssembly", "String");
-            fn Resolve("IntPtr", "AssemblyName");
-            fn ResolveUnmanagedDll("String", "IntPtr");
-            fn ResolveUnmanagedDllUsingEvent("String", "Assembly", "IntPtr");
-            fn ResolveUsingResolvingEvent("IntPtr", "AssemblyName");
+            fn GetResolvedUnmanagedDll("Assembly", "String");
+            fn LoadUnmanagedDll("String");
+            fn ResolveUsingEvent("AssemblyName");
+            fn ResolveUsingLoad("AssemblyName");
         }
         DefaultAssemblyLoadContext {}
     }
@@ -507,7 +503,6 @@ table! {
             fn ConvertToNative("Char", "Boolean", "Boolean");
         }
         AsAnyMarshaler {
-            fn new = ".ctor"("IntPtr");
             fn ClearNative("IntPtr");
             fn ConvertToManaged("Object", "IntPtr");
             fn ConvertToNative("Object", "Int32");
@@ -526,8 +521,6 @@ table! {
             fn ConvertToNative("String", "IntPtr", "Int32");
         }
         HandleMarshaler { fn ConvertSafeHandleToNative("SafeHandle", "CleanupWorkListElement&"); }
-        MngdNativeArrayMarshaler {}
-        MarshalerState in MngdNativeArrayMarshaler { let m_vt: u16; }
         MngdRefCustomMarshaler {
             fn ClearManaged("ICustomMarshaler", "Object&", "IntPtr*");
             fn ClearNative("ICustomMarshaler", "Object&", "IntPtr*");
@@ -540,8 +533,6 @@ table! {
             fn DestroyCleanupList("CleanupWorkListElement&");
             fn FmtClassUpdateCLRInternal("Object", "Byte*");
             fn FmtClassUpdateNativeInternal("Object", "Byte*", "CleanupWorkListElement&");
-            fn KeepAliveViaCleanupList("CleanupWorkListElement&", "Object");
-            fn LayoutDestroyNativeInternal("Object", "Byte*");
             fn SafeHandleAddRef("SafeHandle", "Boolean&");
             fn SafeHandleRelease("SafeHandle");
             fn SetLastError();
@@ -603,7 +594,6 @@ table! {
             let t_currentThread: Reference;
             fn Abort();
             fn Abort_Object = "Abort"("Object");
-            fn StartCallback();
         }
         ThreadAbortException {}
         ThreadInterruptedException {}

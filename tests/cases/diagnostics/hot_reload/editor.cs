@@ -1,4 +1,5 @@
 // Compiles shop.cs, and a delta for each of its later versions. It takes every method to have changed.
+// Given a folder of reference assemblies, it builds for those, with runtime-async methods.
 using System;
 using System.IO;
 using System.Linq;
@@ -9,10 +10,11 @@ using Microsoft.CodeAnalysis.Emit;
 
 var library = Path.GetDirectoryName(typeof(object).Assembly.Location);
 var pack = Directory.GetDirectories(Path.Combine(library, "../../../packs/Microsoft.NETCore.App.Ref"), "10.*").Max();
-var references = Directory.GetFiles(Path.Combine(pack, "ref/net10.0"), "*.dll").Select(file => MetadataReference.CreateFromFile(file)).ToArray();
+var references = Directory.GetFiles(args is [var folder] ? folder : Path.Combine(pack, "ref/net10.0"), "*.dll").Select(file => MetadataReference.CreateFromFile(file)).ToArray();
 Compilation Compile(int version)
 {
     var parsing = new CSharpParseOptions(preprocessorSymbols: Enumerable.Range(1, version).Select(each => $"V{each}"));
+    if (args.Length > 0) parsing = parsing.WithFeatures([new("runtime-async", "on")]);
     var tree = CSharpSyntaxTree.ParseText(File.ReadAllText("shop.cs"), parsing, "shop.cs", System.Text.Encoding.UTF8);
     return CSharpCompilation.Create("shop", [tree], references, new(OutputKind.DynamicallyLinkedLibrary));
 }

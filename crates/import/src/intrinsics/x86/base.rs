@@ -58,21 +58,32 @@ impl Importer<'_> {
                 self.b.binary_with(Binary::Xor, zeros, highest)
             }
             ("DivRem", &[lower, upper, divisor]) => {
-                let signature = call.method.signature()?;
                 let quotient = self.divide_wide(lower, upper, divisor, params[2].kind == Kind::Signed);
                 let product = self.b.binary(Binary::Mul, quotient, divisor);
-                let (remainder, pair) = (self.b.binary(Binary::Sub, lower, product), self.temporary(signature.ret)?);
-                for (name, value) in [("Item1", quotient), ("Item2", remainder)] {
-                    let field = signature.ret.field(name)?;
-                    self.store(field.ty()?, Place { offset: field.offset()?, ..Place::in_frame(pair) }, value.into())?;
-                }
-                return Ok(Some(self.load(signature.ret, Place::in_frame(pair))?.into()));
+                let remainder = self.b.binary(Binary::Sub, lower, product);
+                return self.pair(call, quotient, remainder);
+            }
+            ("BigMul", &[a, b]) => {
+                let high = if params[0].kind == Kind::Signed { Binary::MulHigh } else { Binary::MulHighUnsigned };
+                let (lower, upper) = (self.b.binary(Binary::Mul, a, b), self.b.binary(high, a, b));
+                return self.pair(call, lower, upper);
             }
             // It has a body, which calls the runtime.
             ("CpuId" | "__cpuidex", _) => return Ok(Some(Expansion::No)),
             _ => return Ok(None),
         };
         Ok(Some(result.into()))
+    }
+
+    /// The tuple that the call returns.
+    fn pair(&mut self, call: &Call, first: Value, second: Value) -> Result<Option<Expansion>> {
+        let ty = call.method.signature()?.ret;
+        let pair = self.temporary(ty)?;
+        for (name, value) in [("Item1", first), ("Item2", second)] {
+            let field = ty.field(name)?;
+            self.store(field.ty()?, Place { offset: field.offset()?, ..Place::in_frame(pair) }, value.into())?;
+        }
+        Ok(Some(self.load(ty, Place::in_frame(pair))?.into()))
     }
 
     /// Negates where `sign` is all ones.
