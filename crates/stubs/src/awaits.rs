@@ -191,7 +191,8 @@ pub(crate) fn entry(method: Method) -> Made<Arc<Body>> {
     let tried = start..stub.branch(op::LEAVE, done).offset();
     stub.call(helper(&format!("Failed{kind}"), 1)?).stloc(task).branch(op::LEAVE, done);
     stub.end_catch(tried, loader.core().exception).bind(done);
-    stub.call(helper("Leave", 0)?).ldloc(task).op(op::RET);
+    let finally = stub.begin_finally(start);
+    stub.call(helper("Leave", 0)?).end_finally(finally).ldloc(task).op(op::RET);
     Ok(stub.finish())
 }
 

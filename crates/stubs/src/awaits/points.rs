@@ -65,6 +65,8 @@ fn awaited_call(code: &Code, position: usize) -> Made<Option<(usize, Where)>> {
         return Ok(None);
     }
     let callee = code.callee(position - distance)?;
+    // Every tier must get the same body, so what cannot be loaded now is an error, and no reason to do without.
+    callee.definition().signature()?;
     let is_dispatched = matches!(before(distance), Some(Il::Callvirt(_))) && callee.is_virtual() && !callee.is_final();
     // An edit could make it an ordinary method.
     Ok((is_async(callee) && !is_dispatched && !callee.assembly().is_editable())
