@@ -81,7 +81,7 @@ export class Session {
 
   // Waits for the next stop, and checks the reason and the user's innermost line.
   async stopped(reason, mark, name = this.name) {
-    const ending = this.ended.then(() => assert.fail(`it ended before ${mark}: ${this.output.stderr}`));
+    const ending = this.ended.then(() => assert.fail(`it ended with ${this.exitCode} before ${mark}: ${JSON.stringify(this.output)}`));
     const [{ body }] = (await Promise.race([this.stops.next(), ending])).value;
     this.thread = body.threadId;
     this.frames = (await this.client.stackTraceRequest({ threadId: this.thread })).body.stackFrames;

@@ -91,6 +91,8 @@ fn serve_requests(cx: &Thread, mut stream: &UnixStream) -> io::Result<()> {
 /// For the main thread of a program that is to be debugged from its start.
 pub fn wait_until_configured(cx: &Thread) {
     cx.blocking(|| CHANGED.wait_while(&mut STATE.lock(), |state| !state.is_configured));
+    // The program's own was opened before this thread could tell anyone, and perhaps after the editor had attached.
+    add_loaded_assemblies(cx);
     if state::options().stop_at_entry {
         let limit = state::update(cx, |state| begin_step(state, Kind::Entry, cx.managed_id(), &[]));
         cx.context.step_limit.store(limit, Relaxed);
@@ -149,10 +151,14 @@ fn answer(cx: &Thread, command: Command) -> Answer<ResponseBody> {
 fn begin(cx: &Thread, arguments: &Option<serde_json::Value>) -> Answer<()> {
     STATE.lock().options = Arc::new(Options::read(arguments)?);
     IS_ATTACHED.store(true, Relaxed);
+    add_loaded_assemblies(cx);
+    Ok(())
+}
+
+fn add_loaded_assemblies(cx: &Thread) {
     let all =
         Vec::from_iter(runtime().loader.assemblies().into_iter().map(|it| (it, claret_vm::Hold::new(it.lifetime()))));
     all.iter().for_each(|&(assembly, _)| breakpoints::add_assembly(cx, assembly));
-    Ok(())
 }
 
 /// Some editors send an empty text for none.

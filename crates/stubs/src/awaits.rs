@@ -41,6 +41,12 @@ pub fn is_async(method: Method) -> bool {
     is_marked(method) && method.il().is_some() && task_kind(method).is_some()
 }
 
+/// For those that choose a body by the answer. Every tier must get the same one, so a signature that cannot be loaded
+/// now is an error.
+pub(crate) fn is_surely_async(method: Method) -> Made<bool> {
+    Ok(is_marked(method) && method.definition().signature().map(|_| is_async(method))?)
+}
+
 /// One of CoreLib's, such as `Await`, which returns no task and suspends its caller.
 pub fn is_helper(method: Method) -> bool {
     is_marked(method) && method.owner().is(&net11::AsyncHelpers) && task_kind(method).is_none()

@@ -37,7 +37,7 @@ pub fn body(method: Method) -> Result<Option<Arc<Body>>, LoadError> {
     if natives::is_replaced(method) {
         return Ok(None);
     }
-    if awaits::is_async(method) {
+    if awaits::is_surely_async(method)? {
         return awaits::entry(method).map(Some);
     }
     if matches!(method.name(), "AcquireThinLock" | "Release") && method.owner().is(&net11::ObjectHeader) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use claret_metadata::il::Il;
 
 use super::analysis::{Code, can_be_kept};
-use super::{Made, is_async, is_helper, result_of};
+use super::{Made, is_helper, is_surely_async, result_of};
 use crate::prelude::*;
 
 /// Where a method goes on after an await, as `Frame.Suspend` takes it.
@@ -65,11 +65,9 @@ fn awaited_call(code: &Code, position: usize) -> Made<Option<(usize, Where)>> {
         return Ok(None);
     }
     let callee = code.callee(position - distance)?;
-    // Every tier must get the same body, so what cannot be loaded now is an error, and no reason to do without.
-    callee.definition().signature()?;
     let is_dispatched = matches!(before(distance), Some(Il::Callvirt(_))) && callee.is_virtual() && !callee.is_final();
     // An edit could make it an ordinary method.
-    Ok((is_async(callee) && !is_dispatched && !callee.assembly().is_editable())
+    Ok((is_surely_async(callee)? && !is_dispatched && !callee.assembly().is_editable())
         .then_some((position - distance, goes_on)))
 }
 
