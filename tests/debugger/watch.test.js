@@ -1,7 +1,7 @@
 // The stock `dotnet watch` edits a web program that runs on $CLARET.
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -15,13 +15,26 @@ const PROJECT = `<Project Sdk="Microsoft.NET.Sdk.Web">
   </Target>
 </Project>`;
 
+// What `dotnet watch` runs. The tool asks for its SDK's patch of ASP.NET Core, and conda-forge's package is an earlier one.
+function watchOnInstalledFrameworks() {
+  const sdks = path.join(process.env.DOTNET_ROOT, 'sdk');
+  const sdk = path.join(sdks, readdirSync(sdks).findLast((version) => version.startsWith('10.')));
+  const tools = path.join(sdk, 'DotnetTools/dotnet-watch');
+  const tool = path.join(tools, readdirSync(tools)[0], 'tools/net10.0/any/dotnet-watch');
+  const settings = JSON.parse(readFileSync(`${tool}.runtimeconfig.json`, 'utf8'));
+  for (const framework of settings.runtimeOptions.frameworks) framework.version = '10.0.0';
+  const relaxed = path.join(folder, 'watch.runtimeconfig.json');
+  writeFileSync(relaxed, JSON.stringify(settings));
+  return ['exec', '--runtimeconfig', relaxed, `${tool}.dll`];
+}
+
 test('bodies, methods, fields, lambdas and types change while the state is kept', async (t) => {
   let text = readFileSync(source('counter'), 'utf8');
   mkdirSync(project);
   writeFileSync(path.join(project, 'counter.csproj'), PROJECT);
   writeFileSync(path.join(project, 'counter.cs'), text);
   const env = { ...process.env, DOTNET_CLI_TELEMETRY_OPTOUT: '1', DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE: '1', DOTNET_WATCH_SUPPRESS_BROWSER_REFRESH: '1' };
-  const options = ['watch', '--non-interactive', '--disable-build-servers', '--property:NuGetAudit=false'];
+  const options = [...watchOnInstalledFrameworks(), '--non-interactive', '--disable-build-servers', '--property:NuGetAudit=false'];
   const watch = spawn(path.join(process.env.DOTNET_ROOT, 'dotnet'), options, { cwd: project, env, detached: true, stdio: ['pipe', 'pipe', 'pipe'] });
   t.after(() => process.kill(-watch.pid, 'SIGKILL'));
   let log = '';
