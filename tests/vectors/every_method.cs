@@ -1,6 +1,6 @@
 // Calls every hardware intrinsic, or every method of the vector classes, on seeded random and special operands, and prints a
 // hash of the results for each signature. They depend on the processor, so they are compared with `dotnet`'s in the same run.
-// Arguments: `x86` or `portable`, and N to take only each Nth method.
+// Arguments: `hardware` or `portable`, and N to take only each Nth method.
 using System;
 using System.Collections.Generic;
 using System.Linq;
@@ -9,6 +9,7 @@ using System.Reflection;
 using System.Runtime.InteropServices;
 using System.Runtime.Intrinsics;
 using System.Runtime.Intrinsics.X86;
+using Arm = System.Runtime.Intrinsics.Arm;
 
 static unsafe class Program
 {
@@ -23,6 +24,7 @@ static unsafe class Program
         typeof(X86Base), typeof(Sse), typeof(Sse2), typeof(Sse3), typeof(Ssse3), typeof(Sse41), typeof(Sse42), typeof(Popcnt), typeof(Aes),
         typeof(Pclmulqdq), typeof(Avx), typeof(Avx2), typeof(Bmi1), typeof(Bmi2), typeof(Fma), typeof(Lzcnt), typeof(Avx512F), typeof(Avx512BW),
         typeof(Avx512CD), typeof(Avx512DQ), typeof(Avx512Vbmi),
+        typeof(Arm.ArmBase), typeof(Arm.AdvSimd), typeof(Arm.Aes), typeof(Arm.Crc32), typeof(Arm.Dp), typeof(Arm.Rdm), typeof(Arm.Sha1), typeof(Arm.Sha256),
     ];
     static ulong state;
 
@@ -64,9 +66,29 @@ static unsafe class Program
         for (int i = 0; i < count / 8 && element == typeof(double) && kind != 3; i++) ((double*)to)[i] = Float();
     }
 
+    static object AnyVector(Type type)
+    {
+        Fill(bytes, Widest, Element(type), false);
+        return Raw.Of(type).Read();
+    }
+
+    static ulong Shift(ParameterInfo count)
+    {
+        var method = (MethodInfo)count.Member;
+        int bits = 8 * Math.Min(Raw.Of(Element(method.ReturnType)).Size, Raw.Of(Element(method.GetParameters()[0].ParameterType)).Size);
+        return Next() % (ulong)bits + (method.Name.Contains("Right") ? 1UL : 0);
+    }
+
+    // `dotnet` crashes if the lane of such a method is out of range.
+    static bool TakesTuple(ParameterInfo lane) => ((MethodInfo)lane.Member).GetParameters().Any(other => other.ParameterType.Name.StartsWith("ValueTuple"));
+
     static object Argument(ParameterInfo parameter, string method)
     {
         Type type = parameter.ParameterType;
+        if (type.Name.StartsWith("ValueTuple")) return Activator.CreateInstance(type, [.. type.GenericTypeArguments.Select(AnyVector)]);
+        // A count of bits, or a lane, which may be out of range.
+        if (type == typeof(byte) && Arm.ArmBase.IsSupported && parameter.Position > 0 && parameter.Name is not ("data" or "value"))
+            return (byte)(method.StartsWith("Shift") ? Shift(parameter) : Next() % (Next() % 2 == 0 || TakesTuple(parameter) ? 2UL : 17));
         if (type.IsPointer)
         {
             Fill(memory, method.StartsWith("Gather") ? Room : Widest, Element(type), false);
@@ -87,7 +109,7 @@ static unsafe class Program
 
     static ulong Mix(ulong hash, object result)
     {
-        if (result is System.Runtime.CompilerServices.ITuple pair) return Mix(Mix(hash, pair[0]), pair[1]);
+        if (result is System.Runtime.CompilerServices.ITuple tuple) return Enumerable.Range(0, tuple.Length).Aggregate(hash, (sum, index) => Mix(sum, tuple[index]));
         new Span<byte>(bytes, Widest).Clear();
         if (result == null) Buffer.MemoryCopy(memory, bytes, Widest, Widest);
         else Raw.Of(result.GetType()).Write(result);
@@ -124,18 +146,18 @@ static unsafe class Program
         where method.Name != "CpuId"
         select method;
 
-    static bool IsPlain(Type type) => type.IsPrimitive || type.IsPointer || type.Name.StartsWith("Vector") && type.IsGenericType && !type.Name.StartsWith("Vector64");
+    static bool IsPlain(Type type) => type.IsPrimitive || type.IsPointer || type.Name.StartsWith("Vector") && type.IsGenericType && (Arm.AdvSimd.IsSupported || !type.Name.StartsWith("Vector64"));
 
     static IEnumerable<MethodInfo> Portable()
     {
         var ofClasses =
-            from type in new[] { typeof(Vector128), typeof(Vector256), typeof(Vector512), typeof(Vector) }
+            from type in new[] { typeof(Vector64), typeof(Vector128), typeof(Vector256), typeof(Vector512), typeof(Vector) }
             from method in Sorted(type)
             where method.GetGenericArguments().Length < 2
             from each in method.IsGenericMethod ? elements.Select(element => method.MakeGenericMethod(element)) : [method]
             select each;
         var ofStructs =
-            from type in new[] { typeof(Vector128<>), typeof(Vector256<>), typeof(Vector512<>), typeof(Vector<>) }
+            from type in new[] { typeof(Vector64<>), typeof(Vector128<>), typeof(Vector256<>), typeof(Vector512<>), typeof(Vector<>) }
             from element in elements
             from method in Sorted(type.MakeGenericType(element))
             select method;
@@ -144,15 +166,17 @@ static unsafe class Program
 
     // Not so: the other lanes of an unsafe one, a clamp between bounds that are the wrong way round, what a native conversion
     // gives out of range where it is no instruction, and the order of a sum of floats where its IL has another than `dotnet`'s compiler.
+    // On arm64 the IL of a native minimum, which reflection calls, treats a NaN otherwise than the instruction.
     static bool IsSpecified(MethodInfo method) => !method.Name.EndsWith("Unsafe") && !method.Name.StartsWith("Clamp")
-        && (method.Name != "ConvertToInt64Native" || Avx512F.IsSupported)
+        && !(method.Name is "MinNative" or "MaxNative" && Arm.AdvSimd.IsSupported)
+        && (method.Name != "ConvertToInt64Native" || Avx512F.IsSupported || Arm.AdvSimd.IsSupported)
         && !(method.Name is "Sum" or "Dot" && Type.GetTypeCode(method.ReturnType) >= TypeCode.Single && (method.DeclaringType == typeof(Vector) || !Sse.IsSupported));
 
     static void Main(string[] args)
     {
         AppContext.SetSwitch("Switch.System.Reflection.ForceInterpretedInvoke", true);
-        Console.WriteLine($"{Vector128.IsHardwareAccelerated} {Vector256.IsHardwareAccelerated} {Vector512.IsHardwareAccelerated} {Vector<byte>.Count}");
-        foreach (MethodInfo method in (args[0] == "x86" ? Intrinsics() : Portable()).Where((_, index) => index % int.Parse(args[1]) == 0))
+        Console.WriteLine($"{Vector64.IsHardwareAccelerated} {Vector128.IsHardwareAccelerated} {Vector256.IsHardwareAccelerated} {Vector512.IsHardwareAccelerated} {Vector<byte>.Count}");
+        foreach (MethodInfo method in (args[0] == "hardware" ? Intrinsics() : Portable()).Where((_, index) => index % int.Parse(args[1]) == 0))
             Try(method);
     }
 }

@@ -155,17 +155,6 @@ impl Mem {
     }
 }
 
-/// The argument registers of both the managed and the C convention.
-pub const INTEGER_ARGUMENT_REGISTERS: usize = 6;
-pub const VECTOR_ARGUMENT_REGISTERS: usize = 8;
-
-/// The numbers of the registers that a callee preserves, in the order in which they are saved.
-pub const PRESERVED_REGISTERS: [u8; 4] = [3, 12, 13, 14];
-
-/// The frame space that [`crate::Helper::EnterNative`] fills: a frame pointer and a return address for stack walks, and
-/// then the preserved registers for the collector.
-pub const TRANSITION_RECORD_SIZE: u32 = 48;
-
 /// Where shared generic code finds what is particular to the instantiation that was called.
 pub mod dictionary {
     /// In the method's cell, the address of its dictionary.

@@ -9,11 +9,13 @@ mod method_table;
 pub mod object;
 mod places;
 pub mod reference_map;
+mod registers;
 mod thread;
 pub mod varint;
 
 pub use convention::*;
 pub use helper::{FieldUse, Helper};
 pub use method_table::*;
-pub use places::{Place, Places, RAX};
+pub use places::{Place, Places};
+pub use registers::*;
 pub use thread::*;

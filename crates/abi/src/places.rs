@@ -1,14 +1,9 @@
 //! Which register or stack word each of a call's scalars gets.
 //!
-//! Managed code has System V's argument registers, stack arguments that the callee pops, and several results.
+//! Managed code has C's argument registers, stack arguments that the callee pops, and several results.
 
+use crate::registers::{C_RESULTS, MANAGED_RESULTS, SPARE_IS_ARGUMENT};
 use crate::{INTEGER_ARGUMENT_REGISTERS, Ty, VECTOR_ARGUMENT_REGISTERS};
-
-/// The integer registers are numbered in the order rdi, rsi, rdx, rcx, r8, r9, rax.
-pub const RAX: usize = 6;
-const RDX: usize = 2;
-const MANAGED_RESULTS: [usize; 6] = [RAX, 3, RDX, 1, 0, 4];
-const C_RESULTS: [usize; 2] = [RAX, RDX];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
@@ -23,12 +18,32 @@ pub struct Places {
     integers: usize,
     vectors: usize,
     stack: usize,
+    has_spare: bool,
 }
 
 impl Places {
+    /// For the arguments of a call of C in the IR, which come in the order of their registers. The spare one is among
+    /// those where it has the address of a result.
+    pub fn with_spare() -> Places {
+        Places { has_spare: SPARE_IS_ARGUMENT, ..Places::default() }
+    }
+
+    pub fn integer_registers(self) -> usize {
+        INTEGER_ARGUMENT_REGISTERS + usize::from(self.has_spare)
+    }
+
+    /// Leaves no register of this type's class for later arguments.
+    pub fn exhaust(&mut self, ty: Ty) {
+        if ty.is_integer() {
+            self.integers = self.integer_registers();
+        } else {
+            self.vectors = VECTOR_ARGUMENT_REGISTERS;
+        }
+    }
+
     #[inline]
     pub fn argument(&mut self, ty: Ty) -> Place {
-        if ty.is_integer() && self.integers < INTEGER_ARGUMENT_REGISTERS {
+        if ty.is_integer() && self.integers < self.integer_registers() {
             self.integers += 1;
             Place::Integer(self.integers - 1)
         } else if !ty.is_integer() && self.vectors < VECTOR_ARGUMENT_REGISTERS {

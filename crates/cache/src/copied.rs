@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 
 use claret_engine::Refusal;
-use claret_image::{Access, PREAMBLE_SIZE, Stored, link_copy};
+use claret_image::{Access, Binding, Linker, PREAMBLE_SIZE, Stored};
 use claret_types::Method;
 use claret_vm::{self as vm, CopiedCode, Thread, Throws};
 
@@ -44,7 +44,7 @@ pub fn link(view: &'static View, cx: &Thread, method: Method, stored: &Stored) -
     counters.start();
 
     let mut values = rustc_hash::FxHashMap::default();
-    let mut uses = Vec::with_capacity(code.uses.len());
+    let mut bindings = Vec::with_capacity(code.uses.len());
     for each in code.uses {
         let value = if each.access == Access::Counter {
             counters.turns.as_ptr() as usize
@@ -58,11 +58,15 @@ pub fn link(view: &'static View, cx: &Thread, method: Method, stored: &Stored) -
                 Err(thrown) => return symbol.refuse(thrown).map(Err),
             }
         };
-        uses.push((each, value));
+        bindings.push(Binding {
+            offset: each.offset,
+            is_call: matches!(each.access, Access::LazyCall | Access::Call),
+            value,
+        });
     }
-    let bind =
-        |bytes: &mut [u8], start| link_copy(bytes, start, counters.calls.as_ptr() as usize, vm::mapped_entry(), &uses);
-    let installed = vm::install_code([&[0; PREAMBLE_SIZE], &code.bytes[..]].concat(), method, map, bind)?;
+    let linker =
+        Linker { bindings, counter: Some((counters.calls.as_ptr() as usize, vm::mapped_entry())), itself: None };
+    let installed = claret_engine::link::install_with(&linker, code.bytes, method, map)?;
     owner.body.get_or_init(|| installed.address + PREAMBLE_SIZE);
     Ok(Ok(installed.address))
 }

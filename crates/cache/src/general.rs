@@ -275,19 +275,18 @@ impl General {
 
 /// Whether code depends on more of the processor than [`claret_isa::Processor::COMMON`] has.
 pub fn is_uncommon(imported: &Imported, code: &Code) -> bool {
-    imported.asks_for_uncommon_sets || code.uses_avx512
+    imported.asks_for_uncommon_sets || code.uses_uncommon_sets
 }
 
 fn position_independent(encoder: &mut Encoder, imported: &Imported, code: &Code) -> Option<Vec<Use>> {
     let mut entries = FxHashMap::default();
     let mut each = |relocation: &claret_codegen::Relocation| {
         let symbol = Symbol::of(imported, relocation.target);
-        let access = match (relocation.kind, relocation.addend, &symbol) {
-            (RelocationKind::Relative4, -4, Symbol::Helper(_)) => Access::Call,
-            (RelocationKind::Relative4, -4, _) => Access::LazyCall,
-            (RelocationKind::Absolute8, 0, Symbol::Name(Name::Turns)) => Access::Counter,
-            (RelocationKind::Absolute8, 0, _) => Access::Value,
-            _ => return None,
+        let access = match (relocation.kind, &symbol) {
+            (RelocationKind::Call, Symbol::Helper(_)) => Access::Call,
+            (RelocationKind::Call, _) => Access::LazyCall,
+            (RelocationKind::Address, Symbol::Name(Name::Turns)) => Access::Counter,
+            (RelocationKind::Address, _) => Access::Value,
         };
         let encode = || {
             if access == Access::Counter { encoder.method(imported.frames[0].method) } else { symbol.encode(encoder) }

@@ -54,8 +54,8 @@ pub fn write(encoder: &mut Encoder, imported: &Imported, code: &Code, mentioned:
         writer.reference(Symbol::of(imported, target).encode(encoder)?);
     }
     writer.count(code.relocations.len());
-    for Relocation { offset, kind, target, addend } in &code.relocations {
-        writer.number(*offset).number(*kind == RelocationKind::Relative4).count(places[target]).signed(*addend);
+    for Relocation { offset, kind, target } in &code.relocations {
+        writer.number(*offset).number(*kind == RelocationKind::Call).count(places[target]);
     }
     writer.slice(&code.bytes);
     maps::write(encoder, &[], &map, &code.references, &mut writer)?;
@@ -114,14 +114,9 @@ impl Optimized {
                 reader.list(|reader| Symbol::read(decoder, decoder.image.entry(reader.reference()?)?)?.ok())?;
             link::load_types(symbols.iter().filter_map(Symbol::name)).ok()?;
             let relocations = reader.list(|reader| {
-                let (offset, is_relative) = (reader.number()?, reader.flag()?);
-                let kind = if is_relative { RelocationKind::Relative4 } else { RelocationKind::Absolute8 };
-                Some(Relocation {
-                    offset,
-                    kind,
-                    target: Target::Symbol(claret_ir::Symbol(reader.number()?)),
-                    addend: reader.signed()?,
-                })
+                let (offset, is_call) = (reader.number()?, reader.flag()?);
+                let kind = if is_call { RelocationKind::Call } else { RelocationKind::Address };
+                Some(Relocation { offset, kind, target: Target::Symbol(claret_ir::Symbol(reader.number()?)) })
             })?;
             let bytes = reader.slice()?.to_vec();
             Some(Optimized { map: maps::read_later(decoder, reader, 0), traces, symbols, relocations, bytes })

@@ -39,7 +39,8 @@ pub fn execute(muxer: &Launcher, run: Run, mut options: HostOptions, words: &[Os
         print([USAGE])?;
         return Ok(BAD_ARGUMENTS.into());
     };
-    let is_for_another_processor = matches!(words, [_, option, name] if option == "--arch" && name != "x64");
+    let is_for_another_processor =
+        matches!(words, [_, option, name] if option == "--arch" && name != claret_host::rid::ARCHITECTURE);
     match &*first.to_string_lossy().to_lowercase() {
         "--list-runtimes" | "--list-sdks" if is_for_another_processor => Ok(ExitCode::SUCCESS),
         "--list-runtimes" => print(installation.runtimes()),
@@ -80,7 +81,7 @@ fn info(muxer: &Launcher, installation: &Installation, words: &[OsString]) -> Ou
     let framework = installation.base_framework()?;
     let host = vec![
         format!("Version:      {}", framework.file_name().unwrap_or_default().display()),
-        "Architecture: x64".to_owned(),
+        format!("Architecture: {}", claret_host::rid::ARCHITECTURE),
         format!("Runtime:      Claret {}", env!("CARGO_PKG_VERSION")),
     ];
     let mut lines = Vec::new();

@@ -44,8 +44,8 @@ fn make_root(folder: &Path) -> Result<[String; 2], Box<dyn Error>> {
     let root = Root::make(folder, &std::env::current_exe()?, HOSTFXR)?;
     let folder = root.folder.to_string_lossy();
     let folder = shlex::try_quote(&folder)?;
-    if std::env::var_os("DOTNET_ROOT_X64").is_some_and(|other| other != root.folder) {
-        eprintln!("claret: unset DOTNET_ROOT_X64, which executables prefer to DOTNET_ROOT");
+    if std::env::var_os(claret_host::rid::ROOT_VARIABLE).is_some_and(|other| other != root.folder) {
+        eprintln!("claret: unset {}, which executables prefer to DOTNET_ROOT", claret_host::rid::ROOT_VARIABLE);
     }
     Ok([format!("export DOTNET_ROOT={folder}"), format!("export PATH={folder}:$PATH")])
 }

@@ -17,8 +17,8 @@ pub fn arguments(command: Command) -> Command {
             .long("processor")
             .env("CLARET_PROCESSOR")
             .value_name("LEVEL")
-            .value_parser(Processor::LEVELS.map(|(name, _)| name))
-            .help("The least that it will run warm on [default: its shipped image's level, or else x86-64-v3 if this processor has that]"),
+            .value_parser(Processor::LEVEL_NAMES)
+            .help(format!("The least that it will run warm on [default: its shipped image's level, or else {} if this processor has that]", Processor::COMMON.level().0)),
         Arg::new("reach")
             .long("reach")
             .action(ArgAction::SetTrue)

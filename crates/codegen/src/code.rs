@@ -13,23 +13,24 @@ pub struct Code {
     pub slot_offsets: Vec<Option<i32>>,
     /// Its [reference map](claret_abi::reference_map).
     pub references: Box<[u8]>,
-    pub uses_avx512: bool,
+    /// It has an instruction that [`claret_isa::Processor::COMMON`] lacks.
+    pub uses_uncommon_sets: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Relocation {
+    /// Of the operand on x86-64, and of the first instruction on arm64.
     pub offset: u32,
     pub kind: RelocationKind,
     pub target: Target,
-    pub addend: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RelocationKind {
-    /// `target + addend`
-    Absolute8,
-    /// `target + addend - the address of the four bytes`
-    Relative4,
+    /// What puts the target's address in a register.
+    Address,
+    /// A call or a jump.
+    Call,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

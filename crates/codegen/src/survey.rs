@@ -130,6 +130,10 @@ impl Survey {
     }
 
     /// Whether a load with one user may wait until then. One that checks for null must stay in order with everything.
+    #[cfg_attr(
+        target_arch = "aarch64",
+        expect(dead_code, reason = "no instruction there takes a load for its operand")
+    )]
     pub fn can_delay(&self, load: Value, until: Moment) -> bool {
         let facts = &self.facts[load.index()];
         facts.uses == 1

@@ -25,6 +25,7 @@ pub mod mirrors;
 pub mod natives;
 mod objects;
 pub mod prelude;
+#[cfg(target_arch = "x86_64")]
 mod processor;
 pub mod program;
 mod qcall;

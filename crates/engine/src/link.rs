@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use claret_codegen::{Code, Relocation, RelocationKind, Target};
-use claret_image::PREAMBLE_SIZE;
+use claret_image::{Binding, Linker, PREAMBLE_SIZE};
 use claret_import::{Imported, Name};
 use claret_types::{Lifetime, LoadError, LoadErrorKind, Method};
 use claret_vm::{self as vm, CompiledCode, Thread, Throws, TypeHandle, Word};
@@ -43,23 +43,17 @@ fn targets(cx: &Thread, imported: &Imported, code: &Code, exits: Exits, turns: O
 pub(crate) fn install_counting(
     cx: &Thread,
     imported: &Imported,
-    mut code: Code,
+    code: Code,
     exits: Exits,
     [calls, turns]: &[AtomicUsize; 2],
 ) -> Throws<&'static CompiledCode> {
-    let mut targets = targets(cx, imported, &code, exits, Some(turns.as_ptr() as usize))?;
-    let (map, (preamble, displacements)) = (maps::describe(imported, &code), claret_image::blank_preamble());
-    for relocation in &mut code.relocations {
-        relocation.offset += PREAMBLE_SIZE as u32;
-    }
-    for (offset, address) in displacements.into_iter().zip([calls.as_ptr() as usize, vm::mapped_entry()]) {
-        let target = Target::Symbol(claret_ir::Symbol::default());
-        code.relocations.push(Relocation { offset, kind: RelocationKind::Relative4, target, addend: -4 });
-        targets.push(address);
-    }
+    let targets = targets(cx, imported, &code, exits, Some(turns.as_ptr() as usize))?;
+    let counter = Some((calls.as_ptr() as usize, vm::mapped_entry()));
+    let linker = Linker { bindings: bindings(&code.relocations, &targets), counter, itself: None };
+    let map = maps::describe(imported, &code);
     let (method, start) = (map.method(), PREAMBLE_SIZE as u32);
     let map = vm::LazyMap::new(Vec::from(code.references).into(), start, move || map.moved_by(start));
-    place([&preamble, &code.bytes[..]].concat(), &code.relocations, &targets, method, false, map)
+    install_with(&linker, code.bytes, method, map)
 }
 
 pub(crate) fn install(cx: &Thread, imported: &Imported, code: Code, exits: Exits) -> Throws<&'static CompiledCode> {
@@ -86,20 +80,25 @@ pub fn place(
     map: vm::LazyMap,
 ) -> Throws<&'static CompiledCode> {
     let itself = (is_final && !method.changes_with_domains()).then(|| vm::entry(method).address());
-    let link = |bytes: &mut [u8], start: usize| {
-        for (relocation, &target) in relocations.iter().zip(targets) {
-            let (offset, value) = (relocation.offset as usize, target as i64 + relocation.addend);
-            match relocation.kind {
-                RelocationKind::Absolute8 => bytes[offset..offset + 8].copy_from_slice(&value.to_le_bytes()),
-                RelocationKind::Relative4 => {
-                    let value = if Some(target) == itself { start as i64 + relocation.addend } else { value };
-                    let distance = i32::try_from(value - (start + offset) as i64).expect("all code is within reach");
-                    bytes[offset..offset + 4].copy_from_slice(&distance.to_le_bytes());
-                }
-            }
-        }
+    install_with(&Linker { bindings: bindings(relocations, targets), counter: None, itself }, bytes, method, map)
+}
+
+fn bindings(relocations: &[Relocation], targets: &[usize]) -> Vec<Binding> {
+    let bind = |(relocation, &value): (&Relocation, _)| Binding {
+        offset: relocation.offset,
+        is_call: relocation.kind == RelocationKind::Call,
+        value,
     };
-    vm::install_code(bytes, method, map, link)
+    relocations.iter().zip(targets).map(bind).collect()
+}
+
+pub fn install_with(
+    linker: &Linker,
+    bytes: Vec<u8>,
+    method: Method,
+    map: vm::LazyMap,
+) -> Throws<&'static CompiledCode> {
+    vm::install_code(linker.with_room(bytes), method, map, |bytes, start| linker.link(bytes, start))
 }
 
 /// Loads the types that installing the code will need.

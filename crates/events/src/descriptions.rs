@@ -8,7 +8,7 @@ use crate::clr::INSTANCE;
 use crate::payload::payload;
 
 pub const SYSTEM: &str = "Linux";
-pub const ARCHITECTURE: &str = "x64";
+pub use claret_sys::processor::ARCHITECTURE;
 /// Readers know only of the default domain.
 pub const DOMAIN: u64 = 1;
 

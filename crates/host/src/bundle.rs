@@ -20,7 +20,7 @@ use claret_sys::files::{Extent, map_extents};
 use crate::HostError;
 
 const MAGIC: &[u8; 8] = b"ClaretPk";
-const PAGE: usize = 4096;
+const PAGE: usize = claret_sys::memory::LARGEST_PAGE_SIZE;
 /// Leaving out fewer pages than this would not be worth another mapping.
 const LEAST_GAP: usize = 4;
 

@@ -29,9 +29,12 @@ impl Search {
         let standard = ["/usr/share/dotnet", "/usr/lib/dotnet", "/usr/lib64/dotnet", "/usr/local/share/dotnet"];
         let home = variable("HOME").map(|home| Path::new(&home).join(".dotnet"));
         Search {
-            explicit_root: variable("DOTNET_ROOT_X64").or_else(|| variable("DOTNET_ROOT")).map(PathBuf::from),
+            explicit_root: variable(crate::rid::ROOT_VARIABLE).or_else(|| variable("DOTNET_ROOT")).map(PathBuf::from),
             path: variable("PATH").iter().flat_map(env::split_paths).collect(),
-            registrations: vec!["/etc/dotnet/install_location_x64".into(), "/etc/dotnet/install_location".into()],
+            registrations: vec![
+                format!("/etc/dotnet/install_location_{}", crate::rid::ARCHITECTURE).into(),
+                "/etc/dotnet/install_location".into(),
+            ],
             standard_roots: standard.into_iter().map(PathBuf::from).chain(home).collect(),
         }
     }

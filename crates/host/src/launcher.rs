@@ -78,8 +78,7 @@ impl Launcher {
 
 impl Kind {
     fn of_executable(path: &Path, bytes: &[u8]) -> Result<Kind, HostError> {
-        let foreign =
-            || HostError::malformed(path, "it is a native program, and no launcher of a .NET program for x86-64");
+        let foreign = || HostError::malformed(path, "it is a native program, and no launcher of a .NET program");
         let executable = ElfFile64::<LittleEndian>::parse(bytes).map_err(|_| foreign())?;
         if executable.section_by_name(NATIVE_AOT_SECTION).is_some() {
             return Err(HostError::NativeAot(path.to_owned()));

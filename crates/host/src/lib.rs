@@ -15,7 +15,7 @@ mod json;
 mod kept;
 mod launcher;
 mod options;
-mod rid;
+pub mod rid;
 mod root;
 mod runtime_config;
 mod sdk;

@@ -6,9 +6,16 @@ use std::path::Path;
 use crate::HostError;
 use crate::json::Document;
 
-pub const ARCHITECTURE: &str = "x64";
+pub use claret_sys::processor::ARCHITECTURE;
+
 /// The most specific first.
-pub const PORTABLE: [&str; 5] = ["linux-x64", "linux", "unix-x64", "unix", "any"];
+pub const PORTABLE: [&str; 5] = if cfg!(target_arch = "aarch64") {
+    ["linux-arm64", "linux", "unix-arm64", "unix", "any"]
+} else {
+    ["linux-x64", "linux", "unix-x64", "unix", "any"]
+};
+/// Executables prefer it to `DOTNET_ROOT`.
+pub const ROOT_VARIABLE: &str = if cfg!(target_arch = "aarch64") { "DOTNET_ROOT_ARM64" } else { "DOTNET_ROOT_X64" };
 /// With this property, assets for one distribution count too.
 pub const USES_GRAPH: &str = "System.Runtime.Loader.UseRidGraph";
 
@@ -48,7 +55,10 @@ fn of_distribution(os_release: &str) -> String {
 
 #[test]
 fn a_distribution_is_named_with_the_version_that_matters() {
-    assert_eq!(of_distribution("NAME=\"Ubuntu\"\nVERSION_ID=\"22.04\"\nID=ubuntu\n"), "ubuntu.22.04-x64");
-    assert_eq!(of_distribution("ID=\"rhel\"\nVERSION_ID=\"9.3\"\n"), "rhel.9-x64");
-    assert_eq!(of_distribution("ID=arch\n"), "arch-x64");
+    assert_eq!(
+        of_distribution("NAME=\"Ubuntu\"\nVERSION_ID=\"22.04\"\nID=ubuntu\n"),
+        format!("ubuntu.22.04-{ARCHITECTURE}")
+    );
+    assert_eq!(of_distribution("ID=\"rhel\"\nVERSION_ID=\"9.3\"\n"), format!("rhel.9-{ARCHITECTURE}"));
+    assert_eq!(of_distribution("ID=arch\n"), format!("arch-{ARCHITECTURE}"));
 }

@@ -10,11 +10,8 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use crate::format::{Counts, MAGIC, PAGE};
 use crate::{
     Access, AssemblyId, Build, Content, Data, Image, Key, Mapped, PREAMBLE_SIZE, Reader, Record, Ref, Stored, Table,
-    Word, Writer, x86,
+    Word, Writer, machine,
 };
-
-/// Past this much code, further records are left out, so that displacements stay in range.
-const MOST_CODE: usize = 256 << 20;
 
 #[derive(Default)]
 pub struct Builder {
@@ -77,7 +74,7 @@ impl Builder {
     pub fn add(&mut self, record: Record) {
         self.code_bytes += code_size(&record);
         match self.places.get(&record.key) {
-            _ if self.code_bytes > MOST_CODE => {}
+            _ if self.code_bytes > machine::MOST_CODE => {}
             Some(&place) => self.records[place] = record,
             None => {
                 self.places.insert(record.key, self.records.len());
@@ -151,8 +148,8 @@ impl Builder {
         counts.code_bytes = counts.stub_bytes() + self.records.iter().map(code_size).sum::<usize>();
 
         let (mut code, mut records, mut directory) = (Vec::with_capacity(counts.code_bytes), Vec::new(), Vec::new());
-        x86::stubs(counts.data(), counts.call_slots as u32, &mut code);
-        x86::align(&mut code);
+        machine::stubs(counts.data(), counts.call_slots as u32, &mut code);
+        machine::align(&mut code);
         for (record, number) in self.records.iter().zip(0..) {
             let start = code.len();
             if let Some(mapped) = &record.code {
@@ -209,22 +206,22 @@ impl Builder {
 
 fn place(mapped: &Mapped, record: u32, slots: &Slots, data: Data, code: &mut Vec<u8>) {
     if mapped.is_shared {
-        code.extend(x86::shared_preamble(code.len(), 0));
+        code.extend(machine::shared_preamble(code.len(), 0));
     } else {
-        code.extend(x86::preamble(code.len(), data.offset(Word::Calls(record)), 0));
+        code.extend(machine::preamble(code.len(), data.offset(Word::Calls(record)), 0));
     }
     let start = code.len();
     code.extend(&mapped.bytes);
     for each in &mapped.uses {
         let slot = slots.of(each.symbol, each.access);
         let target = match each.access {
-            Access::LazyCall | Access::Call => x86::stub_offset(slot as usize),
+            Access::LazyCall | Access::Call => machine::stub_offset(slot as usize),
             Access::Value => data.offset(Word::Slot(slot)),
             Access::Counter => data.offset(Word::Turns(record)),
         };
-        x86::relocate(code, start + each.offset as usize, each.access, target);
+        machine::relocate(code, start + each.offset as usize, each.access, target);
     }
-    x86::align(code);
+    machine::align(code);
 }
 
 /// What linking needs comes first; then what stack walks need; last what only merging does.

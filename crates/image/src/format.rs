@@ -11,7 +11,7 @@
 use std::ops::Range;
 
 pub(crate) const MAGIC: &[u8; 8] = b"ClaretIm";
-pub const PAGE: usize = 4096;
+pub const PAGE: usize = claret_sys::memory::LARGEST_PAGE_SIZE;
 /// A record's key, then where it and its code end.
 pub(crate) const DIRECTORY_ROW: usize = 16;
 
@@ -93,7 +93,7 @@ impl Counts {
     }
 
     pub fn stub_bytes(self) -> usize {
-        crate::x86::stub_offset(self.call_slots).next_multiple_of(16)
+        crate::machine::stub_offset(self.call_slots).next_multiple_of(16)
     }
 
     pub fn data(self) -> Data {

@@ -11,13 +11,13 @@ mod decode;
 mod encode;
 mod entry;
 mod format;
+mod machine;
 mod read;
 mod record;
 pub mod store;
 #[cfg(test)]
 mod tests;
 mod wire;
-mod x86;
 
 pub use assembly::{AssemblyId, Content, is_nameable};
 pub use builder::Builder;
@@ -25,7 +25,7 @@ pub use decode::{Decoder, FindAssembly};
 pub use encode::{Encoder, Stubs};
 pub use entry::{Entry, Kind, Ref, Refs, Table};
 pub use format::{Build, Data, PAGE, Word};
+pub use machine::{Binding, Linker, PREAMBLE_SIZE, can_relocate};
 pub use read::{Image, ImageError, Stored};
 pub use record::{Access, Key, Mapped, MethodKey, Record, Use, Variant};
 pub use wire::{Reader, Writer};
-pub use x86::{PREAMBLE_SIZE, blank_preamble, can_relocate, link_copy};

@@ -73,8 +73,12 @@ fn code_reaches_its_words_relative_to_itself() {
 fn a_copy_of_code_gets_addresses_of_its_own() {
     let Mapped { bytes, uses, .. } =
         parse(bytes_of([1])).unwrap().find(Key(1)).unwrap().to_record().unwrap().code.unwrap();
-    let mut code = [&[0; PREAMBLE_SIZE], &bytes[..]].concat();
-    link_copy(&mut code, 0x1000, 0x2000, 0x3000, &Vec::from_iter(uses.into_iter().zip([0x4015, 0x55, 0x66])));
+    let bind =
+        |(each, value): (Use, usize)| Binding { offset: each.offset, is_call: each.access == Access::LazyCall, value };
+    let bindings = uses.into_iter().zip([0x4015, 0x55, 0x66]).map(bind).collect();
+    let linker = Linker { bindings, counter: Some((0x2000, 0x3000)), itself: None };
+    let mut code = linker.with_room(bytes);
+    linker.link(&mut code, 0x1000);
     let body = &code[PREAMBLE_SIZE..];
     assert_eq!(body[..8], [0xE8, 0x00, 0x30, 0, 0, 0x49, 0xBA, 0x55]);
     assert_eq!(body[15..18], [0x48, 0xB9, 0x66]);

@@ -1,8 +1,8 @@
-//! Calls to C, by the System V convention. Arguments are blittable here: stubs have marshalled the rest.
+//! Calls to C, by the platform's convention. Arguments are blittable here: stubs have marshalled the rest.
 
-use claret_abi::{INTEGER_ARGUMENT_REGISTERS, Mem, TRANSITION_RECORD_SIZE};
+use claret_abi::{Mem, Places, TRANSITION_RECORD_SIZE};
 use claret_ir::{Access, Barrier, Callee, Helper, SlotData, Ty, Unary, Value, Values};
-use claret_types::{Part, Passed, Passing, Shape, Signature, Type, Way};
+use claret_types::{Passed, Passing, Shape, Signature, Type, Way};
 
 use crate::item::{Item, Place};
 use crate::method::Importer;
@@ -31,17 +31,18 @@ impl Importer<'_> {
         let buffer = if is_struct(signature.ret)? { Some(self.word_buffer(signature.ret)?) } else { None };
         let results = match &passing.result.way {
             Way::Parts(parts) => &parts[..],
-            Way::Address(_) | Way::OnStack(_) => {
-                assignment.integers.extend(buffer);
+            Way::Address(place) => {
+                self.assign_to(&mut assignment, buffer.expect("only a struct is returned so"), *place);
                 &[]
             }
+            Way::OnStack(_) => unreachable!("only an argument is passed so"),
         };
         for ((item, ty), passed) in arguments.into_iter().zip(types).zip(&passing.arguments) {
             self.assign(&mut assignment, item, ty, passed)?;
         }
         // The code generator puts integers on the stack once their registers are taken.
         if !assignment.stack.is_empty() {
-            assignment.integers.resize(INTEGER_ARGUMENT_REGISTERS, self.b.i64(0));
+            assignment.integers.resize(Places::with_spare().integer_registers(), self.b.i64(0));
         }
         // The collector knows the frame as it is at the transition, so nothing that it follows may die after that.
         let args = [&[address], &assignment.integers[..], &assignment.vectors, &assignment.stack].concat();
@@ -84,7 +85,7 @@ impl Importer<'_> {
             && let [part] = parts[..]
             && !is_struct(ty)?
         {
-            self.assign_part(assignment, item.value()?, part);
+            self.assign_to(assignment, item.value()?, part.place);
             return Ok(());
         }
         let buffer = self.word_buffer(ty)?;
@@ -92,8 +93,10 @@ impl Importer<'_> {
         if let Way::Parts(parts) = &passed.way {
             for &part in parts {
                 let value = self.b.load(part.mem, buffer, part.offset, Access::Plain);
-                self.assign_part(assignment, value, part);
+                self.assign_to(assignment, value, part.place);
             }
+        } else if let Way::Address(place) = passed.way {
+            self.assign_to(assignment, buffer, place);
         } else {
             for offset in (0..passed.size).step_by(8) {
                 assignment.stack.push(self.b.load(Mem::I64, buffer, offset, Access::Plain));
@@ -102,9 +105,14 @@ impl Importer<'_> {
         Ok(())
     }
 
-    fn assign_part(&mut self, assignment: &mut Assignment, value: Value, part: Part) {
-        match (part.place, part.mem.ty()) {
-            (claret_abi::Place::Integer(_), _) => assignment.integers.push(value),
+    fn assign_to(&mut self, assignment: &mut Assignment, value: Value, place: claret_abi::Place) {
+        match (place, self.b.ty(value)) {
+            (claret_abi::Place::Integer(index), _) => {
+                while assignment.integers.len() <= index {
+                    assignment.integers.push(self.b.i64(0));
+                }
+                assignment.integers[index] = value;
+            }
             (claret_abi::Place::Vector(_), _) => assignment.vectors.push(value),
             (_, Ty::F32) => assignment.stack.push(self.b.unary(Unary::Bitcast, value, Ty::I32)),
             (_, Ty::F64) => assignment.stack.push(self.b.unary(Unary::Bitcast, value, Ty::I64)),

@@ -64,7 +64,9 @@ pub fn lower(
         out: Output::for_size(f.insts.len()),
     };
     let (parameters, stack_size) =
-        lowering.transfers(&f[Function::ENTRY].params, Places::argument, |this, value| this.registers.of(value));
+        lowering.transfers(&f[Function::ENTRY].params, Places::default(), Places::argument, |this, value| {
+            this.registers.of(value)
+        });
     let map = outline(Layout(&mut lowering.registers));
     let mut order = Vec::with_capacity(cfg.order().len());
     order.extend(cfg.order().iter().filter(|&&block| lowering.destinations[block.index()] == block));
@@ -443,10 +445,11 @@ impl<'a> Lowering<'a> {
     fn transfers(
         &mut self,
         values: &[Value],
+        mut places: Places,
         place: fn(&mut Places, Ty) -> Place,
         reg: impl Fn(&mut Self, Value) -> Reg,
     ) -> (Span, u32) {
-        let (mut places, start) = (Places::default(), self.out.transfers.len() as u32);
+        let start = self.out.transfers.len() as u32;
         for &value in values {
             let ty = self.f.ty(value);
             let transfer = Transfer::new(reg(self, value), place(&mut places, ty), ty == Ty::V128);
@@ -458,8 +461,9 @@ impl<'a> Lowering<'a> {
     fn call(&mut self, callee: Callee, args: &[Value], mut results: &[Value]) -> u32 {
         let is_indirect = matches!(callee, Callee::Indirect | Callee::Native);
         let address = if is_indirect { self.operand(args[0]) } else { FRAME };
+        let places = if callee == Callee::Native { Places::with_spare() } else { Places::default() };
         let (arguments, stack_size) =
-            self.transfers(&args[usize::from(is_indirect)..], Places::argument, Self::operand);
+            self.transfers(&args[usize::from(is_indirect)..], places, Places::argument, Self::operand);
         self.release(args);
         if !matches!(callee, Callee::Helper(_)) {
             self.out
@@ -471,7 +475,7 @@ impl<'a> Lowering<'a> {
             results = &[];
         }
         let place = if callee == Callee::Native { Places::c_result } else { Places::managed_result };
-        let (results, _) = self.transfers(results, place, |this, value| this.registers.of(value));
+        let (results, _) = self.transfers(results, Places::default(), place, |this, value| this.registers.of(value));
         let bounds = [arguments.start, arguments.end, results.start, results.end];
         let call = Call { callee, address, bounds, stack_size, site: self.site() };
         push(&mut self.out.calls, call)
@@ -554,7 +558,7 @@ impl<'a> Lowering<'a> {
                 edges.iter().for_each(|edge| self.jump(Instr::Jump, edge.target));
             }
             Terminator::Return(values) => {
-                let (results, _) = self.transfers(values, Places::managed_result, Self::operand);
+                let (results, _) = self.transfers(values, Places::default(), Places::managed_result, Self::operand);
                 self.release(values);
                 self.emit(Instr::Return(results));
             }

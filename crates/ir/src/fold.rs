@@ -99,7 +99,7 @@ fn upper_bound(f: &Function, value: Value, depth: u32) -> Option<i64> {
     match inst.op {
         Op::Const(bits) => (bits >= 0).then_some(bits),
         Op::Compare(_) | Op::Vector(VectorOp::IsZero, _) => Some(1),
-        Op::Machine(id, _) if f[id].output.is_flag() => Some(1),
+        Op::Machine(id, _) if f[id].gives_flag() => Some(1),
         Op::Load(_, _, Access::Length) => Some(i32::MAX.into()),
         Op::Load(Mem::U8, ..) | Op::Unary(Unary::Narrow(Mem::U8)) => Some(0xFF),
         Op::Load(Mem::U16, ..) | Op::Unary(Unary::Narrow(Mem::U16)) => Some(0xFFFF),

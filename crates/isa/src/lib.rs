@@ -1,12 +1,19 @@
-//! The instruction sets of x86-64: which of them this process uses, their opcodes, and the instruction that each hardware
-//! intrinsic stands for.
+//! The processor's instruction sets: which of them this process uses, their opcodes, and the instruction that each
+//! hardware intrinsic stands for.
 #![forbid(unsafe_code)]
 
-mod instruction;
-pub mod intrinsics;
-mod opcode;
+#[cfg(target_arch = "aarch64")]
+mod arm64;
 mod processor;
+mod signature;
+mod size;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
-pub use instruction::{Field, Instruction, Output};
-pub use opcode::{Family, Opcode, Options, Size};
-pub use processor::Processor;
+#[cfg(target_arch = "aarch64")]
+use arm64 as target;
+pub use signature::{Kind, Shape, Type};
+pub use size::Size;
+pub use target::*;
+#[cfg(target_arch = "x86_64")]
+use x86 as target;

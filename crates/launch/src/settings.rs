@@ -80,11 +80,7 @@ pub const SETTINGS: &[Setting] = &[
         "processor",
         "CLARET_PROCESSOR",
         "Compile for this level [default: that of the program's shipped image, or all that this processor has]",
-        Syntax::Choice(
-            "LEVEL",
-            &[Processor::LEVELS[0].0, Processor::LEVELS[1].0, Processor::LEVELS[2].0],
-            |it, index| it.processor = Some(Processor::LEVELS[index].1),
-        ),
+        Syntax::Choice("LEVEL", &Processor::LEVEL_NAMES, |it, index| it.processor = Some(Processor::LEVELS[index].1)),
     ),
     setting(
         "prejit",

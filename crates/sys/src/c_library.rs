@@ -111,6 +111,7 @@ macro_rules! library_entry_point {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name() -> ! {
             // The System V ABI has the count and the arguments on the stack, and the loader's finalizer in `rdx`.
+            #[cfg(target_arch = "x86_64")]
             std::arch::naked_asm!(
                 "xor ebp, ebp",
                 "mov r9, rdx",
@@ -124,7 +125,17 @@ macro_rules! library_entry_point {
                 "call [rip + __libc_start_main@GOTPCREL]",
                 "ud2",
                 main = sym $main,
-            )
+            );
+            // There the finalizer is in `x0`.
+            #[cfg(target_arch = "aarch64")]
+            std::arch::naked_asm!(
+                "mov x29, 0; mov x30, 0; mov x5, x0",
+                "ldr x1, [sp]; add x2, sp, 8; mov x3, 0; mov x4, 0; mov x6, sp",
+                "adrp x0, :got:{main}; ldr x0, [x0, :got_lo12:{main}]",
+                "bl __libc_start_main",
+                "udf 0",
+                main = sym $main,
+            );
         }
     };
 }

@@ -1,4 +1,4 @@
-//! The operating system and the processor: Linux on x86-64. No other crate calls the C library.
+//! The operating system and the processor: Linux on x86-64 or arm64. No other crate calls the C library.
 //!
 //! Nothing here knows of .NET, or of the runtime's threads.
 

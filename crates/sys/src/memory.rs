@@ -3,8 +3,14 @@
 use std::ops::Range;
 use std::{io, ptr};
 
-pub const PAGE_SIZE: usize = 4096;
+/// What is laid out for mapping is aligned to this. Linux on arm64 has pages of 4, 16 or 64 KB.
+pub const LARGEST_PAGE_SIZE: usize = if cfg!(target_arch = "aarch64") { 64 << 10 } else { 4096 };
 pub const HUGE_PAGE_SIZE: usize = 2 << 20;
+
+pub fn page_size() -> usize {
+    // SAFETY: it takes only a number.
+    unsafe { libc::getauxval(libc::AT_PAGESZ) as usize }
+}
 
 /// Zeroed address space, whose pages take memory only once they are written.
 pub struct Mapping(Range<usize>);
@@ -33,18 +39,27 @@ impl Mapping {
 
     /// Takes the page faults of `range` in one call. It is a hint, which kernels before 5.14 refuse.
     pub fn populate(&self, range: Range<usize>) {
+        let start = range.start / page_size() * page_size();
         // SAFETY: this advice does not change the contents of any memory.
-        unsafe { libc::madvise(range.start as *mut _, range.len(), libc::MADV_POPULATE_WRITE) };
+        unsafe { libc::madvise(start as *mut _, range.end - start, libc::MADV_POPULATE_WRITE) };
     }
 
-    /// Returns whole pages to the system. If it succeeds, they read as zero afterwards.
+    /// Returns the range's whole pages to the system. If it succeeds, all of the range reads as zero afterwards.
     ///
     /// # Safety
     /// Nothing in `range` may be in use.
     pub unsafe fn release(&self, range: Range<usize>) -> bool {
         assert!(self.0.start <= range.start && range.end <= self.0.end);
+        let page = page_size();
+        let start = range.start.next_multiple_of(page).min(range.end);
+        let end = (range.end / page * page).max(start);
         // SAFETY: the range is inside this mapping, and the caller gives up its contents.
-        unsafe { libc::madvise(range.start as *mut _, range.len(), libc::MADV_DONTNEED) == 0 }
+        unsafe {
+            for part in [range.start..start, end..range.end] {
+                (part.start as *mut u8).write_bytes(0, part.len());
+            }
+            start == end || libc::madvise(start as *mut _, end - start, libc::MADV_DONTNEED) == 0
+        }
     }
 }
 

@@ -1,53 +1,23 @@
-//! What is particular to x86-64.
+//! What is particular to the processor.
+
+#[cfg_attr(target_arch = "aarch64", path = "processor/arm64.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "processor/x86.rs")]
+mod target;
+
+pub(crate) use target::flush_instructions;
+pub use target::prefetch;
+
+/// As runtime identifiers have it.
+pub const ARCHITECTURE: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
 
 /// The state of a thread that a signal interrupted.
 pub struct Interrupted<'a>(pub(crate) &'a mut libc::ucontext_t);
 
-impl Interrupted<'_> {
-    pub fn pc(&self) -> usize {
-        self.0.uc_mcontext.gregs[libc::REG_RIP as usize] as usize
+/// By a system call's number and its second and third arguments.
+fn is_long_wait(number: i64, second: u64, third: u64) -> bool {
+    use libc::*;
+    if number == SYS_futex {
+        return (second as i32 & FUTEX_CMD_MASK, third as u32) != (FUTEX_WAIT, 2);
     }
-
-    pub fn fp(&self) -> usize {
-        self.0.uc_mcontext.gregs[libc::REG_RBP as usize] as usize
-    }
-
-    pub fn sp(&self) -> usize {
-        self.0.uc_mcontext.gregs[libc::REG_RSP as usize] as usize
-    }
-
-    /// Whether it was blocked in a system call, other than for one of the C library's own locks.
-    pub fn is_waiting(&self) -> bool {
-        use libc::*;
-        let [rax, rcx, rdx, rsi] =
-            [REG_RAX, REG_RCX, REG_RDX, REG_RSI].map(|index| self.0.uc_mcontext.gregs[index as usize]);
-        // `syscall` leaves the next instruction's address in rcx. The kernel fails the call, or steps back to repeat
-        // it.
-        match rcx.wrapping_sub(self.pc() as i64) {
-            0 => rax == -i64::from(EINTR),
-            2 if rax == SYS_futex => (rsi as i32 & FUTEX_CMD_MASK, rdx as u32) != (FUTEX_WAIT, 2),
-            2 => [SYS_read, SYS_pread64, SYS_write, SYS_accept4, SYS_recvfrom, SYS_recvmsg, SYS_wait4, SYS_waitid]
-                .contains(&rax),
-            _ => false,
-        }
-    }
-
-    /// Makes it look as if the faulting instruction had called `target`.
-    ///
-    /// # Safety
-    /// The thread must have been in managed code, which keeps nothing below its stack pointer.
-    pub unsafe fn call(&mut self, target: usize) {
-        let return_address = self.pc() + 1;
-        let registers = &mut self.0.uc_mcontext.gregs;
-        registers[libc::REG_RSP as usize] -= 8;
-        // SAFETY: the word below the stack pointer is free.
-        unsafe { (registers[libc::REG_RSP as usize] as *mut usize).write(return_address) };
-        registers[libc::REG_RIP as usize] = target as i64;
-    }
-}
-
-#[inline(always)]
-pub fn prefetch(address: usize) {
-    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
-    unsafe { std::arch::x86_64::_mm_prefetch(address as *const i8, std::arch::x86_64::_MM_HINT_T0) };
+    [SYS_read, SYS_pread64, SYS_write, SYS_accept4, SYS_recvfrom, SYS_recvmsg, SYS_wait4, SYS_waitid].contains(&number)
 }

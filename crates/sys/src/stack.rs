@@ -6,22 +6,22 @@ use std::ops::Range;
 use std::ptr::null_mut;
 
 use crate::limits::{limit, limits};
-use crate::memory::PAGE_SIZE;
+use crate::memory::page_size;
 
 /// Extends the main thread's stack beyond its limit, as far towards `wanted` bytes as the system allows. The kernel
 /// checks the limit only as the stack grows, so it is raised for just that moment and no child process inherits it.
 fn grow_main_stack(stack: Range<usize>, wanted: usize) -> Range<usize> {
     let usual = limits(libc::RLIMIT_STACK);
-    let size = wanted.min(usual.rlim_max as usize - PAGE_SIZE) / PAGE_SIZE * PAGE_SIZE;
+    let size = wanted.min(usual.rlim_max as usize - page_size()) / page_size() * page_size();
     // SAFETY: the limits are locals. The system call writes to a page that nothing has mapped, so it either extends
     // the stack that far or fails.
     unsafe {
-        let raised = libc::rlimit { rlim_cur: (size + PAGE_SIZE) as u64, ..usual };
+        let raised = libc::rlimit { rlim_cur: (size + page_size()) as u64, ..usual };
         if size <= stack.len() || libc::setrlimit(libc::RLIMIT_STACK, &raised) != 0 {
             return stack;
         }
         let bottom = stack.end - size;
-        let is_free = libc::msync(bottom as *mut _, PAGE_SIZE, libc::MS_ASYNC) != 0;
+        let is_free = libc::msync(bottom as *mut _, page_size(), libc::MS_ASYNC) != 0;
         let has_grown = is_free && libc::syscall(libc::SYS_getrlimit, libc::RLIMIT_STACK, bottom) == 0;
         libc::setrlimit(libc::RLIMIT_STACK, &usual);
         if has_grown { bottom..stack.end } else { stack }
@@ -35,9 +35,9 @@ fn main_stack() -> Option<Range<usize>> {
     // SAFETY: the kernel put the program's name, a C string, at the very top of the stack.
     let top = unsafe {
         let name = libc::getauxval(libc::AT_EXECFN) as *const libc::c_char;
-        (!name.is_null()).then(|| (name as usize + libc::strlen(name)).next_multiple_of(PAGE_SIZE))?
+        (!name.is_null()).then(|| (name as usize + libc::strlen(name)).next_multiple_of(page_size()))?
     };
-    let size = Some(limit(libc::RLIMIT_STACK) / PAGE_SIZE * PAGE_SIZE).filter(|&size| size < RESERVED)?;
+    let size = Some(limit(libc::RLIMIT_STACK) / page_size() * page_size()).filter(|&size| size < RESERVED)?;
     Some(top - size..top).filter(|stack| stack.contains(&(&raw const top as usize)))
 }
 

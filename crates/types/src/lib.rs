@@ -53,6 +53,7 @@ macro_rules! handle {
 mod access;
 mod assembly;
 mod body;
+mod c_shape;
 mod cache;
 mod calling;
 mod cast;
@@ -110,7 +111,7 @@ pub use passing::{Part, Passed, Passing, Way};
 pub use primitive::Primitive;
 pub use recursion::MAX_DEPENDENCY_DEPTH;
 pub use resolve::Member;
-pub use shape::{CShape, Parts, Shape};
+pub use shape::{Parts, Shape};
 pub use sharing::{Redirection, Sharing, is_framework_name};
 pub use signature::{Convention, Signature, SignatureScope, Unmanaged};
 pub use template::Bindings;

@@ -1,10 +1,11 @@
 //! Where a call's arguments and result go, in managed code's convention and in C's. This is the one description, for
 //! calls that Rust makes or takes and for those to C. Compiled code gives each [`Shape::registers`] in the same order.
 
-use claret_abi::{Mem, Place, Places, Ty};
+use claret_abi::{Mem, Place, Places, SPARE_REGISTER, Ty};
 use smallvec::{SmallVec, smallvec};
 
-use crate::{CShape, Result, Shape, Signature, Type};
+use crate::c_shape::CShape;
+use crate::{Result, Shape, Signature, Type};
 
 /// A scalar of a value, and the register or stack word that carries it. A small integer is widened there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +21,7 @@ pub enum Way {
     Parts(SmallVec<[Part; 2]>),
     /// An argument's place has the address of a copy that the callee owns, and a result's that of room for it.
     Address(Place),
-    /// C's way with a large argument: its bytes are among the stack arguments, from this offset on.
+    /// C's way with a struct that gets no registers: its bytes are among the stack arguments, from this offset on.
     OnStack(usize),
 }
 
@@ -44,8 +45,8 @@ fn parts(pieces: impl Iterator<Item = (u32, Mem)>, mut place: impl FnMut(Ty) -> 
     Way::Parts(pieces.map(|(offset, mem)| Part { offset, mem, place: place(mem.ty()) }).collect())
 }
 
-fn words(types: &[Ty]) -> impl Iterator<Item = (u32, Mem)> {
-    (0..).step_by(8).zip(types.iter().map(|ty| ty.mem()))
+fn pieces_of(types: &[Ty]) -> impl Iterator<Item = (u32, Mem)> {
+    (0..).zip(types).map(|(index, ty)| (index * ty.size(), ty.mem()))
 }
 
 impl Passing {
@@ -69,13 +70,15 @@ impl Passing {
         Ok(Passing { arguments, result, returned_address: None, stack_size: places.stack_size() })
     }
 
-    /// By System V's rules. The types must be blittable.
+    /// The types must be blittable.
     pub fn c(parameters: impl IntoIterator<Item = Type>, result: Type) -> Result<Passing> {
+        const IS_AAPCS: bool = cfg!(target_arch = "aarch64");
         let (mut places, mut returned, mut returned_address) = (Places::default(), Places::default(), None);
         let way = match result.c_shape()? {
             CShape::Void => Way::Parts(smallvec![]),
             CShape::Scalar(mem) => Way::Parts(smallvec![Part { offset: 0, mem, place: returned.c_result(mem.ty()) }]),
-            CShape::Registers(types) => parts(words(types), |ty| returned.c_result(ty)),
+            CShape::Registers(types) => parts(pieces_of(types), |ty| returned.c_result(ty)),
+            CShape::Memory if IS_AAPCS => Way::Address(Place::Integer(SPARE_REGISTER)),
             CShape::Memory => {
                 returned_address = Some(returned.c_result(Ty::I64));
                 Way::Address(places.argument(Ty::I64))
@@ -88,7 +91,12 @@ impl Passing {
             let way = match parameter.c_shape()? {
                 CShape::Void => Way::Parts(smallvec![]),
                 CShape::Scalar(mem) => Way::Parts(smallvec![Part { offset: 0, mem, place: places.argument(mem.ty()) }]),
-                CShape::Registers(types) if places.fit(types) => parts(words(types), |ty| places.argument(ty)),
+                CShape::Registers(types) if places.fit(types) => parts(pieces_of(types), |ty| places.argument(ty)),
+                CShape::Registers(types) if IS_AAPCS => {
+                    places.exhaust(types[0]);
+                    Way::OnStack(places.words_on_stack(size as usize))
+                }
+                CShape::Memory if IS_AAPCS => Way::Address(places.argument(Ty::I64)),
                 CShape::Registers(_) | CShape::Memory => Way::OnStack(places.words_on_stack(size as usize)),
             };
             arguments.push(Passed { size, way });

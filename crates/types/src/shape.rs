@@ -84,16 +84,6 @@ impl Shape {
     }
 }
 
-/// A blittable type's class in the System V convention.
-#[derive(Clone, Copy, Debug)]
-pub enum CShape {
-    Void,
-    Scalar(Mem),
-    /// `I64` or `F64` for each eight bytes.
-    Registers(&'static [Ty]),
-    Memory,
-}
-
 fn mem(primitive: Primitive) -> Option<Mem> {
     Some(match primitive {
         Primitive::Void => return None,
@@ -137,10 +127,16 @@ impl Type {
         self.as_simd_vector() == Some(Mem::V128) || self.is_any(known::FOUR_FLOATS)
     }
 
+    /// Whether it is a `Vector64<T>`, and goes in a vector register. To the IR that is a double.
+    pub fn is_short_vector(self) -> bool {
+        Processor::to_accelerate(64).is_some() && self.is(&known::Vector64)
+    }
+
     fn struct_shape(self) -> Result<Shape> {
         let layout = self.layout()?;
         let parts = match () {
             () if self.fills_vector_register() => Some(vec![(0, Mem::V128)]),
+            () if self.is_short_vector() => Some(vec![(0, Mem::F64)]),
             () if self.is(&known::Matrix4x4) => Some([0, 16, 32, 48].map(|at| (at, Mem::V128)).into()),
             () if self.is(&known::Vector256) => None,
             () if layout.opaque => (layout.size <= MOST_OPAQUE).then(|| words(layout)),
@@ -186,44 +182,6 @@ impl Type {
             return Ok(None);
         }
         self.flatten(MOST_FIELDS.min(layout.size as usize / 4), Type::wide_parts)
-    }
-
-    pub fn c_shape(self) -> Result<CShape> {
-        let size = match self.shape()? {
-            Shape::Void => return Ok(CShape::Void),
-            Shape::Scalar(mem) => return Ok(CShape::Scalar(mem)),
-            shape => shape.size(),
-        };
-        // Whether each eight bytes hold a float, and whether they hold anything else.
-        let mut seen = [(false, false); 2];
-        if size > 16 || !self.classify(0, &mut seen)? {
-            return Ok(CShape::Memory);
-        }
-        const CLASSES: [[Ty; 2]; 4] = [[Ty::I64; 2], [Ty::F64, Ty::I64], [Ty::I64, Ty::F64], [Ty::F64; 2]];
-        let [low, high] = seen.map(|seen| usize::from(seen == (true, false)));
-        Ok(CShape::Registers(&CLASSES[low + 2 * high][..size.div_ceil(8) as usize]))
-    }
-
-    /// False if a field is not aligned.
-    fn classify(self, offset: u32, seen: &mut [(bool, bool); 2]) -> Result<bool> {
-        if let Shape::Scalar(mem) = self.shape()? {
-            let (float, other) = &mut seen[offset as usize / 8];
-            *if mem.ty().is_integer() { other } else { float } = true;
-            return Ok(offset.is_multiple_of(mem.size()));
-        }
-        let fields = Vec::from_iter(self.fields()?.iter().filter(|field| !field.is_static()));
-        for field in &fields {
-            let (ty, layout) = (field.ty()?, self.layout()?);
-            let step = ty.storage()?.0;
-            // A lone field in a larger struct is an inline array or a fixed buffer.
-            let count = if fields.len() == 1 && !layout.explicit { layout.size / step } else { 1 };
-            for index in 0..count {
-                if !ty.classify(offset + field.offset()? + index * step, seen)? {
-                    return Ok(false);
-                }
-            }
-        }
-        Ok(true)
     }
 
     /// The bytes that an instance or a box takes, header included.

@@ -281,6 +281,8 @@ impl CodeSpace {
         if part == Part::Data {
             // SAFETY: `take` gave it, and its lifetime has ended.
             unsafe { (range.start as *mut u8).write_bytes(0, range.len()) };
+        } else {
+            self.memory.forget(range.clone());
         }
         let mut free = self.free[part as usize].lock();
         let around = free.give_back(range.clone());

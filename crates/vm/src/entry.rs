@@ -347,11 +347,9 @@ pub(crate) fn discard_all_code() {
 pub(crate) fn discard_code(method: Method) {
     let cell = cell(method);
     if let code @ 1.. = cell.final_code.load(Acquire) {
-        runtime()
-            .code
-            .memory
-            .write(code, &arch::direct_jump(code, cell.thunk))
-            .expect("the page has been written before");
+        let (memory, jump) = (&runtime().code.memory, arch::direct_jump(code, cell.thunk));
+        memory.write(code, &jump).expect("the page has been written before");
+        memory.forget(code..code + jump.len());
     } else if let Some(code) = cell.current_code() {
         crate::mapped::unbind(code, cell.thunk);
     }

@@ -50,7 +50,9 @@ fn on_crash(signal: &str, interrupted: &Interrupted) {
                 .then(|| unsafe { (address as *const usize).read_unaligned() })
         };
         // Compiled code calls leaves such as `memmove` without recording its frame.
-        let mut callers = [Some(interrupted.pc() + 1), word(interrupted.sp())].into_iter().flatten();
+        let mut callers = [Some(interrupted.pc() + 1), interrupted.link_register().or_else(|| word(interrupted.sp()))]
+            .into_iter()
+            .flatten();
         let link =
             callers.find(|&pc| compiled_code(pc.wrapping_sub(1)).is_some()).map(|pc| Link { fp: interrupted.fp(), pc });
         let exit = cx.context.exit_frame.get();

@@ -65,7 +65,7 @@ impl Conversion {
     /// `None` unless each value has the registers that C gives it, once those of integers have moved up for any `this`.
     fn widths_in_place(&self) -> Option<[Width; INTEGER_ARGUMENT_REGISTERS]> {
         let Conversion { c, managed } = self;
-        if managed.stack_size > 0 || c.returned_address.is_some() || c.result.way != managed.result.way {
+        if managed.stack_size > 0 || !matches!(c.result.way, Way::Parts(_)) || c.result.way != managed.result.way {
             return None;
         }
         let mut widths = [Width::WHOLE; _];

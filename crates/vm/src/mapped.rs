@@ -5,14 +5,13 @@ use std::io;
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 
+use claret_sys::memory::LARGEST_PAGE_SIZE as PAGE;
 use claret_types::{Lifetime, Method};
 use parking_lot::RwLock;
 
 use crate::Caller;
 use crate::code::Part;
 use crate::{CompiledCode, Fault, Thread, Throws, lifetimes, runtime};
-
-const PAGE: usize = 4096;
 
 /// Knows what is in a [`Region`].
 pub trait MappedCode: Sync {

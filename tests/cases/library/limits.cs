@@ -1,5 +1,6 @@
 // Past each limit that the documents state there is an exception, and just below it there is none.
 // Claret's own: these limits are Claret's.
+// Not on arm64: there a large struct goes to C by address, so it has no limit.
 using System;
 using System.Reflection;
 using System.Reflection.Emit;

@@ -1,4 +1,5 @@
 // Every method of the instruction sets up to SSE4.1, on random and special operands, with a hash of the results for each name.
+// Not on arm64: they are x86's.
 using System;
 using System.Linq;
 using System.Reflection;

@@ -2,14 +2,14 @@
 //!
 //! A case is `NAME.cs` with its result in `NAME.out`, or a folder with `case.sh` and `case.out`. The script
 //! runs in a copy of its folder. A program that starts with `// target: net48` is built for .NET Framework. Where
-//! .NET 11 gives another result, that is in `NAME.net11.out`.
+//! .NET 11 gives another result, that is in `NAME.net11.out`; likewise for arm64.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use libtest_mimic::{Failed, Trial};
 
-use crate::sandbox::{Outcome, Sandbox, checkout};
+use crate::sandbox::{Outcome, Sandbox, checkout, has_arm64, on_arm64};
 
 /// A way of running the cases.
 #[derive(Clone, Copy)]
@@ -22,14 +22,33 @@ struct Mode {
     folders: &'static [&'static str],
     /// A case that has this in a comment is left out.
     exemption: Option<&'static str>,
-    /// Whether single programs are built for .NET 11, with runtime-async methods, and run there.
-    is_net11: bool,
+    platform: Platform,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Platform {
+    Own,
+    /// Single programs are built for .NET 11, with runtime-async methods, and run there.
+    Net11,
+    /// Under an emulator.
+    Arm64,
+}
+
+impl Platform {
+    /// Of its tests, and in the name of a result that is its own.
+    fn name(self) -> &'static str {
+        match self {
+            Platform::Own => "",
+            Platform::Net11 => "net11",
+            Platform::Arm64 => "arm64",
+        }
+    }
 }
 
 const FOR_FRAMEWORK: &str = "// target: net48";
 
 const USUAL: Mode =
-    Mode { name: "cases", variables: &[], runner: None, folders: &[""], exemption: None, is_net11: false };
+    Mode { name: "cases", variables: &[], runner: None, folders: &[""], exemption: None, platform: Platform::Own };
 const GC_STRESS: Mode = Mode {
     name: "gc_stress",
     variables: &[("CLARET_GC_STRESS", "1000")],
@@ -80,6 +99,11 @@ const ON_NET11: &[(&str, &[&str])] = &[
     ("gc_exits", &["async"]),
 ];
 
+/// Every mode runs on arm64. The emulator is slow, so all but these folders are ignored unless they are asked for.
+const ON_ARM64: &[(&str, &[&str])] = &[("cases", &["interop"]), ("jit", &["core"]), ("warm", &["generics"])];
+/// Their cases use the host's own tools and runtimes.
+const NOT_ON_ARM64: &[&str] = &["command", "diagnostics", "host", "images", "inspector"];
+
 impl Mode {
     fn applies_to(&self, name: &str, source: &str) -> bool {
         self.folders.iter().chain(IN_EVERY_TIER).any(|folder| covers(folder, name))
@@ -102,6 +126,9 @@ pub fn trials() -> Vec<Trial> {
     if !has_net11 {
         eprintln!("NET11_ROOT is not set, so the tests on .NET 11 are ignored.");
     }
+    if !has_arm64() {
+        eprintln!("ARM64_ROOT and ARM64_CLARET are not both set, so the tests on arm64 are ignored.");
+    }
     let mut cases = Vec::new();
     find(&root, &mut cases).expect("tests/cases is readable");
     cases.sort();
@@ -111,13 +138,13 @@ pub fn trials() -> Vec<Trial> {
         let ignored = unsupported.iter().any(|prefix| covers(prefix, &name));
         let source = fs::read_to_string(if case.is_dir() { case.join("case.sh") } else { case.clone() });
         let source = source.expect("a case is text");
-        let trial = |prefix: &str, mode: Mode| {
-            let case = case.clone();
-            Trial::test(format!("{prefix}{}/{name}", mode.name), move || check(&case, &mode))
+        let trial = |mode: Mode| {
+            let (case, full_name) = (case.clone(), Path::new(mode.platform.name()).join(mode.name).join(&name));
+            Trial::test(full_name.display().to_string(), move || check(&case, &mode))
         };
         for &mode in MODES.iter().filter(|mode| mode.applies_to(&name, &source)) {
             let needs_net11 = source.contains("Needs .NET 11");
-            trials.push(trial("", mode).with_ignored_flag(ignored || needs_net11 && !has_net11));
+            trials.push(trial(mode).with_ignored_flag(ignored || needs_net11 && !has_net11));
             let is_chosen =
                 |&(own, folders): &(&str, &[&str])| own == mode.name && folders.iter().any(|it| covers(it, &name));
             let is_unlike_oracle = mode.name == "oracle" && source.contains("Unlike .NET 11:");
@@ -126,7 +153,16 @@ pub fn trials() -> Vec<Trial> {
                 && !is_unlike_oracle
                 && ON_NET11.iter().any(is_chosen)
             {
-                trials.push(trial("net11/", Mode { is_net11: true, ..mode }).with_ignored_flag(ignored || !has_net11));
+                trials.push(trial(Mode { platform: Platform::Net11, ..mode }).with_ignored_flag(ignored || !has_net11));
+            }
+            let has_oracle = mode.name != "oracle" || !source.contains("cs48") && !source.starts_with(FOR_FRAMEWORK);
+            if !NOT_ON_ARM64.iter().any(|folder| covers(folder, &name))
+                && !source.contains("Not on arm64:")
+                && !needs_net11
+                && has_oracle
+            {
+                let is_ignored = ignored || !has_arm64() || !ON_ARM64.iter().any(is_chosen);
+                trials.push(trial(Mode { platform: Platform::Arm64, ..mode }).with_ignored_flag(is_ignored));
             }
         }
     }
@@ -150,14 +186,17 @@ fn find(folder: &Path, cases: &mut Vec<PathBuf>) -> io::Result<()> {
 }
 
 fn check(case: &Path, mode: &Mode) -> Result<(), Failed> {
-    let runner = mode.runner.map(|script| checkout(script).display().to_string());
-    let variables = &Vec::from_iter(mode.variables.iter().copied().chain(runner.as_deref().map(|path| ("RUN", path))));
-    let (outcome, recorded) = if case.is_dir() {
-        (run_script(case, variables)?, case.join("case.out"))
+    let mut owned = if mode.platform == Platform::Arm64 { on_arm64() } else { Vec::new() };
+    owned.extend(mode.runner.map(|script| ("RUN", checkout(script).display().to_string())));
+    let variables =
+        &Vec::from_iter(mode.variables.iter().copied().chain(owned.iter().map(|(name, value)| (*name, &**value))));
+    let (outcome, stem) = if case.is_dir() {
+        (run_script(case, variables)?, case.join("case"))
     } else {
-        let own = Some(case.with_extension("net11.out")).filter(|file| mode.is_net11 && file.exists());
-        (run_program(case, mode, variables)?, own.unwrap_or_else(|| case.with_extension("out")))
+        (run_program(case, mode, variables)?, case.to_owned())
     };
+    let own = stem.with_extension(format!("{}.out", mode.platform.name()));
+    let recorded = if own.exists() { own } else { stem.with_extension("out") };
     let expected = fs::read_to_string(&recorded).map_err(|error| format!("{}: {error}", recorded.display()))?;
     let actual = outcome.result();
     // A panic in the compiler changes no result, but it is a fault all the same.
@@ -180,12 +219,13 @@ fn run_script(folder: &Path, variables: &[(&str, &str)]) -> io::Result<Outcome> 
 
 fn run_program(source: &Path, mode: &Mode, variables: &[(&str, &str)]) -> io::Result<Outcome> {
     let for_framework = fs::read(source)?.starts_with(FOR_FRAMEWORK.as_bytes());
-    let (compile, extension) = match (for_framework, mode.is_net11) {
+    let is_net11 = mode.platform == Platform::Net11;
+    let (compile, extension) = match (for_framework, is_net11) {
         (true, _) => ("cs48", "exe"),
         (false, true) => ("cs11", "dll"),
         (false, false) => ("cs", "dll"),
     };
-    let root = if mode.is_net11 { "DOTNET_ROOT=$NET11_ROOT" } else { "" };
+    let root = if is_net11 { "DOTNET_ROOT=$NET11_ROOT" } else { "" };
     // The program starts in an empty folder, which is not its own.
     let output = Sandbox::new()?;
     let program = output.path().join(source.file_name().unwrap_or_default()).with_extension(extension);

@@ -29,6 +29,23 @@ pub fn dotnet_root() -> &'static str {
     &ROOT
 }
 
+/// Whether there is an emulator with .NET for arm64, and a build of Claret to run on it.
+pub fn has_arm64() -> bool {
+    ["ARM64_ROOT", "ARM64_CLARET"].iter().all(|name| env::var_os(name).is_some())
+}
+
+/// The variables that make a script use those, and build its native libraries for them.
+pub fn on_arm64() -> Vec<(&'static str, String)> {
+    let (tools, get) =
+        (checkout("tests/runners/arm64").display().to_string(), |name| env::var(name).unwrap_or_default());
+    vec![
+        ("RUN", format!("{tools}/claret")),
+        ("CLARET", format!("{tools}/claret")),
+        ("ORACLE", format!("{}/dotnet", get("ARM64_ROOT"))),
+        ("PATH", format!("{tools}:{}", get("PATH"))),
+    ]
+}
+
 /// What a script did.
 pub struct Outcome {
     pub stdout: String,

@@ -3,7 +3,7 @@
 
 use libtest_mimic::{Failed, Trial};
 
-use crate::sandbox::{Sandbox, checkout};
+use crate::sandbox::{Sandbox, checkout, has_arm64, on_arm64};
 
 /// Each with the share of the portable methods to try, as one in so many.
 const SETTINGS: [(&str, &str, u32); 8] = [
@@ -21,22 +21,37 @@ const SETTINGS: [(&str, &str, u32); 8] = [
 const SCRIPT: &str = r#"
 cs p.dll "$SOURCE"
 export "DOTNET_$SETTING" DOTNET_ReadyToRun=0
-for arguments in "x86 1" "portable $STEP"; do
-  "$DOTNET_ROOT/dotnet" p.dll $arguments > expected
+for arguments in "hardware $HARDWARE_STEP" "portable $STEP"; do
+  "${ORACLE:-$DOTNET_ROOT/dotnet}" p.dll $arguments > expected
   for tier in interpret jit; do
     CLARET_TIER=$tier $RUN p.dll $arguments | diff expected -
   done
 done
 "#;
 
+/// The same on arm64, with the share of the hardware intrinsics too. Only the first runs unless the others are asked for.
+const ON_ARM64: [(&str, &str, [u32; 2]); 4] = [
+    ("some", "EnableHWIntrinsic=1", [5, 23]),
+    ("hardware", "EnableHWIntrinsic=1", [1, 1000]),
+    ("portable", "EnableHWIntrinsic=1", [1000, 1]),
+    ("none", "EnableHWIntrinsic=0", [1, 31]),
+];
+
 pub fn trials() -> Vec<Trial> {
-    let trial = |(name, setting, step)| Trial::test(format!("vectors/{name}"), move || check(setting, step));
-    SETTINGS.into_iter().map(trial).collect()
+    let own = |(name, setting, step)| Trial::test(format!("vectors/{name}"), move || check(setting, [1, step], &[]));
+    let emulated = |(name, setting, steps)| {
+        Trial::test(format!("arm64/vectors/{name}"), move || check(setting, steps, &on_arm64()))
+            .with_ignored_flag(!has_arm64() || name != ON_ARM64[0].0)
+    };
+    SETTINGS.into_iter().map(own).chain(ON_ARM64.map(emulated)).collect()
 }
 
-fn check(setting: &str, step: u32) -> Result<(), Failed> {
-    let source = checkout("tests/vectors/every_method.cs");
-    let variables = [("SOURCE", &*source.to_string_lossy()), ("SETTING", setting), ("STEP", &step.to_string())];
+fn check(setting: &str, steps: [u32; 2], platform: &[(&str, String)]) -> Result<(), Failed> {
+    let (source, steps) =
+        (checkout("tests/vectors/every_method.cs").display().to_string(), steps.map(|step| step.to_string()));
+    let mut variables =
+        vec![("SOURCE", &*source), ("SETTING", setting), ("HARDWARE_STEP", &steps[0]), ("STEP", &steps[1])];
+    variables.extend(platform.iter().map(|(name, value)| (*name, &**value)));
     let outcome = Sandbox::new()?.run(SCRIPT, &variables)?;
     if outcome.status != Some(0) {
         return Err(format!("{}{}", outcome.result(), outcome.stderr).into());

@@ -2,8 +2,8 @@
 
 use claret_isa::{Family, Opcode, Options, Size};
 
-use super::assembler::{Assembler, Label};
 use super::registers::{RBP, RSP, number};
+use crate::assembler::{Assembler, Label};
 use crate::machine::Register;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,8 +93,10 @@ impl Assembler {
         if opcode.is_evex(size) {
             return self.evex(opcode, size, Fields { reg: Some(Register(reg)), ..fields }, rxb);
         }
-        if opcode.family == Family::Vex || opcode.family == Family::Sse && self.has_avx {
-            let last = (!fields.vvvv.map_or(0, number) & 15) << 3 | u8::from(size == Size::Ymm) << 2 | opcode.prefix;
+        if opcode.family == Family::Vex
+            || opcode.family == Family::Sse && self.processor.contains(claret_isa::Processor::AVX)
+        {
+            let last = (!fields.vvvv.map_or(0, number) & 15) << 3 | u8::from(size == Size::V256) << 2 | opcode.prefix;
             if w == 0 && rxb & 3 == 0 && opcode.map == 1 {
                 self.bytes.extend([0xC5, !rxb >> 2 << 7 | last]);
             } else {
@@ -133,9 +135,9 @@ impl Assembler {
                 fields.immediate = Immediate::None;
                 (mode as u8 & 3) << 5 | ROUNDS
             }
-            _ => (size as u8 - Size::Xmm as u8) << 5,
+            _ => (size as u8 - Size::V128 as u8) << 5,
         };
-        self.has_used_evex = true;
+        self.uses_uncommon_sets = true;
         self.bytes.extend([
             0x62,
             !rxb << 5 | 0x10 | opcode.map,

@@ -15,12 +15,16 @@ pub const RDI: Register = Register(7);
 pub const R8: Register = Register(8);
 pub const R9: Register = Register(9);
 pub const R10: Register = Register(10);
-/// An indirect call has its target there, and a thunk then passes its cell.
 pub const R11: Register = Register(11);
 pub const R12: Register = Register(12);
 pub const R13: Register = Register(13);
 pub const R14: Register = Register(14);
 pub const THREAD: Register = Register(15);
+
+/// An indirect call has its target there, and a thunk then passes its cell.
+pub const CELL: Register = R11;
+/// It tells a variadic function how many vector registers have arguments.
+pub const VECTOR_COUNT: Option<Register> = Some(RAX);
 
 const FIRST_VECTOR: u8 = 32;
 

@@ -1,18 +1,26 @@
 //! Methods that the importer expands itself: those that CoreLib ships without a usable body,
 //! and those that are much faster, or fold, this way. CoreLib's members are known by name.
 
+#[cfg(target_arch = "aarch64")]
+mod arm64;
 mod delegates;
+mod hardware;
 mod memory;
 mod numbers;
 mod types;
 mod vectors;
+#[cfg(target_arch = "x86_64")]
 mod x86;
 
+#[cfg(target_arch = "aarch64")]
+use arm64::NAMESPACE;
 use claret_isa::Processor;
 use claret_metadata::MethodImplFlags;
 use claret_types::CoreMethod;
 use claret_types::known;
 use claret_types::{Field, MethodKind};
+#[cfg(target_arch = "x86_64")]
+use x86::NAMESPACE;
 
 use crate::Result;
 use crate::calls::Call;
@@ -66,11 +74,8 @@ impl Importer<'_> {
             ("System.Numerics", "BitOperations") | ("System.Buffers.Binary", "BinaryPrimitives") => {
                 self.bit_operation(call)
             }
-            ("System.Runtime.Intrinsics.X86", _) => self.hardware_intrinsic(call),
-            ("System.Runtime.Intrinsics", "Vector64") if call.method.name() == "get_IsHardwareAccelerated" => {
-                Ok(self.boolean(false))
-            }
-            ("System.Runtime.Intrinsics", "Vector128" | "Vector256" | "Vector512")
+            (NAMESPACE, _) => self.hardware_intrinsic(call),
+            ("System.Runtime.Intrinsics", "Vector64" | "Vector128" | "Vector256" | "Vector512" | "Vector64`1")
             | ("System.Runtime.Intrinsics", "Vector128`1" | "Vector256`1" | "Vector512`1")
             | ("System.Numerics", "Vector" | "Vector`1") => self.vector_method(call),
             (_, class) => self.memory_method(class, call),
@@ -99,7 +104,7 @@ impl Importer<'_> {
 
     /// Whether there is a fused multiply-add.
     fn fuses(&self) -> bool {
-        self.processor().contains(Processor::AVX2)
+        self.processor().fuses()
     }
 
     fn boolean(&mut self, value: bool) -> Expansion {

@@ -113,15 +113,15 @@ impl Importer<'_> {
     pub(super) fn vector_method(&mut self, call: &Call) -> Result<Expansion> {
         let (name, owner, signature) = (call.method.name(), call.method.owner(), call.method.signature()?);
         if name == "get_IsHardwareAccelerated" {
-            let needs = match owner.name() {
-                "Vector256" => Processor::PREFERS_256,
-                "Vector512" => Processor::PREFERS_512,
-                _ => Processor::BASE,
-            };
-            let is_accelerated = self.reports(needs);
+            let bits = owner.name().trim_start_matches("Vector").parse().unwrap_or(128);
+            let is_accelerated = Processor::to_accelerate(bits).is_some_and(|needs| self.reports(needs));
             return Ok(self.boolean(is_accelerated));
         }
         let types = signature.params.iter().copied().chain([signature.ret, owner]);
+        #[cfg(target_arch = "aarch64")]
+        if types.clone().any(Type::is_short_vector) {
+            return self.short_vector_method(call);
+        }
         // A mask may have other lanes than the vectors that it chooses from, but those do not matter then.
         let Some((element, _)) = types.clone().find_map(Element::of) else { return Ok(Expansion::No) };
         let vectors = || types.clone().filter_map(Element::of).map(|(_, ty)| ty);
@@ -199,7 +199,7 @@ impl Importer<'_> {
     }
 
     /// A pointer or byref, and perhaps an offset in elements.
-    fn vector_address(&mut self, element: Element, args: &[Value]) -> Value {
+    pub(super) fn vector_address(&mut self, element: Element, args: &[Value]) -> Value {
         let Some(&offset) = args.get(1) else {
             self.b.null_check(args[0]);
             return args[0];
@@ -210,7 +210,7 @@ impl Importer<'_> {
         address
     }
 
-    fn vector_value(&mut self, name: &str, element: Element, ty: Ty, args: &[Value]) -> Option<Value> {
+    pub(super) fn vector_value(&mut self, name: &str, element: Element, ty: Ty, args: &[Value]) -> Option<Value> {
         let lanes = element.lanes;
         if let Some(value) = self.native_operation(name, element, ty, args) {
             return Some(value);
@@ -264,38 +264,6 @@ impl Importer<'_> {
             (_, &[a, b]) if self.b.ty(b) == ty => self.compare_vectors(name, element, a, b)?,
             _ => return None,
         })
-    }
-
-    /// Those that are an instruction of this processor: what is defined to be one, and the conversions of floats.
-    fn native_operation(&mut self, name: &str, element: Element, ty: Ty, args: &[Value]) -> Option<Value> {
-        let (own, has_avx512) = (element.in_vector(ty), self.processor().contains(Processor::AVX512));
-        let of = |lanes, unsigned, ty| Element { lanes, unsigned }.in_vector(ty);
-        match (name, element.lanes) {
-            ("MinNative" | "MaxNative", Lanes::F32 | Lanes::F64) => self.x86(&name[..3], &[own; 2], own, args),
-            ("ConvertToInt32Native", _) => {
-                self.x86("ConvertToVectorWithTruncation", &[own], of(Lanes::I32, false, ty), args)
-            }
-            ("ConvertToUInt32Native" | "ConvertToInt64Native" | "ConvertToUInt64Native", lanes) if has_avx512 => {
-                let integers = of(Element::lanes_of(lanes.size(), false), name.contains('U'), ty);
-                self.x86("ConvertToVectorWithTruncation", &[own], integers, args)
-            }
-            ("ConvertToSingle" | "ConvertToDouble", lanes)
-                if has_avx512 && (element.unsigned || lanes == Lanes::I64) =>
-            {
-                self.x86("ConvertToVector", &[own], of(Element::lanes_of(lanes.size(), true), false, ty), args)
-            }
-            ("WidenLower" | "WidenUpper", Lanes::F32) if ty != Ty::V128 => {
-                let half = self.half(args[0], name == "WidenUpper");
-                self.x86("ConvertToVector", &[element.in_vector(ty.half())], of(Lanes::F64, false, ty), &[half])
-            }
-            ("Narrow", Lanes::F64) if ty != Ty::V128 => {
-                let floats = of(Lanes::F32, false, ty.half());
-                let lower = self.x86("ConvertToVector", &[own], floats, &args[..1])?;
-                let upper = self.x86("ConvertToVector", &[own], floats, &args[1..])?;
-                Some(self.join_halves(lower, upper))
-            }
-            _ => None,
-        }
     }
 
     /// A mask, or for names that end in `All` or `Any`, a Boolean.

@@ -4,73 +4,26 @@
 //! optimizer should understand, or that take several, are made of the IR's own operations.
 
 mod base;
+mod portable;
 
 use claret_abi::object::NULL_GUARD_SIZE;
-use claret_ir::{Access, Barrier, Binary, Cond, Edge, Helper, Op, Terminator, Touch, Ty, Value, Values, VectorOp};
-use claret_isa::intrinsics::{self, Found, Kind, Method, Shape, Type};
-use claret_isa::{Field, Instruction, Output};
-use claret_types::known;
+use claret_ir::{Access, Barrier, Binary, Cond, Helper, Op, Touch, Ty, Value, Values, VectorOp};
+use claret_isa::intrinsics::{self, Found, Method};
+use claret_isa::{Field, Instruction, Kind, Output, Shape, Type};
 
 use super::Expansion;
+use super::hardware::{BYTE, UNKNOWN, describe, machine_type};
 use super::vectors::Element;
+use crate::Result;
 use crate::calls::Call;
 use crate::method::Importer;
-use crate::{Error, Result};
 
-const UNKNOWN: Error = Error::Invalid("it uses a hardware intrinsic that Claret does not know");
-const BYTE: Type = Type { shape: Shape::Scalar, kind: Kind::Unsigned, size: 1 };
-
-impl Element {
-    /// As the table of intrinsics knows a vector of these.
-    pub(super) fn in_vector(self, ty: Ty) -> Type {
-        self.described(Shape::Vector(ty.size()))
-    }
-
-    fn described(self, shape: Shape) -> Type {
-        let kind = match (self.is_float(), self.unsigned) {
-            (true, _) => Kind::Float,
-            (_, true) => Kind::Unsigned,
-            _ => Kind::Signed,
-        };
-        Type { shape, kind, size: self.lanes.size() }
-    }
-}
-
-fn describe(ty: claret_types::Type) -> Option<Type> {
-    if let Some((element, vector)) = Element::of(ty) {
-        return Some(element.in_vector(vector));
-    }
-    match ty.element() {
-        Some(target) => Some(
-            Element::scalar(target).map_or(Type { shape: Shape::Pointer, ..BYTE }, |it| it.described(Shape::Pointer)),
-        ),
-        None => Element::scalar(ty.underlying()).map(|element| element.described(Shape::Scalar)),
-    }
-}
-
-/// Of the register that has it.
-fn machine_type(ty: Type) -> Ty {
-    match (ty.shape, ty.kind, ty.size) {
-        (Shape::Vector(size), ..) => Ty::vector(size),
-        (Shape::Scalar, Kind::Float, 4) => Ty::F32,
-        (Shape::Scalar, Kind::Float, _) => Ty::F64,
-        (Shape::Scalar, _, ..8) => Ty::I32,
-        _ => Ty::I64,
-    }
-}
+pub const NAMESPACE: &str = "System.Runtime.Intrinsics.X86";
 
 impl Importer<'_> {
-    pub(super) fn hardware_intrinsic(&mut self, call: &Call) -> Result<Expansion> {
-        let (name, owner, signature) = (call.method.name(), call.method.owner(), call.method.signature()?);
-        let outermost = std::iter::successors(Some(owner), |ty| ty.enclosing()).last().unwrap_or(owner);
-        let (class, nested) = (outermost.name(), (outermost != owner).then(|| owner.name()));
-        let is_supported = intrinsics::requirement(class, nested).is_some_and(|needs| self.reports(needs));
-        if name == "get_IsSupported" {
-            return Ok(self.boolean(is_supported));
-        }
-        if !is_supported {
-            return self.throw_by(&known::ThrowHelpers::ThrowPlatformNotSupportedException);
-        }
+    /// A method of a class that is supported.
+    pub(super) fn own_intrinsic(&mut self, call: &Call, class: &str) -> Result<Expansion> {
+        let (name, signature) = (call.method.name(), call.method.signature()?);
         let mut args = self.vector_arguments(call)?;
         let mut params = signature.params.iter().map(|&ty| describe(ty)).collect::<Option<Vec<_>>>().ok_or(UNKNOWN)?;
         if params.iter().all(|param| !matches!(param.shape, Shape::Vector(_)))
@@ -148,19 +101,11 @@ impl Importer<'_> {
             _ if rounds => (4, self.b.binary_with(Binary::And, given, 3)),
             limit => (limit, given),
         };
-        let (blocks, done) = (Vec::from_iter((0..=forms).map(|_| self.b.new_block())), self.b.new_block());
-        self.b.terminate(Terminator::Switch(index, blocks.iter().copied().map(Edge::from).collect()));
-        for (form, &block) in (0..forms).zip(&blocks) {
-            self.b.switch_to(block);
-            let args = [others, &[self.b.i32(form as i32)]].concat();
-            let value = self.instruction(found, &args, Some(ty)).ok_or(UNKNOWN)?;
-            self.b.jump(done, &[value]);
-        }
-        self.b.switch_to(blocks[forms as usize]);
-        self.throw_by(&known::ThrowHelpers::ThrowArgumentOutOfRangeException)?;
-        self.b.switch_to(done);
-        self.reachable = true;
-        Ok(self.b.function.add_param(done, ty))
+        let results = self.for_each_constant(index, 0..forms, |this, form| {
+            let args = [others, &[this.b.i32(form as i32)]].concat();
+            Ok(Values::from_iter(this.instruction(found, &args, Some(ty))))
+        })?;
+        Ok(results[0])
     }
 
     /// One without a mask takes every lane.

@@ -10,8 +10,14 @@ type Classes = &'static [&'static CoreType];
 pub static VECTOR_INTERFACES: Classes = &[&IList, &ICollection, &IEnumerable, &IReadOnlyList, &IReadOnlyCollection];
 
 /// The alignment that the native ABI gives the structs that it has a counterpart for.
-pub static ALIGNED: &[(&CoreType, u64)] =
-    &[(&Int128, 16), (&UInt128, 16), (&Vector128, 16), (&Vector256, 32), (&Vector512, 64)];
+pub static ALIGNED: &[(&CoreType, u64)] = &[
+    (&Int128, 16),
+    (&UInt128, 16),
+    (&Vector128, 16),
+    (&Vector256, if IS_ARM { 16 } else { 32 }),
+    (&Vector512, if IS_ARM { 16 } else { 64 }),
+];
+const IS_ARM: bool = cfg!(target_arch = "aarch64");
 
 /// The vectors of a fixed size that registers may hold, with that size.
 pub static SIMD_VECTORS: &[(&CoreType, u32)] = &[(&Vector128, 16), (&Vector256, 32), (&Vector512, 64)];

@@ -1,16 +1,15 @@
-//! The registers that are saved around a call between managed code and Rust. `r15` holds the thread and `rbp` chains
-//! the frames.
+//! The registers that are saved around a call between managed code and Rust.
 
 use std::mem::{offset_of, size_of};
 
-use claret_abi::{INTEGER_ARGUMENT_REGISTERS, Place, RAX, VECTOR_ARGUMENT_REGISTERS};
+use claret_abi::{INTEGER_ARGUMENT_REGISTERS, Place, SPARE_REGISTER, VECTOR_ARGUMENT_REGISTERS};
 
 /// The registers of a call between managed code and Rust.
 #[repr(C)]
 #[derive(Default)]
 pub struct Registers {
-    /// rdi, rsi, rdx, rcx, r8, r9, rax.
-    integer: [u64; 7],
+    /// Those of arguments, and the spare one.
+    integer: [u64; INTEGER_ARGUMENT_REGISTERS + 1],
     /// The bytes of stack arguments.
     pub(crate) stack_size: usize,
     vector: [u128; VECTOR_ARGUMENT_REGISTERS],
@@ -49,14 +48,15 @@ impl Registers {
         self.address(place, self.incoming_stack())
     }
 
-    /// `rax`, which carries no argument.
     pub(crate) fn spare(&self) -> usize {
-        self.integer[RAX] as usize
+        self.integer[SPARE_REGISTER] as usize
     }
 
-    /// Lets the call be one of a variadic function, for which `al` bounds the vector registers in use.
+    /// Lets the call be one of a variadic function, which on x86-64 is told how many vector registers may be in use.
     pub(crate) fn allow_variadic(&mut self) {
-        self.integer[RAX] = VECTOR_ARGUMENT_REGISTERS as u64;
+        if cfg!(target_arch = "x86_64") {
+            self.integer[SPARE_REGISTER] = VECTOR_ARGUMENT_REGISTERS as u64;
+        }
     }
 
     /// Puts an integer argument before the others, which must leave a register free.
@@ -97,4 +97,7 @@ pub struct Link {
     pub pc: usize,
 }
 
-const _: () = assert!(offset_of!(Registers, vector) == 64 && size_of::<Registers>().is_multiple_of(16));
+// The routines count on this.
+const _: () = assert!(
+    offset_of!(Registers, vector) == 8 * (INTEGER_ARGUMENT_REGISTERS + 2) && size_of::<Registers>().is_multiple_of(16)
+);

@@ -1,91 +1,18 @@
-//! Edges, branches and calls.
+//! Branches and calls.
 
-use std::ops::Range;
-
-use claret_ir::{Helper, Site};
 use claret_isa::{Opcode, Size};
 
-use super::{Aside, Emitter};
-use crate::machine::{Register, Traits, indexes};
-use crate::x86::assembler::Label;
+use super::Emitter;
+use crate::RelocationKind;
+use crate::assembler::Label;
+use crate::inst::Callee;
+use crate::machine::Register;
 use crate::x86::encode::{Immediate, Rm, indexed};
-use crate::x86::inst::{Callee, Inst};
 use crate::x86::opcodes::{self, Alu, Condition, Flag};
-use crate::x86::registers::R11;
-use crate::{RelocationKind, Target};
-
-/// A loop with more instructions than this gains too little from where it starts.
-const MOST_ALIGNED: usize = 40;
+use crate::x86::registers::{R11, RSP};
 
 impl Emitter<'_> {
-    pub(super) fn first_edge(&self) -> usize {
-        self.code.function.blocks[self.block].edges.start as usize
-    }
-
-    /// Whether an edge has code of its own.
-    fn has_work(&self, from: usize, edge: usize) -> bool {
-        let target = self.code.function.edges[edge].target as usize;
-        !self.allocation.along(edge).is_empty() || self.frame.is_complete[from] != self.frame.is_complete[target]
-    }
-
-    pub(super) fn find_destinations(&mut self) {
-        let f = &self.code.function;
-        let only_jumps = |block: usize| {
-            let (inst, edge) = (f.blocks[block].insts.start as usize, f.blocks[block].edges.start as usize);
-            matches!(self.code.insts[inst], Inst::Jump)
-                && self.allocation.before(inst).is_empty()
-                && !self.has_work(block, edge)
-        };
-        let mut destinations = Vec::from_iter(0..f.blocks.len() as u32);
-        for block in (1..f.blocks.len()).rev().filter(|&block| only_jumps(block)) {
-            let target = f.edges(block)[0].target as usize;
-            if target > block || !only_jumps(target) {
-                destinations[block] = destinations[target];
-            }
-        }
-        self.destinations = destinations;
-    }
-
-    pub(super) fn destination(&self, block: u32) -> u32 {
-        self.destinations[block as usize]
-    }
-
-    pub(super) fn label(&self, block: u32) -> Label {
-        Label::of_block(self.destination(block))
-    }
-
-    /// The blocks of the loop that this one heads, if it is small and calls nothing.
-    pub(super) fn loop_worth_aligning(&self) -> Option<Range<u32>> {
-        let f = &self.code.function;
-        let around = f.loop_at(self.block).filter(|_| !f.blocks[self.block].cold)?;
-        let insts = &f.insts[indexes(&f.insts_of(&around.blocks))];
-        let is_worth_it = insts.len() <= MOST_ALIGNED
-            && !insts.iter().any(|inst| inst.traits.contains(Traits::CALLS))
-            && indexes(&around.blocks).all(|block| f.blocks[block].in_loop == f.blocks[self.block].in_loop);
-        is_worth_it.then(|| around.blocks.clone())
-    }
-
-    pub(super) fn go_along(&mut self, from: usize, edge: usize) {
-        let target = self.code.function.edges[edge].target;
-        if self.frame.is_complete[from] != self.frame.is_complete[target as usize] {
-            self.complete_prologue();
-        }
-        self.moves(self.allocation.along(edge), false);
-        if Some(self.destination(target)) != self.next_block {
-            self.a.jump(self.label(target));
-        }
-    }
-
-    /// Where to jump to take an edge of the current block.
-    fn start_of(&mut self, edge: usize) -> Label {
-        if self.has_work(self.block, edge) {
-            self.aside(Aside::Edge { from: self.block, edge })
-        } else {
-            self.label(self.code.function.edges[edge].target)
-        }
-    }
-
-    pub(super) fn jump_if(&mut self, condition: Condition, to: Label) {
+    pub fn jump_if(&mut self, condition: Condition, to: Label) {
         match condition {
             Condition::Flag(flag) => self.a.jump_if(flag, to),
             Condition::FloatsDiffer => {
@@ -101,87 +28,64 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn branch(&mut self, condition: Condition) {
-        let (edges, yes) = (&self.code.function.edges, self.first_edge());
-        let falls_through = |edge: usize| Some(self.destination(edges[edge].target)) == self.next_block;
-        // The edge that is written here, after the jump that takes the other.
-        let yes_is_inline = match [yes, yes + 1].map(|edge| (falls_through(edge), self.has_work(self.block, edge))) {
-            [(false, yes_works), (false, no_works)] if yes_works != no_works => yes_works,
-            [(false, _), (false, _)] => edges[yes].weight < edges[yes + 1].weight,
-            [(yes_falls, _), _] => yes_falls,
-        };
-        let (condition, taken, inline) =
-            if yes_is_inline { (condition.negated(), yes + 1, yes) } else { (condition, yes, yes + 1) };
-        // A likely edge is spared a second jump: the other skips over its moves.
-        if self.has_work(self.block, taken) && edges[taken].weight > edges[inline].weight {
-            let (skip, next_block) = (self.a.label(), self.next_block.take());
-            self.jump_if(condition.negated(), skip);
-            self.go_along(self.block, taken);
-            self.next_block = next_block;
-            self.a.bind(skip);
-        } else {
-            let start = self.start_of(taken);
-            self.jump_if(condition, start);
-        }
-        self.go_along(self.block, inline);
+    pub fn jump_if_equal(&mut self, index: Register, case: i32, to: Label) {
+        self.alu(Alu::Cmp, Size::Double, index, case);
+        self.a.jump_if(Flag::Equal, to);
     }
 
-    pub(super) fn switch(&mut self, index: Register, table: u32, [start, entry]: [Register; 2]) {
-        let edges = indexes(&self.code.function.blocks[self.block].edges);
-        let starts = Vec::from_iter(edges.map(|edge| self.start_of(edge)));
-        let cases = &self.code.tables[table as usize];
-        if cases.len() <= crate::x86::select::MOST_COMPARED_CASES {
-            for (case, &edge) in (0..).zip(cases).filter(|&(_, &edge)| edge != 0) {
-                self.alu(Alu::Cmp, Size::Double, index, case);
-                self.a.jump_if(Flag::Equal, starts[edge as usize]);
-            }
-            return self.a.jump(starts[0]);
-        }
-        self.alu(Alu::Cmp, Size::Double, index, cases.len() as i32);
-        self.a.jump_if(Flag::AboveOrEqual, starts[0]);
-        let table = self.aside(Aside::Table(cases.iter().map(|&edge| starts[edge as usize]).collect()));
+    pub fn jump_through(
+        &mut self,
+        table: Label,
+        length: i32,
+        beyond: Label,
+        index: Register,
+        [start, entry]: [Register; 2],
+    ) {
+        self.alu(Alu::Cmp, Size::Double, index, length);
+        self.a.jump_if(Flag::AboveOrEqual, beyond);
         self.a.op(opcodes::LEA, Size::Quad, start, Rm::Label(table));
         self.a.op(opcodes::MOVSXD, Size::Quad, entry, indexed(start, index, 2, 0));
         self.a.op(Alu::Add.opcode(), Size::Quad, start, entry);
         self.a.op_on(opcodes::JMP, Size::Double, start, Immediate::None);
     }
 
-    pub(super) fn throw_if(&mut self, condition: Condition, helper: Helper, site: Site) {
-        let (pad, inst) = (self.pad(), self.stopping());
-        let shared = self.throws.get(&(helper, site)).copied().filter(|_| pad.is_none());
-        let label = shared.unwrap_or_else(|| self.aside(Aside::Throw { helper, site, pad, inst }));
-        if pad.is_none() {
-            self.throws.insert((helper, site), label);
-        }
-        self.jump_if(condition, label);
-    }
-
     /// A call or a jump, by its two forms.
-    pub(super) fn transfer(&mut self, callee: Callee, direct: u8, indirect: Opcode) {
+    pub fn transfer(&mut self, callee: Callee, direct: u8, indirect: Opcode) {
         match callee {
             Callee::Known(target) => {
                 self.a.bytes.push(direct);
-                self.relocations.push((self.a.mark(), RelocationKind::Relative4, target));
+                self.relocate(RelocationKind::Call, target);
                 self.a.bytes.extend([0; 4]);
             }
             Callee::Computed => self.a.op_on(indirect, Size::Double, R11, Immediate::None),
         }
     }
 
-    pub(super) fn call(&mut self, callee: Callee, site: Site, pad: Option<u32>) {
-        self.transfer(callee, 0xE8, opcodes::CALL);
-        self.sites.push((self.a.mark(), 0, site, pad));
-    }
-
-    pub(super) fn call_helper(&mut self, helper: Helper, site: Site, pad: Option<u32>) {
-        self.call(Callee::Known(Target::Helper(helper)), site, pad);
-    }
-
     /// Code that knows only narrow vectors runs slowly while the upper parts of the registers are in use.
-    pub(super) fn narrow_vectors(&mut self) {
+    pub fn before_call(&mut self) {
         const VZEROUPPER: [u8; 3] = [0xC5, 0xF8, 0x77];
-        if self.code.widest > Size::Xmm {
+        if self.code.widest > Size::V128 {
             self.a.bytes.extend(VZEROUPPER);
+        }
+    }
+
+    pub fn call_instruction(&mut self, callee: Callee) {
+        self.transfer(callee, 0xE8, opcodes::CALL);
+    }
+
+    pub fn move_stack(&mut self, bytes: i32) {
+        self.alu(Alu::Add, Size::Quad, RSP, bytes);
+    }
+
+    pub fn trap(&mut self) {
+        self.a.bytes.extend([0x0F, 0x0B]);
+    }
+
+    /// A debugger may put a jump of five bytes at the start, while a frame is in a loop that follows the link's four.
+    pub fn leave_room_for_patch(&mut self) {
+        const NOP: u8 = 0x90;
+        if self.a.bytes.len() == 4 {
+            self.a.bytes.push(NOP);
         }
     }
 }

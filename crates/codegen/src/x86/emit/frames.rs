@@ -5,8 +5,8 @@ use claret_isa::Size;
 
 use super::Emitter;
 use crate::frame::PAGE_SIZE;
+use crate::inst::Callee;
 use crate::x86::encode::{at, indexed};
-use crate::x86::inst::Callee;
 use crate::x86::opcodes::{self, Alu, Flag};
 use crate::x86::registers::{R10, R11, RAX, RBP, RSP, SCRATCH};
 
@@ -14,7 +14,7 @@ use crate::x86::registers::{R10, R11, RAX, RBP, RSP, SCRATCH};
 const MOST_CLEARED_SINGLY: usize = 16;
 
 impl Emitter<'_> {
-    pub(super) fn enter(&mut self) {
+    pub fn enter(&mut self) {
         if self.frame.links_at_entry {
             self.link();
         }
@@ -28,7 +28,7 @@ impl Emitter<'_> {
         self.a.op(opcodes::MOV, Size::Quad, RBP, RSP);
     }
 
-    pub(super) fn complete_prologue(&mut self) {
+    pub fn complete_prologue(&mut self) {
         if !self.frame.links_at_entry {
             self.link();
         }
@@ -80,7 +80,7 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn leave(&mut self) {
+    pub fn leave(&mut self) {
         self.epilogue();
         match u16::try_from(self.code.function.stack_size).map(u16::to_le_bytes) {
             Ok([0, 0]) => self.a.bytes.push(0xC3),
@@ -95,7 +95,7 @@ impl Emitter<'_> {
     }
 
     fn epilogue(&mut self) {
-        self.narrow_vectors();
+        self.before_call();
         let is_complete = self.frame.is_complete[self.block];
         if is_complete {
             let room = self.frame.size - 8 * self.frame.saved.len();
@@ -112,12 +112,12 @@ impl Emitter<'_> {
     }
 
     /// The callee pops its own stack arguments, so they must end where this function's did.
-    pub(super) fn tail_call(&mut self, callee: Callee, stack_size: u32) {
+    pub fn tail_call(&mut self, callee: Callee, stack_size: u32) {
         if stack_size == 0 && self.code.function.stack_size == 0 {
             self.epilogue();
             return self.transfer(callee, 0xE9, opcodes::JMP);
         }
-        self.narrow_vectors();
+        self.before_call();
         for (position, register) in (1..).zip(self.frame.saved.iter()) {
             self.load(Size::Quad, register, at(RBP, -8 * position));
         }
@@ -132,8 +132,8 @@ impl Emitter<'_> {
         self.load(Size::Quad, RBP, at(RBP, 0));
         // They move up the stack, perhaps over themselves.
         for offset in (0..stack_size as i32).step_by(16).rev() {
-            self.load(Size::Xmm, SCRATCH, at(RSP, offset));
-            self.store(Size::Xmm, at(new_top, 8 + offset), SCRATCH);
+            self.load(Size::V128, SCRATCH, at(RSP, offset));
+            self.store(Size::V128, at(new_top, 8 + offset), SCRATCH);
         }
         self.store(Size::Quad, at(new_top, 0), return_address);
         self.load(Size::Quad, RSP, new_top.into());

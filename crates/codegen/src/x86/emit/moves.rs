@@ -11,7 +11,7 @@ use crate::x86::registers::{RAX, RBP, SCRATCH, THREAD, is_vector};
 use crate::{RelocationKind, Target};
 
 impl Emitter<'_> {
-    pub(super) fn moves(&mut self, moves: &[Move], keeps_flags: bool) {
+    pub fn moves(&mut self, moves: &[Move], keeps_flags: bool) {
         for &Move { from, to, class, size } in moves {
             let size = Size::of_bytes(size.into());
             match (from, to) {
@@ -33,34 +33,34 @@ impl Emitter<'_> {
     }
 
     /// From a register of the same class, or from memory.
-    pub(super) fn load(&mut self, size: Size, to: Register, from: Rm) {
+    pub fn load(&mut self, size: Size, to: Register, from: Rm) {
         match from {
             _ if !is_vector(to) => self.a.op(opcodes::MOV, size, to, from),
-            Rm::Register(_) => self.a.op(opcodes::MOVAPS, size.max(Size::Xmm), to, from),
-            _ if size < Size::Xmm => self.a.op(opcodes::scalar(float::LOAD, claret_ir::Ty::F64), Size::Xmm, to, from),
+            Rm::Register(_) => self.a.op(opcodes::MOVAPS, size.max(Size::V128), to, from),
+            _ if size < Size::V128 => self.a.op(opcodes::scalar(float::LOAD, claret_ir::Ty::F64), Size::V128, to, from),
             _ => self.a.op(opcodes::MOVUPS, size, to, from),
         }
     }
 
-    pub(super) fn store(&mut self, size: Size, to: Rm, from: Register) {
+    pub fn store(&mut self, size: Size, to: Rm, from: Register) {
         if !is_vector(from) {
             self.a.op(opcodes::MOV_TO, size, from, to);
-        } else if size < Size::Xmm {
-            self.a.op(opcodes::scalar(float::STORE, claret_ir::Ty::F64), Size::Xmm, from, to);
+        } else if size < Size::V128 {
+            self.a.op(opcodes::scalar(float::STORE, claret_ir::Ty::F64), Size::V128, from, to);
         } else {
             self.a.op(opcodes::MOVUPS_TO, size, from, to);
         }
     }
 
-    pub(super) fn push(&mut self, register: Register) {
+    pub fn push(&mut self, register: Register) {
         self.a.op_plus(&[0x50], Size::Double, register);
     }
 
-    pub(super) fn pop(&mut self, register: Register) {
+    pub fn pop(&mut self, register: Register) {
         self.a.op_plus(&[0x58], Size::Double, register);
     }
 
-    pub(super) fn integer(&mut self, to: Register, number: i64, keeps_flags: bool) {
+    pub fn integer(&mut self, to: Register, number: i64, keeps_flags: bool) {
         if number == 0 && !keeps_flags {
             self.a.op(Alu::Xor.opcode(), Size::Double, to, to);
         } else if let Ok(unsigned) = u32::try_from(number) {
@@ -82,8 +82,8 @@ impl Emitter<'_> {
     }
 
     /// The short form clears the whole of a wide register too.
-    pub(super) fn zero_vector(&mut self, register: Register) {
-        self.with_itself(opcodes::XORPS, Size::Xmm, register);
+    pub fn zero_vector(&mut self, register: Register) {
+        self.with_itself(opcodes::XORPS, Size::V128, register);
     }
 
     fn constant(&mut self, constant: Constant, size: Size, to: Register, keeps_flags: bool) {
@@ -91,7 +91,7 @@ impl Emitter<'_> {
             Constant::Integer(number) => self.integer(to, number, keeps_flags),
             Constant::Symbol(symbol) => {
                 self.a.op_plus(&[0xB8], Size::Quad, to);
-                self.relocations.push((self.a.mark(), RelocationKind::Absolute8, Target::Symbol(symbol)));
+                self.relocate(RelocationKind::Address, Target::Symbol(symbol));
                 self.a.bytes.extend([0; 8]);
             }
             Constant::SlotAddress(slot) => {
@@ -100,7 +100,7 @@ impl Emitter<'_> {
             Constant::Thread => self.a.op(opcodes::MOV, Size::Quad, to, THREAD),
             Constant::Zeros => self.zero_vector(to),
             // No comparison gives a vector so wide, but a table of truth does.
-            Constant::Ones if size == Size::Zmm => {
+            Constant::Ones if size == Size::V512 => {
                 let (reg, immediate) = (Some(to), Immediate::Byte(-1));
                 self.a.encode(opcodes::VPTERNLOG, size, Fields { reg, vvvv: reg, rm: to.into(), immediate });
             }

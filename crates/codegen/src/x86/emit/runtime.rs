@@ -1,6 +1,4 @@
 //! Services of the runtime that have an inline fast path, and the write barrier.
-//!
-//! A slow path saves the live registers around its call, so the fast path has no call to pay for.
 
 use claret_abi::object::{ALIGNMENT, CARD_DIRTY, CARD_SHIFT, HEADER_SIZE, LENGTH_OFFSET, MAX_INLINE_ALLOCATION};
 use claret_abi::{Auxiliary, MethodTable, ThreadContext};
@@ -8,41 +6,20 @@ use claret_ir::{Helper, Site};
 use claret_isa::Size;
 use smallvec::SmallVec;
 
-use super::{Aside, Emitter};
+use super::Emitter;
+use crate::emit::SlowPath;
+use crate::inst::{Address, Arg, Length};
 use crate::machine::{Class, Register, Registers};
-use crate::references::Spilled;
-use crate::x86::assembler::Label;
 use crate::x86::encode::{Fields, Immediate, Memory, Rm, at, indexed};
-use crate::x86::inst::{Address, Arg, Length};
 use crate::x86::opcodes::{self, Alu, Flag, Shift};
 use crate::x86::registers::{FILE, R12, R13, R14, RAX, RBP, RBX, RDI, RSI, RSP, THREAD};
-
-pub struct SlowPath {
-    helper: Helper,
-    site: Site,
-    pad: Option<u32>,
-    /// `None` in a prologue.
-    inst: Option<u32>,
-    args: SmallVec<[Register; 2]>,
-    result: Option<Register>,
-    saved: Registers,
-    resume: Label,
-}
 
 fn thread(offset: u32) -> Rm {
     at(THREAD, offset as i32)
 }
 
 impl Emitter<'_> {
-    /// Gives the labels of the slow path and of where it resumes, which has yet to be bound.
-    fn slow_call(&mut self, helper: Helper, site: Site, args: &[Register], result: Option<Register>) -> (Label, Label) {
-        let (saved, resume) = (self.allocation.survivors(self.inst) & FILE.volatile(), self.a.label());
-        let path =
-            SlowPath { helper, site, pad: self.pad(), inst: self.stopping(), args: args.into(), result, saved, resume };
-        (self.aside(Aside::SlowPath(path)), resume)
-    }
-
-    pub(super) fn slow_path(&mut self, path: SlowPath) {
+    pub fn slow_path(&mut self, path: SlowPath) {
         let integers = SmallVec::<[Register; 16]>::from_iter((path.saved & FILE.of_class(Class::Integer)).iter());
         let (vectors, size) = (path.saved & FILE.of_class(Class::Vector), self.code.widest.max(Size::Quad));
         let pushed = 8 * integers.len() as u32;
@@ -66,14 +43,9 @@ impl Emitter<'_> {
         {
             self.load(Size::Quad, RDI, only.into());
         }
-        self.narrow_vectors();
+        self.before_call();
         self.call_helper(path.helper, path.site, path.pad);
-        let spilled = Spilled {
-            integers: path.saved & FILE.of_class(Class::Integer),
-            size: pushed + room as u32,
-            leaves_scratch: path.helper == Helper::Poll && path.inst.is_some(),
-        };
-        self.add_stop(path.inst, 0, spilled);
+        self.stop_on(&path, pushed + room as u32);
         if let Some(result) = path.result.filter(|&result| result != RAX) {
             self.load(Size::Quad, result, RAX.into());
         }
@@ -89,32 +61,15 @@ impl Emitter<'_> {
         self.a.jump(path.resume);
     }
 
-    /// The helper preserves every register but the upper parts of wide vectors.
-    pub(super) fn poll(&mut self, site: Site) {
-        let vectors = self.allocation.survivors(self.inst) & FILE.of_class(Class::Vector);
-        self.check_stack(site, self.stopping(), if self.code.widest > Size::Xmm { vectors } else { Registers::NONE });
-    }
-
-    pub(super) fn check_stack(&mut self, site: Site, inst: Option<u32>, saved: Registers) {
-        let resume = self.a.label();
-        let path = SlowPath {
-            helper: Helper::Poll,
-            site,
-            pad: None,
-            inst,
-            args: SmallVec::new(),
-            result: None,
-            saved,
-            resume,
-        };
-        let slow = self.aside(Aside::SlowPath(path));
+    pub fn check_stack(&mut self, site: Site, inst: Option<u32>, saved: Registers) {
+        let (slow, resume) = self.slow_poll(Helper::Poll, site, None, inst, saved);
         self.a.op(Alu::Cmp.opcode(), Size::Quad, RSP, thread(ThreadContext::STACK_LIMIT));
         self.a.jump_if(Flag::Below, slow);
         self.a.bind(resume);
     }
 
     /// It and `leave_native` are allocated as calls, so no reference is in a register that the record lacks.
-    pub(super) fn enter_native(&mut self, site: Site, pad: Option<u32>) {
+    pub fn enter_native(&mut self, site: Site, pad: Option<u32>) {
         let (record, end) = (RDI, self.a.label());
         self.a.op(opcodes::LEA, Size::Quad, RAX, Rm::Label(end));
         for (offset, register) in (0..).step_by(8).zip([RBP, RAX, RBX, R12, R13, R14]) {
@@ -128,11 +83,8 @@ impl Emitter<'_> {
         self.stop_here(0);
     }
 
-    pub(super) fn leave_native(&mut self, site: Site, pad: Option<u32>) {
-        let (helper, saved, resume) = (Helper::LeaveNative, Registers::NONE, self.a.label());
-        let path =
-            SlowPath { helper, site, pad, inst: self.stopping(), args: SmallVec::new(), result: None, saved, resume };
-        let slow = self.aside(Aside::SlowPath(path));
+    pub fn leave_native(&mut self, site: Site, pad: Option<u32>) {
+        let (slow, resume) = self.slow_poll(Helper::LeaveNative, site, pad, self.stopping(), Registers::NONE);
         self.set_state(ThreadContext::RUNNING);
         self.a.op(Alu::Cmp.opcode(), Size::Quad, RSP, thread(ThreadContext::QUICK_RETURN_LIMIT));
         self.a.jump_if(Flag::Above, slow);
@@ -147,7 +99,7 @@ impl Emitter<'_> {
     }
 
     /// `size` is without the elements if their number is not known.
-    pub(super) fn allocate(&mut self, helper: Helper, site: Site, size: u32, length: Option<Length>, args: [Arg; 3]) {
+    pub fn allocate(&mut self, helper: Helper, site: Site, size: u32, length: Option<Length>, args: [Arg; 3]) {
         let [ty, object, end] = args.map(|arg| self.register(arg));
         let count = length.map(|length| self.register(length.value));
         let args = SmallVec::<[Register; 2]>::from_iter([ty].into_iter().chain(count));
@@ -183,7 +135,7 @@ impl Emitter<'_> {
         self.a.bind(resume);
     }
 
-    pub(super) fn initialize_type(&mut self, site: Site, ty: Register) {
+    pub fn initialize_type(&mut self, site: Site, ty: Register) {
         const BIT: u32 = Auxiliary::INITIALIZED.ilog2();
         let (slow, resume) = self.slow_call(Helper::InitializeType, site, &[ty], None);
         let flags = at(ty, MethodTable::AUXILIARY_FLAGS_OFFSET + BIT as i32 / 8);
@@ -193,7 +145,7 @@ impl Emitter<'_> {
         self.a.bind(resume);
     }
 
-    pub(super) fn statics(&mut self, helper: Helper, site: Site, index_offset: u32, ty: Register, result: Register) {
+    pub fn statics(&mut self, helper: Helper, site: Site, index_offset: u32, ty: Register, result: Register) {
         let (slow, resume) = self.slow_call(helper, site, &[ty], Some(result));
         self.load(Size::Double, result, at(ty, index_offset as i32));
         self.a.op(Alu::Cmp.opcode(), Size::Quad, result, thread(ThreadContext::THREAD_STATICS_LEN));
@@ -207,7 +159,7 @@ impl Emitter<'_> {
     }
 
     /// Marks the cards of bytes that were just written, which lie on at most two.
-    pub(super) fn mark_cards(&mut self, address: Address<Arg>, length: u32, may_be_outside: bool, card: Register) {
+    pub fn mark_cards(&mut self, address: Address<Arg>, length: u32, may_be_outside: bool, card: Register) {
         let Rm::Memory(first) = self.memory(address) else { unreachable!("the pool is never written") };
         let done = self.a.label();
         if may_be_outside {

@@ -7,12 +7,12 @@ use super::forms::Source;
 use super::{Selector, float_lanes, size_of};
 use crate::machine::{Traits, Virtual};
 use crate::x86::encode::Immediate;
-use crate::x86::inst::Inst;
+use crate::x86::inst::Own;
 use crate::x86::opcodes::{self, Alu, Condition, Flag, float};
 
 impl Selector<'_> {
     /// Sets the flags, and gives the condition that holds if the value is not zero.
-    pub(super) fn test(&mut self, value: Value) -> Condition {
+    pub fn test(&mut self, value: Value) -> Condition {
         // A comparison with other users is made again for each, so it must not be what performs a load.
         let (inst, is_sole) = (&self.f[value], self.survey.has_one_use(value));
         match inst.op {
@@ -24,7 +24,7 @@ impl Selector<'_> {
         }
     }
 
-    pub(super) fn source_if(&mut self, may_fold: bool, value: Value) -> Source {
+    pub fn source_if(&mut self, may_fold: bool, value: Value) -> Source {
         if may_fold { self.source(value) } else { self.value(value).into() }
     }
 
@@ -107,39 +107,35 @@ impl Selector<'_> {
         };
         let opcode = opcodes::packed(float::ORDER, float_lanes(self.f.ty(a)));
         let (a, b) = (self.value(a), self.source_if(may_fold, b));
-        self.perform(opcode, Size::Xmm, Some(a), b, Immediate::None);
+        self.perform(opcode, Size::V128, Some(a), b, Immediate::None);
         condition
     }
 
     /// A comparison as a number.
-    pub(super) fn truth(&mut self, comparison: Value) -> Virtual {
+    pub fn truth(&mut self, comparison: Value) -> Virtual {
         let is_sole = self.survey.has_one_use(comparison);
         let condition = self.test_vectors(comparison, is_sole).map_or_else(|| self.test(comparison), Condition::from);
         let truth = self.new_integer();
         let result = self.write(truth);
-        self.push(Inst::Set { condition, result }, Traits::READS_FLAGS);
+        self.push(Own::Set { condition, result }, Traits::READS_FLAGS);
         truth
     }
 
-    pub(super) fn choose(&mut self, condition: Value, yes: Value, no: Value) -> Virtual {
+    pub fn choose(&mut self, condition: Value, yes: Value, no: Value) -> Virtual {
         let (ty, yes, no, condition) = (self.f.ty(yes), self.value(yes), self.value(no), self.test(condition));
         self.pick(condition, ty, yes, no)
     }
 
     /// By the flags as they are.
-    pub(super) fn pick(&mut self, condition: Condition, ty: Ty, yes: Virtual, no: Virtual) -> Virtual {
+    pub fn pick(&mut self, condition: Condition, ty: Ty, yes: Virtual, no: Virtual) -> Virtual {
         let (chosen, size) = (self.new_of(ty), if ty.is_integer() { size_of(ty) } else { size_of(ty).max(Size::Quad) });
         let (no, yes, result) = (self.read_anywhere(no), self.read_anywhere(yes), self.write(chosen));
-        self.push(Inst::Choose { condition, size, result, yes, no }, Traits::READS_FLAGS | Traits::TIED);
+        self.push(Own::Choose { condition, size, result, yes, no }, Traits::READS_FLAGS | Traits::TIED);
         chosen
     }
 
-    pub(super) fn check_bounds(&mut self, index: Value, length: Value) {
+    pub fn check_bounds(&mut self, index: Value, length: Value) {
         let is_outside = self.compare_integers(Cond::GeUn, index, length, true);
         self.throw_if(is_outside.into(), Helper::ThrowIndexOutOfRange);
-    }
-
-    pub(super) fn throw_if(&mut self, condition: Condition, helper: Helper) {
-        self.push(Inst::ThrowIf { condition, helper, site: self.site }, Traits::READS_FLAGS | self.throwing());
     }
 }

@@ -7,7 +7,7 @@ use super::forms::Source;
 use super::{Selector, size_of};
 use crate::machine::{Traits, Virtual};
 use crate::x86::encode::Immediate;
-use crate::x86::inst::Inst;
+use crate::x86::inst::Own;
 use crate::x86::opcodes::{self, Alu, Flag, Shift, float, packed, scalar, sse, vex};
 
 /// The size of a float's home.
@@ -23,7 +23,7 @@ impl Selector<'_> {
         self.vector_constant(&bits.to_le_bytes())
     }
 
-    pub(super) fn float_binary(&mut self, op: Binary, a: Value, b: Value) -> Virtual {
+    pub fn float_binary(&mut self, op: Binary, a: Value, b: Value) -> Virtual {
         // Of two NaNs the first wins, so only a constant that is none may change places.
         let is_number = |value: Value| match (self.f[value].op, self.f.ty(value)) {
             (claret_ir::Op::Const(bits), Ty::F32) => !f32::from_bits(bits as u32).is_nan(),
@@ -43,7 +43,7 @@ impl Selector<'_> {
     }
 
     /// Of floats, or of vectors with these lanes. It overwrites the addend, which a sum in a loop is.
-    pub(super) fn multiply_add(&mut self, args: &[Value], ty: Ty, lanes: Option<Lanes>) -> Virtual {
+    pub fn multiply_add(&mut self, args: &[Value], ty: Ty, lanes: Option<Lanes>) -> Virtual {
         let is_double = lanes.map_or(ty, Lanes::ty) == Ty::F64;
         let opcode = vex(0x66_0F38_B8).plus(lanes.is_none().into()).wide_if(is_double);
         let (a, b) = self.commuted(args[0], args[1]);
@@ -51,7 +51,7 @@ impl Selector<'_> {
         self.accumulate(opcode, size_of(ty).max(SCALAR), addend, a, b, Immediate::None)
     }
 
-    pub(super) fn float_unary(&mut self, op: Unary, a: Value, to: Ty) -> Virtual {
+    pub fn float_unary(&mut self, op: Unary, a: Value, to: Ty) -> Virtual {
         let from = self.f.ty(a);
         if matches!(op, Unary::SignedToFloat | Unary::UnsignedToFloat) {
             return self.convert_to_float(op == Unary::SignedToFloat, a, to);
@@ -80,7 +80,7 @@ impl Selector<'_> {
             Unary::FloatToSigned => {
                 let integer = self.new_integer();
                 let (float, result) = (self.read(a), self.write(integer));
-                self.push(Inst::Truncate { size: size_of(to), from, result, float }, Traits::empty());
+                self.push(Own::Truncate { size: size_of(to), from, result, float }, Traits::empty());
                 integer
             }
             Unary::FloatToUnsigned => self.convert_to_unsigned(a, from, to),
@@ -89,13 +89,13 @@ impl Selector<'_> {
     }
 
     /// The rest of the register is cleared.
-    pub(super) fn in_vector(&mut self, integer: Virtual, ty: Ty, size: Size) -> Virtual {
+    pub fn in_vector(&mut self, integer: Virtual, ty: Ty, size: Size) -> Virtual {
         self.vector_from(opcodes::MOVD.wide_if(ty == Ty::I64), size, integer.into(), Immediate::None)
     }
 
-    pub(super) fn out_of_vector(&mut self, vector: Virtual, ty: Ty) -> Virtual {
+    pub fn out_of_vector(&mut self, vector: Virtual, ty: Ty) -> Virtual {
         let result = self.new_integer();
-        self.extract_into(result, opcodes::MOVD_TO.wide_if(ty == Ty::I64), Size::Xmm, vector, Immediate::None);
+        self.extract_into(result, opcodes::MOVD_TO.wide_if(ty == Ty::I64), Size::V128, vector, Immediate::None);
         result
     }
 
@@ -128,7 +128,8 @@ impl Selector<'_> {
     fn convert_to_unsigned(&mut self, mut a: Virtual, from: Ty, to: Ty) -> Virtual {
         const TWO_TO_63: f64 = (1u64 << 63) as f64;
         let double = |byte| scalar(byte, Ty::F64);
-        let convert = |this: &mut Self, a: Virtual| this.compute(double(float::TO_INTEGER).wide_if(true), Size::Xmm, a);
+        let convert =
+            |this: &mut Self, a: Virtual| this.compute(double(float::TO_INTEGER).wide_if(true), Size::V128, a);
         if from == Ty::F32 {
             a = self.vector(scalar(float::TO_OTHER_FLOAT, from), SCALAR, a, Source::Register(a));
         }
@@ -148,7 +149,7 @@ impl Selector<'_> {
         let is_large = self.modify((Shift::RightSigned.by_immediate(), Immediate::Byte(63)), Size::Quad, small);
         let rest = self.combine(Alu::And.opcode(), Size::Quad, rest, is_large.into());
         let (exact, most) = (self.combine(Alu::Or.opcode(), Size::Quad, small, rest.into()), self.number(-1));
-        self.perform(packed(float::ORDER, Lanes::F64), Size::Xmm, Some(a), range.into(), Immediate::None);
+        self.perform(packed(float::ORDER, Lanes::F64), Size::V128, Some(a), range.into(), Immediate::None);
         self.pick(Flag::AboveOrEqual.into(), to, most, exact)
     }
 }

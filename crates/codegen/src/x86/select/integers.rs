@@ -5,9 +5,10 @@ use claret_isa::{Opcode, Processor, Size};
 
 use super::forms::Source;
 use super::{Selector, size_of};
+use crate::inst::{Address, Base};
 use crate::machine::{Role, Traits, Virtual};
 use crate::x86::encode::Immediate;
-use crate::x86::inst::{Address, Base, Inst, Place};
+use crate::x86::inst::{Own, Place};
 use crate::x86::opcodes::{self, Alu, Flag, Shift, general, vex};
 use crate::x86::registers::{RAX, RCX, RDX};
 
@@ -23,7 +24,7 @@ pub fn alu_of(op: Binary) -> Option<Alu> {
 }
 
 impl Selector<'_> {
-    pub(super) fn unary(&mut self, op: Unary, a: Value, to: Ty) -> Virtual {
+    pub fn unary(&mut self, op: Unary, a: Value, to: Ty) -> Virtual {
         let (from, size) = (self.f.ty(a), size_of(to));
         if !(from.is_integer() && to.is_integer()) {
             return self.float_unary(op, a, to);
@@ -51,7 +52,7 @@ impl Selector<'_> {
             Unary::SwapBytes => {
                 let (a, swapped) = (self.value(a), self.new_integer());
                 let (from, result) = (self.read_anywhere(a), self.write(swapped));
-                self.push(Inst::SwapBytes { size, result, from }, Traits::TIED);
+                self.push(Own::SwapBytes { size, result, from }, Traits::TIED);
                 swapped
             }
             Unary::PopCount | Unary::LeadingZeros | Unary::TrailingZeros => self.count_bits(op, a),
@@ -59,7 +60,7 @@ impl Selector<'_> {
         }
     }
 
-    pub(super) fn zero_extended(&mut self, value: Value) -> Virtual {
+    pub fn zero_extended(&mut self, value: Value) -> Virtual {
         let (is_tidy, value) = (self.survey.is_tidy(value), self.value(value));
         if is_tidy { value } else { self.load_from(Mem::I32, value) }
     }
@@ -85,18 +86,12 @@ impl Selector<'_> {
     }
 
     /// Puts a constant or a load second, where an instruction can have it.
-    pub(super) fn commuted(&self, a: Value, b: Value) -> (Value, Value) {
+    pub fn commuted(&self, a: Value, b: Value) -> (Value, Value) {
         let rank = |value: Value| (self.f[value].op.is_constant(), self.is_in_memory(value));
         if rank(a) > rank(b) { (b, a) } else { (a, b) }
     }
 
-    /// Its operands, if it is this operation and only the current instruction needs it.
-    pub(super) fn sole(&self, value: Value, op: Op) -> Option<&[Value]> {
-        let is_sole = self.f[value].op == op && self.survey.has_one_use(value) && self.survey.home(value) == self.block;
-        is_sole.then(|| &self.f[value].args[..])
-    }
-
-    pub(super) fn binary(&mut self, op: Binary, a: Value, b: Value) -> Virtual {
+    pub fn binary(&mut self, op: Binary, a: Value, b: Value) -> Virtual {
         let size = size_of(self.f.ty(a));
         let (a, b) = if op.is_commutative() { self.commuted(a, b) } else { (a, b) };
         match op {
@@ -133,7 +128,7 @@ impl Selector<'_> {
     fn address_of(&mut self, size: Size, address: Address<Virtual>) -> Virtual {
         let result = self.new_integer();
         let (rm, reg) = (Place::Memory(self.address_operands(address, Role::Use), None), Some(self.write(result)));
-        let inst = Inst::Plain { opcode: opcodes::LEA, size, reg, vvvv: None, rm, immediate: Immediate::None };
+        let inst = Own::Plain { opcode: opcodes::LEA, size, reg, vvvv: None, rm, immediate: Immediate::None };
         self.push(inst, Traits::empty());
         result
     }
@@ -170,16 +165,16 @@ impl Selector<'_> {
         let (a, b, sum) = (self.value(a), number.map_or_else(|| Ok(self.value(b)), Err), self.new_integer());
         let (first, second) = (self.read_anywhere(a), b.map(|b| self.read_anywhere(b)));
         let result = self.write(sum);
-        self.push(Inst::Add { size, result, first, second }, Traits::TIED);
+        self.push(Own::Add { size, result, first, second }, Traits::TIED);
         sum
     }
 
     /// `result = op(vvvv, rm)`, for an instruction of BMI.
-    pub(super) fn bmi(&mut self, opcode: Opcode, size: Size, vvvv: Virtual, rm: Source) -> Virtual {
+    pub fn bmi(&mut self, opcode: Opcode, size: Size, vvvv: Virtual, rm: Source) -> Virtual {
         let result = self.new_integer();
         let (rm, vvvv) = (self.place(rm, Role::Use), Some(self.read(vvvv)));
         let reg = Some(self.write(result));
-        self.push(Inst::Plain { opcode, size, reg, vvvv, rm, immediate: Immediate::None }, Traits::TIED);
+        self.push(Own::Plain { opcode, size, reg, vvvv, rm, immediate: Immediate::None }, Traits::TIED);
         result
     }
 
@@ -257,12 +252,12 @@ impl Selector<'_> {
     fn divide(&mut self, is_signed: bool, a: Value, b: Value) -> [Virtual; 2] {
         let (size, a, b) = (size_of(self.f.ty(a)), self.value(a), self.source(b));
         let (results, divisor) = (self.through_rax(a), self.place(b, Role::Use));
-        self.push(Inst::Divide { size, is_signed, divisor }, Traits::empty());
+        self.push(Own::Divide { size, is_signed, divisor }, Traits::empty());
         results
     }
 
     /// The operands of [`Helper::DivideWide`].
-    pub(super) fn divide_wide(&mut self, args: &[Value]) -> Virtual {
+    pub fn divide_wide(&mut self, args: &[Value]) -> Virtual {
         let [lower, upper, divisor] = [0, 1, 2].map(|index| self.value(args[index]));
         self.fixed(upper, Role::Use, RDX);
         let [quotient, _] = self.through_rax(lower);
@@ -309,7 +304,7 @@ impl Selector<'_> {
         self.push_update(shift.by_cl(), size, result, first, None, Immediate::None)
     }
 
-    pub(super) fn checked(&mut self, op: Checked, a: Value, b: Value) -> Virtual {
+    pub fn checked(&mut self, op: Checked, a: Value, b: Value) -> Virtual {
         let size = size_of(self.f.ty(a));
         let (a, b) = if matches!(op, Checked::Sub | Checked::SubUnsigned) { (a, b) } else { self.commuted(a, b) };
         let (result, overflows) = match op {

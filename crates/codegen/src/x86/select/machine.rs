@@ -9,7 +9,7 @@ use super::forms::Source;
 use super::{Selector, size_of};
 use crate::machine::{Demand, Role, Traits, Virtual};
 use crate::x86::encode::Immediate;
-use crate::x86::inst::{Inst, Place};
+use crate::x86::inst::{Own, Place};
 use crate::x86::opcodes::{Flag, K1, evex, float, packed, sse, vex};
 use crate::x86::registers::{RDI, xmm};
 
@@ -57,7 +57,7 @@ impl Selector<'_> {
     /// One that sets only the flags or `k1`, or memory.
     fn perform_machine(&mut self, instruction: &Instruction, args: &[Value], may_fold: bool) {
         if *instruction == Instruction::PAUSE {
-            return self.push(Inst::Bytes(&[0xF3, 0x90]), Traits::empty());
+            return self.push(Own::Bytes(&[0xF3, 0x90]), Traits::empty());
         }
         let Operands { reg, vvvv, rm, rdi, .. } = self.machine_operands(instruction, args, may_fold);
         let Instruction { opcode, size, immediate, output, .. } = *instruction;
@@ -67,11 +67,11 @@ impl Selector<'_> {
         let (reg, vvvv) = (reg.map(|value| self.read(value)), vvvv.map(|value| self.read(value)));
         let rm = self.place(rm.expect("every instruction has one"), Role::Use);
         let opcode = if output == Output::Mask { opcode.digit(K1) } else { opcode };
-        self.push(Inst::Plain { opcode, size, reg, vvvv, rm, immediate: immediate.into() }, Traits::empty());
+        self.push(Own::Plain { opcode, size, reg, vvvv, rm, immediate: immediate.into() }, Traits::empty());
     }
 
     /// If the value is what a test of vectors says, performs that and gives the flag.
-    pub(super) fn test_vectors(&mut self, value: Value, may_fold: bool) -> Option<Flag> {
+    pub fn test_vectors(&mut self, value: Value, may_fold: bool) -> Option<Flag> {
         let (f, inst) = (self.f, &self.f[value]);
         match inst.op {
             Op::Vector(VectorOp::IsZero, _) => self.test_for_zero(inst.args[0], may_fold),
@@ -90,7 +90,7 @@ impl Selector<'_> {
         Some(Flag::Equal)
     }
 
-    pub(super) fn machine(&mut self, instruction: &Instruction, value: Value) -> Option<Virtual> {
+    pub fn machine(&mut self, instruction: &Instruction, value: Value) -> Option<Virtual> {
         let (args, ty) = (&self.f[value].args[..], self.f[value].ty);
         match instruction.output {
             Output::Zero | Output::Carry | Output::Neither => Some(self.truth(value)),
@@ -116,7 +116,7 @@ impl Selector<'_> {
             let (rm, result) = (operands.rm.map(|rm| self.place(rm, Role::LateUse)), self.write(value));
             let (reg, rm) =
                 if is_in_rm { (reg, Place::Value(result)) } else { (Some(result), rm.expect("it has one")) };
-            return self.push(Inst::Accumulate { opcode, size, result, first, reg, vvvv, rm, immediate }, Traits::TIED);
+            return self.push(Own::Accumulate { opcode, size, result, first, reg, vvvv, rm, immediate }, Traits::TIED);
         }
         let overwrites = !self.is_vex(opcode) && (operands.vvvv.is_some() || output == Output::Vvvv);
         if overwrites {
@@ -144,8 +144,8 @@ impl Selector<'_> {
         }
         let rm = rm.expect("every instruction has one");
         let inst = match (selector, vvvv) {
-            (Some(selector), Some(vvvv)) => Inst::Blend { opcode, size, result, vvvv, rm, selector },
-            _ => Inst::Plain { opcode, size, reg, vvvv, rm, immediate },
+            (Some(selector), Some(vvvv)) => Own::Blend { opcode, size, result, vvvv, rm, selector },
+            _ => Own::Plain { opcode, size, reg, vvvv, rm, immediate },
         };
         self.push(inst, Traits::TIED);
     }
@@ -157,24 +157,17 @@ impl Selector<'_> {
         let (base, indexes, mask, first) = (self.read(base), self.read(indexes), self.read(mask), self.read(first));
         let (Instruction { opcode, size, .. }, result) = (*instruction, self.write_early(gathered));
         let scale = instruction.immediate.expect("it has a scale").ilog2() as u8;
-        self.push(Inst::Gather { opcode, size, result, first, mask, base, indexes, scale }, Traits::NEEDS_LINK);
+        self.push(Own::Gather { opcode, size, result, first, mask, base, indexes, scale }, Traits::NEEDS_LINK);
         gathered
     }
 
-    pub(super) fn compare_into_mask(
-        &mut self,
-        opcode: Opcode,
-        size: Size,
-        a: Virtual,
-        b: Source,
-        immediate: Immediate,
-    ) {
+    pub fn compare_into_mask(&mut self, opcode: Opcode, size: Size, a: Virtual, b: Source, immediate: Immediate) {
         let (vvvv, rm) = (Some(self.read(a)), self.place(b, Role::Use));
-        self.push(Inst::Plain { opcode: opcode.digit(K1), size, reg: None, vvvv, rm, immediate }, Traits::empty());
+        self.push(Own::Plain { opcode: opcode.digit(K1), size, reg: None, vvvv, rm, immediate }, Traits::empty());
     }
 
     /// Sets `k1` by a comparison of the IR's.
-    pub(super) fn compare_lanes(&mut self, op: VectorOp, lanes: Lanes, args: &[Value], may_fold: bool) {
+    pub fn compare_lanes(&mut self, op: VectorOp, lanes: Lanes, args: &[Value], may_fold: bool) {
         let (relation, is_signed) = match op {
             VectorOp::Eq => (float::EQUAL, true),
             VectorOp::Lt | VectorOp::LtUn => (float::LESS, op == VectorOp::Lt),
@@ -199,12 +192,12 @@ impl Selector<'_> {
     }
 
     /// Whether it is a comparison in this block that would set `k1`.
-    pub(super) fn is_mask(&self, vector: Value) -> bool {
+    pub fn is_mask(&self, vector: Value) -> bool {
         self.mask_lanes(vector).is_some() && self.survey.home(vector) == self.block
     }
 
     /// Chooses lanes by such a comparison.
-    pub(super) fn blend(&mut self, args: &[Value]) -> Virtual {
+    pub fn blend(&mut self, args: &[Value]) -> Virtual {
         let lane_size = self.mask_lanes(args[0]).expect("it is a mask");
         let (size, no, yes) = (size_of(self.f.ty(args[1])), self.value(args[2]), self.source(args[1]));
         self.set_mask(args[0], lane_size, true);
@@ -212,7 +205,7 @@ impl Selector<'_> {
     }
 
     /// Gives `k1` the top bit of each lane. A comparison is made again for that.
-    pub(super) fn set_mask(&mut self, vector: Value, lane_size: u32, may_fold: bool) {
+    pub fn set_mask(&mut self, vector: Value, lane_size: u32, may_fold: bool) {
         let (f, may_fold) = (self.f, may_fold && self.survey.has_one_use(vector));
         match f[vector].op {
             _ if !self.is_mask(vector) || self.mask_lanes(vector) != Some(lane_size) => {
@@ -229,21 +222,21 @@ impl Selector<'_> {
     fn read_mask(&mut self, result: Virtual, opcode: Opcode, size: Size) -> Virtual {
         let reg = Some(self.write(result));
         self.push(
-            Inst::Plain { opcode, size, reg, vvvv: None, rm: Place::Mask, immediate: Immediate::None },
+            Own::Plain { opcode, size, reg, vvvv: None, rm: Place::Mask, immediate: Immediate::None },
             Traits::empty(),
         );
         result
     }
 
-    pub(super) fn mask_as_vector(&mut self, size: Size, lane_size: u32) -> Virtual {
+    pub fn mask_as_vector(&mut self, size: Size, lane_size: u32) -> Virtual {
         let result = self.new_vector(size);
         self.read_mask(result, for_lanes(0xF3_0F38_28, 0xF3_0F38_38, lane_size), size)
     }
 
-    pub(super) fn mask_as_integer(&mut self) -> Virtual {
+    pub fn mask_as_integer(&mut self) -> Virtual {
         const KMOVQ: Opcode = vex(0xF2_0F_93).wide_if(true);
         let result = self.new_integer();
-        self.read_mask(result, KMOVQ, Size::Xmm)
+        self.read_mask(result, KMOVQ, Size::V128)
     }
 
     /// Sets the zero flag if no bit is set.
@@ -259,8 +252,8 @@ impl Selector<'_> {
             }
             _ => None,
         };
-        let (of_and, of_xor) = (operands(VectorOp::And), operands(VectorOp::Xor).filter(|_| size == Size::Zmm));
-        if let Some(lane_size) = self.mask_lanes(vector).filter(|_| size == Size::Zmm) {
+        let (of_and, of_xor) = (operands(VectorOp::And), operands(VectorOp::Xor).filter(|_| size == Size::V512));
+        if let Some(lane_size) = self.mask_lanes(vector).filter(|_| size == Size::V512) {
             self.set_mask(vector, lane_size, may_fold);
         } else {
             let (a, b) = match of_and.or(of_xor) {
@@ -268,14 +261,14 @@ impl Selector<'_> {
                 None => (self.value(vector), Source::Register(self.value(vector))),
             };
             match of_xor {
-                _ if size != Size::Zmm => return self.perform(PTEST, size, Some(a), b, Immediate::None),
+                _ if size != Size::V512 => return self.perform(PTEST, size, Some(a), b, Immediate::None),
                 Some(_) => self.compare_into_mask(VPCMPD, size, a, b, Immediate::Byte(float::NOT_EQUAL)),
                 None => self.compare_into_mask(VPTESTMD, size, a, b, Immediate::None),
             }
         }
         let (rm, immediate) = (Place::Mask, Immediate::None);
         self.push(
-            Inst::Plain { opcode: KORTESTQ, size: Size::Xmm, reg: None, vvvv: None, rm, immediate },
+            Own::Plain { opcode: KORTESTQ, size: Size::V128, reg: None, vvvv: None, rm, immediate },
             Traits::empty(),
         );
     }

@@ -1,33 +1,17 @@
-//! Addresses, accesses to memory, their null checks and their write barriers.
+//! Accesses to memory, and their null checks.
 
-use claret_abi::object::CARD_SHIFT;
-use claret_ir::{Atomic, Barrier, Binary, Helper, Mem, Op, Ordering, Ty, Value};
+use claret_ir::{Atomic, Barrier, Mem, Op, Ordering, Ty, Value};
 use claret_isa::{Opcode, Options, Processor, Size};
 
 use super::forms::Source;
 use super::integers::alu_of;
 use super::{Selector, size_of};
+use crate::inst::Address;
 use crate::machine::{Role, Traits, Virtual};
 use crate::x86::encode::Immediate;
-use crate::x86::inst::{Address, Base, Inst};
+use crate::x86::inst::Own;
 use crate::x86::opcodes::{self, Alu, float, sized};
 use crate::x86::registers::RAX;
-
-const MAX_INLINE_COPY: u32 = 128;
-const MAX_INLINE_ZERO: u32 = 256;
-/// It leaves room for what is added later: a slot's offset, or the length of a copy.
-const MAX_DISPLACEMENT: i64 = 1 << 30;
-
-/// The widest accesses that cover a number of bytes, with their offsets.
-fn pieces(size: u32) -> impl Iterator<Item = (Mem, i32)> {
-    let mut done = 0;
-    std::iter::from_fn(move || {
-        let mem =
-            [Mem::V128, Mem::I64, Mem::I32, Mem::U16, Mem::U8].into_iter().find(|mem| mem.size() <= size - done)?;
-        done += mem.size();
-        Some((mem, (done - mem.size()) as i32))
-    })
-}
 
 /// The instruction that reads such a thing into a whole register.
 pub fn loading(mem: Mem) -> (Opcode, Size) {
@@ -37,74 +21,19 @@ pub fn loading(mem: Mem) -> (Opcode, Size) {
         Mem::I16 => (opcodes::MOVSX_WORD, Size::Double),
         Mem::U16 => (opcodes::MOVZX_WORD, Size::Double),
         Mem::I32 | Mem::I64 | Mem::Ref | Mem::Byref => (opcodes::MOV, size_of(mem.ty())),
-        Mem::F32 | Mem::F64 => (opcodes::scalar(float::LOAD, mem.ty()), Size::Xmm),
+        Mem::F32 | Mem::F64 => (opcodes::scalar(float::LOAD, mem.ty()), Size::V128),
         Mem::V128 | Mem::V256 | Mem::V512 => (opcodes::MOVUPS, size_of(mem.ty())),
     }
 }
 
 impl Selector<'_> {
-    /// Folding it costs no register for longer than its own value would: it is in this block or in this loop.
-    fn is_near(&self, value: Value) -> bool {
-        let loop_at = |place: u32| self.layout.order[place as usize].in_loop;
-        let home = self.survey.home(value);
-        home == self.block || loop_at(self.place).is_some() && loop_at(self.layout.place(home)) == loop_at(self.place)
-    }
-
-    /// A value as another and the logarithm of a scale that an address can apply.
-    pub(super) fn scaled(&self, value: Value) -> Option<(Value, u8)> {
-        let inst = &self.f[value];
-        let scale = match (inst.op, inst.args.get(1).and_then(|&by| self.f.integer(by))?) {
-            (Op::Binary(Binary::Shl), count @ 1..=3) => count as u8,
-            (Op::Binary(Binary::Mul), factor @ (2 | 4 | 8)) => factor.ilog2() as u8,
-            _ => return None,
-        };
-        self.is_near(value).then_some((inst.args[0], scale))
-    }
-
-    /// Moves the constants that were added to a value, times `1 << scale`, into a displacement.
-    fn peel(&self, value: Value, scale: u8, displacement: &mut i64) -> Value {
-        let (rest, offset) = self.f.split_offset(value);
-        if offset.unsigned_abs() >= MAX_DISPLACEMENT as u64
-            || (*displacement + (offset << scale)).abs() >= MAX_DISPLACEMENT
-        {
-            return value;
-        }
-        *displacement += offset << scale;
-        rest
-    }
-
-    /// Every part of it was computed by the program, so whatever kept the object alive still does.
-    pub(super) fn address(&mut self, value: Value, offset: i32) -> Address<Virtual> {
-        let (f, mut displacement) = (self.f, i64::from(offset));
-        let (mut base, mut index) = (self.peel(value, 0, &mut displacement), None);
-        if f[base].op == Op::Binary(Binary::Add) && self.is_near(base) {
-            let (mut first, mut second) = (f[base].args[0], f[base].args[1]);
-            let can_only_be_base = |value: Value| matches!(f[value].op, Op::SlotAddress(_) | Op::Thread);
-            if self.scaled(second).is_none() && (self.scaled(first).is_some() || can_only_be_base(second)) {
-                (first, second) = (second, first);
-            }
-            let (unscaled, scale) = self.scaled(second).unwrap_or((second, 0));
-            let unscaled = self.peel(unscaled, scale, &mut displacement);
-            (base, index) = (self.peel(first, 0, &mut displacement), Some((self.value(unscaled), scale)));
-        }
-        let base = match f[base].op {
-            Op::SlotAddress(slot) if displacement.abs() < MAX_DISPLACEMENT => {
-                self.use_slot(slot);
-                Base::Slot(slot)
-            }
-            Op::Thread => Base::Thread,
-            _ => Base::Value(self.value(base)),
-        };
-        Address { base, index, displacement: displacement as i32 }
-    }
-
     fn place_of(&mut self, load: Value) -> Source {
         let Op::Load(_, offset, _) = self.f[load].op else { unreachable!("it is a load") };
         Source::Memory(self.address(self.f[load].args[0], offset), self.survey.null_check(load))
     }
 
     /// What a load reads, if the current instruction may read that itself.
-    pub(super) fn foldable(&self, value: Value) -> Option<Mem> {
+    pub fn foldable(&self, value: Value) -> Option<Mem> {
         let op @ Op::Load(mem, ..) = self.f[value].op else { return None };
         // Without AVX, only a move may be unaligned.
         let is_allowed = op.ordering() == Ordering::Relaxed && (mem.size() <= 8 || self.has(Processor::AVX));
@@ -113,37 +42,37 @@ impl Selector<'_> {
         (is_allowed && !is_wanted && self.survey.can_delay(value, self.moment)).then_some(mem)
     }
 
-    pub(super) fn fold(&mut self, load: Value) -> Source {
+    pub fn fold(&mut self, load: Value) -> Source {
         self.is_folded[load.index()] = true;
         self.place_of(load)
     }
 
     /// Whether [`Self::source`] would give memory.
-    pub(super) fn is_in_memory(&self, value: Value) -> bool {
+    pub fn is_in_memory(&self, value: Value) -> bool {
         self.foldable(value).is_some_and(|mem| mem.size() >= 4)
     }
 
     /// An operand that is read once, and whole.
-    pub(super) fn source(&mut self, value: Value) -> Source {
+    pub fn source(&mut self, value: Value) -> Source {
         if self.is_in_memory(value) { self.fold(value) } else { self.value(value).into() }
     }
 
-    pub(super) fn load(&mut self, load: Value, mem: Mem) -> Virtual {
+    pub fn load(&mut self, load: Value, mem: Mem) -> Virtual {
         let from = self.place_of(load);
         self.load_from(mem, from)
     }
 
-    pub(super) fn load_from(&mut self, mem: Mem, from: impl Into<Source>) -> Virtual {
+    pub fn load_from(&mut self, mem: Mem, from: impl Into<Source>) -> Virtual {
         let ((opcode, size), result) = (loading(mem), self.new_of(mem.ty()));
         self.compute_into(result, opcode, size, from.into(), Immediate::None);
         result
     }
 
-    pub(super) fn store_to(&mut self, mem: Mem, to: impl Into<Source>, value: Virtual) {
+    pub fn store_to(&mut self, mem: Mem, to: impl Into<Source>, value: Virtual) {
         let size = Size::of_bytes(mem.size());
         let (opcode, size) = match mem.ty() {
             ty if ty.is_integer() => (sized(0x89, size), size),
-            Ty::F32 | Ty::F64 => (opcodes::scalar(float::STORE, mem.ty()), Size::Xmm),
+            Ty::F32 | Ty::F64 => (opcodes::scalar(float::STORE, mem.ty()), Size::V128),
             _ => (opcodes::MOVUPS_TO, size),
         };
         self.perform(opcode, size, Some(value), to.into(), Immediate::None);
@@ -154,7 +83,11 @@ impl Selector<'_> {
         self.perform(opcode, size, None, to.into(), immediate);
     }
 
-    pub(super) fn store_value(&mut self, mem: Mem, to: Source, value: Value) {
+    pub fn store_zero(&mut self, mem: Mem, to: Address<Virtual>) {
+        self.store_number(Size::of_bytes(mem.size()), to, 0);
+    }
+
+    pub fn store_value(&mut self, mem: Mem, to: Source, value: Value) {
         let number = match self.f[value].op {
             Op::Const(bits) if mem.size() <= 4 => Some(bits as i32),
             Op::Const(bits) => i32::try_from(bits).ok(),
@@ -167,7 +100,7 @@ impl Selector<'_> {
         self.store_to(mem, to, value);
     }
 
-    pub(super) fn store(&mut self, store: Value, mem: Mem, offset: i32, barrier: Barrier) {
+    pub fn store(&mut self, store: Value, mem: Mem, offset: i32, barrier: Barrier) {
         let (args, null_check) = (&self.f[store].args, self.survey.null_check(store));
         let address = self.address(args[0], offset);
         if barrier == Barrier::None && self.update_in_place(store, mem, address) {
@@ -206,14 +139,14 @@ impl Selector<'_> {
         true
     }
 
-    pub(super) fn check_null(&mut self, check: Value) {
+    pub fn check_null(&mut self, check: Value) {
         if self.survey.null_check(check).is_none() {
             let (address, (opcode, zero)) = (self.address(self.f[check].args[0], 0), Alu::Cmp.with(0, Size::Byte));
             self.perform(opcode, Size::Byte, None, Source::Memory(address, Some(self.site)), zero);
         }
     }
 
-    pub(super) fn atomic(&mut self, op: Atomic, mem: Mem, args: &[Value]) -> Virtual {
+    pub fn atomic(&mut self, op: Atomic, mem: Mem, args: &[Value]) -> Virtual {
         let (address, value, size) = (self.address(args[0], 0), self.value(args[1]), Size::of_bytes(mem.size()));
         let old = match op {
             Atomic::Exchange => self.update(sized(0x87, size), size, value, address),
@@ -239,49 +172,9 @@ impl Selector<'_> {
     }
 
     /// The processor keeps every other order by itself. `lock or dword [rsp], 0` is quicker than `mfence`.
-    pub(super) fn fence(&mut self, ordering: Ordering) {
+    pub fn fence(&mut self, ordering: Ordering) {
         if ordering == Ordering::Full {
-            self.push(Inst::Bytes(&[0xF0, 0x83, 0x0C, 0x24, 0x00]), Traits::empty());
-        }
-    }
-
-    pub(super) fn copy(&mut self, size: u32, barrier: Barrier, destination: Value, source: Value) {
-        if size > MAX_INLINE_COPY {
-            let helper = if barrier.marks_cards() { Helper::MoveWithBarrier } else { Helper::MoveBytes };
-            let args = [self.value(destination), self.value(source), self.number(size)];
-            self.call_helper(helper, &args);
-            return;
-        }
-        let (destination, source) = (self.address(destination, 0), self.address(source, 0));
-        for (mem, offset) in pieces(size) {
-            let piece = self.load_from(mem, source.plus(offset));
-            self.store_to(mem, destination.plus(offset), piece);
-        }
-        self.write_barrier(barrier, destination, size);
-    }
-
-    pub(super) fn zero(&mut self, size: u32, destination: Value) {
-        if size > MAX_INLINE_ZERO {
-            let args = [self.value(destination), self.number(0), self.number(size)];
-            self.call_helper(Helper::FillBytes, &args);
-            return;
-        }
-        let (destination, zeros) = (self.address(destination, 0), (size >= 16).then(|| self.vector_constant(&[0; 16])));
-        for (mem, offset) in pieces(size) {
-            match zeros.filter(|_| mem == Mem::V128) {
-                Some(zeros) => self.store_to(mem, destination.plus(offset), zeros),
-                None => self.store_number(Size::of_bytes(mem.size()), destination.plus(offset), 0),
-            }
-        }
-    }
-
-    /// Every barrier is made here, after the store of `length` bytes.
-    fn write_barrier(&mut self, barrier: Barrier, address: Address<Virtual>, length: u32) {
-        const { assert!(MAX_INLINE_COPY <= 1 << CARD_SHIFT) };
-        if barrier.marks_cards() {
-            let (address, temporary) = (self.address_operands(address, Role::Use), self.temporary());
-            let may_be_outside = barrier == Barrier::Checked;
-            self.push(Inst::MarkCards { address, length, may_be_outside, temporary }, Traits::empty());
+            self.push(Own::Bytes(&[0xF0, 0x83, 0x0C, 0x24, 0x00]), Traits::empty());
         }
     }
 }

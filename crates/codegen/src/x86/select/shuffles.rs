@@ -28,7 +28,7 @@ fn half_of(size: Size) -> Size {
 impl Vectors<'_, '_> {
     pub fn rearrange(&mut self, op: VectorOp, args: &[Value]) -> Virtual {
         let index = args.last().and_then(|&last| self.s.f.integer(last)).unwrap_or(0) as u8;
-        if op == VectorOp::SignBits && self.size == Size::Zmm {
+        if op == VectorOp::SignBits && self.size == Size::V512 {
             self.s.set_mask(args[0], self.lanes.size(), true);
             return self.s.mask_as_integer();
         }
@@ -62,7 +62,7 @@ impl Vectors<'_, '_> {
             return self.s.resized(a, half_of(self.size));
         }
         let (opcode, half) = (
-            vex(if self.size == Size::Zmm { 0x66_0F3A_1B } else { 0x66_0F3A_19 }),
+            vex(if self.size == Size::V512 { 0x66_0F3A_1B } else { 0x66_0F3A_19 }),
             self.s.new_vector(half_of(self.size)),
         );
         self.s.extract_into(half, opcode, self.size, a, Immediate::Byte(1));
@@ -70,7 +70,7 @@ impl Vectors<'_, '_> {
     }
 
     fn join(&mut self, lower: Virtual, upper: Source, size: Size) -> Virtual {
-        let opcode = vex(if size == Size::Zmm { 0x66_0F3A_1A } else { 0x66_0F3A_18 });
+        let opcode = vex(if size == Size::V512 { 0x66_0F3A_1A } else { 0x66_0F3A_18 });
         self.s.vector_with(opcode, size, lower, upper, Immediate::Byte(1))
     }
 
@@ -86,7 +86,7 @@ impl Vectors<'_, '_> {
             Lanes::I32 | Lanes::I64 => sse(0x66_0F3A_16).wide_if(ty == Ty::I64),
         };
         let result = self.s.new_integer();
-        self.s.extract_into(result, opcode, Size::Xmm, a, with);
+        self.s.extract_into(result, opcode, Size::V128, a, with);
         result
     }
 
@@ -110,8 +110,8 @@ impl Vectors<'_, '_> {
     fn sign_bits(&mut self, mut a: Virtual) -> Virtual {
         let mut size = self.size;
         if self.lanes == Lanes::I16 {
-            let rest = if size == Size::Xmm { self.all(1, 0) } else { self.half(a, true) };
-            (a, size) = (self.s.vector(PACKSSWB, Size::Xmm, a, rest), Size::Xmm);
+            let rest = if size == Size::V128 { self.all(1, 0) } else { self.half(a, true) };
+            (a, size) = (self.s.vector(PACKSSWB, Size::V128, a, rest), Size::V128);
         }
         let opcode = match self.lanes.size() {
             4 => packed(float::SIGN_BITS, Lanes::F32),
@@ -139,10 +139,10 @@ impl Vectors<'_, '_> {
     }
 
     fn narrow(&mut self, a: Virtual, b: Virtual) -> Virtual {
-        if self.size == Size::Zmm {
+        if self.size == Size::V512 {
             let opcode = evex(0xF3_0F38_30).plus([0, 0, 3, 5][self.lanes.size().ilog2() as usize]);
             let [lower, upper] = [a, b].map(|wide| {
-                let half = self.s.new_vector(Size::Ymm);
+                let half = self.s.new_vector(Size::V256);
                 self.s.extract_into(half, opcode, self.size, wide, Immediate::None);
                 half
             });
@@ -156,12 +156,12 @@ impl Vectors<'_, '_> {
             self.op(sse(if self.lanes == Lanes::I16 { 0x66_0F_67 } else { 0x66_0F38_2B }), a, b)
         };
         // Those work on each 128 bits apart.
-        if self.size == Size::Xmm { packed } else { self.of_one_with(VPERMQ, packed, order([0, 2, 1, 3])) }
+        if self.size == Size::V128 { packed } else { self.of_one_with(VPERMQ, packed, order([0, 2, 1, 3])) }
     }
 
     fn widen(&mut self, op: VectorOp, mut a: Virtual) -> Virtual {
         if matches!(op, VectorOp::WidenUpper | VectorOp::WidenUpperUn) {
-            a = if self.size == Size::Xmm {
+            a = if self.size == Size::V128 {
                 self.of_one_with(PSHUFD, a, order([2, 3, 2, 3]))
             } else {
                 self.half(a, true)

@@ -74,10 +74,10 @@ impl Selector<'_> {
             && self.f.vector(value).is_some_and(|it| it.chunks(lanes.size() as usize).all(is_plain))
     }
 
-    pub(super) fn vector_op(&mut self, op: VectorOp, lanes: Lanes, args: &[Value], ty: Ty) -> Virtual {
+    pub fn vector_op(&mut self, op: VectorOp, lanes: Lanes, args: &[Value], ty: Ty) -> Virtual {
         use VectorOp::*;
         let size = size_of(if op == Splat { ty } else { self.f.ty(args[0]) });
-        if size == Size::Zmm && op.is_comparison() {
+        if size == Size::V512 && op.is_comparison() {
             self.compare_lanes(op, lanes, args, true);
             return self.mask_as_vector(size, lanes.size());
         }
@@ -102,7 +102,7 @@ impl Selector<'_> {
             MultiplyAdd => v.s.multiply_add(args, ty, Some(lanes)),
             Shl | Shr | ShrUn => v.shift(op, args[0], args[1]),
             Splat => v.splat(args[0]),
-            Select if size == Size::Zmm && v.s.is_mask(args[0]) => v.s.blend(args),
+            Select if size == Size::V512 && v.s.is_mask(args[0]) => v.s.blend(args),
             Extract | Insert | SignBits | Swizzle | Narrow | Lower | Upper | Join => v.rearrange(op, args),
             WidenLower | WidenUpper | WidenLowerUn | WidenUpperUn => v.rearrange(op, args),
             _ => {
@@ -234,7 +234,7 @@ impl Vectors<'_, '_> {
 
     fn compare_floats(&mut self, relation: i8, a: Virtual, b: Virtual) -> Virtual {
         let opcode = packed(float::COMPARE, self.lanes);
-        if self.size != Size::Zmm {
+        if self.size != Size::V512 {
             return self.op_with(opcode, a, b, relation as u8);
         }
         self.s.compare_into_mask(opcode, self.size, a, b.into(), Immediate::Byte(relation));
@@ -307,7 +307,7 @@ impl Vectors<'_, '_> {
             None => {
                 let count = self.s.value(count);
                 let count = self.s.modify(Alu::And.with(last, Size::Double), Size::Double, count);
-                Count::InVector(self.s.in_vector(count, Ty::I32, Size::Xmm))
+                Count::InVector(self.s.in_vector(count, Ty::I32, Size::V128))
             }
         };
         if op != VectorOp::Shr || matches!(self.lanes, Lanes::I16 | Lanes::I32) {

@@ -1,9 +1,7 @@
 //! Making vectors, taking them apart, and moving their lanes.
 
 use claret_ir::{Lanes, Op, Ty, Value, VectorOp};
-use claret_isa::Processor;
 
-use super::Element;
 use crate::method::Importer;
 
 impl Importer<'_> {
@@ -26,11 +24,11 @@ impl Importer<'_> {
         self.vector_constant(&[0xFF; 64][..ty.size() as usize])
     }
 
-    fn of_lanes(&mut self, size: u32, bits: impl Iterator<Item = u64>) -> Value {
+    pub(in crate::intrinsics) fn of_lanes(&mut self, size: u32, bits: impl Iterator<Item = u64>) -> Value {
         self.vector_constant(&Vec::from_iter(bits.flat_map(|lane| lane.to_le_bytes().into_iter().take(size as usize))))
     }
 
-    pub(super) fn indices(&mut self, lanes: Lanes, ty: Ty) -> Value {
+    pub(in crate::intrinsics) fn indices(&mut self, lanes: Lanes, ty: Ty) -> Value {
         let bits = |index: u32| match lanes {
             Lanes::F32 => (index as f32).to_bits().into(),
             Lanes::F64 => f64::from(index).to_bits(),
@@ -39,14 +37,14 @@ impl Importer<'_> {
         self.of_lanes(lanes.size(), (0..ty.size() / lanes.size()).map(bits))
     }
 
-    pub(super) fn half(&mut self, vector: Value, is_upper: bool) -> Value {
+    pub(in crate::intrinsics) fn half(&mut self, vector: Value, is_upper: bool) -> Value {
         match self.constant_bytes(vector) {
             Some(bytes) => self.vector_constant(&bytes[usize::from(is_upper) * bytes.len() / 2..][..bytes.len() / 2]),
             None => self.lane_op(if is_upper { VectorOp::Upper } else { VectorOp::Lower }, Lanes::I8, &[vector]),
         }
     }
 
-    pub(super) fn join_halves(&mut self, lower: Value, upper: Value) -> Value {
+    pub(in crate::intrinsics) fn join_halves(&mut self, lower: Value, upper: Value) -> Value {
         match (self.constant_bytes(lower), self.constant_bytes(upper)) {
             (Some(lower), Some(upper)) => self.vector_constant(&[lower, upper].concat()),
             _ => self.lane_op(VectorOp::Join, Lanes::I8, &[lower, upper]),
@@ -63,7 +61,7 @@ impl Importer<'_> {
         self.lane_op(VectorOp::Extract, lanes, &[vector, index])
     }
 
-    pub(super) fn with_lane(&mut self, vector: Value, lanes: Lanes, index: u32, value: Value) -> Value {
+    pub(in crate::intrinsics) fn with_lane(&mut self, vector: Value, lanes: Lanes, index: u32, value: Value) -> Value {
         let in_half = self.b.ty(vector).size() / 2 / lanes.size();
         if self.b.ty(vector) != Ty::V128 {
             let (mut halves, changed) = ([false, true].map(|is_upper| self.half(vector, is_upper)), index / in_half);
@@ -75,7 +73,7 @@ impl Importer<'_> {
     }
 
     /// The lanes after the given ones are zero.
-    pub(super) fn gather(&mut self, lanes: Lanes, ty: Ty, values: &[Value]) -> Value {
+    pub(in crate::intrinsics) fn gather(&mut self, lanes: Lanes, ty: Ty, values: &[Value]) -> Value {
         let count = (ty.size() / lanes.size()) as usize;
         if ty != Ty::V128 {
             let (lower, upper) = values.split_at(values.len().min(count / 2));
@@ -95,14 +93,20 @@ impl Importer<'_> {
         vector
     }
 
-    pub(super) fn splat(&mut self, lanes: Lanes, ty: Ty, value: Value) -> Value {
+    pub(in crate::intrinsics) fn splat(&mut self, lanes: Lanes, ty: Ty, value: Value) -> Value {
         match self.b.function[value].op {
             Op::Const(bits) => self.of_lanes(lanes.size(), (0..ty.size() / lanes.size()).map(|_| bits as u64)),
             _ => self.b.emit(Op::Vector(VectorOp::Splat, lanes), &[value], ty),
         }
     }
 
-    pub(super) fn create_vector(&mut self, name: &str, lanes: Lanes, ty: Ty, args: &[Value]) -> Option<Value> {
+    pub(in crate::intrinsics) fn create_vector(
+        &mut self,
+        name: &str,
+        lanes: Lanes,
+        ty: Ty,
+        args: &[Value],
+    ) -> Option<Value> {
         match (name, args) {
             ("Create", &[value]) => Some(self.splat(lanes, ty, value)),
             ("Create" | "CreateScalar" | "CreateScalarUnsafe", _) => Some(self.gather(lanes, ty, args)),
@@ -111,7 +115,7 @@ impl Importer<'_> {
     }
 
     /// The methods that have vectors of several widths.
-    pub(super) fn change_width(&mut self, name: &str, to: Ty, args: &[Value]) -> Option<Value> {
+    pub(in crate::intrinsics) fn change_width(&mut self, name: &str, to: Ty, args: &[Value]) -> Option<Value> {
         match (name, args) {
             ("GetUpper", &[vector]) => Some(self.half(vector, true)),
             ("Create", &[lower, upper]) if self.b.ty(lower) == to.half() => Some(self.join_halves(lower, upper)),
@@ -139,7 +143,7 @@ impl Importer<'_> {
     }
 
     /// Floats are added in pairs within each half, as the library's own code adds them.
-    pub(super) fn sum(&mut self, lanes: Lanes, mut vector: Value) -> Value {
+    pub(in crate::intrinsics) fn sum(&mut self, lanes: Lanes, mut vector: Value) -> Value {
         if self.b.ty(vector) != Ty::V128 {
             let halves = [false, true].map(|is_upper| self.half(vector, is_upper));
             if lanes.ty().is_integer() {
@@ -159,67 +163,25 @@ impl Importer<'_> {
     }
 
     /// An index that is out of range gives 0 if `clears`, and otherwise whatever the processor gives.
-    pub(super) fn shuffle(&mut self, clears: bool, lanes: Lanes, vector: Value, indexes: Value) -> Option<Value> {
+    pub(in crate::intrinsics) fn shuffle(
+        &mut self,
+        clears: bool,
+        lanes: Lanes,
+        vector: Value,
+        indexes: Value,
+    ) -> Option<Value> {
         let (ty, size) = (self.b.ty(vector), lanes.size());
         if let Some(sources) = self.constant_bytes(indexes).map(|bytes| byte_sources(&bytes, size as usize)) {
-            return self.constant_shuffle(vector, &sources);
+            if ty != Ty::V128 {
+                return self.constant_shuffle(vector, &sources);
+            }
+            let indexes = self.of_lanes(1, sources.iter().map(|source| source.map_or(0xFF, u64::from)));
+            return Some(self.lane_op(VectorOp::Swizzle, Lanes::I8, &[vector, indexes]));
         }
         if ty == Ty::V128 && lanes == Lanes::I8 && clears {
             return Some(self.lane_op(VectorOp::Swizzle, lanes, &[vector, indexes]));
         }
-        let name = match (ty, size) {
-            (Ty::V128, 1) => "Shuffle",
-            (Ty::V128, 4) if self.processor().contains(Processor::AVX) => "PermuteVar",
-            (Ty::V256 | Ty::V512, _) | (_, 2) if self.can_permute(ty, size) => "PermuteVarOfAll",
-            _ => return None,
-        };
-        let integers = Element::lanes_of(size, false);
-        let described =
-            Element { lanes: if name == "PermuteVar" { Lanes::F32 } else { integers }, unsigned: true }.in_vector(ty);
-        let moved = self.x86(name, &[described; 2], described, &[vector, indexes])?;
-        if !clears {
-            return Some(moved);
-        }
-        let count = self.b.constant(integers.ty(), (ty.size() / size).into());
-        let count = self.splat(integers, ty, count);
-        let is_inside = self.lane_op(VectorOp::LtUn, integers, &[indexes, count]);
-        Some(self.lane_op(VectorOp::And, integers, &[moved, is_inside]))
-    }
-
-    /// Whether one instruction can move lanes of this size anywhere in the vector.
-    fn can_permute(&self, ty: Ty, size: u32) -> bool {
-        self.processor().contains(match (ty, size) {
-            (Ty::V256, 4) => Processor::AVX2,
-            (_, 1) => Processor::VBMI,
-            _ => Processor::AVX512,
-        })
-    }
-
-    /// By the byte that each byte comes from, if any.
-    fn constant_shuffle(&mut self, vector: Value, sources: &[Option<u8>]) -> Option<Value> {
-        let ty = self.b.ty(vector);
-        let described = |size| Element { lanes: Element::lanes_of(size, false), unsigned: true }.in_vector(ty);
-        if (0..).zip(sources).all(|(byte, source)| source.is_none_or(|source| source / 16 == byte / 16)) {
-            let indexes =
-                self.of_lanes(1, sources.iter().map(|source| source.map_or(0xFF, |byte| u64::from(byte % 16))));
-            if ty == Ty::V128 {
-                return Some(self.lane_op(VectorOp::Swizzle, Lanes::I8, &[vector, indexes]));
-            }
-            return self.x86("Shuffle", &[described(1); 2], described(1), &[vector, indexes]);
-        }
-        let moves_whole = |size: u32| {
-            sources.chunks(size as usize).all(|lane| {
-                let start = lane[0].filter(|&start| u32::from(start) % size == 0);
-                (0..).zip(lane).all(|(offset, &source)| source == start.map(|start| start + offset))
-            })
-        };
-        let size = [4, 2, 1].into_iter().find(|&size| moves_whole(size) && self.can_permute(ty, size))?;
-        let indexes =
-            sources.iter().step_by(size as usize).map(|source| u64::from(source.unwrap_or(0)) / u64::from(size));
-        let (indexes, kept) = (self.of_lanes(size, indexes), sources.iter().map(|source| source.map_or(0, |_| 0xFF)));
-        let kept = self.of_lanes(1, kept);
-        let moved = self.x86("PermuteVarOfAll", &[described(size); 2], described(size), &[vector, indexes])?;
-        Some(self.lane_op(VectorOp::And, Lanes::I8, &[moved, kept]))
+        self.variable_shuffle(clears, lanes, vector, indexes)
     }
 }
 

@@ -1,8 +1,7 @@
 //! The hardware intrinsics on general registers that the IR has its own operations for.
 
 use claret_ir::{Barrier, Binary, Cond, Helper, Op, Touch, Ty, Unary, Value};
-use claret_isa::Instruction;
-use claret_isa::intrinsics::{Kind, Type};
+use claret_isa::{Instruction, Kind, Type};
 
 use super::Expansion;
 use crate::Result;

@@ -1,7 +1,8 @@
 //! The instruction that a method of `System.Runtime.Intrinsics.X86` stands for. `intrinsics.txt` has the table, and says
 //! how to read it.
 
-use crate::{Family, Field, Instruction, Opcode, Options, Output, Processor, Size};
+use crate::signature::{is_match, is_of};
+use crate::{Family, Field, Instruction, Kind, Opcode, Options, Output, Processor, Shape, Size, Type};
 
 const TABLE: &str = include_str!("intrinsics.txt");
 
@@ -22,30 +23,6 @@ pub fn requirement(class: &str, nested: Option<&str>) -> Option<Processor> {
         Some("V512") => own | Processor::WIDE_AES | Processor::AVX512,
         _ => own,
     })
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Signed,
-    Unsigned,
-    Float,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
-    Scalar,
-    Pointer,
-    /// Of this many bytes.
-    Vector(u32),
-}
-
-/// The type of a parameter or a result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Type {
-    pub shape: Shape,
-    /// Of the number, the lanes, or what is pointed to.
-    pub kind: Kind,
-    pub size: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -97,13 +74,6 @@ fn rows() -> impl Iterator<Item = Row> {
     })
 }
 
-fn is_match(pattern: &str, name: &str) -> bool {
-    match pattern.split_once('*') {
-        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
-        None => pattern == name,
-    }
-}
-
 fn immediate_limit(letter: char) -> Option<u32> {
     match letter {
         'i' => Some(256),
@@ -115,17 +85,6 @@ fn immediate_limit(letter: char) -> Option<u32> {
 
 fn can_take((letter, param): (char, &Type)) -> bool {
     immediate_limit(letter).is_none() || param.shape == Shape::Scalar
-}
-
-fn is_of(key: &str, ty: Option<&Type>) -> bool {
-    let Some(ty) = ty.filter(|_| key != "*") else { return key == "*" };
-    let kind_fits = match key.as_bytes()[0] {
-        b'i' => ty.kind == Kind::Signed,
-        b'u' => ty.kind == Kind::Unsigned,
-        b'f' => ty.kind == Kind::Float,
-        _ => ty.kind != Kind::Float,
-    };
-    kind_fits && key.trim_start_matches(['i', 'u', 'f']).parse() == Ok(8 * ty.size)
 }
 
 /// `None` if the entry is for other types.
@@ -163,7 +122,7 @@ fn read(entry: &str, row: &Row, method: Method) -> Option<Found> {
             "e" => opcode.family = Family::Evex,
             "b" => (opcode.family, size) = (Family::Vex, Size::of_bytes(first.size)),
             "g" => (opcode.family, size) = (Family::General, Size::of_bytes(method.params.last()?.size)),
-            "x" => size = Size::Xmm,
+            "x" => size = Size::V128,
             "W0" => opcode.options -= Options::WIDE_IN_EVEX,
             "E1" => opcode.options |= Options::WIDE_IN_EVEX,
             "W1" => opcode.options |= Options::WIDE,

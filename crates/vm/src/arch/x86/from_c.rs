@@ -6,8 +6,8 @@ use std::mem::{offset_of, size_of};
 use claret_abi::ThreadContext;
 
 use super::routines::{load_vectors, return_to_c, save_vectors};
-use super::{EntryFrame, Registers, runtime_entry};
 use crate::Thread;
+use crate::arch::{EntryFrame, Registers, runtime_entry};
 use crate::callbacks::{Callback, WITNESS_WORD, Witness};
 use crate::entry::Cell;
 use crate::foreign::{self, Route};
@@ -56,7 +56,7 @@ pub unsafe extern "C" fn careful_foreign_entry() {
 /// Does what `Thread::running` and `Thread::as_callback` do around a call, or else leaves the whole of it to
 /// [`runtime_entry`]. `r11` is a cell whose operand is the [`Route`].
 ///
-/// Its frame begins as that of [`super::call_managed`] does, and it borrows that routine's call. So stack walks and
+/// Its frame begins as that of [`crate::arch::call_managed`] does, and it borrows that routine's call. So stack walks and
 /// exceptions find a call from Rust there.
 #[unsafe(naked)]
 pub unsafe extern "C" fn foreign_entry() {

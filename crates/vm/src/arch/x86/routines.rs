@@ -5,8 +5,7 @@ use std::mem::{offset_of, size_of};
 
 use claret_abi::{MethodTable, ThreadContext};
 
-use super::Registers;
-use crate::Caller;
+use crate::arch::{EntryFrame, Registers};
 use crate::entry::{Cell, enter, run_native};
 use crate::thread::Thread;
 
@@ -72,10 +71,6 @@ macro_rules! save_vectors {
     };
 }
 
-/// What [`runtime_entry`] and [`integer_entry`] keep just below the frame pointer for the collector: the caller's
-/// preserved registers, and the cell, which keeps a collectible method alive.
-pub const KEPT_AT_ENTRY: usize = 40;
-
 /// The general way from a thunk into Rust. `r11` is the thunk's cell.
 #[unsafe(naked)]
 pub unsafe extern "C" fn runtime_entry() {
@@ -135,44 +130,6 @@ pub extern "C" fn scrub_stack() {
     )
 }
 
-/// What [`call_managed`] keeps below its frame pointer and saved registers, for stack walks.
-#[repr(C)]
-pub struct EntryFrame {
-    pub previous_exit: usize,
-    pub caller: Caller,
-    /// The frame pointer of [`call_managed`], which sets it.
-    pub fp: std::cell::Cell<usize>,
-}
-
-impl EntryFrame {
-    /// From the frame pointer of [`call_managed`] down to the address of its record.
-    pub const OFFSET: usize = 56;
-
-    /// # Safety
-    /// `fp` must be a frame of [`call_managed`] that outlasts the result.
-    pub unsafe fn of<'a>(fp: usize) -> &'a EntryFrame {
-        // SAFETY: the caller's promise.
-        unsafe { &**((fp - EntryFrame::OFFSET) as *const *const EntryFrame) }
-    }
-}
-
-// Labels inside `call_managed`. They are defined once because a naked function is never duplicated.
-unsafe extern "C" {
-    safe static claret_call_returns: u8;
-    safe static claret_call_lands: u8;
-}
-
-/// The return address that marks a frame of [`call_managed`].
-#[inline]
-pub fn entry_return_address() -> usize {
-    &raw const claret_call_returns as usize
-}
-
-/// Where an exception resumes such a frame.
-pub fn entry_landing() -> usize {
-    &raw const claret_call_lands as usize
-}
-
 macro_rules! return_to_c {
     () => {
         "lea rsp, [rbp-40]; pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp; ret"
@@ -182,7 +139,7 @@ macro_rules! return_to_c {
 pub(super) use {load_vectors, return_to_c, save_vectors};
 
 /// Calls `registers.pc` with the registers and the stack arguments at `registers.sp`. False if it threw.
-/// [`super::foreign_entry`] borrows its call, with a null where this keeps the address of the registers.
+/// [`crate::arch::foreign_entry`] borrows its call, with a null where this keeps the address of the registers.
 #[unsafe(naked)]
 pub unsafe extern "C" fn call_managed(thread: &Thread, registers: &mut Registers, record: &EntryFrame) -> bool {
     naked_asm!(
@@ -227,11 +184,6 @@ pub unsafe extern "C" fn with_registers_saved(data: *mut (), function: unsafe ex
 
 /// The general registers that [`poll`] saves.
 pub const SAVED_AT_POLL: u8 = 15;
-
-/// Where the frame of [`poll`] has the register with this number.
-pub fn saved_at_poll(frame: usize, number: u8) -> usize {
-    frame - 8 * (usize::from(number) + 1)
-}
 
 #[unsafe(naked)]
 pub unsafe extern "C" fn poll() {
@@ -344,20 +296,4 @@ probing! {
     "rdx",
     "cmp qword ptr [rax+r10+24], 0; je {runtime}; 2: ret",
     element = MethodTable::ELEMENT_OFFSET
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn words_move_as_memmove_moves_them() {
-        for (from, to, count) in (0..12 * 12 * 14).map(|case| (case % 12, case / 12 % 12, case / 144)) {
-            let mut actual = Vec::from_iter(0..32usize);
-            let mut expected = actual.clone();
-            expected.copy_within(from..from + count, to);
-            let start = actual.as_mut_ptr() as usize;
-            // SAFETY: both ranges lie within the vector.
-            unsafe { super::move_words(start + 8 * to, start + 8 * from, 8 * count) };
-            assert_eq!(actual, expected, "{count} words from {from} to {to}");
-        }
-    }
 }

@@ -3,9 +3,9 @@
 use claret_isa::Size;
 
 use super::Selector;
+use crate::inst::Inst;
 use crate::layout::Node;
 use crate::machine::{Constant, Traits, Virtual, indexes};
-use crate::x86::inst::Inst;
 
 /// Half of the registers.
 const MOST_KEPT: usize = 8;
@@ -13,7 +13,7 @@ const MOST_BLOCKS: usize = 16;
 
 impl Selector<'_> {
     /// What stands for a value here: itself, unless it is a constant that this loop is to keep.
-    pub(super) fn kept_for_loop(&mut self, value: Virtual) -> Virtual {
+    pub fn kept_for_loop(&mut self, value: Virtual) -> Virtual {
         let data = *self.out.function.data(value);
         let (Some(constant @ (Constant::Pooled(_) | Constant::Ones)), 16..) = (data.constant, data.size) else {
             return value;
@@ -49,7 +49,7 @@ impl Selector<'_> {
     }
 
     /// Makes those of the loop that the current block leads into.
-    pub(super) fn make_invariants(&mut self) {
+    pub fn make_invariants(&mut self) {
         let Some(index) = self.preheaders.remove(&self.block) else { return };
         for (constant, size, holder) in std::mem::take(&mut self.invariants[index as usize]) {
             let constant = self.fresh(crate::machine::Class::Vector, size, Some(constant));

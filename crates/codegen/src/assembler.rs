@@ -1,6 +1,8 @@
 //! A buffer of code with labels. Jumps and padding are left as gaps until the end, when their lengths can be chosen.
 
-use super::opcodes::Flag;
+use claret_isa::Processor;
+
+use crate::target::{Reach, pad};
 
 const POOL_ALIGNMENT: u32 = 16;
 /// A small loop can take twice as long if it lies on one more cache line than it needs.
@@ -27,7 +29,7 @@ pub struct Mark {
 
 #[derive(Clone, Copy)]
 enum Filling {
-    Jump(Option<Flag>, Label),
+    Reach(Reach, Label),
     BeforePool,
     /// The loop ends at the label.
     BeforeLoop(Label),
@@ -49,8 +51,8 @@ struct Distance {
 
 pub struct Assembler {
     pub bytes: Vec<u8>,
-    pub has_avx: bool,
-    pub has_used_evex: bool,
+    pub processor: Processor,
+    pub uses_uncommon_sets: bool,
     labels: Vec<Mark>,
     gaps: Vec<Gap>,
     distances: Vec<Distance>,
@@ -59,11 +61,11 @@ pub struct Assembler {
 }
 
 impl Assembler {
-    pub fn new(blocks: usize, insts: usize, has_avx: bool) -> Assembler {
+    pub fn new(blocks: usize, insts: usize, processor: Processor) -> Assembler {
         Assembler {
             bytes: Vec::with_capacity(8 * insts),
-            has_avx,
-            has_used_evex: false,
+            processor,
+            uses_uncommon_sets: false,
             labels: vec![Mark::default(); blocks],
             gaps: Vec::with_capacity(2 * blocks),
             distances: Vec::new(),
@@ -94,12 +96,13 @@ impl Assembler {
         self.gaps.push(Gap { offset: self.bytes.len() as u32, filling, length });
     }
 
-    pub fn jump(&mut self, to: Label) {
-        self.gap(Filling::Jump(None, to), 5);
+    /// An instruction that names a label, and has a shorter form if that is near.
+    pub fn refer(&mut self, reach: Reach, to: Label) {
+        self.gap(Filling::Reach(reach, to), reach.longest());
     }
 
-    pub fn jump_if(&mut self, flag: Flag, to: Label) {
-        self.gap(Filling::Jump(Some(flag), to), 6);
+    pub fn jump(&mut self, to: Label) {
+        self.refer(Reach::Always, to);
     }
 
     pub fn align_pool(&mut self) {
@@ -112,6 +115,7 @@ impl Assembler {
     }
 
     /// From the end of an instruction, which has `more` bytes after these four.
+    #[cfg(target_arch = "x86_64")]
     pub fn distance_to(&mut self, to: Label, more: u8) {
         let at = self.mark();
         self.distances.push(Distance { at, to, origin: at, addend: -4 - i32::from(more) });
@@ -144,7 +148,7 @@ impl Assembler {
                     self.gaps[index].length = (start.wrapping_neg() % POOL_ALIGNMENT) as u8
                 }
                 Filling::BeforeLoop(end) if exactly => {
-                    let size = self.reach(index, end) as u32;
+                    let size = self.distance(index, end) as u32;
                     let straddles = (start % LINE + size).div_ceil(LINE) > size.div_ceil(LINE);
                     self.gaps[index].length = if straddles { (start.wrapping_neg() % LINE) as u8 } else { 0 };
                 }
@@ -157,7 +161,7 @@ impl Assembler {
     }
 
     /// From the end of this gap.
-    fn reach(&self, index: usize, to: Label) -> i32 {
+    fn distance(&self, index: usize, to: Label) -> i32 {
         self.offset_of(to) as i32 - (self.gaps[index].offset + self.shifts[index + 1]) as i32
     }
 
@@ -166,10 +170,8 @@ impl Assembler {
         for _ in 0..ROUNDS {
             self.measure(false);
             for index in 0..self.gaps.len() {
-                if let Filling::Jump(_, to) = self.gaps[index].filling
-                    && i8::try_from(self.reach(index, to)).is_ok()
-                {
-                    self.gaps[index].length = 2;
+                if let Filling::Reach(reach, to) = self.gaps[index].filling {
+                    self.gaps[index].length = reach.length(self.distance(index, to));
                 }
             }
         }
@@ -181,16 +183,9 @@ impl Assembler {
         for (index, gap) in self.gaps.iter().enumerate() {
             code.extend_from_slice(&self.bytes[copied..gap.offset as usize]);
             copied = gap.offset as usize;
-            let Filling::Jump(flag, to) = gap.filling else {
-                pad(&mut code, gap.length.into());
-                continue;
-            };
-            let [a, b, c, d] = self.reach(index, to).to_le_bytes();
-            match (flag, gap.length) {
-                (None, 2) => code.extend([0xEB, a]),
-                (None, _) => code.extend([0xE9, a, b, c, d]),
-                (Some(flag), 2) => code.extend([0x70 + flag as u8, a]),
-                (Some(flag), _) => code.extend([0x0F, 0x80 + flag as u8, a, b, c, d]),
+            match gap.filling {
+                Filling::Reach(reach, to) => reach.write(&mut code, gap.length, self.distance(index, to)),
+                Filling::BeforePool | Filling::BeforeLoop(_) => pad(&mut code, gap.length.into()),
             }
         }
         code.extend_from_slice(&self.bytes[copied..]);
@@ -199,24 +194,5 @@ impl Assembler {
             code[self.offset(distance.at) as usize..][..4].copy_from_slice(&value.to_le_bytes());
         }
         code
-    }
-}
-
-/// With as few instructions as will do.
-fn pad(code: &mut Vec<u8>, mut length: usize) {
-    const NOPS: [&[u8]; 8] = [
-        &[0x90],
-        &[0x66, 0x90],
-        &[0x0F, 0x1F, 0x00],
-        &[0x0F, 0x1F, 0x40, 0x00],
-        &[0x0F, 0x1F, 0x44, 0x00, 0x00],
-        &[0x66, 0x0F, 0x1F, 0x44, 0x00, 0x00],
-        &[0x0F, 0x1F, 0x80, 0x00, 0x00, 0x00, 0x00],
-        &[0x0F, 0x1F, 0x84, 0x00, 0x00, 0x00, 0x00, 0x00],
-    ];
-    while length > 0 {
-        let nop = NOPS[length.min(NOPS.len()) - 1];
-        code.extend_from_slice(nop);
-        length -= nop.len();
     }
 }

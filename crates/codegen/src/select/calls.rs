@@ -7,9 +7,9 @@ use smallvec::SmallVec;
 
 use super::Selector;
 use crate::Target;
+use crate::inst::{Address, Base, Callee, Inst};
 use crate::machine::{Register, Role, Traits, Virtual};
-use crate::x86::inst::{Address, Base, Callee, Inst};
-use crate::x86::registers::{self, R11, RAX};
+use crate::target::registers::{self, CELL};
 
 type Virtuals = SmallVec<[Virtual; 8]>;
 
@@ -22,12 +22,12 @@ impl Selector<'_> {
         values.iter().map(|&value| self.value(value)).collect()
     }
 
-    pub(super) fn receive_parameters(&mut self) {
+    pub fn receive_parameters(&mut self) {
         let (f, mut places, mut on_stack) = (self.f, Places::default(), Vec::new());
         let params = &f[ir::Function::ENTRY].params;
         for &param in params {
             let is_cell = f.takes_type_arguments && params.last() == Some(&param);
-            let place = if is_cell { Ok(R11) } else { registers::of_place(places.argument(f.ty(param))) };
+            let place = if is_cell { Ok(CELL) } else { registers::of_place(places.argument(f.ty(param))) };
             match (place, self.virtuals[param.index()]) {
                 (Ok(register), Some(wanted)) => _ = self.fixed(wanted, Role::Result, register),
                 (Err(offset), Some(wanted)) => on_stack.push((wanted, f.ty(param), offset)),
@@ -44,7 +44,7 @@ impl Selector<'_> {
         self.out.function.stack_size = places.stack_size() as u32;
     }
 
-    pub(super) fn leave(&mut self, values: &[Value]) {
+    pub fn leave(&mut self, values: &[Value]) {
         let mut places = Places::default();
         for &value in values {
             let (register, value) = (result_register(places.managed_result(self.f.ty(value))), self.value(value));
@@ -56,7 +56,7 @@ impl Selector<'_> {
     /// Stores the stack arguments, and begins an instruction with the others. Gives the size of the former.
     fn pass(&mut self, callee: ir::Callee, params: &[Ty], args: &[Virtual]) -> (Callee, u32) {
         let (address, args) = args.split_at(args.len() - params.len());
-        let mut places = Places::default();
+        let mut places = if callee == ir::Callee::Native { Places::with_spare() } else { Places::default() };
         let placed = params.iter().map(|&ty| registers::of_place(places.argument(ty)));
         let placed = SmallVec::<[Result<Register, i32>; 8]>::from_iter(placed);
         let stack_size = places.stack_size() as u32;
@@ -77,16 +77,16 @@ impl Selector<'_> {
             }
         }
         // A variadic function must be told how many, and its declaration does not say whether it is one.
-        if callee == ir::Callee::Native {
+        if let (ir::Callee::Native, Some(register)) = (callee, registers::VECTOR_COUNT) {
             let count = self.number(vectors);
-            self.fixed(count, Role::Use, RAX);
+            self.fixed(count, Role::Use, register);
         }
         self.out.calls_managed_code |= matches!(callee, ir::Callee::Direct(_) | ir::Callee::Indirect);
         let callee = match callee {
             ir::Callee::Direct(symbol) => Callee::Known(Target::Symbol(symbol)),
             ir::Callee::Helper(helper) => Callee::Known(Target::Helper(helper)),
             ir::Callee::Indirect | ir::Callee::Native => {
-                self.fixed(address[0], Role::Use, R11);
+                self.fixed(address[0], Role::Use, CELL);
                 Callee::Computed
             }
         };
@@ -113,13 +113,14 @@ impl Selector<'_> {
         values
     }
 
-    pub(super) fn call_helper(&mut self, helper: Helper, args: &[Virtual]) -> Option<Virtual> {
+    pub fn call_helper(&mut self, helper: Helper, args: &[Virtual]) -> Option<Virtual> {
         self.call_with(ir::Callee::Helper(helper), helper.params(), helper.results(), args).first().copied()
     }
 
     /// Gives its first result.
-    pub(super) fn call(&mut self, callee: ir::Callee, signature: SignatureId, args: &[Value]) -> Option<Virtual> {
+    pub fn call(&mut self, callee: ir::Callee, signature: SignatureId, args: &[Value]) -> Option<Virtual> {
         match callee {
+            #[cfg(target_arch = "x86_64")]
             ir::Callee::Helper(Helper::DivideWide) => return Some(self.divide_wide(args)),
             ir::Callee::Helper(Helper::Poll) => {
                 self.poll();
@@ -135,7 +136,7 @@ impl Selector<'_> {
         values.first().copied()
     }
 
-    pub(super) fn tail_call(&mut self, callee: ir::Callee, signature: SignatureId, args: &[Value]) {
+    pub fn tail_call(&mut self, callee: ir::Callee, signature: SignatureId, args: &[Value]) {
         let args = self.all(args);
         let (callee, stack_size) = self.pass(callee, &self.f[signature].params, &args);
         // A cycle of tail calls polls in its prologues.

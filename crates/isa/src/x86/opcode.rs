@@ -1,31 +1,8 @@
 //! Opcodes, as the manuals write them.
 
-/// Of an instruction's operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Size {
-    Byte,
-    Word,
-    Double,
-    Quad,
-    /// Scalar floats too.
-    Xmm,
-    Ymm,
-    Zmm,
-}
+use crate::Size;
 
-impl Size {
-    #[inline]
-    pub const fn of_bytes(bytes: u32) -> Size {
-        [Size::Byte, Size::Word, Size::Double, Size::Quad, Size::Xmm, Size::Ymm, Size::Zmm][bytes.ilog2() as usize]
-    }
-
-    #[inline]
-    pub const fn bytes(self) -> u32 {
-        1 << self as u32
-    }
-}
-
-/// The oldest encoding that an instruction has. Any of them has an EVEX prefix if its size is [`Size::Zmm`].
+/// The oldest encoding that an instruction has. Any of them has an EVEX prefix if its size is [`Size::V512`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Family {
     /// Its size picks its prefixes.
@@ -115,6 +92,6 @@ impl Opcode {
 
     #[inline]
     pub fn is_evex(self, size: Size) -> bool {
-        self.family == Family::Evex || size == Size::Zmm || self.options.intersects(Options::MASKED | Options::ROUNDS)
+        self.family == Family::Evex || size == Size::V512 || self.options.intersects(Options::MASKED | Options::ROUNDS)
     }
 }

@@ -4,8 +4,8 @@ use claret_ir::{Terminator, Value};
 use rustc_hash::FxHashMap;
 
 use super::Selector;
+use crate::inst::Inst;
 use crate::machine::{Edge, Traits};
-use crate::x86::inst::Inst;
 
 /// A switch with no more cases than this compares instead of jumping through a table.
 pub const MOST_COMPARED_CASES: usize = 3;
@@ -19,12 +19,12 @@ impl Selector<'_> {
         self.out.function.edges.push(Edge { target, args, weight });
     }
 
-    pub(super) fn jump(&mut self, index: usize) {
+    pub fn jump(&mut self, index: usize) {
         self.add_edge(index);
         self.push(Inst::Jump, Traits::empty());
     }
 
-    pub(super) fn terminator(&mut self) {
+    pub fn terminator(&mut self) {
         match &self.f[self.block].terminator {
             Terminator::Jump(_) | Terminator::Protect(_) => self.jump(0),
             Terminator::Branch(condition, _) => {

@@ -6,17 +6,17 @@ use claret_ir::{Helper, Mem, Op, Symbol, Value};
 use smallvec::SmallVec;
 
 use super::Selector;
+use crate::inst::{Address, Base, Inst, Length};
 use crate::machine::{Constant, Traits, Virtual};
-use crate::x86::inst::{Address, Base, Inst, Length};
 
 const HAS_SLOW_PATH: Traits = Traits::SAVES.union(Traits::NEEDS_LINK).union(Traits::STOPS);
 
 impl Selector<'_> {
-    pub(super) fn poll(&mut self) {
+    pub fn poll(&mut self) {
         self.push(Inst::Poll { site: self.site }, HAS_SLOW_PATH);
     }
 
-    pub(super) fn allocate(&mut self, op: Op, args: &[Value]) -> Virtual {
+    pub fn allocate(&mut self, op: Op, args: &[Value]) -> Virtual {
         let (helper, base_size, element_size) = match op {
             Op::New(size) => (Helper::NewObject, size, 0),
             Op::NewVector(element_size) => (Helper::NewVector, VECTOR_BASE_SIZE, element_size),
@@ -40,13 +40,13 @@ impl Selector<'_> {
         object
     }
 
-    pub(super) fn initialize_type(&mut self, ty: Symbol) {
+    pub fn initialize_type(&mut self, ty: Symbol) {
         let ty = self.word(Constant::Symbol(ty));
         let ty = self.read(ty);
         self.push(Inst::InitializeType { site: self.site, ty }, HAS_SLOW_PATH);
     }
 
-    pub(super) fn statics(&mut self, op: Op) -> Virtual {
+    pub fn statics(&mut self, op: Op) -> Virtual {
         let (ty, helper, index_offset) = match op {
             Op::ThreadStatics(ty) => (ty, Helper::ThreadStatics, MethodTable::THREAD_STATIC_INDEX_OFFSET),
             Op::DomainStatics(ty) => (ty, Helper::DomainStatics, MethodTable::DOMAIN_STATIC_INDEX_OFFSET),
@@ -58,12 +58,12 @@ impl Selector<'_> {
         statics
     }
 
-    pub(super) fn read_word(&mut self, word: Symbol) -> Virtual {
+    pub fn read_word(&mut self, word: Symbol) -> Virtual {
         let word = self.word(Constant::Symbol(word));
         self.load_from(Mem::I64, Address::new(Base::Value(word), 0))
     }
 
-    pub(super) fn keep_alive(&mut self, reference: Value) {
+    pub fn keep_alive(&mut self, reference: Value) {
         let reference = self.value(reference);
         self.read_anywhere(reference);
         self.push(Inst::Nothing, Traits::empty());

@@ -40,12 +40,6 @@ pub enum Output {
     Neither,
 }
 
-impl Output {
-    pub fn is_flag(self) -> bool {
-        matches!(self, Output::Zero | Output::Carry | Output::Neither)
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Instruction {
     pub opcode: Opcode,
@@ -71,6 +65,11 @@ impl Instruction {
 
     pub fn fields(&self) -> impl Iterator<Item = Field> + use<> {
         self.fields.into_iter().flatten()
+    }
+
+    /// Whether its result is 0 or 1.
+    pub fn gives_flag(&self) -> bool {
+        matches!(self.output, Output::Zero | Output::Carry | Output::Neither)
     }
 
     pub fn touches_memory(&self) -> bool {

@@ -5,12 +5,12 @@ use claret_isa::Size;
 
 use super::Selector;
 use crate::frame::SlotUse;
+use crate::inst::Inst;
 use crate::machine::{Traits, Virtual};
-use crate::x86::inst::Inst;
 
 impl Selector<'_> {
     /// It is a value of its own, so that the collector can follow one of the two and not the other.
-    pub(super) fn copy_of(&mut self, word: Value) -> Virtual {
+    pub fn copy_of(&mut self, word: Value) -> Virtual {
         let (word, copy) = (self.value(word), self.new_integer());
         let (from, result) = (self.read_anywhere(word), self.write(copy));
         self.push(Inst::Copy { size: Size::Quad, result, from }, Traits::TIED);
@@ -18,12 +18,12 @@ impl Selector<'_> {
     }
 
     /// Of an instruction that throws, and does not return. Without a handler here, nothing of the frame matters any more.
-    pub(super) fn throwing(&self) -> Traits {
+    pub fn throwing(&self) -> Traits {
         if self.protecting_block().is_some() { Traits::NEEDS_LINK | Traits::STOPS } else { Traits::NEEDS_LINK }
     }
 
     /// Once the instructions are in their order.
-    pub(super) fn note_references(&mut self) {
+    pub fn note_references(&mut self) {
         let function = &mut self.out.function;
         // What has a value's bits is followed as that value is.
         for (value, inst) in self.virtuals.iter().zip(&self.f.insts) {
