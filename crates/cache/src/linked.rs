@@ -68,6 +68,7 @@ impl Linked {
             }
         }
         self.counters(stored.number).start();
+        claret_sys::fences::before_publishing_code();
         Ok(Ok(self.region.address + code.start))
     }
 

@@ -1,6 +1,9 @@
 //! Compiles IR text and runs it against a thread context and helpers of the tests' own.
 
-use std::arch::{asm, naked_asm};
+#[cfg_attr(target_arch = "aarch64", path = "tests/arm64.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "tests/x86.rs")]
+mod routines;
+
 use std::sync::atomic::Ordering;
 
 use claret_abi::object::{CARD_DIRTY, CARD_SHIFT};
@@ -10,9 +13,11 @@ use claret_ir::{Folded, Function, Helper, Site};
 use claret_isa::Processor;
 use memmap2::{Mmap, MmapMut};
 
-use crate::{Code, CodeSite, RelocationKind, Target};
+use routines::{count, frame_pointer, thunk, unwind};
 
-fn parse(text: &str) -> Function {
+use crate::{Code, CodeSite, Target};
+
+pub fn parse(text: &str) -> Function {
     let (f, _) = claret_ir::parse(text).unwrap();
     claret_ir::verify(&f).unwrap();
     f
@@ -34,14 +39,7 @@ impl Program {
     fn link(code: &Code, resolve: impl Fn(Target) -> usize) -> Program {
         let mut bytes = code.bytes.clone();
         for relocation in &code.relocations {
-            let (at, address) = (relocation.offset as usize, resolve(relocation.target) as i64);
-            if relocation.kind == RelocationKind::Absolute8 {
-                bytes[at..at + 8].copy_from_slice(&(address + relocation.addend).to_le_bytes());
-                continue;
-            }
-            let distance = (bytes.len() - at) as i32 + relocation.addend as i32;
-            bytes[at..at + 4].copy_from_slice(&distance.to_le_bytes());
-            bytes.extend([0xFF, 0x25, 0, 0, 0, 0].into_iter().chain(address.to_le_bytes()));
+            routines::link(&mut bytes, relocation, resolve(relocation.target));
         }
         let mut memory = MmapMut::map_anon(bytes.len()).unwrap();
         memory.copy_from_slice(&bytes);
@@ -57,14 +55,8 @@ impl Program {
     }
 
     fn run(&self, thread: &ThreadContext, a: usize, b: usize) -> usize {
-        let result;
-        // SAFETY: the code was linked above, and each test passes it addresses of live memory. With arguments in
-        // registers, the managed convention is C's apart from `r15`.
-        unsafe {
-            asm!("call {}", in(reg) self.address(), in("r15") thread, in("rdi") a, in("rsi") b,
-                lateout("rax") result, clobber_abi("C"));
-        }
-        result
+        // SAFETY: the code was linked above, and each test passes it addresses of live memory.
+        unsafe { routines::call(self.address(), thread, a, b) }
     }
 }
 
@@ -92,7 +84,8 @@ fn agrees_with_folding(processor: Processor, op: &str, operands: &[&str], result
     }
     text += &format!("r: {result} = {op} {names}\nzero 8, p\nstore.{result} p, r\nbits: i64 = load.i64 p\nreturn bits");
     let mut f = parse(&text);
-    let program = Program::link(&crate::x86::compile(&f, processor).unwrap(), |_| helper_result as *const () as usize);
+    let program =
+        Program::link(&crate::pipeline::compile(&f, processor).unwrap(), |_| helper_result as *const () as usize);
     let inst = f[f.blocks[0].insts[1 + 2 * operands.len()]].clone();
     for (a, b) in samples.iter().flat_map(|&a| samples.iter().map(move |&b| (a, b))) {
         for (&arg, (bits, &ty)) in inst.args.iter().zip([a, b].into_iter().zip(operands)) {
@@ -179,17 +172,6 @@ fn a_null_check_keeps_its_site_whichever_instruction_performs_it() {
     );
     assert_eq!(code.sites.iter().map(|site| site.site.0).collect::<Vec<_>>(), [1, 2, 3, 4, 5]);
     assert!(code.relocations.is_empty());
-}
-
-/// Continues at the landing whose address and frame size the test has left in the thread context.
-#[unsafe(naked)]
-extern "C" fn unwind() {
-    naked_asm!(
-        "mov rsp, rbp", "sub rsp, [r15 + {size}]",
-        "xor ebx, ebx", "xor r12d, r12d", "xor esi, esi",
-        "jmp [r15 + {landing}]",
-        size = const ThreadContext::UNWIND_TOKEN, landing = const ThreadContext::EXCEPTION,
-    )
 }
 
 #[test]
@@ -291,12 +273,6 @@ fn small_atomics_extend_the_old_value() {
     }
 }
 
-/// Counts its calls in the thread context and changes no register.
-#[unsafe(naked)]
-extern "C" fn count() {
-    naked_asm!("inc dword ptr [r15 + {}]", "ret", const ThreadContext::MANAGED_ID)
-}
-
 #[test]
 fn only_callers_and_polls_test_the_stack_limit() {
     let calls = |body: &str, limit| {
@@ -361,10 +337,6 @@ fn calls_return_several_results_and_may_replace_their_frame() {
 
 #[test]
 fn shared_code_finds_the_cell_that_its_thunk_passed() {
-    #[unsafe(naked)]
-    extern "C" fn thunk() {
-        naked_asm!("mov r11d, 0xCE11", "jmp rdi")
-    }
     let shared = Program::new(
         "function shared -> i64
          slot large: size 10000, align 8, observed
@@ -447,11 +419,6 @@ fn a_slot_that_may_be_read_before_it_is_written_is_cleared_by_the_prologue() {
     }
 }
 
-#[unsafe(naked)]
-extern "C" fn frame_pointer() {
-    naked_asm!("mov rax, rbp", "ret")
-}
-
 #[test]
 fn slot_offsets_are_from_the_frame_pointer() {
     let code = compile(
@@ -497,12 +464,38 @@ fn a_cycle_of_parameters_turns_whether_they_are_in_registers_or_in_the_frame() {
     }
 }
 
+/// On arm64 a test of a bit reaches 32 KB, and any other test or a constant's load 1 MB.
+#[test]
+fn branches_constants_and_tables_reach_across_a_long_method() {
+    let filling = "store.i64.volatile b, a\n".repeat(300_000);
+    let program = Program::new(&format!(
+        "function -> i64
+         b0(a: i64, b: i64):
+           x: f64 = const 2.5
+           y: i64 = float_to_signed x
+           one: i64 = const 1
+           odd: i64 = and a, one
+           low: i32 = truncate odd
+           switch low, long, last, last, last, last
+         long:
+           branch a, full, last
+         full:
+           {filling}
+           branch odd, last, long_end
+         long_end:
+           return a
+         last:
+           return y"
+    ));
+    assert_eq!([0, 1, 4].map(|a| program.run(&ThreadContext::default(), a, address(&mut 0usize))), [2, 2, 4]);
+}
+
 #[test]
 fn a_pause_is_the_instruction() {
     let mut f = parse("function\nb0:\nfence\nreturn");
     let (value, pause) = (f.blocks[0].insts[0], f.add_instruction(claret_isa::Instruction::PAUSE));
     f[value].op = claret_ir::Op::Machine(pause, claret_ir::Touch::Writes);
-    assert_eq!(crate::compile(&f).unwrap().bytes, [0xF3, 0x90, 0xC3]);
+    assert_eq!(crate::compile(&f).unwrap().bytes, routines::PAUSE_AND_RETURN);
 }
 
 #[test]

@@ -7,13 +7,25 @@ use crate::*;
 
 const BUILD: Build = Build { identity: 7, processor: 3 };
 
-/// `call`, `mov r10, imm64`, `mov rcx, imm64`, `ret`.
+/// A call, two symbols and a return, with the offsets of their uses.
+#[cfg(target_arch = "x86_64")]
+fn code() -> (Vec<u8>, [u32; 3]) {
+    ([&[0xE8, 0, 0, 0, 0, 0x49, 0xBA][..], &[0; 8], &[0x48, 0xB9], &[0; 8], &[0xC3]].concat(), [1, 7, 17])
+}
+
+#[cfg(target_arch = "aarch64")]
+fn code() -> (Vec<u8>, [u32; 3]) {
+    use claret_isa::a64::{BL, jump_to, move_address};
+    let words = [&[BL][..], &move_address(10, 0), &move_address(1, 0), &[jump_to(30)]].concat();
+    (words.into_iter().flat_map(u32::to_le_bytes).collect(), [0, 4, 16])
+}
+
 fn record(builder: &mut Builder, key: u64) -> Record {
     let method = builder.table.add_numbered(Kind::Method, &[], key as u32);
     let mut symbol = |number: u32| builder.table.add_symbol(Writer::default().number(number).reference(method));
-    let uses = [(1, Access::LazyCall), (7, Access::Value), (17, Access::Counter)];
+    let (bytes, [call, value, counter]) = code();
+    let uses = [(call, Access::LazyCall), (value, Access::Value), (counter, Access::Counter)];
     let uses = uses.map(|(offset, access)| Use { offset, symbol: symbol(offset), access }).into();
-    let bytes = [&[0xE8, 0, 0, 0, 0, 0x49, 0xBA][..], &[0; 8], &[0x48, 0xB9], &[0; 8], &[0xC3]].concat();
     let mut body = Writer::default();
     body.signed(-(key as i64)).reference(method);
     Record {
@@ -54,6 +66,7 @@ fn records_are_found_by_key_and_by_address() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn code_reaches_its_words_relative_to_itself() {
     let bytes = bytes_of([1]);
     let image = parse(bytes.clone()).unwrap();
@@ -70,6 +83,22 @@ fn code_reaches_its_words_relative_to_itself() {
 }
 
 #[test]
+#[cfg(target_arch = "aarch64")]
+fn only_a_call_that_is_too_far_goes_through_a_veneer() {
+    use claret_isa::a64::{BL, bytes, far_jump};
+    const START: usize = 1 << 32;
+    for (target, call) in [(START + 400, BL | 100), (START + (200 << 20), BL | 8)] {
+        let linker =
+            Linker { bindings: vec![Binding { offset: 0, is_call: true, value: target }], ..Linker::default() };
+        let mut code = linker.with_room(code().0);
+        linker.link(&mut code, START);
+        assert_eq!(code[..4], call.to_le_bytes());
+        assert_eq!(code[32..] == bytes::<3, 12>(far_jump(START + 32, target)), call == BL | 8);
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
 fn a_copy_of_code_gets_addresses_of_its_own() {
     let Mapped { bytes, uses, .. } =
         parse(bytes_of([1])).unwrap().find(Key(1)).unwrap().to_record().unwrap().code.unwrap();

@@ -141,7 +141,7 @@ pub enum Rare {
     /// With the address of its code, or 0 until that is first needed.
     Compiled(Box<Operation>, AtomicUsize, [Reg; 1 + Operation::MOST_OPERANDS]),
     StackAllocate(Reg, Reg),
-    Fence,
+    Fence(claret_ir::Ordering),
 }
 
 /// A value that goes between a register of the frame and one of the machine.

@@ -127,7 +127,7 @@ impl Slots {
 #[derive(Clone, Copy)]
 struct Unaligned<T>(T);
 
-/// Volatile, so that an access is neither split nor moved; the processor then gives .NET's ordering.
+/// Volatile, so that an access is neither split nor moved. What it orders is left to the fences beside it.
 #[inline(always)]
 pub unsafe fn load<T: Copy>(address: *const T) -> T {
     address.cast::<Unaligned<T>>().read_volatile().0

@@ -299,12 +299,17 @@ impl<'a> Lowering<'a> {
             op @ (Op::Checked(_) | Op::Select | Op::MultiplyAdd | Op::Atomic(..) | Op::Vector(..)) => {
                 return self.rare(op, value);
             }
-            Op::Fence(Ordering::Full) => return self.emit_rare(Rare::Fence),
-            // Each access is volatile here, and they run in order.
-            Op::Fence(_) => return,
-            Op::Load(mem, offset, _) => return self.load(mem, offset, value),
-            Op::Store(mem, offset, barrier, _) => return self.store(mem, offset, barrier, args),
+            Op::Fence(ordering) => return self.fence(ordering),
+            Op::Load(mem, offset, _) => {
+                self.load(mem, offset, value);
+                return self.fence(self.f[value].op.ordering());
+            }
+            Op::Store(mem, offset, barrier, _) => {
+                self.fence(self.f[value].op.ordering());
+                return self.store(mem, offset, barrier, args);
+            }
             Op::Copy(size, barrier) => {
+                self.fence(self.f[value].op.ordering());
                 let [to, from] = self.operands(args);
                 if barrier.marks_cards() { Instr::CopyWithBarrier(to, from, size) } else { Instr::Copy(to, from, size) }
             }
@@ -401,6 +406,13 @@ impl<'a> Lowering<'a> {
         let [a, b, c, d] = self.operands(&self.f[value].args);
         let to = if self.f[value].ty.is_some() { self.registers.of(value) } else { FRAME };
         self.emit_rare(Rare::Compiled(Operation::of(self.f, value).into(), Default::default(), [to, a, b, c, d]));
+    }
+
+    /// The accesses are made in order, which on x86-64 leaves only a full fence with anything to do.
+    fn fence(&mut self, ordering: Ordering) {
+        if ordering == Ordering::Full || ordering != Ordering::Relaxed && !cfg!(target_arch = "x86_64") {
+            self.emit_rare(Rare::Fence(ordering));
+        }
     }
 
     fn load(&mut self, mem: Mem, offset: i32, value: Value) {

@@ -72,7 +72,8 @@ impl Frame<'_> {
             Rare::StackAllocate(to, size) => {
                 slots.set(to, self.cx.push_cleared_on_side_stack(slots.get(size) as usize) as u64)
             }
-            Rare::Fence => fence(SeqCst),
+            Rare::Fence(claret_ir::Ordering::Acquire) => fence(Acquire),
+            Rare::Fence(_) => fence(SeqCst),
         }
         Ok(())
     }

@@ -50,6 +50,9 @@ pub struct Loader {
     pub(crate) placeholders: crate::template::Placeholders,
 }
 
+/// What a precompiled CoreLib for Linux on this processor has in its header. Another's IL asks for other instructions.
+const OWN_MACHINE: u16 = 0x7B79 ^ if cfg!(target_arch = "aarch64") { 0xAA64 } else { 0x8664 };
+
 impl Loader {
     #[inline]
     pub fn library(&self) -> &'static Library {
@@ -85,6 +88,15 @@ impl Loader {
         cached(&loader.library, || {
             LIBRARIES.into_iter().find(|library| library.version as u16 == major).ok_or_else(unsupported)
         })?;
+        if loader
+            .corelib()
+            .metadata()
+            .image()
+            .is_some_and(|image| image.is_ready_to_run() && image.machine != OWN_MACHINE)
+        {
+            let cause = format!("It is for another processor than this {} build of Claret.", std::env::consts::ARCH);
+            return Err(crate::LoadError::file_load(corelib.display(), cause));
+        }
         cached(&loader.core, || CoreTypes::load(loader))?;
         Ok(loader)
     }

@@ -1,21 +1,16 @@
 //! Casts, and the per-type table that remembers their results and the targets of interface calls.
 
+mod table;
+
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::*};
 
 use claret_abi::method_cache;
 use claret_types::{Lifetime, Method};
 use parking_lot::Mutex;
+use table::{REMOVED, Table};
 
 use crate::{Fault, Obj, Thread, Throws, TypeHandle, lifetime_at, runtime};
-
-/// An open-addressed hash table that the routines in `arch` read without a lock:
-/// a mask of byte offsets and a count, then (key, value) pairs. A key of 0 ends a search. A pair never moves.
-#[derive(Clone, Copy)]
-struct Table(&'static [[AtomicUsize; 2]]);
-
-/// In place of a key that was unloaded.
-const REMOVED: usize = 1;
 
 static EMPTY: [[AtomicUsize; 2]; 2] = [const { [AtomicUsize::new(0), AtomicUsize::new(0)] }; 2];
 /// Held to write any table. It lists the types that may outlast one of their keys.
@@ -37,35 +32,6 @@ impl Table {
         // SAFETY: the field always holds a table, whose first word gives its length. It lasts as long as the type.
         unsafe { Table(std::slice::from_raw_parts(start, ((*start)[0].load(Relaxed) >> 4) + 2)) }
     }
-
-    fn pairs(self) -> &'static [[AtomicUsize; 2]] {
-        &self.0[1..]
-    }
-
-    /// The key's pair, or the empty one where it belongs. Keys are addresses at least 64 bytes apart.
-    fn find(self, key: usize) -> &'static [AtomicUsize; 2] {
-        let pairs = self.pairs();
-        let mut candidates = (key >> 6..).map(|index| &pairs[index & (pairs.len() - 1)]);
-        candidates.find(|pair| [key, 0].contains(&pair[0].load(Acquire))).expect("a table is never full")
-    }
-
-    fn entries(self) -> impl Iterator<Item = (usize, usize)> {
-        self.pairs()
-            .iter()
-            .map(|[key, value]| (key.load(Relaxed), value.load(Relaxed)))
-            .filter(|&(key, _)| key > REMOVED)
-    }
-
-    fn insert(self, key: usize, value: usize) {
-        let (pairs, end) = (self.pairs(), self.find(key));
-        let mut passed =
-            (key >> 6..).map(|index| &pairs[index & (pairs.len() - 1)]).take_while(|&pair| !std::ptr::eq(pair, end));
-        let pair = passed.find(|pair| pair[0].load(Relaxed) == REMOVED && end[0].load(Relaxed) == 0).unwrap_or(end);
-        pair[1].store(value, Relaxed);
-        if pair[0].swap(key, Release) == 0 {
-            self.0[0][1].fetch_add(1, Relaxed);
-        }
-    }
 }
 
 impl TypeHandle {
@@ -85,8 +51,7 @@ impl TypeHandle {
     }
 
     pub(crate) fn recall(self, key: usize) -> Option<usize> {
-        let pair = Table::of(self).find(key);
-        (pair[0].load(Acquire) == key).then(|| pair[1].load(Relaxed))
+        Table::of(self).get(key)
     }
 
     pub(crate) fn remember(self, key: usize, value: usize) {

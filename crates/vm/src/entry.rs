@@ -13,6 +13,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::*};
 
 use claret_abi::Helper;
+use claret_sys::fences;
 use claret_types::{Interner, Lifetime, Method, Sharing};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -129,6 +130,7 @@ impl Cell {
             // A frame may read the dictionary at any time, so a method has only ever one.
             Prepared::Shared { code, dictionary } => {
                 if self.detail.compare_exchange(0, dictionary, AcqRel, Acquire).is_ok() {
+                    fences::before_publishing_code();
                     self.install(Prepared::Provisional(code));
                 }
             }
@@ -218,6 +220,11 @@ impl Batches {
         };
         let code = lifetimes::allocate(lifetime, Part::Code, capacity * THUNK_SIZE)?;
         let cells = lifetimes::allocate(lifetime, Part::Data, capacity * size_of::<Cell>())?;
+        // A thread may read a cell sooner than the address of its thunk. It then only goes the long way.
+        for index in (0..capacity).filter(|_| cfg!(target_arch = "aarch64")) {
+            // SAFETY: the memory is unused.
+            unsafe { (&raw mut (*(cells as *mut Cell).add(index)).code).write(to_runtime().into()) };
+        }
         let each = |index| arch::thunk(code + index * THUNK_SIZE, cells + index * size_of::<Cell>());
         runtime().code.memory.write(code, (0..capacity).map(each).collect::<Vec<_>>().as_flattened())?;
         self.all.insert(code, Batch { cells, used: 1, capacity });
@@ -243,8 +250,14 @@ fn new_cell(target: Target, code: usize, operand: usize) -> &'static Cell {
             thunk,
             target,
         });
-        &*cell
     }
+    drop(batches);
+    // The runtime looks at a cell after a fence. Any other routine may look too soon.
+    if code != to_runtime() {
+        fences::before_publishing_code();
+    }
+    // SAFETY: it has just been written.
+    unsafe { &*cell }
 }
 
 fn shared_cell(target: Target, code: usize, operand: usize) -> &'static Cell {

@@ -47,12 +47,21 @@ unsafe impl Storable for Option<Obj> {
     const IS_REFERENCE: bool = true;
 }
 
+/// A thread that loads a reference that is stored after this finds the object as it is now.
+#[inline]
+fn before_publishing() {
+    std::sync::atomic::fence(std::sync::atomic::Ordering::Release);
+}
+
 /// Stores a value anywhere, with a write barrier if it needs one.
 ///
 /// # Safety
 /// `address` must be valid for a `T`.
 #[inline]
 pub(crate) unsafe fn store<T: Storable>(address: usize, value: T) {
+    if T::IS_REFERENCE {
+        before_publishing();
+    }
     // SAFETY: the caller's promise.
     unsafe { (address as *mut T).write_unaligned(value) };
     if T::IS_REFERENCE {
@@ -352,6 +361,7 @@ pub unsafe extern "C" fn move_with_barrier(destination: usize, source: usize, si
     if size == 0 {
         return;
     }
+    before_publishing();
     let aligned = (destination | source | size).is_multiple_of(8);
     // SAFETY: the caller's promise.
     unsafe {

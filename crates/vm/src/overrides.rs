@@ -90,7 +90,14 @@ impl Overrides {
             Ok(target) if *self.first.get_or_init(|| target) == target => {
                 _ = self.word.compare_exchange(0, Word::from(target).usize(), SeqCst, SeqCst);
             }
-            _ => self.word.store(SEVERAL, SeqCst),
+            _ => self.spoil(),
+        }
+    }
+
+    /// Code reads the word at a fixed address, which on arm64 it may do before it has read the receiver.
+    fn spoil(&self) {
+        if self.word.swap(SEVERAL, SeqCst) != SEVERAL {
+            claret_sys::fences::before_publishing_code();
         }
     }
 }
@@ -101,7 +108,7 @@ pub(crate) fn add_unknown_subclass(ancestors: &[Type]) {
     for &base in ancestors.iter().filter(|&&base| is_followed(base)) {
         let class = classes.entry(base).or_default();
         class.is_open = true;
-        class.methods.iter().for_each(|(_, overrides)| overrides.word.store(SEVERAL, SeqCst));
+        class.methods.iter().for_each(|(_, overrides)| overrides.spoil());
     }
 }
 
@@ -122,6 +129,6 @@ pub(crate) fn add_class(ty: Type, ancestors: &[Type]) {
     }
     drop(classes);
     for (method, overrides) in affected {
-        if is_listed { overrides.admit(ty, method) } else { overrides.word.store(SEVERAL, SeqCst) }
+        if is_listed { overrides.admit(ty, method) } else { overrides.spoil() }
     }
 }

@@ -1,17 +1,18 @@
 //! Stopping every thread for a collection.
 //!
-//! The collecting thread holds the world's lock, raises each stack limit, and waits until each
-//! thread is stopped. A thread that starts running announces it and only then reads its limit,
-//! so one of the two always sees the other. The collector pays for the fence on both sides, since it comes by far less
-//! often.
+//! The collecting thread holds the world's lock, raises each stack limit, and waits until each thread is stopped.
+
+mod handshake;
 
 use std::sync::Once;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
 use std::time::Duration;
 
 use claret_abi::{AllocationBuffer, ThreadContext};
 use claret_gc::{Collection, Extent, Mutator, Request, Roots, StackRoot};
-use claret_sys::{fences, keeping_errno};
+use claret_sys::fences::{heavy_fence, light_fence};
+use claret_sys::keeping_errno;
+use handshake::Handshake;
 use parking_lot::{Condvar, Mutex};
 
 use crate::roots::Stops;
@@ -55,10 +56,9 @@ impl World {
 
     pub(crate) fn stopped<R>(&self, work: impl FnOnce(&mut Threads) -> R) -> R {
         let mut threads = self.threads.lock();
-        threads.iter().for_each(|thread| thread.context.stack_limit.store(ThreadContext::STOP_REQUESTED, SeqCst));
-        fences::heavy_fence();
+        handshake::ask_to_stop(threads.iter().map(Thread::handshake));
         for thread in threads.iter() {
-            for attempt in (0..).take_while(|_| thread.context.state.load(SeqCst) != ThreadContext::STOPPED) {
+            for attempt in (0..).take_while(|_| !thread.handshake().has_stopped()) {
                 match attempt {
                     0..200 => std::hint::spin_loop(),
                     200..400 => std::thread::yield_now(),
@@ -93,7 +93,7 @@ impl Thread {
         } else {
             self.stack.start
         };
-        self.context.stack_limit.store(limit, SeqCst);
+        self.handshake().let_go(limit);
     }
 
     /// Stops the program's other threads until it is called again with false. Collections go on meanwhile.
@@ -122,9 +122,9 @@ impl Thread {
             // SAFETY: `stopped` passes exactly this, and outlives the call.
             let (cx, work, result) = unsafe { &mut *data.cast::<(&Thread, Option<F>, Option<R>)>() };
             cx.context.stopped_sp.store(sp, Relaxed);
-            cx.context.state.store(ThreadContext::STOPPED, Release);
+            cx.handshake().stop();
             *result = work.take().map(|work| work());
-            cx.announce_running();
+            cx.handshake().start();
         }
         let mut data = (self, Some(work), None::<R>);
         // SAFETY: `run` is instantiated for this `data`.
@@ -133,9 +133,8 @@ impl Thread {
     }
 
     #[inline]
-    fn announce_running(&self) {
-        self.context.state.store(ThreadContext::RUNNING, Relaxed);
-        fences::light_fence();
+    fn handshake(&self) -> Handshake<'_> {
+        Handshake { state: &self.context.state, limit: &self.context.stack_limit }
     }
 
     /// What a compiled prologue does: reports a stack overflow, or stops for a collection.
@@ -154,14 +153,14 @@ impl Thread {
     /// Waits out any collection that has begun.
     #[inline]
     pub fn resume(&self) {
-        if self.context.stack_limit.load(SeqCst) == ThreadContext::STOP_REQUESTED {
+        if self.handshake().is_asked() {
             self.wait_for_world();
         }
     }
 
     #[cold]
     fn wait_for_world(&self) {
-        while self.context.stack_limit.load(SeqCst) == ThreadContext::STOP_REQUESTED {
+        while self.handshake().is_asked() {
             let world = &runtime().world;
             let wait = || world.resumed.wait_while(&mut world.threads.lock(), |_| self.is_suspended.load(Relaxed));
             keeping_errno(|| self.stopped(wait));
@@ -175,11 +174,11 @@ impl Thread {
             return work();
         }
         let stopped_sp = self.context.stopped_sp.load(Relaxed);
-        self.announce_running();
+        self.handshake().start();
         self.resume();
         let result = work();
         self.context.stopped_sp.store(stopped_sp, Relaxed);
-        self.context.state.store(ThreadContext::STOPPED, Release);
+        self.handshake().stop();
         result
     }
 

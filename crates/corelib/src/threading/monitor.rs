@@ -154,13 +154,13 @@ impl Monitor {
         let id = cx.managed_id();
         let outcome = parker.wait(cx, patience, || {
             self.try_enter(id) || spin(|| self.try_enter(id)) || {
-                self.must_wake.store(true, SeqCst);
+                self.must_wake.swap(true, SeqCst);
                 self.try_enter(id)
             }
         });
         let entering = &mut self.queues.lock().entering;
         remove(entering, parker);
-        self.must_wake.store(!entering.is_empty(), SeqCst);
+        self.must_wake.swap(!entering.is_empty(), SeqCst);
         if !matches!(outcome, Ok(true)) {
             // This thread may have used up the wake-up that the lock's last exit gave.
             next_to_wake(entering).iter().for_each(|next| next.wake());
@@ -171,7 +171,8 @@ impl Monitor {
     /// Returns whether the caller must then call [`Monitor::wake`].
     #[inline]
     fn release(&self) -> bool {
-        self.owner.store(0, SeqCst);
+        // An exchange, here and in `contend`: QEMU on x86-64 lets a later load pass a plain store, however it is marked.
+        self.owner.swap(0, SeqCst);
         self.must_wake.load(SeqCst)
     }
 

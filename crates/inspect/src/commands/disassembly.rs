@@ -1,14 +1,30 @@
 //! Machine code, with the IL offset of each call and the names of the addresses in it.
 
+#[cfg_attr(target_arch = "aarch64", path = "disassembly/arm64.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "disassembly/x86.rs")]
+mod decoder;
+
 use claret_abi::Helper;
 use claret_vm::CompiledCode;
-use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, Mnemonic, OpKind};
 use rustc_hash::FxHashMap;
 
 use super::code::State;
 use super::{Arguments, each};
 use crate::session::Target;
 use crate::{Answer, Datum, Report, memory, names};
+
+#[derive(Default)]
+struct Instruction {
+    text: String,
+    length: usize,
+    is_call: bool,
+    /// An address that it jumps to, or puts in a register.
+    target: Option<usize>,
+    /// One that it finds from its own.
+    data: Option<usize>,
+    /// Whether it only takes that, as it does a jump table's.
+    takes_address: bool,
+}
 
 pub fn unassemble(target: &mut Target, arguments: &Arguments) -> Answer {
     let word = arguments.operands[0];
@@ -44,9 +60,8 @@ fn name(target: &Target, code: &CompiledCode, address: usize, known: &FxHashMap<
 }
 
 /// Where in the IL an instruction is, if a frame can stop there.
-fn origin(code: &CompiledCode, instruction: &Instruction) -> Option<String> {
-    let start = instruction.ip() as usize - code.address;
-    let offset = start + if instruction.mnemonic() == Mnemonic::Call { instruction.len() } else { 1 };
+fn origin(code: &CompiledCode, start: usize, instruction: &Instruction) -> Option<String> {
+    let offset = start + if instruction.is_call { instruction.length } else { 1 };
     let site = code.map.sites.iter().find(|site| site.return_offset as usize == offset)?;
     Some(match code.map.frames.get(site.frame as usize) {
         None => "exit to the interpreter".into(),
@@ -56,10 +71,7 @@ fn origin(code: &CompiledCode, instruction: &Instruction) -> Option<String> {
 }
 
 fn disassemble(target: &Target, code: &CompiledCode, known: &FxHashMap<usize, String>) -> Report {
-    let (bytes, mut rows, mut formatter) = (memory::bytes_of(code), Vec::new(), IntelFormatter::new());
-    formatter.options_mut().set_branch_leading_zeros(false);
-    formatter.options_mut().set_uppercase_hex(false);
-    formatter.options_mut().set_space_after_operand_separator(true);
+    let (bytes, mut rows) = (memory::bytes_of(code), Vec::new());
     // Jump tables and constants lie among the instructions, which name them before they are reached.
     let (mut offset, mut tables, mut end) = (0, Vec::new(), bytes.len());
     while offset < end {
@@ -80,22 +92,16 @@ fn disassemble(target: &Target, code: &CompiledCode, known: &FxHashMap<usize, St
             tables.retain(|&table| table != address);
             continue;
         }
-        let instruction = Decoder::with_ip(64, &bytes[offset..], address as u64, DecoderOptions::NONE).decode();
-        let data = instruction.is_ip_rel_memory_operand().then(|| instruction.ip_rel_memory_address() as usize);
-        match data.filter(|data| (address..code.address + end).contains(data)) {
-            Some(table) if instruction.mnemonic() == Mnemonic::Lea => tables.push(table),
+        let instruction = decoder::decode(&bytes[offset..], address);
+        match instruction.data.filter(|data| (address..code.address + end).contains(data)) {
+            Some(table) if instruction.takes_address => tables.push(table),
             Some(constant) => end = constant - code.address,
             None => {}
         }
-        let named = (0..instruction.op_count()).find_map(|operand| match instruction.op_kind(operand) {
-            OpKind::NearBranch64 => name(target, code, instruction.near_branch64() as usize, known),
-            OpKind::Immediate64 => name(target, code, instruction.immediate64() as usize, known),
-            _ => None,
-        });
-        let (mut text, notes) = (String::new(), Vec::from_iter(origin(code, &instruction).into_iter().chain(named)));
-        formatter.format(&instruction, &mut text);
-        rows.push([Datum::Address(address), text.into(), notes.join(": ").into()]);
-        offset += instruction.len().max(1);
+        let named = instruction.target.and_then(|address| name(target, code, address, known));
+        let notes = Vec::from_iter(origin(code, offset, &instruction).into_iter().chain(named));
+        rows.push([Datum::Address(address), instruction.text.into(), notes.join(": ").into()]);
+        offset += instruction.length;
     }
     let mut report = Report::new();
     report.field("Name", names::method_name(code.method)).field("Begin", Datum::Address(code.address));

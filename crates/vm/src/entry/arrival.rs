@@ -56,6 +56,7 @@ impl Thread {
                 cell.detail.store(passing.stack_size, Relaxed);
                 cell.operand.store(function as usize, Release);
                 if passing.stack_size == 0 && !passing.uses_vectors() {
+                    claret_sys::fences::before_publishing_code();
                     cell.code.store(to_integer_native(), Release);
                 }
             }
@@ -73,6 +74,8 @@ fn implementation(cx: &Thread, method: Method) -> Throws<Implementation> {
 
 /// Called by [`crate::arch::runtime_entry`]. `thread` is garbage if the caller is native code.
 pub(crate) unsafe extern "C" fn enter(thread: *const Thread, cell: &'static Cell, registers: &mut Registers) -> Exit {
+    // The jump that led here orders nothing after the load of its address.
+    std::sync::atomic::fence(Acquire);
     if let Target::Foreign(_) = cell.target {
         // SAFETY: the operand of such a cell is a route, which lasts as long as it.
         foreign::enter(unsafe { &*(cell.operand.load(Relaxed) as *const foreign::Route) }, registers);
