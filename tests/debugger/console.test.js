@@ -143,7 +143,7 @@ for (const [name, options, isNet11] of [['Debug', DEBUG], ['Release', RELEASE], 
     await s.step('next', 'fetched');
     const awaiting = s.frames.slice(s.frames.findIndex((frame) => frame.presentationHint === 'label') + 1);
     assert.deepEqual(awaiting.map((frame) => [frame.name, frame.line]), [['Store.Program.Order', line('shop', 'second await')]]);
-    if (!isNet11) assert.equal(await s.evaluate('customer', awaiting[0]), '"bob"');
+    assert.equal(await s.evaluate('customer', awaiting[0]), '"bob"');
     await s.step('stepOut', 'yields');
     await s.step('next', 'ordered');
     assert.equal(await s.evaluate('customer + two'), '"bob3"');

@@ -7,6 +7,7 @@
 extern crate self as claret_corelib;
 
 mod arrays;
+mod awaits;
 pub mod debugger;
 pub mod delegates;
 mod diagnostics;

@@ -51,21 +51,27 @@ fn hoisted(cx: &Thread, frame: Frame) -> Throws<Obj> {
     cx.new_vector_of(core().boolean, &flags)
 }
 
-pub fn live_frame(cx: &Thread, frame: &StackFrame) -> Throws<Obj> {
-    let all = variables::of(frame);
+pub fn live_frame(cx: &Thread, live: &StackFrame) -> Throws<Obj> {
+    frame_with(cx, live.frame, variables::of(live))
+}
+
+fn frame_with(cx: &Thread, frame: Frame, all: Vec<variables::Variable>) -> Throws<Obj> {
     let names = new_references(cx, core().string, &all, |each| cx.new_string(&each.name))?;
     let class_of =
         |each: &variables::Variable| claret_corelib::runtime_type(cx, each.place.map_or(each.ty, |place| place.ty()));
     let types = new_references(cx, known::Type.get(), &all, class_of)?;
     let addresses = Vec::from_iter(all.iter().map(|each| each.place.map_or(0, |place| place.address())));
     let (addresses, owner) =
-        (cx.new_vector_of(core().isize, &addresses)?, claret_corelib::runtime_type(cx, frame.frame.method.owner())?);
-    let arguments = [owner.into(), names.into(), types.into(), addresses.into(), hoisted(cx, frame.frame)?.into()];
+        (cx.new_vector_of(core().isize, &addresses)?, claret_corelib::runtime_type(cx, frame.method.owner())?);
+    let arguments = [owner.into(), names.into(), types.into(), addresses.into(), hoisted(cx, frame)?.into()];
     Ok(call(cx, "LiveFrame", &arguments)?.object().expect("it makes one"))
 }
 
-/// That of an async method which is waiting, given its task.
+/// That of an async method which is waiting, given its task or the object that has its variables.
 pub fn awaiting_frame(cx: &Thread, frame: Frame, task: Obj) -> Throws<Obj> {
+    if claret_inspect::resumable::is_frame(task.ty()) {
+        return frame_with(cx, frame, variables::of_suspended(frame, task));
+    }
     let arguments =
         [claret_corelib::runtime_type(cx, frame.method.owner())?.into(), task.into(), hoisted(cx, frame)?.into()];
     Ok(call(cx, "AwaitingFrame", &arguments)?.object().expect("it makes one"))

@@ -34,10 +34,8 @@ fn frame(cx: &Thread, stop: &Stop, id: Option<i64>) -> Throws<Obj> {
     let index = (count(id) as usize).wrapping_sub(FIRST_FRAME);
     let frame = match stop.stacks.frames.get(index) {
         Some(Shown::Live(frame)) => agent::live_frame(cx, frame)?,
-        Some(Shown::Awaiting(frame, task)) if claret_inspect::tasks::is_box(task.get().ty()) => {
-            agent::awaiting_frame(cx, *frame, task.get())?
-        }
-        Some(Shown::Awaiting(..) | Shown::Label) | None => agent::no_frame(cx)?,
+        Some(Shown::Awaiting(frame, task)) => agent::awaiting_frame(cx, *frame, task.get())?,
+        Some(Shown::Label) | None => agent::no_frame(cx)?,
     };
     if let Some((exception, _)) = &stop.reason.exception
         && stop.stacks.of(stop.reason.thread).is_some_and(|thread| thread.frames.contains(&index))

@@ -9,7 +9,7 @@ use claret_types::{LoadError, LoadErrorKind, Method, Shape, Signature, Type};
 use smallvec::SmallVec;
 
 use crate::item::{Item, Place};
-use crate::method::{Importer, Tier, argument_types};
+use crate::method::{Importer, Tier};
 use crate::translate::Prefixes;
 use crate::{Error, Name, Result};
 
@@ -276,7 +276,7 @@ impl Importer<'_> {
             return self.call_native(address, signature, arguments);
         }
         if let Some(&Name::Entry(method)) = self.b.name(address)
-            && argument_types(method)?[..] == signature.params[..]
+            && method.argument_types()?[..] == signature.params[..]
             && method.signature()?.ret == signature.ret
             && !signature.has_this
         {
@@ -289,7 +289,7 @@ impl Importer<'_> {
     /// Whether two methods' arguments and results travel in the same way.
     fn takes_the_same(a: Method, b: Method) -> Result<bool> {
         let registers = |method: Method| -> Result<Vec<Vec<Ty>>> {
-            let types = argument_types(method)?.into_iter().chain([method.signature()?.ret]);
+            let types = method.argument_types()?.into_iter().chain([method.signature()?.ret]);
             types.map(|ty| Ok(ty.shape()?.registers().map(Ty::untracked).collect())).collect()
         };
         Ok(registers(a)? == registers(b)?)

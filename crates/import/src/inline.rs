@@ -8,7 +8,7 @@ use claret_types::{Method, NoLoading, Sharing, without_loading};
 
 use crate::flow::is_straight_leaf;
 use crate::item::Item;
-use crate::method::{Importer, Tier, argument_types};
+use crate::method::{Importer, Tier};
 use crate::profile::Frequency;
 use crate::regions::is_cleanup;
 use crate::{Error, InlinedFrame, Result, TraceTree};
@@ -230,7 +230,7 @@ impl Importer<'_> {
         if flow.has_tail_call || !flow.returns {
             return Err(Error::Declined(if flow.returns { NoInline::HasTailCall } else { NoInline::NeverReturns }));
         }
-        let types = argument_types(method)?;
+        let types = method.argument_types()?;
         let arguments = arguments.iter().zip(&types).map(|(item, &ty)| item.clone().declared_as(ty)).collect();
         self.initialize_for_call(method)?;
         self.declare_variables(&types, arguments)?;

@@ -8,7 +8,7 @@ use claret_ir::{Access, Barrier, Function, Mem, Op, Signature, Slot, Terminator,
 use claret_types::CoreMethod;
 use claret_types::{Body, ClauseKind, LoadError, Method, Shape, Type};
 use rustc_hash::FxHashSet;
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 
 use crate::builder::Builder;
 use crate::calls::{Call, machine_results};
@@ -104,14 +104,6 @@ pub struct Importer<'a> {
     pub chance: f32,
 }
 
-/// The types of a method's arguments, `this` included.
-pub fn argument_types(method: Method) -> Result<SmallVec<[Type; 8]>> {
-    let (signature, owner) = (method.signature()?, method.owner());
-    let this = (signature.has_this && !signature.explicit_this)
-        .then(|| if owner.is_value_type() { owner.byref() } else { owner });
-    Ok(this.into_iter().chain(signature.params.iter().copied()).collect())
-}
-
 fn reported(method: Method, error: Error) -> LoadError {
     match error {
         Error::Load(error) => error,
@@ -202,7 +194,7 @@ pub fn import_filter(
 }
 
 fn import_method(resolver: &dyn Resolver, method: Method, tier: Tier) -> Result<Imported> {
-    let (types, result) = (argument_types(method)?, method.signature()?.ret);
+    let (types, result) = (method.argument_types()?, method.signature()?.ret);
     let has_buffer = matches!(result.shape()?, Shape::Memory(_));
     let mut params = Types::new();
     for ty in &types {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use crate::exits::{Buffer, SavedVariable};
 use crate::flow::Usage;
 use crate::item::{Item, Place, slot_for};
-use crate::method::{Importer, Tier, argument_types};
+use crate::method::{Importer, Tier};
 use crate::{Error, Result, VariablePlace};
 
 #[derive(Clone)]
@@ -140,7 +140,7 @@ impl Importer<'_> {
     }
 
     pub fn declare_filter_variables(&mut self, home: Value) -> Result<()> {
-        let types = argument_types(self.root())?;
+        let types = self.root().argument_types()?;
         let declarations = self.declarations(&types);
         for ((ty, ..), offset) in declarations.iter().zip(Self::home_layout(&declarations)?.0) {
             let storage = offset.map_or(Storage::Unused, |offset| Storage::Exposed(self.b.offset(home, offset)));
@@ -176,7 +176,7 @@ impl Importer<'_> {
     /// Takes over an interpreted frame's variables, given the array of [`Self::variable_addresses`].
     /// One whose address is taken stays where it is, since something may point to it.
     pub fn adopt_variables(&mut self, array: Value, offset: u32) -> Result<()> {
-        let types = argument_types(self.root())?;
+        let types = self.root().argument_types()?;
         let declarations = self.declarations(&types);
         let address_at = |this: &mut Self, index: usize| this.b.load(Mem::I64, array, 8 * index as u32, Access::Plain);
         if let Shape::Memory(_) = self.root().signature()?.ret.shape()? {
@@ -234,7 +234,7 @@ impl Importer<'_> {
 
     /// A continuation takes its variables from the exit's buffer, apart from those that something may point to.
     pub fn restore_variables(&mut self, saved: &[SavedVariable], buffer: Value) -> Result<()> {
-        let types = argument_types(self.root())?;
+        let types = self.root().argument_types()?;
         let declarations = self.declarations(&types);
         let in_home = self.declare_home(&declarations)?;
         for (((ty, usage, pinned), &saved), shared) in declarations.into_iter().zip(saved).zip(in_home) {

@@ -90,6 +90,11 @@ impl Place {
         Some(Place { ty, address: base.wrapping_add_signed(offset as isize), is_claimed: false })
     }
 
+    /// For a reference that is kept as an `object`. Any other place stays as it is.
+    pub fn declared_as(self, ty: Type) -> Place {
+        if self.ty.is_reference() && ty.is_reference() { Place { ty, ..self } } else { self }
+    }
+
     pub fn ty(self) -> Type {
         self.ty
     }

@@ -1,7 +1,7 @@
 //! The suspended calls of runtime-async methods. Each is known by its frame, an object that lasts as long as the call.
 
 use claret_stubs::awaits;
-use claret_types::Type;
+use claret_types::{Method, Type};
 use claret_vm::{Frame, Obj, StackFrame};
 
 use crate::memory::Place;
@@ -36,9 +36,23 @@ pub fn state(frame: Obj) -> Option<usize> {
     usize::try_from(Place::contents(frame).named("State")?.bits()?).ok()?.checked_sub(1)
 }
 
+fn outline(frame: Obj) -> Option<(Method, &'static awaits::Outline)> {
+    let resumer = is_frame(frame.ty()).then(|| Place::contents(frame).named("resume")?.bits())??;
+    awaits::outline(claret_vm::method_of_entry(resumer as usize)?)
+}
+
 /// Where it is waiting.
 pub fn place(frame: Obj) -> Option<Frame> {
-    let resumer = is_frame(frame.ty()).then(|| Place::contents(frame).named("resume")?.bits())??;
-    let (method, outline) = awaits::outline(claret_vm::method_of_entry(resumer as usize)?)?;
+    let (method, outline) = outline(frame)?;
     Some(Frame { method, il_offset: *outline.awaits.get(state(frame)?)?, code_offset: 0 })
+}
+
+/// Its argument or local of this index and type, if it has kept that.
+pub fn variable(frame: Obj, index: usize, ty: Type) -> Option<Place> {
+    let (_, path) = outline(frame)?.1.kept.get(state(frame)?)?.iter().find(|kept| kept.0 == index)?;
+    let mut place = Place::contents(frame).get(path[0])?;
+    for &field in &path[1..] {
+        place = place.fields()?.get(field)?;
+    }
+    Some(place.declared_as(ty))
 }

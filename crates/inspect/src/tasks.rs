@@ -18,8 +18,8 @@ pub struct Machine {
 impl Machine {
     /// That of a frame of its `MoveNext`.
     pub fn of_frame(frame: &StackFrame) -> Option<Machine> {
-        let owner = Some(frame.frame.method).filter(|method| method.name() == "MoveNext")?.owner();
-        Machine::at(Place::of_variable(frame, 0, if owner.is_value_type() { owner.byref() } else { owner })?)
+        let method = Some(frame.frame.method).filter(|method| method.name() == "MoveNext")?;
+        Machine::at(Place::of_variable(frame, 0, method.this_type())?)
     }
 
     /// That of a task which is an async method's.

@@ -3,8 +3,11 @@
 //! Such a method becomes three. Its *entry* returns a task. Its *resumable* body returns the bare result, and takes a
 //! *link* as its last argument: on the way in that holds the frame to go on from, if any, and on the way out the
 //! frame that it has left, if it has been suspended. Its *resumer* is how CoreLib calls that body again.
+//!
+//! A virtual method that returns a task, async or not, may have a *dispatcher*, which is called as a resumable body is.
 
 mod analysis;
+mod dispatch;
 mod frame;
 mod points;
 mod rewrite;
@@ -14,7 +17,9 @@ use std::sync::{Arc, OnceLock};
 
 use claret_metadata::MethodImplFlags;
 use claret_metadata::il::op;
-use claret_types::{Body, BodySource, LoadError, MethodKind, Signature};
+use claret_types::{Body, BodySource, Field, LoadError, MethodKind, Signature};
+
+pub use dispatch::resumable_override;
 
 use crate::prelude::*;
 
@@ -66,6 +71,7 @@ fn result_of(method: Method) -> Made<Type> {
 pub enum Role {
     Resumable = 1,
     Resumer = 2,
+    Dispatcher = 3,
 }
 
 /// An async method as it is now. If hot reload changes it, its suspended calls must go on in the body that they left.
@@ -84,6 +90,8 @@ pub struct Outline {
     pub awaits: Vec<u32>,
     /// The local that has its frame, once it has been suspended.
     pub frame: usize,
+    /// By a frame's state less 1, the arguments and locals that it has, each with the fields that lead to it.
+    pub kept: Vec<Vec<(usize, Vec<Field>)>>,
 }
 
 struct Part {
@@ -94,8 +102,10 @@ struct Part {
 
 impl BodySource for Part {
     fn body(&self, _: Method) -> Made<Arc<Body>> {
-        if self.role == Role::Resumer {
-            return resumer(&self.edition);
+        match self.role {
+            Role::Resumer => return resumer(&self.edition),
+            Role::Dispatcher => return dispatch::dispatcher(self.edition.whole),
+            Role::Resumable => {}
         }
         let (body, outline) = rewrite::resumable(&self.edition)?;
         self.outline.get_or_init(|| outline);
@@ -132,7 +142,7 @@ impl Edition {
         }
         let (own, link) = (whole.signature()?, net11::Continuation.find(whole.loader())?);
         let signature = match role {
-            Role::Resumable => {
+            Role::Resumable | Role::Dispatcher => {
                 Signature::new(own.has_this, result_of(whole)?, [&own.params[..], &[link.byref()]].concat())
             }
             Role::Resumer => Signature::new(false, link, vec![link, whole.loader().core().u8.byref()]),
@@ -159,12 +169,16 @@ pub fn whole_of(method: Method) -> Option<(Method, Role)> {
 /// Whether its frames only lead to that of a resumable body.
 pub(crate) fn is_hidden(method: Method) -> bool {
     as_part(method)
-        .map_or_else(|| method.kind() == MethodKind::Metadata && is_async(method), |part| part.role == Role::Resumer)
+        .map_or_else(|| method.kind() == MethodKind::Metadata && is_async(method), |part| part.role != Role::Resumable)
 }
 
 /// The resumable body that a part belongs with, and its outline.
 pub fn outline(part: Method) -> Option<(Method, &'static Outline)> {
-    let resumable = as_part(part)?.edition.part(Role::Resumable).ok()?;
+    let resumable = match as_part(part)? {
+        Part { role: Role::Resumable, .. } => part,
+        Part { role: Role::Resumer, edition, .. } => edition.part(Role::Resumable).ok()?,
+        Part { role: Role::Dispatcher, .. } => return None,
+    };
     let part = as_part(resumable)?;
     if part.outline.get().is_none() {
         // Its code was saved.
@@ -205,13 +219,9 @@ pub(crate) fn entry(method: Method) -> Made<Arc<Body>> {
 /// It takes the frame, and the place for the result, which is null if the caller wants none.
 fn resumer(edition: &Edition) -> Made<Arc<Body>> {
     let method = edition.whole;
-    let (signature, result) = (method.signature()?, result_of(method)?);
-    let mut stub = Stub::new(method.loader());
+    let (mut stub, result) = (Stub::new(method.loader()), result_of(method)?);
     // The body takes its arguments from the frame.
-    let this = signature
-        .has_this
-        .then(|| if method.owner().is_value_type() { method.owner().byref() } else { method.owner() });
-    for ty in this.into_iter().chain(signature.params.iter().copied()) {
+    for ty in method.argument_types()? {
         let nothing = stub.local(ty, false);
         stub.ldloc(nothing);
     }

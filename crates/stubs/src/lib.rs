@@ -92,7 +92,7 @@ pub fn stub_arguments(method: Method) -> &'static [Type] {
 pub fn numbered_stub(owner: Type, number: u32, arguments: &[Type]) -> Option<Method> {
     of_types::numbered_stub(owner, number).or_else(|| {
         let own = owner.method_by_token(Token(number % (1 << ROLE_SHIFT))).ok()?.instantiate(arguments).ok()?;
-        let role = [awaits::Role::Resumable, awaits::Role::Resumer]
+        let role = [awaits::Role::Resumable, awaits::Role::Resumer, awaits::Role::Dispatcher]
             .into_iter()
             .find(|&role| role as u32 == number >> ROLE_SHIFT);
         role.map_or_else(|| original(own), |role| awaits::part(own, role)).ok()

@@ -133,6 +133,17 @@ impl Method {
         Some(self.assembly().metadata().method_body(self.token()).ok()??.code)
     }
 
+    pub fn this_type(self) -> Type {
+        if self.owner().is_value_type() { self.owner().byref() } else { self.owner() }
+    }
+
+    /// As its IL numbers them, from `this`.
+    pub fn argument_types(self) -> Result<smallvec::SmallVec<[Type; 8]>> {
+        let signature = self.signature()?;
+        let this = (signature.has_this && !signature.explicit_this).then(|| self.this_type());
+        Ok(this.into_iter().chain(signature.params.iter().copied()).collect())
+    }
+
     pub fn il_size(self) -> Option<u32> {
         self.il().map(|code| code.len() as u32)
     }

@@ -50,11 +50,14 @@ impl TypeHandle {
         Ok(answer)
     }
 
-    pub(crate) fn recall(self, key: usize) -> Option<usize> {
+    /// What its method cache has for a key.
+    #[inline]
+    pub fn recall(self, key: usize) -> Option<usize> {
         Table::of(self).get(key)
     }
 
-    pub(crate) fn remember(self, key: usize, value: usize) {
+    /// The key is an address in the runtime's code or data, whose lifetime the entry shares.
+    pub fn remember(self, key: usize, value: usize) {
         let (lifetime, of_key) = (self.ty().lifetime(), lifetime_at(key));
         let mut writing = WRITING.lock();
         if !lifetime.may_use(of_key) {
@@ -125,7 +128,7 @@ impl Obj {
     }
 
     /// The method that a virtual call on this object runs.
-    pub(crate) fn resolve_virtual(self, method: Method) -> Throws<Method> {
+    pub fn resolve_virtual(self, method: Method) -> Throws<Method> {
         let (class, interface) = (self.ty(), method.owner());
         match class.resolve_virtual(method) {
             Err(_) if class.decides_cast_to(interface)?.is_none() => {

@@ -35,9 +35,7 @@ fn declaration(metadata: &Metadata, token: Token) -> Result<(&'static str, &'sta
 impl Code {
     pub fn of(edition: &Edition) -> Made<Code> {
         let (method, body) = (edition.whole, edition.body()?);
-        let (signature, owner) = (method.signature()?, method.owner());
-        let this = signature.has_this.then(|| if owner.is_value_type() { owner.byref() } else { owner });
-        let mut variables = Vec::from_iter(this.into_iter().chain(signature.params.iter().copied()));
+        let mut variables = method.argument_types()?.into_vec();
         let argument_count = variables.len();
         variables.extend(body.locals.iter().map(|local| local.ty));
         let mut code =

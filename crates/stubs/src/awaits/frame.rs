@@ -59,6 +59,10 @@ impl FrameClass {
         Ok(FrameClass { ty, paths })
     }
 
+    pub fn path(&self, slot: usize) -> &[Field] {
+        &self.paths[slot]
+    }
+
     /// Pushes the address of what holds a slot, given the local that has the frame. Returns the slot's own field.
     pub fn reach(&self, stub: &mut Stub, frame: usize, slot: usize) -> Field {
         let (&last, before) = self.paths[slot].split_last().expect("a path starts at the object");

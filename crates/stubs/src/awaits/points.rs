@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use claret_metadata::il::Il;
 
 use super::analysis::{Code, can_be_kept};
-use super::{Made, is_helper, is_surely_async, result_of};
+use super::{Made, Role, is_helper, is_surely_async, result_of, task_kind};
 use crate::prelude::*;
 
 /// Where a method goes on after an await, as `Frame.Suspend` takes it.
@@ -22,6 +22,8 @@ pub struct Point {
     pub first: usize,
     pub last: usize,
     pub callee: Method,
+    /// Which part of it is called.
+    pub role: Role,
     pub goes_on: Where,
     pub result: Type,
     /// What is on the stack beneath the arguments.
@@ -39,36 +41,34 @@ pub fn helper_at(code: &Code, position: usize) -> Made<Option<Method>> {
     Ok(Some(code.callee(position)?).filter(|&callee| is_helper(callee)))
 }
 
-/// The position of the call whose task an `Await` takes, with perhaps a `ConfigureAwait` of a constant between them.
-fn awaited_call(code: &Code, position: usize) -> Made<Option<(usize, Where)>> {
+/// The position and the callee of the call whose task an `Await` takes, with perhaps a `ConfigureAwait` of a constant between
+/// them.
+fn awaited_call(code: &Code, position: usize) -> Made<Option<(usize, Method, Role, Where)>> {
     let before = |distance: usize| position.checked_sub(distance).map(|earlier| &code.instructions[earlier].1);
-    let (distance, goes_on) = match (code.called_name(position.wrapping_sub(1)), before(2), before(3), before(4)) {
-        (Some("ConfigureAwait"), Some(&Il::LdcI4(option @ (0 | 1))), third, fourth) => {
-            let goes_on = if option == 1 { Where::InCapturedContext } else { Where::OnThreadPool };
-            let is_in_local = matches!((fourth, third), (Some(Il::Stloc(a)), Some(Il::Ldloca(b))) if a == b);
-            let is_library = code.callee(position - 1)?.assembly().is_corelib();
-            (
-                if !is_library {
-                    0
-                } else if is_in_local {
-                    5
-                } else {
-                    3
-                },
-                goes_on,
-            )
+    let (mut distance, mut goes_on) = (1, Where::InCapturedContext);
+    if code.called_name(position.wrapping_sub(1)) == Some("ConfigureAwait") {
+        let Some(&Il::LdcI4(captures @ (0 | 1))) = before(2) else { return Ok(None) };
+        if !code.callee(position - 1)?.assembly().is_corelib() {
+            return Ok(None);
         }
-        _ => (1, Where::InCapturedContext),
-    };
-    let is_call = distance > 0 && matches!(before(distance), Some(Il::Call(_) | Il::Callvirt(_)));
+        let is_in_local = matches!((before(4), before(3)), (Some(Il::Stloc(a)), Some(Il::Ldloca(b))) if a == b);
+        distance = if is_in_local { 5 } else { 3 };
+        goes_on = if captures == 1 { Where::InCapturedContext } else { Where::OnThreadPool };
+    }
+    let is_call = matches!(before(distance), Some(Il::Call(_) | Il::Callvirt(_)));
     if !is_call || before(distance + 1).is_some_and(Il::is_prefix) {
         return Ok(None);
     }
     let callee = code.callee(position - distance)?;
     let is_dispatched = matches!(before(distance), Some(Il::Callvirt(_))) && callee.is_virtual() && !callee.is_final();
+    let can_skip_task = if is_dispatched {
+        callee.definition().signature().map(|_| task_kind(callee).is_some())?
+    } else {
+        is_surely_async(callee)?
+    };
+    let role = if is_dispatched { Role::Dispatcher } else { Role::Resumable };
     // An edit could make it an ordinary method.
-    Ok((is_surely_async(callee)? && !is_dispatched && !callee.assembly().is_editable())
-        .then_some((position - distance, goes_on)))
+    Ok((can_skip_task && !callee.assembly().is_editable()).then_some((position - distance, callee, role, goes_on)))
 }
 
 pub fn find(code: &Code) -> Made<Vec<Point>> {
@@ -80,19 +80,19 @@ pub fn find(code: &Code) -> Made<Vec<Point>> {
             first: last,
             last,
             callee: helper,
+            role: Role::Resumable,
             goes_on: Where::AsArranged,
             result: result_of(helper)?,
             stack: Vec::new(),
             live: Vec::new(),
         };
         if helper.name() == "Await"
-            && let Some((first, goes_on)) = awaited_call(code, last)?
+            && let Some((first, callee, role, goes_on)) = awaited_call(code, last)?
         {
             let is_joined = targets.range(code.instructions[first].0 + 1..=code.instructions[last].0).next().is_some();
-            let callee = code.callee(first)?;
             // A `Task<T>` may be awaited as a `Task`.
             if !is_joined && result_of(callee)? == point.result {
-                (point.first, point.callee, point.goes_on) = (first, callee, goes_on);
+                (point.first, point.callee, point.role, point.goes_on) = (first, callee, role, goes_on);
             }
         }
         points.push(point);

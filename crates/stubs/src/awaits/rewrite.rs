@@ -75,7 +75,9 @@ pub fn resumable(edition: &Edition) -> Made<(Arc<Body>, Outline)> {
     rewriter.copy()?;
     rewriter.end(start);
     let awaits = points.iter().map(|point| code.instructions[point.last].0).collect();
-    let outline = Outline { offsets: rewriter.stub.marks(), awaits, frame: rewriter.frame };
+    let with_path = |&index: &usize| (index, rewriter.class.path(rewriter.slot_of(index)).to_vec());
+    let kept = points.iter().map(|point| point.live.iter().map(with_path).collect()).collect();
+    let outline = Outline { offsets: rewriter.stub.marks(), awaits, frame: rewriter.frame, kept };
     Ok((rewriter.stub.finish(), outline))
 }
 
@@ -122,6 +124,10 @@ impl<'a> Rewriter<'a> {
             results,
             stub,
         })
+    }
+
+    fn slot_of(&self, variable: usize) -> usize {
+        self.variables.iter().position(|&other| other == variable).expect("each that is live has a slot")
     }
 
     fn load_link(&mut self) -> &mut Stub {
@@ -302,15 +308,14 @@ impl<'a> Rewriter<'a> {
     fn await_at(&mut self, number: usize, point: &Point) -> Made<()> {
         let call =
             if matches!(self.code.instructions[point.first].1, Il::Callvirt(_)) { op::CALLVIRT } else { op::CALL };
-        self.stub.ldarg(self.link).method(call, part(point.callee, Role::Resumable)?);
+        self.stub.ldarg(self.link).method(call, part(point.callee, point.role)?);
         let value = (!point.result.is_void()).then(|| self.stub.local(point.result, false));
         value.iter().for_each(|&value| _ = self.stub.stloc(value));
         let done = self.stub.label();
         self.load_link().branch(op::BRFALSE, done);
 
         let slot_of = |found: Option<usize>| found.expect("all have been given slots");
-        let variables =
-            Vec::from_iter(point.live.iter().map(|index| slot_of(self.variables.iter().position(|it| it == index))));
+        let variables = Vec::from_iter(point.live.iter().map(|&index| self.slot_of(index)));
         let spill = |each| self.variables.len() + slot_of(self.spills.iter().position(|&it| it == each));
         let spills = Vec::from_iter(point.stack.iter().copied().enumerate().map(spill));
         let result = value.map(|_| slot_of(self.results.iter().position(|&it| it == stored_as(point.result))));
