@@ -110,7 +110,9 @@ impl Importer<'_> {
     }
 
     fn judge(&self, method: Method, arguments: &[Item]) -> Result<(), NoInline> {
-        let size = method.il_size().or_else(|| method.unsafe_accessor().map(|_| TRIVIAL)).ok_or(NoInline::NoIl)?;
+        let is_slight =
+            || method.unsafe_accessor().is_some() || method.source().is_some_and(|source| source.is_slight());
+        let size = method.il_size().or_else(|| is_slight().then_some(TRIVIAL)).ok_or(NoInline::NoIl)?;
         let flags = method.impl_flags();
         let size_so_far = self.b.function.insts.len();
         let refusal = if flags.intersects(MethodImplFlags::NO_INLINING | MethodImplFlags::SYNCHRONIZED)

@@ -111,6 +111,10 @@ impl BodySource for Part {
         self.outline.get_or_init(|| outline);
         Ok(body)
     }
+
+    fn is_slight(&self) -> bool {
+        self.role == Role::Dispatcher
+    }
 }
 
 impl Edition {

@@ -11,6 +11,7 @@ mod async_calls;
 pub mod awaits;
 mod casts;
 pub mod marshalling;
+mod method_cache;
 mod natives;
 mod of_types;
 mod prelude;

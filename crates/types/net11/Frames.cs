@@ -99,19 +99,9 @@ static unsafe class Entries
     static void Enter(nint state) => t_runtimeAsyncAwaitState.Push((RuntimeAsyncStackState*)state);
     static void Leave() => t_runtimeAsyncAwaitState.Pop();
 
-    [MethodImpl(MethodImplOptions.InternalCall)]
-    static extern nint RecallOverride(object receiver, nint dispatcher);
-
+    /// The resumable body that a dispatcher is to call, or 0.
     [MethodImpl(MethodImplOptions.InternalCall)]
     static extern nint FindOverride(object receiver, nint dispatcher);
-
-    /// The resumable body that a dispatcher is to call, or 0.
-    [MethodImpl(MethodImplOptions.AggressiveInlining)]
-    static nint ResumableOverride(object receiver, nint dispatcher)
-    {
-        nint known = RecallOverride(receiver, dispatcher);
-        return known != -1 ? known : FindOverride(receiver, dispatcher);
-    }
 
     static T For<T>(Continuation frame, T task) where T : Task
     {

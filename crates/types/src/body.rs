@@ -56,6 +56,11 @@ pub trait Scope: Send + Sync {
 /// Supplies a synthetic method's IL.
 pub trait BodySource: Any + Send + Sync {
     fn body(&self, method: Method) -> Result<Arc<Body>>;
+
+    /// Whether it is so little that its callers had better inline it.
+    fn is_slight(&self) -> bool {
+        false
+    }
 }
 
 /// The tokens of a method in metadata.

@@ -50,9 +50,7 @@ impl TypeHandle {
         Ok(answer)
     }
 
-    /// What its method cache has for a key.
-    #[inline]
-    pub fn recall(self, key: usize) -> Option<usize> {
+    pub(crate) fn recall(self, key: usize) -> Option<usize> {
         Table::of(self).get(key)
     }
 

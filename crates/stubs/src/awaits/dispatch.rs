@@ -14,8 +14,11 @@ pub(super) fn dispatcher(declared: Method) -> Made<Arc<Body>> {
     let (loader, itself) = (declared.loader(), part(declared, Role::Dispatcher)?);
     let (own, task) = (itself.signature()?, declared.signature()?.ret);
     let (mut stub, link) = (Stub::new(loader), own.params.len());
-    let (body, has_none) = (stub.local(loader.core().isize, false), stub.label());
-    stub.ldarg(0).method(op::LDFTN, itself).call(loader.net11_type("Entries")?.method("ResumableOverride", 2)?);
+    let (body, [unknown, known, has_none]) = (stub.local(loader.core().isize, false), [(); 3].map(|()| stub.label()));
+    stub.ldarg(0).call(&net11::RuntimeHelpers::GetMethodTable).method(op::LDFTN, itself);
+    crate::method_cache::look_up(&mut stub, loader, unknown).branch(op::BR, known);
+    stub.bind(unknown).ldarg(0).method(op::LDFTN, itself);
+    stub.call(loader.net11_type("Entries")?.method("FindOverride", 2)?).bind(known);
     stub.stloc(body).ldloc(body).branch(op::BRFALSE, has_none);
     stub.ldargs(0..link + 1).ldloc(body).calli(Signature::new(true, own.ret, own.params.to_vec())).op(op::RET);
     stub.bind(has_none).ldargs(0..link).method(op::CALLVIRT, declared);

@@ -46,6 +46,7 @@ table! {
     "System.Runtime.CompilerServices" {
         AsyncHelpers { fn RestoreContexts("Boolean", "Thread", "ExecutionContext", "SynchronizationContext"); }
         RuntimeAsyncStackState in AsyncHelpers {}
+        RuntimeHelpers { fn GetMethodTable("Object"); }
         Continuation { let State: i32; }
     }
     "System.StubHelpers" {
