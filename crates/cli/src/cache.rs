@@ -61,7 +61,7 @@ fn execute(matches: &ArgMatches) -> Outcome {
             let frameworks = frameworks::images_folder().map_or(Vec::new(), |all| frameworks::describe(&all));
             print([total].into_iter().chain(frameworks).chain(report::describe(&images, most_names)))
         }
-        "clear" => match fs::remove_dir_all(&cache) {
+        "clear" => match clear(&cache) {
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
                 Err(format!("{}: {cause}", cache.display()).into())
             }
@@ -71,4 +71,15 @@ fn execute(matches: &ArgMatches) -> Outcome {
             .map(|()| ExitCode::SUCCESS)
             .map_err(|cause| format!("{}: {cause}", images.display()).into()),
     }
+}
+
+/// A saver may be writing there, and would keep a folder from becoming empty. It finds its files by their paths, so it loses
+/// one that has been moved.
+fn clear(cache: &std::path::Path) -> io::Result<()> {
+    let aside = cache.with_added_extension(format!("cleared-{}", std::process::id()));
+    // A mount point or a link cannot be moved, or must not be.
+    if cache.is_symlink() || fs::rename(cache, &aside).is_err() {
+        return fs::remove_dir_all(cache);
+    }
+    fs::remove_dir_all(aside)
 }

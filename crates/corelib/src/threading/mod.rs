@@ -21,16 +21,23 @@ extern "C" fn spins_per_iteration() -> i32 {
     7
 }
 
+/// For a native that holds no object. A pool thread that has run out of work spins in these for long on a busy machine, and what
+/// that work left on its stack must not count.
+fn idle(cx: &Thread, work: impl FnOnce()) {
+    // SAFETY: each caller takes only numbers.
+    unsafe { cx.bare(|| cx.blocking(work)) }
+}
+
 /// CoreLib asks for only a few microseconds at a time, unless the program calls `SpinWait` itself.
 #[qcall("ThreadNative_SpinWait")]
 fn spin(cx: &Thread, iterations: i32) {
     let spin = || (0..iterations).for_each(|_| std::hint::spin_loop());
-    if iterations < 1024 { spin() } else { cx.blocking(spin) }
+    if iterations < 1024 { spin() } else { idle(cx, spin) }
 }
 
 #[qcall("ThreadNative_YieldThread")]
 fn yield_thread(cx: &Thread) -> bool {
-    cx.blocking(std::thread::yield_now);
+    idle(cx, std::thread::yield_now);
     true
 }
 

@@ -372,7 +372,7 @@ extern "C" fn leave_joiners() {}
 #[qcall("ThreadNative_Sleep", "Thread::SleepInternal@11")]
 fn sleep(cx: &Thread, timeout: i32) -> Throws<()> {
     if timeout == 0 {
-        cx.blocking(std::thread::yield_now);
+        super::idle(cx, std::thread::yield_now);
     }
     // SAFETY: it has no object.
     Ok(unsafe { cx.bare_while_parked(|| parker(cx).sleep(cx, Patience::milliseconds(timeout))) }?)
