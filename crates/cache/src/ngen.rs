@@ -60,6 +60,11 @@ fn installed_files() -> Result<Vec<PathBuf>, &'static str> {
     Ok(files.filter(|file| file.extension().is_some_and(|it| it == store::EXTENSION)).collect())
 }
 
+/// Whether `install` has made an image for the program.
+pub(crate) fn is_installed(program: &Path) -> bool {
+    installed_files().unwrap_or_default().iter().any(|file| Image::root_of(file).as_deref() == Some(program))
+}
+
 pub fn installed() -> Result<Vec<Installed>, Box<dyn Error>> {
     let build = this_build(Sharing::Alone);
     let describe = |file: PathBuf| {

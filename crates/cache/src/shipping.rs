@@ -97,7 +97,8 @@ pub fn gather(app: &App, reach: bool, progress: Progress) -> Result<Shipment, Bo
         shipment.is_trained |= adapted.is_some() || !trained.is_empty();
         images.extend(adapted.into_iter().chain(trained));
         let mut builder = combine(&images, is_current);
-        if sharing == Sharing::Alone && (reach || builder.is_empty()) {
+        // Runs save only what an installed image lacks.
+        if sharing == Sharing::Alone && (reach || builder.is_empty() || ngen::is_installed(&app.program)) {
             let reached = Image::parse(ngen::compile(app, progress)?.1.to_bytes(build, root).leak(), build)?;
             let new = Vec::from_iter(reached.records().filter(|stored| !builder.has(stored.key)));
             builder.merge(&reached, new);

@@ -107,6 +107,9 @@ pub struct Importer<'a> {
 fn reported(method: Method, error: Error) -> LoadError {
     match error {
         Error::Load(error) => error,
+        Error::Invalid(reason) if method.has_placeholders() => {
+            LoadError::invalid_program(format!("Instantiations of {method} cannot share code: {reason}."))
+        }
         Error::Invalid(reason) => LoadError::invalid_program(format!("The IL of {method} is invalid: {reason}.")),
         Error::Declined(_) => unreachable!("only inlining is declined"),
     }

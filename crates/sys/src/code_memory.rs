@@ -110,15 +110,15 @@ impl CodeMemory {
     }
 }
 
-/// Puts part of a file, executable, at `address`, and zeroed memory in `data`.
+/// Puts zeroed memory in `pages`, and part of a file, executable, over its start.
 ///
 /// # Safety
-/// Nothing may be using the pages at either place.
-pub unsafe fn map_code(file: &File, code: Range<usize>, address: usize, data: Range<usize>) -> io::Result<()> {
+/// Nothing may be using the pages there.
+pub unsafe fn map_code(file: &File, code: Range<usize>, pages: Range<usize>) -> io::Result<()> {
     let fixed = libc::MAP_PRIVATE | libc::MAP_FIXED;
     for (place, protection, flags, descriptor, offset) in [
-        (address..address + code.len(), libc::PROT_EXEC, fixed, file.as_raw_fd(), code.start),
-        (data, libc::PROT_WRITE, fixed | libc::MAP_ANONYMOUS, -1, 0),
+        (pages.clone(), libc::PROT_WRITE, fixed | libc::MAP_ANONYMOUS, -1, 0),
+        (pages.start..pages.start + code.len(), libc::PROT_EXEC, fixed, file.as_raw_fd(), code.start),
     ] {
         let (start, protection) = (place.start as *mut _, libc::PROT_READ | protection);
         // SAFETY: the caller's promise.

@@ -44,7 +44,7 @@ impl Region {
         let address = space.take_for_good(Part::Code, size + PAGE)?.next_multiple_of(PAGE);
         // SAFETY: the pages have just been taken, and are never given back. The words are zeroed.
         unsafe {
-            claret_sys::code_memory::map_code(file, code, address, address + data..address + size)?;
+            claret_sys::code_memory::map_code(file, code, address..address + size)?;
             Ok(Region { address, words: std::slice::from_raw_parts((address + data) as *const AtomicUsize, words) })
         }
     }

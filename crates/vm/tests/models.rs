@@ -76,9 +76,8 @@ impl World {
 fn a_thread_and_a_collection_never_share_the_heap() {
     loom::model(|| {
         let (state, limit) = (AtomicU32::new(ThreadContext::STOPPED), AtomicUsize::new(0));
-        let world = Arc::new(World { state, limit, lock: Mutex::new(()), heap: UnsafeCell::new(()) });
-        let shared = world.clone();
-        let mutator = thread::spawn(move || shared.run_twice());
+        let world = &*Box::leak(Box::new(World { state, limit, lock: Mutex::new(()), heap: UnsafeCell::new(()) }));
+        let mutator = thread::spawn(|| world.run_twice());
         world.collect();
         mutator.join().unwrap();
     });

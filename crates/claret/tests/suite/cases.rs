@@ -186,7 +186,12 @@ fn find(folder: &Path, cases: &mut Vec<PathBuf>) -> io::Result<()> {
 }
 
 fn check(case: &Path, mode: &Mode) -> Result<(), Failed> {
-    let mut owned = if mode.platform == Platform::Arm64 { on_arm64() } else { Vec::new() };
+    let mut owned = Vec::new();
+    if mode.platform == Platform::Arm64 {
+        owned = on_arm64();
+        // Saved code is what depends most on the size of a page.
+        owned.extend((mode.name == "warm").then(|| ("ARM64_PAGE_SIZE", "65536".to_owned())));
+    }
     owned.extend(mode.runner.map(|script| ("RUN", checkout(script).display().to_string())));
     let variables =
         &Vec::from_iter(mode.variables.iter().copied().chain(owned.iter().map(|(name, value)| (*name, &**value))));
