@@ -48,7 +48,7 @@ mod tests {
         let mut flips = std::mem::take(&mut allocation.flips);
         assert!(check(&function, &registers::FILE, &allocation).unwrap_err().contains("is not in"));
         for flip in &mut flips {
-            flip.location = Location::Register(registers::FILE.preserved.iter().last().unwrap());
+            flip.location = Location::Register(registers::FILE.preserved.iter().nth(2).unwrap());
         }
         allocation.flips = flips;
         assert!(check(&function, &registers::FILE, &allocation).unwrap_err().contains("is reported"));

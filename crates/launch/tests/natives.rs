@@ -124,7 +124,10 @@ fn every_binding_is_declared_and_made_once() {
         BTreeSet::from_iter(DECLARED.iter().map(|(name, method)| (name.as_str(), version(*method) as u16)));
     // The overlays declare these, and loading one takes a runtime.
     unclaimed.extend([("RemotingServices::IsTransparentProxy", 10), ("AsyncResult::CheckPlatform", 10)]);
-    unclaimed.extend(["Monitor::Contend", "Monitor::FinishExit", "Frame::AddToTrace"].map(|name| (name, 11)));
+    unclaimed.extend(
+        ["Monitor::Contend", "Monitor::FinishExit", "Frame::AddToTrace", "Entries::FindOverride"]
+            .map(|name| (name, 11)),
+    );
     let mut is_claimed = |listed: &'static str| match listed.split_once('@') {
         Some((name, major)) => unclaimed.remove(&(name, major.parse().unwrap())) || major == "11" && !has_net11(),
         None => {
