@@ -121,6 +121,8 @@ impl Heap {
             let running = self.flush_mutators(state, roots);
             let young = self.stress.as_ref().map(|stress| stress.verify_before(self, &state.pool));
             let (allocated, plan) = (self.allocated.swap(0, Relaxed), self.plan(request, state, chores));
+            let compacts = plan == Plan::Full && self.compacts_once.swap(false, Relaxed);
+            let request = if compacts { request.max(Request::Compacting) } else { request };
             let before = state.sizes(allocated);
 
             // SAFETY: the caller's promises.

@@ -76,6 +76,8 @@ pub struct Heap {
     handles: Handles,
     configured_limit: AtomicUsize,
     is_limit_explicit: AtomicBool,
+    /// The next full collection compacts, whatever has begun it, and clears this.
+    pub compacts_once: AtomicBool,
     installed_memory: usize,
     /// 0 until it is needed.
     physical_memory: AtomicUsize,
@@ -107,6 +109,7 @@ impl Heap {
         Ok(Heap {
             configured_limit: configured_limit.min(space.range().len()).into(),
             is_limit_explicit: config.limit.is_some().into(),
+            compacts_once: false.into(),
             installed_memory,
             space,
             state: Mutex::new(state),

@@ -323,7 +323,7 @@ fn foreign_cell(method: Method, receiver: usize) -> &'static Cell {
     new_cell(Target::Foreign(method), route.routine() as usize, std::ptr::from_ref(route) as usize)
 }
 
-/// Code in a [`crate::Region`] jumps here, with the address of one of its words in `rax`.
+/// Code in a [`crate::Region`] jumps here, with the address of one of its words in the spare register.
 pub fn mapped_entry() -> usize {
     shared_cell(Target::Mapped, to_runtime(), 0).thunk
 }

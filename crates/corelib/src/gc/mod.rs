@@ -42,7 +42,7 @@ fn collect(cx: &Thread, generation: i32, mode: i32, _low_memory: u8) {
         1 => Request::Minor,
         _ if mode & AGGRESSIVE != 0 => Request::Aggressive,
         _ if mode & NON_BLOCKING != 0 => Request::Major,
-        _ if settings::take_compaction_request() || mode & COMPACTING != 0 => Request::Compacting,
+        _ if mode & COMPACTING != 0 => Request::Compacting,
         _ => Request::Full,
     };
     // SAFETY: it has no object.

@@ -17,7 +17,6 @@ const DEFAULT_COMPACTION: i32 = 1;
 const COMPACT_ONCE: i32 = 2;
 
 static LATENCY_MODE: AtomicI32 = AtomicI32::new(NOT_SET);
-static COMPACTION_MODE: AtomicI32 = AtomicI32::new(DEFAULT_COMPACTION);
 
 struct Region {
     collections_before: u64,
@@ -31,11 +30,6 @@ static REGION: Mutex<Option<Region>> = Mutex::new(None);
 
 fn is_in_region() -> bool {
     REGION.lock().as_ref().is_some_and(|region| region.collections_before == collections())
-}
-
-/// Whether the program has asked for the next full collection to compact.
-pub fn take_compaction_request() -> bool {
-    COMPACTION_MODE.swap(DEFAULT_COMPACTION, Relaxed) == COMPACT_ONCE
 }
 
 pub fn is_concurrent() -> bool {
@@ -158,10 +152,10 @@ fn set_latency_mode(_: &Thread, mode: i32) -> bool {
 
 #[fcall("GCSettings::GetLOHCompactionMode")]
 fn compaction_mode(_: &Thread) -> i32 {
-    COMPACTION_MODE.load(Relaxed)
+    if runtime().heap.compacts_once.load(Relaxed) { COMPACT_ONCE } else { DEFAULT_COMPACTION }
 }
 
 #[fcall("GCSettings::SetLOHCompactionMode")]
 fn set_compaction_mode(_: &Thread, mode: i32) {
-    COMPACTION_MODE.store(mode, Relaxed);
+    runtime().heap.compacts_once.store(mode == COMPACT_ONCE, Relaxed);
 }
