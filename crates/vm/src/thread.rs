@@ -171,7 +171,7 @@ impl Thread {
 }
 
 fn attach(id: Option<&ManagedId>, is_hidden: bool) -> io::Result<()> {
-    let own_id = id.is_none().then(ManagedId::allocate);
+    let own_id = id.is_none().then(if is_hidden { ManagedId::allocate_hidden } else { ManagedId::allocate });
     let id = id.or(own_id.as_ref()).expect("one or the other is there").get();
     let whole = claret_sys::stack::range(Thread::stack_size_for)?;
     let stack = whole.start + Thread::STACK_RESERVE.min(whole.len() / 4 * 3)..whole.end;
@@ -228,6 +228,19 @@ impl ManagedId {
     pub fn allocate() -> ManagedId {
         let (highest, free) = &mut *IDS.lock();
         ManagedId(free.pop_first().unwrap_or_else(|| {
+            *highest += 1;
+            *highest
+        }))
+    }
+
+    /// One of the runtime's own threads may attach before the main thread, which is to have the first.
+    fn allocate_hidden() -> ManagedId {
+        let (highest, free) = &mut *IDS.lock();
+        if *highest == 0 {
+            *highest = 1;
+            free.insert(1);
+        }
+        ManagedId(free.extract_if(2.., |_| true).next().unwrap_or_else(|| {
             *highest += 1;
             *highest
         }))
